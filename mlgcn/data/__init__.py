@@ -1,0 +1,8 @@
+"""Data sets: the catalogue of benchmarks and users' own files."""
+
+from mlgcn.data.catalogue import CATALOGUE_NAMES
+from mlgcn.data.dataset import Dataset, Rows
+from mlgcn.data.loading import load_dataset, load_rows
+from mlgcn.data.schema import Schema
+
+__all__ = ["CATALOGUE_NAMES", "Dataset", "Rows", "Schema", "load_dataset", "load_rows"]

@@ -1,0 +1,1 @@
+"""Data that ships with the package. NOTICE gives its credit and licence."""

@@ -1,0 +1,60 @@
+"""Columns that say which row this is, rather than what it is like."""
+
+import re
+
+import numpy as np
+
+from mlgcn.data.spelling import fold
+from mlgcn.data.table import Column, Table
+
+# What a first column with no heading is called.
+UNNAMED_INDEX = "index"
+
+_ID_NAMES = ("id", "identifier", "uuid", "guid")
+_INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
+# In fewer rows a true feature may count 1, 2, 3 by chance.
+_SHORTEST_COUNTER = 20
+
+
+def is_id_name(name: str) -> bool:
+    """Returns whether the name suggests an identifier, as `id` and `user_id` do."""
+    return fold(name) in _ID_NAMES or bool(_ID_SUFFIX.search(name))
+
+
+def find_identifiers(table: Table) -> list[Column]:
+    """Returns the columns that are identifiers although they may hold numbers, best first."""
+    if not table.named:
+        return []
+    columns = [column for column in table.columns if column.name not in table.declared_labels]
+    found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
+    found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
+    found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
+    found += [c for c in columns[:1] if _is_counter(c)]
+    return list(dict.fromkeys(found))
+
+
+def is_unique(column: Column) -> bool:
+    """Returns whether every row has its own value, which is no fraction."""
+    codes = column.words.codes
+    return len(np.unique(codes)) == len(codes) and not _is_measurement(column)
+
+
+def read_ids(column: Column) -> list[str]:
+    """Returns the cells as written."""
+    distinct, codes = column.words
+    return [distinct[code] for code in codes.tolist()]
+
+
+def _is_measurement(column: Column) -> bool:
+    """Tells, say, a drain current `Id` or the count of the word "id" from an identifier."""
+    words = set(column.words.distinct) - {""}
+    is_indicator = words <= {"0", "1"} and len(column.words.codes) > 2
+    return is_indicator or any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", word) for word in words)
+
+
+def _is_counter(column: Column) -> bool:
+    rows = len(column.words.codes)
+    if rows < _SHORTEST_COUNTER or (first := column.words.at(0)) not in ("0", "1"):
+        return False
+    return all(column.words.at(row) == str(int(first) + row) for row in range(rows))

@@ -1,0 +1,90 @@
+"""From a table to rows for prediction: its columns are matched with those of the training file."""
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.dataset import Rows
+from mlgcn.data.features import encode_features
+from mlgcn.data.identifiers import find_identifiers, read_ids
+from mlgcn.data.schema import Schema
+from mlgcn.data.spelling import counted, listing
+from mlgcn.data.table import Column, NumberColumn, Table
+from mlgcn.errors import notify
+
+
+def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
+    """Returns the rows of `table`, encoded by `schema`, with the identifiers in column `id`."""
+    id_column = _id_column(table, schema, id)
+    labels = set(table.declared_labels)
+    if table.named and schema.named:
+        labels |= {c.name for name in schema.label_columns if (c := table.find(name))}
+    spare = [c for c in table.columns if c is not id_column and c.name not in labels]
+
+    if table.named and schema.named:
+        columns = _by_name(table, schema)
+    elif table.open_ended:
+        columns = _by_index(table, schema, spare)
+    else:
+        columns = _by_position(table, schema, spare)
+    features = dict(zip(columns, schema.features, strict=True))
+    if extra := [column.name for column in spare if column not in features]:
+        notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
+
+    x = encode_features(table, features)
+    if id_column is None:
+        return Rows(x, None, None, table.row_numbers)
+    return Rows(x, read_ids(id_column), id_column.name, table.row_numbers)
+
+
+def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
+    if id is not None:
+        return table.require(id, "id")
+    if schema.id_column and (column := table.find(schema.id_column)):
+        if table.named or len(table.columns) > len(schema.features):
+            return column
+    features = {table.find(feature.name) for feature in schema.features}
+    return next((column for column in find_identifiers(table) if column not in features), None)
+
+
+def _by_name(table: Table, schema: Schema) -> list[Column]:
+    found = {feature.name: table.find(feature.name) for feature in schema.features}
+    exact = set(table.names)
+    # A column `a` must not also stand in for a missing feature `A`.
+    missing = [
+        name
+        for name, column in found.items()
+        if column is None or (name not in exact and column.name in found)
+    ]
+    if missing:
+        raise table.error(
+            f"lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}"
+        )
+    return [column for column in found.values() if column]
+
+
+def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
+    """Matches the features of sparse text, where those that never occur are zero."""
+    rows = len(table.row_numbers)
+    limits.check_shape(table.path, rows, len(schema.features))
+    zeros = np.zeros(rows)
+    # After training on sparse text the names carry the indices, which may count from 0 or 1.
+    if not schema.named and schema.features[0].name.startswith("feature"):
+        return [table.find(f.name) or NumberColumn(f.name, zeros) for f in schema.features]
+    padding = [NumberColumn(feature.name, zeros) for feature in schema.features[len(columns) :]]
+    return _by_position(table, schema, [*columns, *padding])
+
+
+def _by_position(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
+    if len(columns) == len(schema.features):
+        if schema.named:
+            notify(f"{table.path}: has no column names, so columns are matched by position")
+        return columns
+    # A file with no header may be laid out as the training file was, labels and all.
+    names = [feature.name for feature in schema.features] + list(schema.label_columns)
+    if not table.named and {column.name for column in columns} == set(names):
+        return _by_name(table, schema)
+    raise table.error(
+        f"has {counted(len(columns), 'feature column')} and the model needs "
+        f"{len(schema.features):,}; they are matched by position, because "
+        f"{'the model' if table.named else 'the file'} has no column names"
+    )

@@ -1,0 +1,45 @@
+"""The words that people put in cells, and how messages quote them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+# Among categories and tags only these mean "missing": "NA" may be a region, "none" a choice.
+BLANKS = ("", "?")
+MISSING = (*BLANKS, "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+
+NO_YES_PAIRS = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))
+TRUTH_VALUES = {word: float(value) for pair in NO_YES_PAIRS for value, word in enumerate(pair)}
+
+
+def tidy(text: str) -> str:
+    """Returns the text with single spaces between its words and one spelling of each accent."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def fold(text: str) -> str:
+    """Returns a key that is equal for texts that differ only in case and spacing."""
+    return tidy(text).casefold()
+
+
+def as_number(text: str) -> float | None:
+    """Returns the value of one cell with a decimal point or comma, or None if it has none."""
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
+    except ValueError:
+        return None
+
+
+def quote(text: str) -> str:
+    """Returns the text in quotes, on one line and of a length fit for a message."""
+    return repr(text if len(text) <= 100 else f"{text[:97]}...")
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    """Returns the first few names in quotes, and a count of the rest."""
+    shown = ", ".join(map(quote, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """Returns "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,156 @@
+"""The one form that every reader yields: columns whose parts are not yet decided."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mlgcn.data.spelling import fold, listing, quote
+from mlgcn.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Words(NamedTuple):
+    """A column as its distinct texts: row i holds `distinct[codes[i]]`, and a blank is ""."""
+
+    distinct: Sequence[str]
+    codes: np.ndarray
+
+    def at(self, row: int) -> str:
+        """Returns the text of one row."""
+        return self.distinct[self.codes[row]]
+
+    def map(self, values: Sequence[object] | np.ndarray) -> np.ndarray:
+        """Returns each row's value, [n, ...], given the value of each distinct text."""
+        return np.asarray(values)[self.codes]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class NumberColumn:
+    """Cells that the format stores as numbers: `values` [n], with NaN where missing."""
+
+    name: str
+    values: np.ndarray
+
+    @functools.cached_property
+    def words(self) -> Words:
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        texts = ["" if v != v else repr(v).removesuffix(".0") for v in distinct.tolist()]
+        return Words(texts, codes)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CategoryColumn:
+    """Cells from a list that the file declares: `codes` [n] index it, and are -1 where missing."""
+
+    name: str
+    categories: tuple[str, ...]
+    codes: np.ndarray
+
+    @property
+    def words(self) -> Words:
+        return Words((*self.categories, ""), self.codes)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TextColumn:
+    """Cells as someone wrote them, which may yet prove to be numbers.
+
+    Attributes:
+        name: The column's name.
+        cells: Strings [n], with no nulls and no space around them.
+        delimiter: What the reader joined the items with, if the cells were lists.
+    """
+
+    name: str
+    cells: "pa.Array"
+    delimiter: str | None = None
+
+    @functools.cached_property
+    def words(self) -> Words:
+        encoded = self.cells.dictionary_encode()
+        return Words(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
+
+
+Column = NumberColumn | CategoryColumn | TextColumn
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table:
+    """A file's rows.
+
+    Attributes:
+        path: What messages call the file.
+        columns: Its columns, in order.
+        row_numbers: [n], where each row is in the file, counted from 1.
+        declared_labels: The columns that the file itself marks as labels.
+        named: Whether the file names its columns. If not, the reader made the names up.
+        open_ended: Whether columns that the file never mentions are zero, as in sparse text.
+    """
+
+    path: str
+    columns: Sequence[Column]
+    row_numbers: np.ndarray
+    declared_labels: tuple[str, ...] = ()
+    named: bool = True
+    open_ended: bool = False
+
+    def __post_init__(self) -> None:
+        if not len(self.row_numbers):
+            raise self.error("holds no rows of data")
+        if repeated := [name for name, n in collections.Counter(self.names).items() if n > 1]:
+            raise self.error(f"more than one column is named {listing(repeated)}; rename them")
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return [column.name for column in self.columns]
+
+    def find(self, name: str) -> Column | None:
+        """Returns the column of that name, or else the only one that differs in case or spacing."""
+        if name in self._by_name:
+            return self._by_name[name]
+        alike = self._by_folded_name.get(fold(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, option: str) -> Column:
+        """Returns the column that the user named in `option`, such as "tags"."""
+        if (column := self.find(name)) is None:
+            raise self.error(
+                f"has no column {quote(name)} for {option}= (--{option}); "
+                f"its columns are {listing(self.names, most=12)}"
+            )
+        return column
+
+    def error(self, problem: str) -> InputError:
+        """Returns the error for a problem with the whole file."""
+        return InputError(f"{self.path}: {problem}")
+
+    def cell_error(self, column: Column, wrong: np.ndarray, problem: str) -> InputError:
+        """Returns the error for the first of the cells that the mask `wrong` [n] marks."""
+        row = int(np.argmax(wrong))
+        return self.error(
+            f"row {self.row_numbers[row]}, column {quote(column.name)}: "
+            f"{quote(column.words.at(row))} {problem}"
+        )
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @functools.cached_property
+    def _by_folded_name(self) -> dict[str, list[Column]]:
+        groups = collections.defaultdict(list)
+        for column in self.columns:
+            groups[fold(column.name)].append(column)
+        return groups
+
+
+def number_columns(names: Sequence[str], matrix: np.ndarray) -> list[Column]:
+    """Returns the columns of `matrix` [n, len(names)], without copying it."""
+    return [NumberColumn(name, values) for name, values in zip(names, matrix.T, strict=True)]

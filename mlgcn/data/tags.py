@@ -1,0 +1,75 @@
+"""Labels kept as one column of delimited names."""
+
+import collections
+import re
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.spelling import counted, fold, listing, quote, tidy
+from mlgcn.data.table import Column, Table, TextColumn
+from mlgcn.errors import notify
+
+_UNLABELLED = "?"
+
+
+def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.ndarray, list[str]]:
+    """Returns the labels [n, c] and their names, in alphabetical order.
+
+    A blank cell has no tags, and a cell of "?" is an unlabelled row.
+
+    Args:
+        table: The file.
+        column: Its column of tags.
+        delimiter: What separates tags. By default a comma, a semicolon or a bar does.
+    """
+    if isinstance(column, TextColumn):
+        delimiter = column.delimiter or delimiter
+    cells = column.words
+    tag_lists = [[] if cell == _UNLABELLED else _split(cell, delimiter) for cell in cells.distinct]
+    names = _commonest_spellings(table, tag_lists, cells.map(np.arange(len(tag_lists))))
+    if not 0 < len(names) <= limits.MAX_TAGS:
+        raise table.error(
+            f"column {quote(column.name)} holds {len(names):,} different tags, where 1 to "
+            f"{limits.MAX_TAGS:,} are needed; check tags= (--tags)"
+        )
+    limits.check_shape(table.path, len(table.row_numbers), len(names))
+
+    position = {fold(name): j for j, name in enumerate(names)}
+    y_of_cell = np.zeros((len(tag_lists), len(names)), np.float32)
+    for row, cell, tags in zip(y_of_cell, cells.distinct, tag_lists, strict=True):
+        row[[position[fold(tag)] for tag in tags]] = 1
+        if cell == _UNLABELLED:
+            row[:] = np.nan
+    y = cells.map(y_of_cell)
+    if untagged := int((y.sum(axis=1) == 0).sum()):
+        notify(
+            f"{table.path}: read {counted(untagged, 'row')} with a blank {quote(column.name)} as "
+            f"having no tags; write {_UNLABELLED} for a row that is not labelled yet"
+        )
+    return y, names
+
+
+def _split(cell: str, delimiter: str | None) -> list[str]:
+    # pandas writes a column of lists as ['cat', 'dog'], and a column of arrays as ['cat' 'dog'].
+    quoted = r"""'([^']*)'|"([^"]*)\""""
+    if re.fullmatch(rf"\[(\s*({quoted}),?)*\s*\]", cell):
+        parts = [single or double for single, double in re.findall(quoted, cell)]
+    elif re.fullmatch(r"\[[\d,\s]+\]", cell):
+        parts = re.findall(r"\d+", cell)
+    else:
+        parts = cell.split(delimiter) if delimiter else re.split(r"[,;|\n]", cell)
+    return [tag for part in parts if (tag := tidy(part))]
+
+
+def _commonest_spellings(table: Table, tag_lists: list[list[str]], codes: np.ndarray) -> list[str]:
+    """Returns one name for all the tags that differ only in case, given each row's list."""
+    spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for tags, rows in zip(tag_lists, np.bincount(codes, minlength=len(tag_lists)), strict=True):
+        for tag in tags:
+            spellings[fold(tag)][tag] += rows
+    if merged := ["/".join(group) for group in spellings.values() if len(group) > 1]:
+        notify(f"{table.path}: merged tags that differ only in case: {listing(merged)}")
+    # Sorting first settles ties in a way that the order of the rows cannot change.
+    groups = (spellings[key] for key in sorted(spellings))
+    return [max(sorted(group, reverse=True), key=group.__getitem__) for group in groups]
