@@ -24,13 +24,11 @@ def is_id_name(name: str) -> bool:
 
 def find_identifiers(table: Table) -> list[Column]:
     """Returns the columns that are identifiers although they may hold numbers, best first."""
-    if not table.named:
-        return []
     columns = [column for column in table.columns if column.name not in table.declared_labels]
     found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
     found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
-    found += [c for c in columns[:1] if _is_counter(c)]
+    found += [c for c in columns[:1] if table.named and _is_counter(c)]
     return list(dict.fromkeys(found))
 
 

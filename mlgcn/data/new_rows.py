@@ -39,9 +39,10 @@ def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
 def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
     if id is not None:
         return table.require(id, "id")
-    if schema.id_column and (column := table.find(schema.id_column)):
-        if table.named or len(table.columns) > len(schema.features):
-            return column
+    # Without a header, the column at the id's place is an id only if there is one to spare.
+    may_have_id = table.named or len(table.columns) > len(schema.features)
+    if may_have_id and schema.id_column and (column := table.find(schema.id_column)):
+        return column
     features = {table.find(feature.name) for feature in schema.features}
     return next((column for column in find_identifiers(table) if column not in features), None)
 

@@ -1,0 +1,161 @@
+"""CSV and TSV, separated by commas, semicolons, tabs or bars."""
+
+import collections
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mlgcn.data import limits
+from mlgcn.data.readers import sheet
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import counted, quote
+from mlgcn.data.table import Table
+from mlgcn.errors import notify
+
+# Ties go to the earlier one: a comma is the likeliest to be inside cells, as a decimal mark.
+_SEPARATORS = "\t;|,"
+# pyarrow needs every row to fit in one block.
+_BLOCK_BYTES = 16 << 20
+
+
+class _Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def read(source: Source) -> Table:
+    """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
+    content = source.read_text().encode()
+    separator, sample = _choose_separator(source, content)
+    header, start = sheet.find_header(source, [row.cells for row in sample])
+    if start == len(sample):
+        raise source.error("holds no rows of data")
+    width = _width(header, sample[start:])
+    limits.check_shape(source.name, content.count(b"\n"), width)
+
+    # A quote opens a cell only straight after the separator, but people type a space first.
+    if b'"' in content:
+        content = re.sub(rb'(%b) +(?=")' % re.escape(separator.encode()), rb"\1", content)
+    columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
+    del content
+    for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
+        columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
+    _check_quotes_close(source, columns, row_numbers, separator)
+    return sheet.to_table(source, header, columns, row_numbers)
+
+
+def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
+    """Returns the separator that cuts most of the first rows alike, and those rows."""
+    samples = {}
+    for separator in _SEPARATORS:
+        try:
+            samples[separator] = list(
+                itertools.islice(_filled_rows(content, separator), sheet.SAMPLE_ROWS)
+            )
+        except csv.Error:
+            continue  # With the wrong separator a wide row is one cell that is too long.
+    if not samples:
+        raise source.error("has an endless cell in its first rows; is a quote left open?")
+
+    def agreement(separator: str) -> tuple[int, int]:
+        widths = [len(row.cells) for row in samples[separator] if len(row.cells) > 1]
+        return len(widths), max(collections.Counter(widths).values(), default=0)
+
+    best = max(samples, key=lambda separator: sum(agreement(separator)))
+    if not any(agreement(best)):
+        # One column. Its commas, if any, are decimal marks.
+        best = next(iter(samples))
+    return best, samples[best]
+
+
+def _filled_rows(content: bytes, separator: str) -> Iterator[_Row]:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
+        if any(cells := [cell.strip() for cell in cells]):
+            yield _Row(number + 1, cells)
+
+
+def _width(header: list[str] | None, rows: list[_Row]) -> int:
+    """Returns how many cells a row has. The rows, or the header, may end with a separator."""
+    usual = collections.Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    if header is None:
+        return usual
+    surplus = header[usual:] + [cell for row in rows for cell in row.cells[len(header) :]]
+    return len(header) if any(surplus) else usual
+
+
+def _parse(
+    source: Source, content: bytes, separator: str, width: int, first_row: int
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """Returns the columns of text from row `first_row` on, and the number of each row."""
+    misfits: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "skip"
+
+    names = list(map(str, range(width)))
+    cells = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        # Rows that do not fit come with their numbers only when one thread reads.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    numbers = np.arange(len(cells) + len(misfits)) + 1
+    numbers = np.setdiff1d(numbers, [row.number for row in misfits], assume_unique=True)
+    last_filled = next((numbers[i] for i in reversed(range(len(cells))) if _is_filled(cells, i)), 0)
+    for row in misfits:
+        if row.number >= first_row and row.text.replace(separator, "").strip():
+            _skip_note_or_refuse(source, row, last_filled)
+    skipped = int(np.searchsorted(numbers, first_row))
+    return cells.slice(skipped).columns, numbers[skipped:]
+
+
+def _is_filled(cells: pa.Table, row: int) -> bool:
+    return any(column[row].as_py() for column in cells.itercolumns())
+
+
+def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_filled: int) -> None:
+    is_prose = row.actual_columns == 1 and " " in row.text.strip() and "\n" not in row.text
+    if is_prose and row.number > last_filled:
+        notify(f"{source.name}: skipped row {row.number}, which is a note")
+        return
+    advice = (
+        "a cell that holds the separator needs quotes around it"
+        if row.actual_columns > row.expected_columns
+        else "is the file cut short, or a quote left open?"
+    )
+    raise source.error(
+        f"row {row.number} has {counted(row.actual_columns, 'cell')} where "
+        f"{row.expected_columns} are expected ({quote(row.text)}); {advice}"
+    )
+
+
+def _check_quotes_close(
+    source: Source, columns: list[pa.Array], row_numbers: np.ndarray, separator: str
+) -> None:
+    """Refuses a cell that has swallowed the rows after it, which pyarrow lets pass."""
+    for cells in columns:
+        if not pc.any(pc.match_substring(cells, "\n")).as_py():
+            continue
+        for number, cell in zip(row_numbers, cells.to_pylist(), strict=True):
+            later_lines = cell.splitlines()[1:]
+            counts = [line.count(separator) for line in later_lines]
+            if counts and max(counts) >= len(columns) - 1 > 0 and re.search(r"\d", later_lines[0]):
+                raise source.error(f"row {number} opens a quote that is not closed")

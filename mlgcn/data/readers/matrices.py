@@ -1,0 +1,92 @@
+"""Files of named arrays: which are the features and the labels, and which way round they lie."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import listing, quote
+from mlgcn.data.table import Table, number_columns
+
+_FEATURE_NAMES = ("x", "data", "features", "fea")
+_LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")
+# The whole data set, or else its parts in the order in which they are joined.
+_WHOLE = ("{}",)
+_PARTS = ("train{}", "{}train", "{}tr", "test{}", "{}test", "{}te", "{}t")
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+
+def to_table(source: Source, shapes: Shapes, load: Callable[[str], np.ndarray]) -> Table:
+    """Returns the table of the arrays that have the usual names. Rows are numbered from 1.
+
+    Args:
+        source: The file.
+        shapes: The shape of each array in it, by name.
+        load: Reads one array. It is called only once the sizes are known to fit.
+    """
+    pairs = _find_pairs(shapes, _WHOLE) or _find_pairs(shapes, _PARTS)
+    if not pairs and len(shapes) == 1:
+        pairs = [(next(iter(shapes)), None)]
+    if not pairs:
+        raise source.error(
+            f"has no features named {listing(_FEATURE_NAMES)}, whole or as train and test "
+            f"parts; its variables are {listing(list(shapes)) or 'none'}"
+        )
+    used = [name for pair in pairs for name in pair if name]
+    for name in used:
+        if not 1 <= len(shapes[name]) <= 2:
+            raise source.error(f"{quote(name)} is not a matrix: its shape is {shapes[name]}")
+    limits.check_bytes(source.name, 8 * sum(math.prod(shapes[name]) for name in used))
+
+    parts = [_load_pair(source, load, *pair) for pair in pairs]
+    width, label_counts = parts[0][0].shape[1], {y.shape[1] for _, y in parts if y is not None}
+    if len(label_counts) > 1 or any(x.shape[1] != width for x, _ in parts):
+        raise source.error(f"its parts {listing(used)} differ in their numbers of columns")
+    count = max(label_counts, default=0)
+    x = np.concatenate([x for x, _ in parts], dtype=float)
+    y = np.concatenate([np.full((len(x), count), np.nan) if y is None else y for x, y in parts])
+    limits.check_shape(source.name, len(x), width + count)
+
+    labels = [f"label{j}" for j in range(count)]
+    columns = number_columns([f"x{j}" for j in range(width)], x)
+    columns += number_columns(labels, y.astype(float))
+    return Table(source.name, columns, np.arange(len(x)) + 1, tuple(labels), named=False)
+
+
+def _find_pairs(shapes: Shapes, patterns: tuple[str, ...]) -> list[tuple[str, str | None]]:
+    """Returns the names of the features and labels of each part, ignoring case and underscores."""
+    names = {name.lower().replace("_", ""): name for name in shapes}
+
+    def find(pattern: str, usual: tuple[str, ...]) -> str | None:
+        return next((names[key] for key in map(pattern.format, usual) if key in names), None)
+
+    pairs = [(find(pattern, _FEATURE_NAMES), find(pattern, _LABEL_NAMES)) for pattern in patterns]
+    return [(x_name, y_name) for x_name, y_name in pairs if x_name]
+
+
+def _load_pair(
+    source: Source, load: Callable[[str], np.ndarray], x_name: str, y_name: str | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns features [n, d] and labels [n, c], turned so that they agree on n."""
+    x = _load_matrix(source, load, x_name)
+    if x.shape[0] == source.expected_width != x.shape[1]:
+        x = x.T
+    if y_name is None:
+        return x, None
+    y = _load_matrix(source, load, y_name)
+    for features, labels in ((x, y), (x, y.T), (x.T, y.T), (x.T, y)):
+        if len(features) == len(labels):
+            return features, labels
+    raise source.error(
+        f"{quote(x_name)} {x.shape} and {quote(y_name)} {y.shape} differ in their numbers of rows"
+    )
+
+
+def _load_matrix(source: Source, load: Callable[[str], np.ndarray], name: str) -> np.ndarray:
+    array = load(name)
+    if array.dtype.kind not in "biuf":
+        raise source.error(f"{quote(name)} does not hold real numbers")
+    return np.atleast_2d(array)

@@ -1,0 +1,58 @@
+"""NumPy archives, which may also name their features, labels and rows."""
+
+import dataclasses
+import math
+import zipfile
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.readers import matrices
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import quote, tidy
+from mlgcn.data.table import CategoryColumn, Table
+
+
+def read(source: Source) -> Table:
+    """Reads an .npz file. Nothing in it is unpickled."""
+    archive = zipfile.ZipFile(source.read_archive())
+    names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    headers = {name: _header(archive, name) for name in names}
+
+    def load(name: str) -> np.ndarray:
+        shape, dtype = headers[name]
+        if dtype.hasobject:
+            raise source.error(f"{quote(name)} is pickled; save it as an array of numbers or str")
+        limits.check_bytes(source.name, math.prod(shape) * dtype.itemsize)
+        with archive.open(f"{name}.npy") as member:
+            return np.lib.format.read_array(member)
+
+    def texts(name: str, count: int) -> list[str]:
+        if headers[name][0] != (count,):
+            raise source.error(f"{quote(name)} has shape {headers[name][0]}, not ({count},)")
+        return load(name).astype(str).tolist()
+
+    table = matrices.to_table(source, {name: headers[name][0] for name in names}, load)
+    width = len(table.columns) - len(table.declared_labels)
+    features, labels = table.names[:width], table.names[width:]
+    if "feature_names" in names:
+        features = list(map(tidy, texts("feature_names", width)))
+    if "label_names" in names and labels:
+        labels = list(map(tidy, texts("label_names", len(labels))))
+    columns = [
+        dataclasses.replace(column, name=name)
+        for column, name in zip(table.columns, features + labels, strict=True)
+    ]
+    if "ids" in names:
+        rows = len(table.row_numbers)
+        columns.append(CategoryColumn("id", tuple(texts("ids", rows)), np.arange(rows)))
+    return Table(source.name, columns, table.row_numbers, tuple(labels), "feature_names" in names)
+
+
+def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:
+    with archive.open(f"{name}.npy") as member:
+        if np.lib.format.read_magic(member) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(member)
+    return shape, dtype

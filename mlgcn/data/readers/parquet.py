@@ -1,0 +1,95 @@
+"""Parquet, where a column may also hold a list of tags or a whole embedding."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from mlgcn.data import limits
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import listing, quote, tidy
+from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, number_columns
+from mlgcn.errors import notify
+
+_UNIT_SEPARATOR = "\x1f"
+
+
+def read(source: Source) -> Table:
+    """Reads a Parquet file. Rows are numbered from 1."""
+    content = pa.py_buffer(source.read_bytes())
+    metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
+    _check_size(source, metadata)
+    # As dictionaries, long strings that repeat can be measured before they are spelled out.
+    strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
+    stored = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings).read()
+    arrays = [chunks.combine_chunks() for chunks in stored.columns]
+    limits.check_bytes(source.name, sum(map(_text_bytes, arrays)))
+
+    parts = [
+        _columns(source, tidy(name), array)
+        for name, array in zip(stored.column_names, arrays, strict=True)
+    ]
+    if skipped := [name for name, part in zip(stored.column_names, parts, strict=True) if not part]:
+        notify(f"{source.name}: skipped columns of nested or binary data: {listing(skipped)}")
+    columns = [column for part in parts for column in part]
+    return Table(source.name, columns, np.arange(stored.num_rows) + 1)
+
+
+def _check_size(source: Source, metadata: pyarrow.parquet.FileMetaData) -> None:
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    cells = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
+    limits.check_shape(source.name, metadata.num_rows, cells // max(metadata.num_rows, 1))
+    limits.check_bytes(source.name, sum(group.total_byte_size for group in groups))
+
+
+def _text_bytes(array: pa.Array) -> int:
+    if _is_list(array):
+        return _text_bytes(array.flatten())
+    if not pa.types.is_dictionary(array.type) or not _is_text(array):
+        return 0
+    return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+
+
+def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
+    if pa.types.is_floating(array.type):
+        return [NumberColumn(name, _floats(array))]
+    if _is_list(array):
+        items = array.flatten()
+        lengths = pc.list_value_length(array).drop_null().unique().to_pylist()
+        is_whole = pa.types.is_integer(items.type) or pa.types.is_boolean(items.type)
+        is_vector = is_whole and len(lengths) == 1 and name not in source.expected_names
+        if pa.types.is_floating(items.type) or is_vector:
+            return _vector_columns(source, name, array, lengths)
+        if not (is_whole or _is_text(items)):
+            return []
+        lists = array.cast(pa.list_(pa.string()))
+        return [
+            TextColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR).fill_null(""), _UNIT_SEPARATOR)
+        ]
+    if pa.types.is_nested(array.type) or "binary" in str(array.type):
+        return []
+    # Whole numbers go as text too, because a float64 would round a long identifier.
+    return [TextColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
+
+
+def _vector_columns(source: Source, name: str, array: pa.Array, lengths: list[int]) -> list[Column]:
+    if len(lengths) != 1:
+        raise source.error(f"the lists of numbers in column {quote(name)} differ in length")
+    limits.check_shape(source.name, len(array), lengths[0])
+    matrix = np.full((len(array), lengths[0]), np.nan)
+    present = array.is_valid().to_numpy(zero_copy_only=False)
+    matrix[present] = _floats(array.flatten()).reshape(present.sum(), lengths[0])
+    return number_columns([f"{name}_{j}" for j in range(lengths[0])], matrix)
+
+
+def _floats(array: pa.Array) -> np.ndarray:
+    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _is_list(array: pa.Array) -> bool:
+    return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def _is_text(array: pa.Array) -> bool:
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)

@@ -1,0 +1,120 @@
+"""The layout of a sheet that a person made: titles, the header, empty rows, totals and notes."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlgcn.data.identifiers import UNNAMED_INDEX
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import MISSING, as_number, fold, listing, tidy
+from mlgcn.data.table import Table, TextColumn
+from mlgcn.errors import notify
+
+# How many rows that are not empty are enough to see the layout.
+SAMPLE_ROWS = 50
+
+_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
+_VALUE_WORDS = ("yes", "no", "true", "false")
+
+
+def find_header(source: Source, rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
+    """Returns the header, if there is one, and the position of the first row of data.
+
+    Args:
+        source: The file.
+        rows: Its first rows, none of them empty, with no space around their cells.
+    """
+    if not rows:
+        raise source.error("is empty")
+    filled = [sum(map(bool, row)) for row in rows]
+    top = next(i for i, row in enumerate(rows) if not _is_title(row, filled[i], max(filled)))
+    # A title can be nearly as wide as a narrow table. It shows by the wider row of names below it.
+    is_narrower = len(rows) > top + 2 and filled[top] < filled[top + 1]
+    if is_narrower and _is_all_names(rows[top + 1]) and not _is_all_names(rows[top + 2]):
+        top += 1
+    if top:
+        titles = [next(filter(None, row)) for row in rows[:top]]
+        notify(f"{source.name}: skipped the title above the table: {listing(titles)}")
+    if _is_header(rows[top], rows[top + 1 :], source.expected_names):
+        return list(map(tidy, rows[top])), top + 1
+    notify(f"{source.name}: has no header, so its columns are called column1, column2 and so on")
+    return None, top
+
+
+def to_table(
+    source: Source, header: list[str] | None, columns: list[pa.Array], row_numbers: np.ndarray
+) -> Table:
+    """Returns the table of the cells below the header, without empty rows, totals or notes.
+
+    Args:
+        source: The file.
+        header: The headings, if any.
+        columns: Strings [n] each, with no space around them.
+        row_numbers: [n], where each row is in the file.
+    """
+    filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
+    rows = np.flatnonzero(filled.any(axis=0))
+    while len(rows) > 1 and (footer := _footer(columns, filled, rows, row_numbers)):
+        notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is {footer}")
+        rows = rows[:-1]
+
+    table: list[TextColumn] = []
+    headings = itertools.chain(header or [], itertools.repeat(""))
+    for j, (cells, name) in enumerate(zip(columns, headings, strict=False)):
+        if not name and not filled[j, rows].any():
+            continue
+        if header is None:
+            name = f"column{j + 1}"
+        elif not name and table:
+            raise source.error(
+                f"column {j + 1} has no heading, but row "
+                f"{row_numbers[rows[np.argmax(filled[j, rows])]]} has a value in it"
+            )
+        kept = cells if len(rows) == len(cells) else cells.take(rows)
+        table.append(TextColumn(name or UNNAMED_INDEX, kept))
+    return Table(source.name, table, row_numbers[rows], named=header is not None)
+
+
+def _is_title(row: Sequence[str], filled: int, widest: int) -> bool:
+    is_data = sum(map(_is_value, row)) == filled > 1
+    return 2 * filled <= widest and not is_data and not (widest == 2 and not row[0])
+
+
+def _is_value(cell: str) -> bool:
+    return fold(cell) in _VALUE_WORDS or (as_number(cell) is not None and not cell.isalpha())
+
+
+def _is_all_names(row: Sequence[str]) -> bool:
+    return not any(_is_value(cell) or fold(cell) in MISSING for cell in row if cell)
+
+
+def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozenset[str]) -> bool:
+    values = [cell for cell in row if _is_value(cell)]
+    if not values or (known and known <= set(row)):
+        return True
+    for cell, *cells_below in itertools.zip_longest(row, *below, fillvalue=""):
+        is_word = fold(cell) not in MISSING and not _is_value(cell)
+        filled_below = [cell for cell in cells_below if fold(cell) not in MISSING]
+        if is_word and filled_below and all(map(_is_value, filled_below)):
+            return True
+    # pandas heads the columns of an array 0, 1, 2.
+    return len(values) > 2 and values == [str(j) for j in range(len(values))]
+
+
+def _footer(
+    columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray, row_numbers: np.ndarray
+) -> str | None:
+    """Says what the last of `rows` is, if it is not data."""
+    last, previous = rows[-1], rows[-2]
+    cells = columns[np.argmax(filled[:, last])]
+    text = cells[last].as_py()
+    if _TOTALS.fullmatch(fold(text)) and text not in cells[:last].to_pylist():
+        return "a row of totals"
+    is_lone_text = filled[:, last].sum() == 1 and len(columns) > 2 and not _is_value(text)
+    if is_lone_text and (" " in text or row_numbers[last] > row_numbers[previous] + 1):
+        return "a note"
+    return None

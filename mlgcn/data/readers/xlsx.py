@@ -1,0 +1,64 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+
+from mlgcn.data import limits
+from mlgcn.data.readers import sheet
+from mlgcn.data.readers.source import Source
+from mlgcn.data.spelling import quote
+from mlgcn.data.table import Table
+from mlgcn.errors import notify
+
+# About what a cell takes in the sheet's XML, to hold rows padded with blanks to the same limit.
+_BYTES_PER_CELL = 16
+
+
+def read(source: Source) -> Table:
+    """Reads the visible sheet that has the most rows. Formulas give their saved values."""
+    with warnings.catch_warnings():
+        # openpyxl warns of styles and extensions that it would lose if it saved the file.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        book = openpyxl.load_workbook(source.read_archive(), read_only=True, data_only=True)
+        visible = (page for page in book.worksheets if page.sheet_state == "visible")
+        sheets = {page.title: rows for page in visible if (rows := _filled_rows(source, page))}
+    if not sheets:
+        raise source.error("is empty")
+    title = max(sheets, key=lambda title: len(sheets[title]))
+    if len(sheets) > 1:
+        notify(f"{source.name}: read the longest of its {len(sheets)} sheets, {quote(title)}")
+
+    numbers, rows = np.array(list(sheets[title])), list(sheets[title].values())
+    header, start = sheet.find_header(source, rows[: sheet.SAMPLE_ROWS])
+    columns = [
+        pa.array([row[j] if j < len(row) else "" for row in rows[start:]], pa.string())
+        for j in range(max(map(len, rows)))
+    ]
+    return sheet.to_table(source, header, columns, numbers[start:])
+
+
+def _filled_rows(source: Source, page: Any) -> dict[int, list[str]]:
+    """Returns the cells of each row that is not empty, by the row's number."""
+    page.reset_dimensions()  # Many programs declare the wrong size.
+    rows: dict[int, list[str]] = {}
+    width = 0
+    for number, row in enumerate(page.iter_rows(), start=1):
+        if any(cells := list(map(_text, row))):
+            rows[number] = cells
+            if len(cells) > width or len(rows) % 1000 == 0:
+                width = max(width, len(cells))
+                limits.check_bytes(source.name, _BYTES_PER_CELL * len(rows) * width)
+    return rows
+
+
+def _text(cell: Any) -> str:
+    if cell.value is None:
+        return ""
+    if type(cell.value) is int and re.fullmatch("0+", cell.number_format):
+        return f"{cell.value:0{len(cell.number_format)}d}"  # Excel keeps 007 as 7, shown as 000.
+    return str(cell.value).strip()
