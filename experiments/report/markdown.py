@@ -1,0 +1,57 @@
+"""The report as GitHub-flavoured Markdown."""
+
+import html
+import re
+from collections.abc import Iterable
+from typing import assert_never
+
+from .blocks import Block, Bullets, Caution, Cell, Heading, Paragraph, Picture, Table
+
+_MARKUP = re.compile(
+    r"""
+    [\\`*\[\]|~$#]
+    | (?<![^\W_])_ | _(?![^\W_])  # An underscore inside a word is no emphasis.
+    | :(?=//) | (?<=www)\.        # Bare addresses would become links.
+    """,
+    re.VERBOSE,
+)
+
+
+def escape(text: str) -> str:
+    """Returns one line of Markdown that shows `text` as it is."""
+    return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+
+
+def document(blocks: Iterable[Block]) -> str:
+    """Returns the page, which expects its figures and LaTeX tables in folders beside it."""
+    return "\n\n".join(map(_block, blocks)) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(level, text):
+            return f"{'#' * level} {escape(text)}"
+        case Paragraph(text):
+            return escape(text)
+        case Caution(text):
+            return f"> **Warning.** {escape(text)}"
+        case Bullets(items):
+            return "\n".join(f"- {escape(item)}" for item in items)
+        case Picture(stem, caption):
+            image = f"![{escape(caption)}](figures/{stem}.png)"
+            return f"{image}\n\n{escape(caption)} ([PDF](figures/{stem}.pdf))"
+        case Table():
+            return _table(block)
+        case _:
+            assert_never(block)
+
+
+def _table(table: Table) -> str:
+    rule = ["---", *["--:" if table.align_right else "---"] * (len(table.header) - 1)]
+    rows = [map(escape, table.header), rule, *(map(_cell, row) for row in table.rows)]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"{escape(table.caption)} ([LaTeX](tables/{table.stem}.tex))\n\n{lines}"
+
+
+def _cell(cell: Cell) -> str:
+    return f"**{escape(cell.text)}**" if cell.is_best else escape(cell.text)
