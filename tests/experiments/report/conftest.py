@@ -1,0 +1,28 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from experiments.report import Study
+from mlgcn.metrics import HEADLINE_METRICS, LOWER_IS_BETTER
+
+
+@pytest.fixture(scope="session")
+def make_run():
+    """Builds results and their study from {(data set, method): the loss in each repeat}.
+
+    Metrics for which higher is better get 1 - loss, so every metric agrees on the winner.
+    """
+
+    def make(losses, noise_levels=(0.0,), metrics=HEADLINE_METRICS, transductive=(), failures=()):
+        results = pd.DataFrame(
+            {"dataset": dataset, "method": method, "noise": noise, "repeat": repeat}
+            | {m: loss + noise if m in LOWER_IS_BETTER else 1 - loss - noise for m in metrics}
+            | {"fit_seconds": 1.0 + repeat, "predict_seconds": 0.0001}
+            for (dataset, method), repeats in losses.items()
+            for noise in noise_levels
+            for repeat, loss in enumerate(np.atleast_1d(repeats))
+        )
+        ratios = dict.fromkeys(results["dataset"], 0.25)
+        return results, Study("Random splits.", ratios, frozenset(transductive), "a CPU", failures)
+
+    return make
