@@ -1,0 +1,176 @@
+"""One method on one data set: from the repeats that are wanted to their scores."""
+
+import dataclasses
+import functools
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from mlgcn.data import Dataset
+from mlgcn.methods.base import GraphMethod, Method, Prediction, State
+from mlgcn.metrics import evaluate
+from mlgcn.preparation import check_size, constant_labels, finish, usable_rows
+
+from .batching import Layout, choose_layout, run_batch, stack, unstack
+from .protocol import Split, Trial, make_trial
+
+
+class Cell(NamedTuple):
+    """What one row of results is about, within a data set and a method."""
+
+    noise: float
+    repeat: int
+
+
+class Fit(NamedTuple):
+    """One training run and the noise levels that it is scored at; just one if it is transductive."""
+
+    repeat: int
+    levels: tuple[float, ...]
+
+
+Result = tuple[Cell, dict[str, float]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A method, a data set and its splits. `width` overrides the number of fits per device."""
+
+    method: Method
+    data: Dataset
+    splits: Sequence[Split]
+    seed: int
+    width: int | None = None
+
+    def trial(self, repeat: int) -> Trial:
+        """Returns one repeat's rows, without training rows that the method cannot use."""
+        split = self.splits[repeat]
+        trial = make_trial(self.data.x, self.data.y, split)
+        usable = usable_rows(self.method, trial.y_train)
+        return (
+            trial
+            if usable.all()
+            else trial._replace(x_train=trial.x_train[usable], y_train=trial.y_train[usable])
+        )
+
+    def training_set(self, trial: Trial, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Returns what the method is fitted on. It never holds a test label."""
+        if not self.method.transductive:
+            return trial.x_train, trial.y_train
+        unknown = np.full(trial.y_test.shape, np.nan, np.float32)
+        return np.vstack([trial.x_train, trial.noisy_test(level)]), np.vstack(
+            [trial.y_train, unknown]
+        )
+
+    def fits(self, cells: Sequence[Cell]) -> list[Fit]:
+        """Returns the training runs that these cells need."""
+        levels = defaultdict(list)
+        for cell in cells:
+            levels[cell.repeat].append(cell.noise)
+        if self.method.transductive:
+            return [Fit(repeat, (level,)) for repeat in levels for level in levels[repeat]]
+        return [Fit(repeat, tuple(levels[repeat])) for repeat in levels]
+
+
+def run_job(job: Job, cells: Sequence[Cell], pending: Sequence[Cell]) -> Iterator[Result]:
+    """Yields the metrics and timings of each `pending` cell as it is finished.
+
+    Array sizes are settled over all of `cells`, so that a resumed run compiles the same programs.
+    """
+    d, c = job.data.x.shape[1], job.data.y.shape[1]
+    by_shape = defaultdict(list)
+    for fit in job.fits(pending):
+        split = job.splits[fit.repeat]
+        n = int(
+            usable_rows(job.method, job.data.y[split.train]).sum()
+        ) + job.method.transductive * len(split.test)
+        check_size(job.method, n, d, c)
+        by_shape[n, len(split.test)].append(fit)
+
+    job = dataclasses.replace(job, method=_settle(job, cells))
+    for (n, _), fits in by_shape.items():
+        check_size(job.method, n, d, c)
+        layout = choose_layout(len(fits), job.method.working_bytes(n, d, c), job.width)
+        if not job.method.traceable:
+            for fit in fits:
+                yield from _run_alone(job, fit)
+            continue
+        for start in range(0, len(fits), layout.size):
+            yield from _run_together(job, fits[start : start + layout.size], layout)
+
+
+def _settle(job: Job, cells: Sequence[Cell]) -> Method:
+    method = job.method
+    for fit in job.fits(cells):
+        method = method.settle(*job.training_set(job.trial(fit.repeat), fit.levels[0]))
+        if not method.capacity:
+            break
+    return method
+
+
+def _run_alone(job: Job, fit: Fit) -> Iterator[Result]:
+    trial = job.trial(fit.repeat)
+    x, y = job.training_set(trial, fit.levels[0])
+    start = time.perf_counter()
+    state = jax.block_until_ready(_fit(job.method, np.array([job.seed, fit.repeat]), x, y))
+    fit_seconds = time.perf_counter() - start
+    for level in fit.levels:
+        queries, start = trial.noisy_test(level), time.perf_counter()
+        prediction = jax.device_get(
+            _predict(job.method.settle_queries(state, queries), state, queries)
+        )
+        yield (
+            Cell(level, fit.repeat),
+            _score(job, trial, prediction, fit_seconds, time.perf_counter() - start),
+        )
+
+
+def _run_together(job: Job, fits: Sequence[Fit], layout: Layout) -> Iterator[Result]:
+    trial_of = functools.cache(job.trial)
+    trials = [trial_of(fit.repeat) for fit in fits]
+    inputs = [
+        (np.array([job.seed, fit.repeat], np.int32), *job.training_set(trial, fit.levels[0]))
+        for fit, trial in zip(fits, trials, strict=True)
+    ]
+    states, fit_seconds = run_batch(_fit, job.method, layout, *stack(inputs, layout))
+
+    for turn in range(max(len(fit.levels) for fit in fits)):
+        levels = [fit.levels[turn % len(fit.levels)] for fit in fits]
+        queries = [trial.noisy_test(level) for trial, level in zip(trials, levels, strict=True)]
+        method = job.method
+        if method.capacity and not method.transductive:
+            for state, rows in zip(unstack(states, len(fits)), queries, strict=True):
+                method = method.settle_queries(state, rows)
+        predictions, seconds = run_batch(_predict, method, layout, states, stack(queries, layout))
+        timings = fit_seconds / len(fits), seconds / len(fits)
+        for fit, trial, level, prediction in zip(
+            fits, trials, levels, unstack(predictions, len(fits)), strict=True
+        ):
+            if turn < len(fit.levels):
+                yield Cell(level, fit.repeat), _score(job, trial, prediction, *timings)
+
+
+def _fit(method: Method, seed_and_repeat: Any, x: Any, y: Any) -> State:
+    key = jax.random.fold_in(jax.random.key(seed_and_repeat[0]), seed_and_repeat[1])
+    return method.fit(key, x, y)
+
+
+def _predict(method: Method, state: State, queries: Any) -> Prediction:
+    if not (isinstance(method, GraphMethod) and method.transductive):
+        return method.predict(state, queries)
+    scores, labels = method.predict_fitted(state)
+    return scores[-len(queries) :], labels[-len(queries) :]
+
+
+def _score(
+    job: Job, trial: Trial, prediction: Any, fit_seconds: float, predict_seconds: float
+) -> dict[str, float]:
+    scores, labels = finish(job.method, constant_labels(trial.y_train), *prediction)
+    return evaluate(trial.y_test, scores, labels) | {
+        "fit_seconds": fit_seconds,
+        "predict_seconds": predict_seconds,
+    }

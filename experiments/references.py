@@ -1,0 +1,145 @@
+"""scikit-learn learners on the Method contract. Their state is not arrays, so only the runner has them."""
+
+import dataclasses
+import pkgutil
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from mlgcn.errors import InputError
+from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.preparation import constant_labels
+from mlgcn.settings import setting
+from mlgcn.trees import seed_from
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ScikitLearner(Method):
+    """Fits an estimator to all labels at once where it can take them, and else to each in turn."""
+
+    traceable = False
+    score_range = (-1000.0, 1000.0)
+
+    def estimator(self) -> Any:
+        """Returns the unfitted estimator."""
+        raise NotImplementedError
+
+    def fit(self, key: Array, x: Any, y: Any) -> State:
+        from sklearn.base import clone
+        from sklearn.utils import get_tags
+
+        template = self.estimator()
+        unseeded = [
+            name
+            for name, value in template.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        template.set_params(**dict.fromkeys(unseeded, seed_from(key)))
+
+        varying = np.flatnonzero(np.isnan(constant_labels(y)))
+        takes_all = get_tags(template).target_tags.multi_output and len(varying) > 1
+        columns = [varying] if takes_all else list(varying)
+        models = [clone(template).fit(x, y[:, column].astype(int)) for column in columns]
+        return {"models": models, "columns": columns, "c": y.shape[1]}
+
+    def predict(self, state: State, x: Any) -> Prediction:
+        scores, labels = np.zeros((2, len(x), state["c"]))
+        for model, column in zip(state["models"], state["columns"], strict=True):
+            labels[:, column] = predicted = model.predict(x)
+            if hasattr(model, "predict_proba"):
+                scores[:, column] = _positive_class(model.predict_proba(x), np.ndim(column))
+            elif hasattr(model, "decision_function"):
+                scores[:, column] = model.decision_function(x)
+            else:
+                scores[:, column] = predicted
+        return scores, labels > 0.5
+
+
+def _positive_class(probabilities: Any, target_axes: int) -> np.ndarray:
+    """Reads `predict_proba`, which has one shape for a single label and two for several."""
+    if isinstance(probabilities, list):
+        return np.column_stack([label[:, 1] for label in probabilities])
+    return probabilities if target_axes else probabilities[:, 1]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RBFSupportVectors(ScikitLearner):
+    """scikit-learn's `SVC()` for each label."""
+
+    C: float = setting(1.0, "Inverse strength of the penalty.", above=0)
+
+    def estimator(self) -> Any:
+        from sklearn.svm import SVC
+
+        return SVC(C=self.C)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExtraTrees(ScikitLearner):
+    """One `ExtraTreesRegressor` for all labels, cut at 0.5."""
+
+    trees: int = setting(300, "Trees.", at_least=1)
+    blur: float = setting(
+        0.0, "Also train on copies of the rows with noise up to this strong.", at_least=0
+    )
+    copies: int = setting(4, "How many blurred copies of each row.", at_least=1)
+
+    score_range = (0.0, 1.0)
+
+    def estimator(self) -> Any:
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        return ExtraTreesRegressor(self.trees, max_features="sqrt", n_jobs=-1)
+
+    def working_bytes(self, n: int, d: int, c: int) -> int:
+        rows = n * (1 + self.copies) if self.blur else n
+        return super().working_bytes(rows, d, c) + self.trees * 2 * rows * (64 + 8 * c)
+
+    def fit(self, key: Array, x: Any, y: Any) -> State:
+        if self.blur:
+            rng = np.random.RandomState(seed_from(key))
+            strengths = rng.uniform(0, self.blur, (self.copies, len(x), 1))
+            blurred = x + strengths * rng.standard_normal((self.copies, *x.shape))
+            x, y = np.vstack([x, *blurred]), np.tile(y, (1 + self.copies, 1))
+        state = super().fit(key, x, y)
+        # Threads would add up the trees' votes in a different order each time.
+        return state | {"models": [model.set_params(n_jobs=1) for model in state["models"]]}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ImportedEstimator(ScikitLearner):
+    """A user's estimator: `path` names a class, a function that makes one, or an instance."""
+
+    path: str
+    arguments: tuple[tuple[str, Any], ...] = ()
+
+    def estimator(self) -> Any:
+        from sklearn.base import clone
+
+        try:
+            target, arguments = pkgutil.resolve_name(self.path), dict(self.arguments)
+            estimator = (
+                clone(target(**arguments))
+                if callable(target)
+                else clone(target).set_params(**arguments)
+            )
+        except Exception as error:  # Importing a user's module can raise anything.
+            raise InputError(f"cannot make a scikit-learn estimator from it: {error}") from error
+        if not hasattr(estimator, "predict"):
+            raise InputError("it has no predict method")
+        return estimator
+
+    def settings(self) -> dict[str, Any]:
+        """Includes the estimator's own parameters, so that a change to the user's code shows."""
+        plain = bool | int | float | str | None
+        parameters = self.estimator().get_params()
+        return {
+            name: repr(value)
+            if isinstance(value, plain | tuple) and name != "steps"
+            else type(value).__name__
+            for name, value in parameters.items()
+        }
+
+
+REFERENCES: dict[str, type[Method]] = {"svm_rbf": RBFSupportVectors, "extra_trees": ExtraTrees}

@@ -1,0 +1,74 @@
+"""Reading `--methods`: names, groups, variants such as `gcn:k=30`, and import paths."""
+
+from collections.abc import Mapping, Sequence
+
+from mlgcn.errors import InputError, unknown_name
+from mlgcn.methods import METHODS
+from mlgcn.methods.base import Method
+from mlgcn.settings import parse_literal, split_variant
+
+from .references import REFERENCES, ImportedEstimator
+
+RUNNER_METHODS = METHODS | REFERENCES
+GROUPS = {
+    "all": tuple(RUNNER_METHODS),
+    "paper": (
+        "gcn",
+        "br",
+        "cc",
+        "pcc",
+        "clr",
+        "lp",
+        "rakel",
+        "mlknn",
+        "mlsvm",
+        "mldt",
+        "csmlc",
+        "rethinknet",
+    ),
+}
+# The methods that the GCN's flags apply to. The control must keep the same network.
+FLAGGED_METHODS = ("gcn", "gcn_inductive", "mlp")
+
+
+def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str, Method]:
+    """Returns the methods by label, in the order given.
+
+    Args:
+        texts: The items of `--methods`.
+        flagged: The GCN's settings that were given as flags. A variant's own settings win.
+    """
+    methods, applied = {}, set()
+    for text in (member for text in texts for member in GROUPS.get(text.lower(), [text])):
+        name, typed = split_variant(text)
+        name = name if "." in name else name.lower()
+        if "." not in name and name not in RUNNER_METHODS:
+            raise unknown_name("method", name, [*RUNNER_METHODS, *GROUPS])
+        label = ":".join([name, *(f"{key}={value}" for key, value in typed.items())])
+        if name in FLAGGED_METHODS:
+            shared = flagged.keys() & RUNNER_METHODS[name].setting_fields().keys()
+            applied |= shared
+            if typed.keys() & {"k", "beta"}:
+                shared -= {"k", "beta"}
+            typed = {key: flagged[key] for key in shared} | typed
+        try:
+            methods[label] = _make(name, typed)
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from error
+
+    for name in sorted(flagged.keys() - applied):
+        raise InputError(
+            f"--{name} is a setting of the GCN and changes none of these methods; "
+            f"set a method's own as in --methods=NAME:{name}={flagged[name]}"
+        )
+    return methods
+
+
+def _make(name: str, typed: Mapping[str, str]) -> Method:
+    if "." not in name:
+        return RUNNER_METHODS[name].from_text(typed)
+    method = ImportedEstimator(
+        path=name, arguments=tuple((key, parse_literal(text)) for key, text in typed.items())
+    )
+    method.estimator()
+    return method

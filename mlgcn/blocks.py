@@ -1,0 +1,34 @@
+"""Mapping over many rows in bounded memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+# Numbers that one block may hold: 64 MB, and enough rows to keep a matrix product efficient.
+BLOCK_ELEMENTS = 2**24
+_BLOCK_ROWS = 512
+
+
+def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: int) -> Any:
+    """Like `vmap(function)(*arrays)`, but holds one block of rows at a time.
+
+    The blocks are padded to one size, where `lax.map` would compile the remainder separately.
+
+    Args:
+        function: Takes one row of each array.
+        *arrays: Arrays with the same number of rows.
+        row_elements: How many numbers `function` holds for one row, which sets the block size.
+    """
+    m = len(arrays[0])
+    blocks = -(-m // min(_BLOCK_ROWS, max(BLOCK_ELEMENTS // row_elements, 1)))
+    size = -(-m // blocks)
+
+    def split(array: Array) -> Array:
+        padding = [(0, blocks * size - m)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, padding).reshape(blocks, size, *array.shape[1:])
+
+    results = jax.lax.map(lambda block: jax.vmap(function)(*block), [split(a) for a in arrays])
+    return jax.tree.map(lambda result: result.reshape(-1, *result.shape[2:])[:m], results)

@@ -1,0 +1,1 @@
+"""The `mlgcn` command: fit, predict and describe."""

@@ -1,0 +1,68 @@
+"""How the commands speak: tables, progress, and notices and errors of one line each."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from mlgcn.errors import InputError, Notice
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def console(stderr: bool = False, width: int | None = None) -> Console:
+    """Returns a console that never reads users' text as markup."""
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def one_line(text: str) -> str:
+    """Replaces line breaks and terminal control characters by spaces."""
+    return _CONTROL_CHARACTERS.sub(" ", text).strip()
+
+
+def say(message: str) -> None:
+    """Writes one line to standard error."""
+    print(one_line(message), file=sys.stderr, flush=True)
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Prints a table whose first column is text, and never cuts a cell short to fit."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, name in enumerate(header):
+        table.add_column(name, justify="right" if position else "left")
+    for row in rows:
+        table.add_row(*map(one_line, row))
+    print(f"\n{one_line(title)}")
+    console(width=10_000).print(table)
+
+
+def run_command(command: Callable[[], int]) -> int:
+    """Runs a command and returns its exit status. What a user can cause gives no traceback."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            say(f"{'note' if issubclass(category, Notice) else 'warning'}: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", Notice)
+        warnings.showwarning = show
+        try:
+            return command()
+        except BrokenPipeError:
+            # The reader has gone, as with `| head`. Python would complain again when it flushes.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (InputError, OSError) as error:
+            say(f"error: {error}")
+        except MemoryError as error:
+            say(f"error: out of memory. {error}")
+        except KeyboardInterrupt:
+            say("interrupted")
+            return 130
+    return 1

@@ -1,0 +1,179 @@
+"""Regularised logistic and softmax regression, many problems at once on the same rows.
+
+Each problem minimises scikit-learn's objective, in which the bias is not penalised:
+
+    sum_i loss(x_i W + b, target_i) + |W|^2 / (2 C)
+
+The solver is preconditioned conjugate gradients with a Newton line search. It compares slopes and
+never values of the loss, which in float32 stop improving long before the weights do.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+# Weights [..., d] and a bias [...] for each output.
+Linear = dict[str, Array]
+Link = Callable[[Array], Array]
+
+_TOLERANCE = 1e-7
+_MAX_ITERATIONS = 2000
+_LINE_SEARCH_STEPS = 30
+_LINE_SEARCH_SLOPE = 0.05
+_SMALLEST_SHARE = 1e-12
+
+
+def logits(model: Linear, x: Array) -> Array:
+    """Returns x W + b with shape [m, ...] for rows `x` [m, d]."""
+    return jnp.einsum("md,...d->m...", x, model["weights"], precision="highest") + model["bias"]
+
+
+def fit_logistic(
+    x: Array, targets: Array, C: float, extra: Array | None = None, sees_extra: Array | None = None
+) -> Linear:
+    """Fits one logistic regression to each column of `targets`.
+
+    Args:
+        x: Features [n, d].
+        targets: [n, problems] of 0 and 1, with NaN for the rows that a problem leaves out.
+        C: The inverse strength of the penalty.
+        extra: More features [n, e], which follow `x` in the weights.
+        sees_extra: Which of them each problem may use [problems, e].
+
+    Returns:
+        Weights [problems, d + e] and biases [problems].
+    """
+    model = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, extra, sees_extra)
+    return jax.tree.map(lambda leaf: leaf[:, 0], model)
+
+
+def fit_softmax(x: Array, classes: Array, class_count: int, C: float) -> Linear:
+    """Fits one softmax regression to each column of `classes` [n, problems].
+
+    Returns:
+        Weights [problems, class_count, d] and biases [problems, class_count]. A class that never
+        occurs gets a probability of about zero.
+    """
+    targets = jax.nn.one_hot(classes.T, class_count, axis=1)
+    return _fit(lambda z: jax.nn.softmax(z, axis=0), x, targets, C)
+
+
+def linear_bytes(n: int, d: int, outputs: int) -> int:
+    """Estimates the solver's memory for this many outputs over all problems."""
+    return 4 * (6 * n * d + 8 * outputs * (n + d))
+
+
+def _fit(
+    link: Link,
+    x: Array,
+    targets: Array,
+    C: float,
+    extra: Array | None = None,
+    sees_extra: Array | None = None,
+) -> Linear:
+    """Solves for `targets` [problems, outputs, n] in the principal axes of `x`.
+
+    The penalty is the same in any orthonormal basis, and in this one the Hessian is nearly
+    diagonal, which is what the preconditioner needs.
+    """
+    n, problems = len(x), len(targets)
+    if extra is None or sees_extra is None:
+        extra, sees_extra = jnp.zeros((n, 0)), jnp.zeros((problems, 0), bool)
+    x_mean, extra_mean = x.mean(axis=0), extra.mean(axis=0)
+    left, spread, axes = jnp.linalg.svd(x - x_mean, full_matrices=False)
+    rank = len(spread)
+
+    design = jnp.column_stack([left * spread, extra - extra_mean, jnp.ones(n)])
+    free = jnp.pad(sees_extra, ((0, 0), (rank, 1)), constant_values=True)
+    penalty = jnp.full(design.shape[1], 1 / C).at[-1].set(0)
+    with jax.default_matmul_precision("highest"):
+        solved = jax.vmap(lambda t, f: _solve(link, design, t, penalty, f))(targets, free)
+        weights = jnp.concatenate([solved[..., :rank] @ axes, solved[..., rank:-1]], axis=-1)
+        bias = solved[..., -1] - weights @ jnp.concatenate([x_mean, extra_mean])
+    return {"weights": weights, "bias": bias}
+
+
+class _Iterate(NamedTuple):
+    weights: Array
+    logits: Array
+    gradient: Array
+    direction: Array
+    # g' H^-1 g with the Hessian's diagonal for H: about twice the loss that is left to gain.
+    decrement: Array
+    iteration: Array
+
+
+def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Array) -> Array:
+    """Returns the weights [outputs, p] for `design` [n, p], whose last column is all ones."""
+    used = ~jnp.isnan(targets)
+    targets = jnp.nan_to_num(targets)
+    rows, squares = design.T, design**2
+
+    def iterate_at(weights: Array, logits: Array, last: _Iterate) -> _Iterate:
+        p = link(logits)
+        gradient = ((used * (p - targets)) @ design + penalty * weights) * free
+        curvature = (used * p * (1 - p)) @ squares + jnp.maximum(penalty, 1e-3)
+        newton = gradient / curvature
+        # Polak and Ribiere's rule, which restarts by itself when progress stalls.
+        momentum = jnp.maximum(jnp.vdot(newton, gradient - last.gradient) / last.decrement, 0)
+        direction = momentum * last.direction - newton
+        direction = jnp.where(jnp.vdot(direction, gradient) < 0, direction, -newton)
+        return _Iterate(
+            weights, logits, gradient, direction, jnp.vdot(newton, gradient), last.iteration + 1
+        )
+
+    def advance(now: _Iterate) -> _Iterate:
+        change = now.direction @ rows
+
+        def slope(step: Array) -> Array:
+            residual = used * (link(now.logits + step * change) - targets)
+            weights = now.weights + step * now.direction
+            return jnp.sum(residual * change) + jnp.sum(penalty * weights * now.direction)
+
+        step = _line_minimum(slope, active=unfinished(now))
+        return iterate_at(now.weights + step * now.direction, now.logits + step * change, now)
+
+    def unfinished(now: _Iterate) -> Array:
+        return (now.decrement > _TOLERANCE) & (now.iteration < _MAX_ITERATIONS)
+
+    # Starting from the class frequencies also solves a problem with one class at once.
+    counts = targets.sum(axis=1)
+    others = used.sum(axis=1) - counts if len(targets) == 1 else used.sum(axis=1)
+    bias = jnp.log(counts + _SMALLEST_SHARE) - jnp.log(others + _SMALLEST_SHARE)
+    zeros = jnp.zeros((len(targets), design.shape[1]))
+    logits = jnp.broadcast_to(bias[:, None], targets.shape)
+    nowhere = _Iterate(zeros, logits, zeros, zeros, jnp.ones(()), jnp.zeros((), int))
+    start = iterate_at(zeros.at[:, -1].set(bias), logits, nowhere)
+    return jax.lax.while_loop(unfinished, advance, start).weights
+
+
+def _line_minimum(slope: Callable[[Array], Array], active: Array) -> Array:
+    """Finds where an increasing `slope` is near zero: Newton's method, kept inside a bracket.
+
+    A problem that is not `active` takes no steps, so that it cannot hold up its batch.
+    """
+    zero, one = jnp.zeros(()), jnp.ones(())
+    first_slope, first_curvature = jax.jvp(slope, (zero,), (one,))
+
+    def refine(search: tuple[Array, ...]) -> tuple[Array, ...]:
+        step, value, curvature, low, high, count = search
+        low, high = jnp.where(value < 0, step, low), jnp.where(value < 0, high, step)
+        newton = step - value / curvature
+        fallback = jnp.where(jnp.isinf(high), 2 * low + 1, (low + high) / 2)
+        step = jnp.where((low < newton) & (newton < high), newton, fallback)
+        return step, *jax.jvp(slope, (step,), (one,)), low, high, count + 1
+
+    def far(search: tuple[Array, ...]) -> Array:
+        value, count = search[1], search[-1]
+        return (
+            active
+            & (abs(value) > _LINE_SEARCH_SLOPE * abs(first_slope))
+            & (count < _LINE_SEARCH_STEPS)
+        )
+
+    return jax.lax.while_loop(
+        far, refine, (zero, first_slope, first_curvature, zero, one * jnp.inf, zero)
+    )[0]

@@ -1,0 +1,119 @@
+"""CLEMS: cost-sensitive label embedding with multidimensional scaling (Huang and Lin 2017)."""
+
+import dataclasses
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mlgcn.blocks import map_in_blocks
+from mlgcn.costs import COSTS, Counts
+from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.settings import setting
+from mlgcn.trees import forest_arrays, forest_mean, seed_from
+
+_SMACOF_ITERATIONS = 300
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CLEMS(Method):
+    """Embeds label sets so that distance reflects cost, and regresses rows onto the embedding.
+
+    The nearest label set is predicted. CLEMS has no scores of its own; these average the label
+    sets, each weighted by its count in training over its squared distance.
+    """
+
+    cost: str = setting("hamming", "The cost to minimise.", choices=tuple(COSTS))
+    trees: int = setting(100, "Trees in the regression forest.", at_least=1)
+    max_depth: int = setting(10, "Their greatest depth.", at_least=1)
+
+    traceable = False
+    memory_advice = "it compares every pair of distinct label sets, so use fewer labels"
+
+    @property
+    def probabilistic(self) -> bool:
+        return False
+
+    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
+        return self.with_capacity(len(np.unique(y, axis=0)))
+
+    def working_bytes(self, n: int, d: int, c: int) -> int:
+        nodes = self.trees * 2 * min(n, 2 ** min(self.max_depth, 32))
+        return super().working_bytes(n, d, c) + 32 * self.capacity**2 + 20 * nodes * c
+
+    def fit(self, key: Array, x: Array, y: Array) -> State:
+        from sklearn.ensemble import RandomForestRegressor
+
+        label_sets, classes, counts = np.unique(
+            np.asarray(y), axis=0, return_inverse=True, return_counts=True
+        )
+        # Padding with sets of no weight lets all repeats share one compiled embedding.
+        size = len(label_sets)
+        padding = (0, max(self.capacity - size, 0))
+        embedding_key, forest_key = jax.random.split(key)
+        points = embed(
+            embedding_key, np.pad(label_sets, (padding, (0, 0))), np.pad(counts, padding), self.cost
+        )
+        as_truth, as_prediction = map(np.asarray, points)
+
+        forest = RandomForestRegressor(
+            self.trees,
+            max_depth=self.max_depth,
+            max_features=1 / 3,
+            n_jobs=-1,
+            random_state=seed_from(forest_key),
+        )
+        targets = as_truth[classes.ravel()]
+        forest.fit(np.asarray(x), targets if y.shape[1] > 1 else targets.ravel())
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        return {
+            "forest": forest_arrays(trees, [tree.value[..., 0] for tree in trees]),
+            "label_sets": label_sets,
+            "counts": counts.astype(np.float32),
+            "points": as_prediction[:size],
+        }
+
+    def predict(self, state: State, x: Array) -> Prediction:
+        label_sets, counts = jnp.asarray(state["label_sets"]), jnp.asarray(state["counts"])
+
+        def decode(point: Array) -> Prediction:
+            distances = jnp.sum((state["points"] - point) ** 2, axis=1)
+            weights = counts / (distances + 1e-9)
+            return weights @ label_sets / weights.sum(), label_sets[distances.argmin()] == 1
+
+        return map_in_blocks(decode, forest_mean(state["forest"], x), row_elements=label_sets.size)
+
+
+@jax.jit(static_argnames="cost")
+def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Array, Array]:
+    """Gives each label set u [s, c] a point t as the truth and a point r as a prediction.
+
+        min  sum_ab count_a (|t_a - r_b| - sqrt(cost(u_a, u_b)))^2
+
+    SMACOF minimises a quadratic bound on this in each step. The weights have rank one, so that
+    minimum has a closed form: each side sits at the other's mean, plus its mean pull.
+    """
+    on, off = label_sets, 1 - label_sets
+    wanted = jnp.sqrt(
+        COSTS[cost](Counts(tp=on @ on.T, fp=off @ on.T, fn=on @ off.T, tn=off @ off.T))
+    )
+    truth_share, prediction_share = counts / counts.sum(), (counts > 0) / jnp.sum(counts > 0)
+
+    def step(_: Array, points: tuple[Array, Array]) -> tuple[Array, Array]:
+        t, r = points
+        squared = jnp.sum(t**2, axis=1)[:, None] + jnp.sum(r**2, axis=1) - 2 * t @ r.T
+        ratio = wanted * jax.lax.rsqrt(jnp.maximum(squared, 1e-8))
+        towards_r, towards_t = ratio * prediction_share, ratio.T * truth_share
+        t_pull = towards_r.sum(axis=1, keepdims=True) * t - towards_r @ r
+        r_pull = towards_t.sum(axis=1, keepdims=True) * r - towards_t @ t
+        return t_pull, truth_share @ t_pull + r_pull
+
+    # A key per set keeps the start the same under any padding.
+    c = label_sets.shape[1]
+    start = jax.vmap(lambda a: jax.random.normal(jax.random.fold_in(key, a), (2, c)))(
+        jnp.arange(len(counts))
+    )
+    with jax.default_matmul_precision("highest"):
+        return jax.lax.fori_loop(0, _SMACOF_ITERATIONS, step, (start[:, 0], start[:, 1]))

@@ -1,0 +1,164 @@
+"""Rank-SVM (Elisseeff and Weston 2002).
+
+    min  sum_j |w_j|^2 / 2  +  C sum_i mean_{p in P_i, q in N_i} max(0, 1 - f_p(x_i) + f_q(x_i))
+
+with f_j(x) = <w_j, phi(x)> + b_j. The dual has one variable 0 <= alpha_ipq <= C / (|P_i| |N_i|) per
+row and pair. With beta_ij = sum_q alpha_ijq - sum_p alpha_ipj, the scores are f = K beta + b, and
+the unpenalised biases require sum_i beta_ij = 0.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.blocks import map_in_blocks
+from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.settings import setting
+from mlgcn.thresholds import above_threshold, fit_threshold
+
+_STEPS_PER_ROUND = 25
+_MAX_ROUNDS = 400
+_POWER_ITERATIONS = 20
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RankSVM(Method):
+    """Large-margin ranking of each row's labels, with a learned threshold. Scores are margins."""
+
+    kernel: str = setting("rbf", "The kernel.", choices=("linear", "polynomial", "rbf"))
+    C: float = setting(1.0, "Weight of the ranking errors.", above=0)
+    gamma: float | None = setting(
+        None, "Kernel scale; by default 1 / total variance.", float, above=0
+    )
+    degree: int = setting(3, "The polynomial kernel is (gamma <x, z> + 1)^degree.", at_least=1)
+    tolerance: float = setting(1e-3, "Relative duality gap at which the solver stops.", above=0)
+
+    partial_labels = True
+    memory_advice = (
+        "it holds an n x n kernel matrix and c x c pairs per row, so use fewer rows or labels"
+    )
+    score_range = (-1000.0, 1000.0)
+
+    @property
+    def probabilistic(self) -> bool:
+        return False
+
+    def working_bytes(self, n: int, d: int, c: int) -> int:
+        return super().working_bytes(n, d, c) + 4 * n * (3 * n + 6 * c * c)
+
+    def fit(self, key: Array, x: Array, y: Array) -> State:
+        mean = x.mean(axis=0)
+        rows = x - mean
+        gamma = jnp.asarray(self.gamma or 1 / jnp.maximum(rows.var(axis=0).sum(), 1e-6))
+        with jax.default_matmul_precision("highest"):
+            gram = jax.vmap(lambda row: self._similarity(rows, gamma, row))(rows)
+            beta, bias = solve_dual(gram, y, self.C, self.tolerance)
+            threshold = fit_threshold(gram @ beta + bias, y)
+        return {
+            "mean": mean,
+            "rows": rows,
+            "gamma": gamma,
+            "beta": beta,
+            "bias": bias,
+            "threshold": threshold,
+        }
+
+    def predict(self, state: State, x: Array) -> Prediction:
+        def margins(row: Array) -> Array:
+            return (
+                self._similarity(state["rows"], state["gamma"], row) @ state["beta"] + state["bias"]
+            )
+
+        with jax.default_matmul_precision("highest"):
+            scores = map_in_blocks(margins, x - state["mean"], row_elements=len(state["rows"]))
+            return scores, above_threshold(state["threshold"], scores)
+
+    def _similarity(self, rows: Array, gamma: Array, row: Array) -> Array:
+        """The kernel between one centred row [d] and the centred training rows [n, d]."""
+        products = row @ rows.T
+        if self.kernel == "linear":
+            return products
+        if self.kernel == "polynomial":
+            return (gamma * products + 1) ** self.degree
+        return jnp.exp(-gamma * jnp.maximum(row @ row + jnp.sum(rows**2, axis=1) - 2 * products, 0))
+
+
+class _Dual(NamedTuple):
+    """The solver's state, with rows along the last axis: `alpha` is [c, c, n] and `bias` [c, 1]."""
+
+    alpha: Array
+    previous: Array
+    age: Array
+    bias: Array
+
+
+def solve_dual(gram: Array, y: Array, C: float, tolerance: float) -> tuple[Array, Array]:
+    """Returns beta [n, c] and the biases [c] for the kernel matrix `gram` [n, n].
+
+    Accelerated projected gradient steps handle the bounds on alpha. The biases are the multipliers
+    of their own constraint, and are updated between rounds of steps.
+    """
+    n, c = y.shape
+    pairs = (y.T == 1)[:, None] & (y.T == 0)[None]
+    bound = C * pairs / jnp.maximum(pairs.sum(axis=(0, 1)), 1)
+
+    # Where the constraint holds, centring the kernel only shifts the biases. It also removes the
+    # largest eigenvalue, which would force small steps.
+    row_means = gram.mean(axis=0)
+    centred = gram - row_means - row_means[:, None] + row_means.mean()
+    # Each row steps by its own scale, as a polynomial kernel's diagonal spans orders of magnitude.
+    scale = jax.lax.rsqrt(jnp.diag(centred) + 0.1 * jnp.diag(centred).mean() + 1e-6)
+    spread = jnp.maximum(_largest_eigenvalue(centred, scale), 1)
+    stiffness = spread / 2 / jnp.sum(scale**2)
+    augmented = centred + stiffness
+    # c bounds the eigenvalues of the map from a row's alpha to its beta and back.
+    step_size = scale**2 / (1.1 * c * _largest_eigenvalue(augmented, scale))
+
+    def beta_of(alpha: Array) -> Array:
+        return alpha.sum(axis=1) - alpha.sum(axis=0)
+
+    def slack(scores: Array) -> Array:
+        return 1 - scores[:, None] + scores[None]
+
+    def step(_: Array, dual: _Dual) -> _Dual:
+        ahead = dual.alpha + dual.age / (dual.age + 3) * (dual.alpha - dual.previous)
+        ascent = slack(beta_of(ahead) @ augmented + dual.bias)
+        return _Dual(
+            jnp.clip(ahead + step_size * ascent, 0, bound), dual.alpha, dual.age + 1, dual.bias
+        )
+
+    def run_round(dual: _Dual) -> _Dual:
+        dual = jax.lax.fori_loop(0, _STEPS_PER_ROUND, step, dual)
+        return dual._replace(
+            bias=dual.bias + stiffness * beta_of(dual.alpha).sum(axis=1, keepdims=True)
+        )
+
+    def unfinished(dual: _Dual) -> Array:
+        beta = beta_of(dual.alpha)
+        unbiased = beta @ centred
+        half_norm = jnp.sum(beta * unbiased) / 2
+        primal = half_norm + jnp.sum(bound * jax.nn.relu(slack(unbiased + dual.bias)))
+        infeasibility = jnp.sum(abs(beta.sum(axis=1, keepdims=True)) * (1 + abs(dual.bias)))
+        gap = abs(primal - (dual.alpha.sum() - half_norm)) + infeasibility
+        return (gap > tolerance * primal) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
+
+    zeros = jnp.zeros((c, c, n))
+    dual = jax.lax.while_loop(
+        unfinished, run_round, _Dual(zeros, zeros, jnp.zeros(()), jnp.zeros((c, 1)))
+    )
+    beta = beta_of(dual.alpha).T
+    beta -= beta.mean(axis=0)
+    return beta, dual.bias[:, 0] - row_means @ beta
+
+
+def _largest_eigenvalue(matrix: Array, scale: Array) -> Array:
+    """Estimates it for diag(scale) @ matrix @ diag(scale), by power iteration."""
+
+    def iterate(_: Array, vector: Array) -> Array:
+        return scale * (matrix @ (scale * vector / (jnp.linalg.norm(vector) + 1e-30)))
+
+    start = jax.random.normal(jax.random.key(0), scale.shape)
+    return jnp.linalg.norm(jax.lax.fori_loop(0, _POWER_ITERATIONS, iterate, start))

@@ -1,0 +1,107 @@
+"""Probabilistic classifier chains (Dembczynski, Cheng and Hullermeier 2010)."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.blocks import map_in_blocks
+from mlgcn.linear import logits
+from mlgcn.methods.base import Prediction, State
+from mlgcn.methods.cc import ClassifierChain, follow_chain
+from mlgcn.settings import setting
+
+
+class Joint(NamedTuple):
+    """One row's distribution: label `vectors` [v, c] with `weights` [v] that sum to 1."""
+
+    vectors: Array
+    weights: Array
+    marginals: Array
+    mode: Array
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ProbabilisticChain(ClassifierChain):
+    """A chain read as the joint P(y | x) = prod_j P(y_j | x, y_<j). The scores are its marginals."""
+
+    loss: str = setting(
+        "hamming", "The loss that decisions minimise.", choices=("hamming", "subset", "f1")
+    )
+    max_exact: int = setting(
+        14, "The most labels for which all 2^c vectors are weighed.", at_least=0, below=21
+    )
+    samples: int = setting(
+        1000, "Vectors sampled per row when there are more labels.", at_least=1, below=2**20
+    )
+
+    def fit(self, key: Array, x: Array, y: Array) -> State:
+        state = super().fit(key, x, y)
+        if y.shape[1] <= self.max_exact:
+            return state
+        # All rows share these draws, so that a row's result does not depend on its batch.
+        return state | {"draws": jax.random.uniform(key, (self.samples, y.shape[1]))}
+
+    def predict(self, state: State, x: Array) -> Prediction:
+        links, c = state["links"], len(state["links"])
+        sampled = "draws" in state
+
+        def infer(base: Array) -> Prediction:
+            joint = (
+                sample_joint(base, links, state["draws"]) if sampled else exact_joint(base, links)
+            )
+            if self.loss == "f1":
+                return joint.marginals, best_expected_f1(joint.vectors, joint.weights)
+            return (
+                joint.marginals,
+                joint.mode > 0 if self.loss == "subset" else joint.marginals > 0.5,
+            )
+
+        vectors = self.samples if sampled else 2**c
+        scores, labels = map_in_blocks(infer, logits(state, x), row_elements=4 * vectors * c)
+        return scores[:, state["positions"]], labels[:, state["positions"]]
+
+
+def exact_joint(base: Array, links: Array) -> Joint:
+    """Weighs all 2^c vectors for one row's logits `base` [c], doubling them label by label."""
+    c = len(base)
+    vectors = (jnp.arange(2**c)[:, None] >> jnp.arange(c) & 1).astype(base.dtype)
+    weights, marginals = jnp.ones(1), []
+    for j in range(c):
+        logit = base[j] + jnp.dot(vectors[: 2**j], links[j], precision="highest")
+        switched_on = weights * jax.nn.sigmoid(logit)
+        weights = jnp.concatenate([weights - switched_on, switched_on])
+        marginals.append(switched_on.sum())
+    return Joint(vectors, weights, jnp.minimum(jnp.stack(marginals), 1), vectors[weights.argmax()])
+
+
+def sample_joint(base: Array, links: Array, draws: Array) -> Joint:
+    """Samples one vector per row of uniform `draws`, each label given the draws before it."""
+    conditionals, labels = follow_chain(jnp.broadcast_to(base, draws.shape), links, draws)
+    log_probability = jnp.log(jnp.where(labels, conditionals, 1 - conditionals)).sum(axis=1)
+    vectors = labels.astype(base.dtype)
+    # Averaging the conditionals estimates the same marginals as counting, with less variance.
+    return Joint(
+        vectors,
+        jnp.full(len(draws), 1 / len(draws)),
+        conditionals.mean(axis=0),
+        vectors[log_probability.argmax()],
+    )
+
+
+def best_expected_f1(vectors: Array, weights: Array) -> Array:
+    """Returns the labels [c] with the highest expected F1 (Dembczynski et al. 2011).
+
+    In a prediction of k labels, label j gains sum_y P(y) 2 y_j / (|y| + k).
+    """
+    c = vectors.shape[1]
+    sizes = vectors.sum(axis=1)
+    gains = jnp.dot(
+        2 * weights / (sizes + jnp.arange(1, c + 1)[:, None]), vectors, precision="highest"
+    )
+    ranks = jnp.argsort(jnp.argsort(-gains, axis=1), axis=1)
+    candidates = ranks <= jnp.arange(c)[:, None]
+    expected = jnp.sum(gains, axis=1, where=candidates)
+    return candidates[expected.argmax()] & (expected.max() > jnp.sum(weights, where=sizes == 0))

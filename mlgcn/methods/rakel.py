@@ -1,0 +1,80 @@
+"""Random k-labelsets (Tsoumakas, Katakis and Vlahavas 2011), with overlapping subsets."""
+
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mlgcn.errors import InputError
+from mlgcn.linear import fit_softmax, logits
+from mlgcn.methods.base import Prediction, State
+from mlgcn.methods.br import LinearMethod
+from mlgcn.settings import setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RAkEL(LinearMethod):
+    """Label powersets on random subsets of k labels.
+
+    A label is predicted if more than half of the models that hold it vote for it. Its score is the
+    mean of their probabilities for it.
+    """
+
+    k: int = setting(
+        3, "Labels per subset; with fewer labels, the subset is all of them.", at_least=1, below=13
+    )
+    models: int | None = setting(
+        None, "Distinct subsets; by default twice the labels.", int, at_least=1
+    )
+
+    def check(self, n: int, d: int, c: int) -> None:
+        k = min(self.k, c)
+        least, most = math.ceil(c / k), math.comb(c, k)
+        if self.models is not None and not least <= self.models <= most:
+            raise InputError(
+                f"models={self.models} does not suit {c} labels in subsets of {k}; valid: {least} to {most}"
+            )
+
+    def output_count(self, c: int) -> int:
+        return self._model_count(c) * 2 ** min(self.k, c)
+
+    def fit(self, key: Array, x: Array, y: Array) -> State:
+        c = y.shape[1]
+        k = min(self.k, c)
+        subsets = jax.random.permutation(key, c)[covering_subsets(c, k, self._model_count(c))]
+        classes = jnp.sum(y[:, subsets].astype(int) << jnp.arange(k), axis=2)
+        return fit_softmax(x, classes, 2**k, self.C) | {
+            "members": jax.nn.one_hot(subsets, c, dtype=bool)
+        }
+
+    def predict(self, state: State, x: Array) -> Prediction:
+        members = state["members"].astype(float)
+        k = members.shape[1]
+        label_sets = (jnp.arange(2**k)[:, None] >> jnp.arange(k) & 1).astype(float)
+        probabilities = jax.nn.softmax(logits(state, x))
+
+        def total(votes: Array) -> Array:
+            return jnp.einsum("msk,skc->mc", votes, members, precision="highest")
+
+        voters = members.sum(axis=(0, 1))
+        scores = total(jnp.dot(probabilities, label_sets, precision="highest")) / voters
+        return jnp.minimum(scores, 1), 2 * total(label_sets[probabilities.argmax(axis=2)]) > voters
+
+    def _model_count(self, c: int) -> int:
+        return self.models or min(2 * c, math.comb(c, min(self.k, c)))
+
+
+def covering_subsets(c: int, k: int, count: int) -> np.ndarray:
+    """Draws `count` distinct subsets [count, k] of range(c) that leave no position out.
+
+    Rejecting repeats cannot be traced, so the draw is fixed, and each fit's key decides which
+    label takes which position.
+    """
+    subsets = {tuple(sorted(np.arange(start, start + k) % c)): None for start in range(0, c, k)}
+    rng = np.random.RandomState(0)
+    while len(subsets) < count:
+        subsets[tuple(sorted(rng.choice(c, k, replace=False)))] = None
+    return np.array(list(subsets))

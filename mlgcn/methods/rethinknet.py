@@ -1,0 +1,120 @@
+"""RethinkNet (Yang et al. 2019)."""
+
+import dataclasses
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from mlgcn.costs import COSTS, Counts, count_outcomes
+from mlgcn.losses import mean_over_known
+from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.settings import setting
+from mlgcn.training import train
+
+
+class RethinkingNetwork(nn.Module):
+    """A ReLU layer, then an LSTM that reads the same input at every step and revises its answer."""
+
+    hidden: int
+    labels: int
+    steps: int
+    dropout: float
+
+    @nn.compact
+    def __call__(self, x: Array, dropout_key: Array | None = None) -> Array:
+        """Maps [n, d] to the logits of every step [steps, n, c]."""
+        embedded = nn.relu(nn.Dense(self.hidden, name="embedding")(x))
+        # The input never changes, so its part of the gates is computed once; nn.LSTMCell would
+        # repeat that product at every step.
+        from_input = nn.Dense(4 * self.hidden, name="input_gates")(embedded)
+        from_state = nn.Dense(
+            4 * self.hidden, False, kernel_init=nn.initializers.orthogonal(), name="state_gates"
+        )
+        output = nn.Dense(self.labels, name="output")
+        dropout = nn.Dropout(self.dropout, deterministic=dropout_key is None)
+        kept = dropout(jnp.ones_like(embedded), rng=dropout_key)
+
+        state = cell = jnp.zeros_like(embedded)
+        logits = []
+        for step in range(self.steps):
+            gates = from_input + from_state(state * kept) if step else from_input
+            write, forget, read, candidate = jnp.split(nn.sigmoid(gates), 4, axis=1)
+            cell = forget * cell + write * candidate
+            state = read * nn.sigmoid(cell)
+            logits.append(output(state))
+        return jnp.stack(logits)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RethinkNet(Method):
+    """A recurrent network trained with cross-entropy at every step. The last step predicts."""
+
+    hidden: int = setting(128, "Units in the ReLU layer and in the LSTM.", at_least=1)
+    steps: int = setting(3, "Rethinking steps.", at_least=1, below=33)
+    cost: str = setting(
+        "hamming",
+        "The cost that reweights later steps; hamming weighs all alike.",
+        choices=tuple(COSTS),
+    )
+    epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
+    learning_rate: float = setting(0.01, "Adam's step size.", above=0)
+    weight_decay: float = setting(1e-4, "L2 penalty on the parameters.", at_least=0)
+    dropout: float = setting(
+        0.25, "Share of the recurrent state dropped in training.", at_least=0, below=1
+    )
+
+    partial_labels = True
+
+    def working_bytes(self, n: int, d: int, c: int) -> int:
+        return super().working_bytes(n, d, c) + 64 * self.hidden * (
+            n * self.steps + d + 2 * self.hidden
+        )
+
+    def fit(self, key: Array, x: Array, y: Array) -> State:
+        mean = x.mean(axis=0)
+        inputs, network = x - mean, self._network(y.shape[1])
+
+        def loss(params: State, dropout_key: Array) -> Array:
+            logits = jnp.asarray(network.apply({"params": params}, inputs, dropout_key))
+            errors = optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y))
+            if self.cost != "hamming":
+                weights = jax.vmap(lambda before: label_weights(y, before > 0, self.cost))(
+                    logits[:-1]
+                )
+                errors = errors.at[1:].multiply(weights)
+            return mean_over_known(errors.sum(axis=0), y)
+
+        initial_key, training_key = jax.random.split(key)
+        params = train(
+            training_key,
+            loss,
+            network.init(initial_key, inputs[:1])["params"],
+            epochs=self.epochs,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+        )
+        return {"mean": mean, "params": params}
+
+    def predict(self, state: State, x: Array) -> Prediction:
+        network = self._network(len(state["params"]["output"]["bias"]))
+        scores = jax.nn.sigmoid(network.apply({"params": state["params"]}, x - state["mean"])[-1])
+        return scores, scores > 0.5
+
+    def _network(self, c: int) -> RethinkingNetwork:
+        return RethinkingNetwork(self.hidden, c, self.steps, self.dropout)
+
+
+def label_weights(y: Array, predicted: Array, cost: str) -> Array:
+    """Returns |cost with label j off - cost with it on| for `predicted` [n, c], scaled to mean 1."""
+    others = [mark.sum(axis=1, keepdims=True) - mark for mark in count_outcomes(y, predicted)]
+
+    def cost_with_label(value: int) -> Array:
+        own = count_outcomes(y, jnp.full_like(y, value))
+        return COSTS[cost](Counts(*map(jnp.add, others, own)))
+
+    weights = abs(cost_with_label(0) - cost_with_label(1))
+    mean = mean_over_known(weights, y)
+    return jnp.where(mean > 0, weights / mean, 1.0)

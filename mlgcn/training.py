@@ -1,0 +1,42 @@
+"""Full-batch training with Adam, as one traceable loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+Params = Any
+
+_LAST_EPOCHS = 10
+_DIVERGED_RATIO = 1.05
+
+
+def train(
+    key: Array,
+    loss: Callable[[Params, Array], Array],
+    params: Params,
+    *,
+    epochs: int,
+    learning_rate: float,
+    weight_decay: float,
+) -> Params:
+    """Minimises loss(params, key) + weight_decay |params|^2 / 2, with a new key in each epoch.
+
+    Returns:
+        The trained parameters, or NaN in their place if training diverged. Saturating units keep
+        a diverged loss finite, so one that ends well above where it began counts too.
+    """
+    optimiser = optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
+
+    def step(carry: tuple[Params, Any], epoch: Array) -> tuple[tuple[Params, Any], Array]:
+        params, moments = carry
+        value, gradient = jax.value_and_grad(loss)(params, jax.random.fold_in(key, epoch))
+        updates, moments = optimiser.update(gradient, moments, params)
+        return (optax.apply_updates(params, updates), moments), value
+
+    (params, _), losses = jax.lax.scan(step, (params, optimiser.init(params)), jnp.arange(epochs))
+    sound = losses[-_LAST_EPOCHS:].min() <= _DIVERGED_RATIO * losses[0]
+    return jax.tree.map(lambda leaf: jnp.where(sound, leaf, jnp.nan), params)
