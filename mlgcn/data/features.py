@@ -22,6 +22,7 @@ from mlgcn.errors import notify
 
 # Up to this many values count as categories even if most occur once.
 _FEW_CATEGORIES = 20
+_BOOLEAN = re.compile("true|false")
 _MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.]|(?= [a-z])) ?{_MONTH}[-/. ]|(?=[a-z]){_MONTH} \d{{1,2}},? )\d{{1,4}}"
@@ -35,10 +36,13 @@ def learn_features(
     """Decides what each column holds, and encodes it.
 
     Returns:
-        The feature that each usable column is, and the matrix [n, d]. Names, free text and dates
-        are not usable.
+        The feature that each usable column is, and the matrix [n, d]. Names, free text, dates
+        and empty columns are not usable.
     """
-    numbers = _numbers(table, [c for c in columns if not _holds_dates(c)], all_numeric=False)
+    # Without names a column is known by its position, so even an empty one must stay.
+    columns = [c for c in columns if not (table.named and _is_empty(c))]
+    columns = [c for c in columns if not _starts_with_only(c, _DATE)]
+    numbers = _numbers(table, columns, all_numeric=False)
     inferred = {c: Feature(c.name) if c in numbers else _word_feature(c) for c in columns}
     features = {column: feature for column, feature in inferred.items() if feature}
     if not features:
@@ -50,7 +54,9 @@ def learn_features(
 
 def encode_features(table: Table, features: dict[Column, Feature]) -> np.ndarray:
     """Returns the matrix [m, d] of new rows, given the feature that each column must be."""
-    numeric = [c for c, f in features.items() if f.kind == "number" and not _is_yes_no(c)]
+    numeric = [column for column, feature in features.items() if feature.kind == "number"]
+    # A model fitted in Python knows a boolean column as numbers; a file spells it out.
+    numeric = [column for column in numeric if not _starts_with_only(column, _BOOLEAN)]
     return _encode(table, features, _numbers(table, numeric, all_numeric=True))
 
 
@@ -67,38 +73,31 @@ def _numbers(
     return numbers
 
 
-def _holds_dates(column: Column) -> bool:
-    if not isinstance(column, TextColumn):
-        return False
-    sample = [fold(cell) for cell in column.cells[:10].to_pylist() if cell]
-    return bool(sample) and all(map(_DATE.fullmatch, sample))
+def _starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
+    sample = column.sample if isinstance(column, TextColumn) else []
+    return bool(sample) and all(map(pattern.fullmatch, sample))
+
+
+def _is_empty(column: Column) -> bool:
+    return isinstance(column, TextColumn) and not column.sample and not any(column.words.distinct)
 
 
 def _is_yes_no(column: Column) -> bool:
     """Returns whether the column holds yes and no, in some spelling, and nothing else."""
-    if isinstance(column, NumberColumn):
-        return False
-    if isinstance(column, TextColumn) and fold(column.cells[0].as_py()) not in (
-        *TRUTH_VALUES,
-        *MISSING,
-    ):
-        return False  # Spares a column of numbers the listing of its distinct cells.
     words = set(map(fold, column.words.distinct)) - set(MISSING)
     pairs = [{"no", "yes", "false", "true"}, *map(set, NO_YES_PAIRS)]
     return bool(words) and any(words <= pair for pair in pairs)
 
 
 def _word_feature(column: Column) -> Feature | None:
-    if _holds_dates(column):
-        return None
     if _is_yes_no(column):
         return Feature(column.name, "yes_no")
     words = [tidy(word) for word in column.words.distinct if word not in BLANKS]
     declared = isinstance(column, CategoryColumn)
     if declared and set(words) <= {"0", "1"}:
         return Feature(column.name)
-    # Of the spellings of one category the last in this order stays, so lower case wins.
-    ordered = words if declared else sorted(words, key=lambda word: (fold(word), word))
+    # Of the spellings of one category the last in this order stays: the shortest, in lower case.
+    ordered = words if declared else sorted(words, key=lambda w: (_category_key(w), -len(w), w))
     categories = tuple({_category_key(word): word for word in ordered}.values())
     count, rows = len(categories), len(column.words.codes)
     if count > max(_FEW_CATEGORIES, min(rows // 2, limits.MAX_CATEGORIES)):
@@ -135,6 +134,8 @@ def _word_values(table: Table, column: Column, feature: Feature) -> np.ndarray:
     """Returns the values [n] of a column of declared numbers, or of yes and no."""
     words = map(fold, column.words.distinct)
     values = [np.nan if w in MISSING else TRUTH_VALUES.get(w, as_number(w)) for w in words]
+    if feature.kind == "yes_no":
+        values = [v if v is not None and (v in (0, 1) or np.isnan(v)) else None for v in values]
     if (wrong := column.words.map([value is None for value in values])).any():
         expected = "a number" if feature.kind == "number" else "yes or no"
         raise table.cell_error(column, wrong, f"is not {expected}, as this column was in training")
@@ -160,4 +161,5 @@ def _indicators(column: Column, feature: Feature) -> tuple[np.ndarray, list[str]
 
 
 def _category_key(word: str) -> str:
-    return re.sub(r"^(\d+)\.0+$", r"\1", fold(word))
+    """Returns a key that is equal for "Red" and "red.", and for 2 and 2.0."""
+    return re.sub(r"(?<=\w)\.$|(?<=\d)\.0+$", "", fold(word))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mlgcn.data.spelling import fold
-from mlgcn.data.table import Column, Table
+from mlgcn.data.table import Column, Table, TextColumn
 
 # What a first column with no heading is called.
 UNNAMED_INDEX = "index"
@@ -13,6 +13,8 @@ UNNAMED_INDEX = "index"
 _ID_NAMES = ("id", "identifier", "uuid", "guid")
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
+# Digits that no one writes for a quantity: padded with zeros, or too many for a float64.
+_SERIAL = re.compile(r"0\d{2,}|\d{16,}")
 # In fewer rows a true feature may count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 20
 
@@ -28,6 +30,7 @@ def find_identifiers(table: Table) -> list[Column]:
     found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
     found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
+    found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
     found += [c for c in columns[:1] if table.named and _is_counter(c)]
     return list(dict.fromkeys(found))
 
@@ -49,6 +52,10 @@ def _is_measurement(column: Column) -> bool:
     words = set(column.words.distinct) - {""}
     is_indicator = words <= {"0", "1"} and len(column.words.codes) > 2
     return is_indicator or any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", word) for word in words)
+
+
+def _has_serials(column: Column) -> bool:
+    return isinstance(column, TextColumn) and any(map(_SERIAL.fullmatch, column.sample))
 
 
 def _is_counter(column: Column) -> bool:

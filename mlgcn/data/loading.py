@@ -48,7 +48,7 @@ def load_dataset(
         return load_benchmark(source, Path(folder).expanduser() if folder else None)
 
     path = Path(source).expanduser()
-    if isinstance(source, str) and source == path.stem and not os.path.isfile(path):  # noqa: PTH113
+    if isinstance(source, str) and source == path.stem and not path.is_file():
         raise unknown_name("data set", source, CATALOGUE_NAMES)
     if labels is not None and tags is not None:
         raise InputError(f"{path}: give labels= (--labels) or tags= (--tags), not both")

@@ -1,5 +1,7 @@
 """From a table to rows for prediction: its columns are matched with those of the training file."""
 
+import collections
+
 import numpy as np
 
 from mlgcn.data import limits
@@ -49,13 +51,9 @@ def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
 
 def _by_name(table: Table, schema: Schema) -> list[Column]:
     found = {feature.name: table.find(feature.name) for feature in schema.features}
-    exact = set(table.names)
     # A column `a` must not also stand in for a missing feature `A`.
-    missing = [
-        name
-        for name, column in found.items()
-        if column is None or (name not in exact and column.name in found)
-    ]
+    uses = collections.Counter(found.values())
+    missing = [name for name, c in found.items() if not c or (c.name != name and uses[c] > 1)]
     if missing:
         raise table.error(
             f"lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}"
@@ -87,5 +85,6 @@ def _by_position(table: Table, schema: Schema, columns: list[Column]) -> list[Co
     raise table.error(
         f"has {counted(len(columns), 'feature column')} and the model needs "
         f"{len(schema.features):,}; they are matched by position, because "
-        f"{'the model' if table.named else 'the file'} has no column names"
+        f"{'the model' if table.named else 'the file'} has no column names "
+        "(a column of identifiers is named with id=, --id)"
     )

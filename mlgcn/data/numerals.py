@@ -1,5 +1,6 @@
 """Numbers written as text: with a decimal point or comma, and perhaps grouped in thousands."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,10 +23,11 @@ _GROUPED_BY_POINTS = rf"{_LEADING_GROUP}(?:\.\d{{3}})+(?:,\d+)?"
 _AMBIGUOUS = rf"{_LEADING_GROUP}[.,]\d{{3}}"
 _DECIMAL_COMMA = rf"[+-]?\d*,\d+{_EXPONENT}"
 _DECIMAL_POINT = rf"[+-]?\d*\.\d+{_EXPONENT}"
-# Whatever was meant as a number, even if it is not one that can be read: "12%", "($5)", "<0.1".
+# Whatever was meant as a number, even if it is not one that can be read: "12%", "($5)", "3 kg".
 _UNIT = r"[\p{Sc}%\p{Zs}]*"
+_SUFFIX = r"(?:[)-]|\p{Zs}[^\s\d]{1,3})?"
 _SIGN = "[+\N{MINUS SIGN}-]?"
-_NUMBER_LIKE = rf"[(<>~]?{_SIGN}{_UNIT}-?[.,]?\d(?:[\d.,]|{_SPACES})*{_EXPONENT}{_UNIT}[)-]?"
+_NUMBER_LIKE = rf"[(<>~]?{_SIGN}{_UNIT}-?[.,]?\d(?:[\d.,]|{_SPACES})*{_EXPONENT}{_UNIT}{_SUFFIX}"
 
 
 def parse_numbers(
@@ -108,6 +110,8 @@ def _without_thousands_separators(cells: pa.Array, mark: str | None) -> pa.Array
 
 
 def _parse_cells(table: Table, column: TextColumn, cells: pa.Array) -> np.ndarray:
+    with contextlib.suppress(pa.ArrowInvalid):
+        return _to_floats(cells)
     if not (valid := _matches(cells, f"{_NUMBER}|{_MISSING}")).all():
         raise table.cell_error(
             column,
@@ -119,8 +123,8 @@ def _parse_cells(table: Table, column: TextColumn, cells: pa.Array) -> np.ndarra
 
 
 def _is_mostly_numbers(cells: pa.Array) -> bool:
-    filled = ~_matches(cells, _MISSING)
-    return bool(2 * _matches(cells, _NUMBER_LIKE).sum() >= filled.sum())
+    numbers = _matches(cells, _NUMBER_LIKE)
+    return bool(numbers.all() or 2 * numbers.sum() >= (~_matches(cells, _MISSING)).sum())
 
 
 def _to_floats(cells: pa.Array) -> np.ndarray:

@@ -17,8 +17,8 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Returns a key that is equal for texts that differ only in case and spacing."""
-    return tidy(text).casefold()
+    """Returns a key that is equal for texts that differ only in case, spacing or letter width."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
 def as_number(text: str) -> float | None:

@@ -72,6 +72,11 @@ class TextColumn:
     delimiter: str | None = None
 
     @functools.cached_property
+    def sample(self) -> list[str]:
+        """The first few filled cells, folded: a glance that costs far less than `words`."""
+        return [fold(cell) for cell in self.cells[:20].to_pylist() if cell]
+
+    @functools.cached_property
     def words(self) -> Words:
         encoded = self.cells.dictionary_encode()
         return Words(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))

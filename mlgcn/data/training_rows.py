@@ -48,7 +48,7 @@ def to_dataset(
     if left_out := [column.name for column in identifiers + unusable if column not in given_id]:
         notify(
             f"{table.path}: kept {listing(left_out)} out of the features, "
-            "as identifiers, dates or free text"
+            "as identifiers, dates, free text or empty"
         )
     schema = Schema(
         features=tuple(features.values()),

@@ -24,7 +24,7 @@ _READERS = {
 }
 _PLAIN_TEXT = (".txt", ".dat", ".data", "")
 # Perhaps some labels, and then a first index:value.
-_SPARSE_LINE = re.compile(rb"^[\d,+-]*[ \t]*\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
+_SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
 
 
 def read_table(source: Source) -> Table:

@@ -16,9 +16,10 @@ from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, TextCo
 # liac-arff gives an attribute's type as a name, or as its list of categories.
 Attribute = tuple[str, str | list[str]]
 
-_ATTRIBUTE = re.compile(
-    r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(.*)""", re.IGNORECASE
-)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\S*\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_CATEGORY = rf"""\s*+(?:{_QUOTED}|[^\s,'"{{}}]*+)\s*+"""
+_CATEGORIES = re.compile(rf"(\{{{_CATEGORY}(?:,{_CATEGORY})*\}})\s*(?:%.*)?")
 
 
 def read(source: Source) -> Table:
@@ -59,6 +60,14 @@ def _standard_declaration(source: Source, line: str) -> str:
         kind = "STRING" if bare_name == source.id_column or is_id_name(bare_name) else "NUMERIC"
     elif re.match(r"(?i)date|string", kind):
         kind = "STRING"
+    elif categories := _CATEGORIES.fullmatch(kind):
+        kind = categories[1].replace("\t", " ")
+    elif kind.startswith("{"):
+        # liac-arff would take exponential time to reject a long list.
+        raise source.error(
+            f"the categories of attribute {name} are malformed; the list needs a closing brace, "
+            "and quotes around any category that holds a space"
+        )
     return f"@attribute {name} {kind}"
 
 

@@ -42,7 +42,7 @@ def read(source: Source) -> Table:
     limits.check_shape(source.name, content.count(b"\n"), width)
 
     # A quote opens a cell only straight after the separator, but people type a space first.
-    if b'"' in content:
+    if b' "' in content:
         content = re.sub(rb'(%b) +(?=")' % re.escape(separator.encode()), rb"\1", content)
     columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
     del content

@@ -14,7 +14,7 @@ _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")
 # The whole data set, or else its parts in the order in which they are joined.
 _WHOLE = ("{}",)
-_PARTS = ("train{}", "{}train", "{}tr", "test{}", "{}test", "{}te", "{}t")
+_PARTS = ("train{}", "{}train", "{}tr", "val{}", "{}val", "test{}", "{}test", "{}te", "{}t")
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -39,7 +39,8 @@ def to_table(source: Source, shapes: Shapes, load: Callable[[str], np.ndarray]) 
     for name in used:
         if not 1 <= len(shapes[name]) <= 2:
             raise source.error(f"{quote(name)} is not a matrix: its shape is {shapes[name]}")
-    limits.check_bytes(source.name, 8 * sum(math.prod(shapes[name]) for name in used))
+        longer = max(*shapes[name], 1)
+        limits.check_shape(source.name, longer, math.prod(shapes[name]) // longer)
 
     parts = [_load_pair(source, load, *pair) for pair in pairs]
     width, label_counts = parts[0][0].shape[1], {y.shape[1] for _, y in parts if y is not None}
@@ -77,6 +78,8 @@ def _load_pair(
     if y_name is None:
         return x, None
     y = _load_matrix(source, load, y_name)
+    if x.shape == y.shape and 1 < len(x) < x.shape[1] != source.expected_width:
+        return x.T, y.T  # Either way fits, and rows outnumber labels.
     for features, labels in ((x, y), (x, y.T), (x.T, y.T), (x.T, y)):
         if len(features) == len(labels):
             return features, labels

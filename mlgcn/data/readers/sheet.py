@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mlgcn.data.identifiers import UNNAMED_INDEX
 from mlgcn.data.readers.source import Source
-from mlgcn.data.spelling import MISSING, as_number, fold, listing, tidy
+from mlgcn.data.spelling import MISSING, as_number, counted, fold, listing, tidy
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import notify
 
@@ -18,6 +18,9 @@ from mlgcn.errors import notify
 SAMPLE_ROWS = 50
 
 _TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
+_SUBTOTALS = r"(?i)^sub-? ?total\b"
+# These are also everyday categories, so they mark a summary only in a row with gaps.
+_AVERAGES = re.compile(r"(average|mean|median):?")
 _VALUE_WORDS = ("yes", "no", "true", "false")
 
 
@@ -58,6 +61,7 @@ def to_table(
     """
     filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
     rows = np.flatnonzero(filled.any(axis=0))
+    rows = _without_subtotals(source, columns[np.argmax(filled.any(axis=1))], rows)
     while len(rows) > 1 and (footer := _footer(columns, filled, rows, row_numbers)):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is {footer}")
         rows = rows[:-1]
@@ -105,6 +109,13 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
     return len(values) > 2 and values == [str(j) for j in range(len(values))]
 
 
+def _without_subtotals(source: Source, first_column: pa.Array, rows: np.ndarray) -> np.ndarray:
+    subtotals = pc.indices_nonzero(pc.match_substring_regex(first_column, _SUBTOTALS)).to_pylist()
+    if subtotals:
+        notify(f"{source.name}: skipped {counted(len(subtotals), 'row')} of subtotals")
+    return rows[~np.isin(rows, subtotals)]
+
+
 def _footer(
     columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray, row_numbers: np.ndarray
 ) -> str | None:
@@ -112,7 +123,9 @@ def _footer(
     last, previous = rows[-1], rows[-2]
     cells = columns[np.argmax(filled[:, last])]
     text = cells[last].as_py()
-    if _TOTALS.fullmatch(fold(text)) and text not in cells[:last].to_pylist():
+    has_gaps = (filled[:, previous] & ~filled[:, last]).any()
+    is_summary = _TOTALS.fullmatch(fold(text)) or (has_gaps and _AVERAGES.fullmatch(fold(text)))
+    if is_summary and text not in cells[:last].to_pylist():
         return "a row of totals"
     is_lone_text = filled[:, last].sum() == 1 and len(columns) > 2 and not _is_value(text)
     if is_lone_text and (" " in text or row_numbers[last] > row_numbers[previous] + 1):

@@ -26,7 +26,7 @@ def read(source: Source) -> Table:
         warnings.filterwarnings("ignore", module="openpyxl")
         book = openpyxl.load_workbook(source.read_archive(), read_only=True, data_only=True)
         visible = (page for page in book.worksheets if page.sheet_state == "visible")
-        sheets = {page.title: rows for page in visible if (rows := _filled_rows(source, page))}
+        sheets = {page.title: found for page in visible if (found := _filled_rows(source, page))}
     if not sheets:
         raise source.error("is empty")
     title = max(sheets, key=lambda title: len(sheets[title]))
