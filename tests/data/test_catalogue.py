@@ -1,0 +1,134 @@
+import csv
+import functools
+import hashlib
+import http.server
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pooch
+import pytest
+
+from mlgcn.data import catalogue, load_dataset
+from mlgcn.errors import InputError, Notice
+
+TINY = "@relation t\n@attribute a real\n@attribute b {0,1}\n@data\n1.5,0\n2.5,1\n"
+
+
+def test_yeast_needs_no_files(tmp_path):
+    data = load_dataset("yeast", data_dir=tmp_path)
+    assert (data.x.shape, data.y.shape) == ((2417, 103), (2417, 14))
+    assert (data.x.dtype, data.y.dtype) == (np.float64, np.float32)
+    assert data.x[0, 0] == 0.004168
+    assert data.y.sum() == 10241
+
+
+def test_yeast_imports_no_heavy_library():
+    heavy = {"pandas", "scipy", "sklearn", "jax", "arff", "pooch", "openpyxl", "pyarrow", "PIL"}
+    code = "import sys, mlgcn.data; mlgcn.data.load_dataset('yeast'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not heavy & set(modules)
+
+
+def test_bundled_yeast_equals_mulans(data_dir):
+    assert load_dataset("yeast").sha256() == load_dataset(data_dir / "yeast.arff").sha256()
+
+
+def test_hash_follows_the_values(write):
+    texts = ("a,b\n1,0\n2,1\n", "c;d\n1,0;no\n2,0;yes\n", "a,b\n1,0\n3,1\n", "a,b\n1,1\n2,0\n")
+    first, respelled, *changed = (load_dataset(write(text), labels=-1).sha256() for text in texts)
+    assert first == respelled
+    assert first not in changed
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "d", "c", "per_row"),
+    [
+        ("emotions", 593, 72, 6, 1.868),
+        ("scene", 2407, 294, 6, 1.074),
+        ("water_quality", 1060, 16, 14, 5.073),
+        ("birds", 645, 259 + 12, 19, 654 / 645),
+        ("cal500", 502, 68, 174, 26.044),
+        ("enron", 1702, 1001, 53, 5750 / 1702),
+        ("flags", 194, 15 + 6 + 4 + 10 + 8, 7, 3.392),
+        ("genbase", 662, 1185, 27, 1.252),
+        ("medical", 978, 1449, 45, 1218 / 978),
+        ("tmc2007", 28596, 500, 22, 2.158),
+    ],
+)
+def test_benchmarks_have_their_published_sizes(data_dir, name, n, d, c, per_row):
+    data = load_dataset(name, data_dir=data_dir)
+    assert (data.name, data.x.shape, data.y.shape) == (name, (n, d), (n, c))
+    assert data.y.sum() / n == pytest.approx(per_row, abs=5e-4)
+    assert np.isfinite(data.x).all()
+    if name == "genbase":
+        assert data.ids[:2] == ["O00060", "O00139"]
+        assert data.x[1, :6].tolist() == [0, 0, 0, 0, 1, 0]
+
+
+def test_urls_and_hashes_are_the_published_ones(data_dir):
+    with (data_dir / "sources.tsv").open() as file:
+        published = {row["url"]: row["sha256"] for row in csv.DictReader(file, delimiter="\t")}
+    for benchmark in catalogue.BENCHMARKS.values():
+        assert benchmark.files.items() <= published.items()
+
+
+def test_mistyped_name_lists_the_valid_ones(refusal):
+    assert "did you mean 'yeast'" in refusal("yeats")
+    assert "water_quality" in refusal("nothing")
+
+
+def test_options_for_files_are_not_ignored(refusal):
+    assert "comes with its labels" in refusal("yeast", labels=3)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves a tiny file on this machine in place of the catalogue's `image`."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/tiny.arff").write_text(TINY)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}/tiny.arff"
+        tiny = catalogue.Benchmark({httpd.url: hashlib.sha256(TINY.encode()).hexdigest()}, -1)
+        monkeypatch.setitem(catalogue.BENCHMARKS, "image", tiny)
+        monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "cache")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("MLGCN_DATA", raising=False)
+        yield httpd
+        httpd.shutdown()
+
+
+def test_a_file_is_downloaded_once(server, tmp_path):
+    with pytest.warns(Notice, match="downloading tiny.arff"):
+        assert load_dataset("image").x.tolist() == [[1.5], [2.5]]
+    (tmp_path / "site/tiny.arff").unlink()
+    assert load_dataset("image").y.tolist() == [[0], [1]]
+
+
+def test_a_changed_download_is_refused_and_not_kept(server, tmp_path):
+    (tmp_path / "site/tiny.arff").write_text(TINY + "3.5,1\n")
+    with pytest.raises(InputError, match="SHA-256"):
+        load_dataset("image")
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_offline_message_says_what_to_put_where(server, tmp_path):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(InputError) as caught:
+        load_dataset("image", data_dir=tmp_path)
+    assert str(caught.value).startswith("tiny.arff: could not be downloaded")
+    assert str(caught.value).endswith(f"{server.url} and put it in {tmp_path}")
+
+
+def test_the_environments_folder_comes_first_and_is_verified(server, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLGCN_DATA", str(tmp_path))
+    write(TINY, "tiny.arff")
+    assert len(load_dataset("image").x) == 2
+    assert not (tmp_path / "cache").exists()
+    write(TINY + "3.5,1\n", "tiny.arff")
+    with pytest.raises(InputError, match="SHA-256 differs"):
+        load_dataset("image")
