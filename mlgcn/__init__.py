@@ -1,3 +1,46 @@
-"""Multilabel classification with a graph convolutional network on a learned sparse graph."""
+"""Multilabel classification with a graph convolutional network on a learned sparse graph.
+
+The names below are the public interface; the modules behind them may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that a command pays only for the libraries that it needs.
+_MODULES = {
+    "GCNClassifier": "estimators",
+    "InputError": "errors",
+    "METHODS": "methods",
+    "Notice": "errors",
+    "evaluate": "metrics",
+    "learn_graph": "graph.affinity",
+    "load": "estimators",
+    "load_dataset": "data",
+    "make_classifier": "estimators",
+    "save": "estimators",
+}
+__all__ = list(_MODULES)
+
+if TYPE_CHECKING:
+    from mlgcn.data import load_dataset as load_dataset
+    from mlgcn.errors import InputError as InputError
+    from mlgcn.errors import Notice as Notice
+    from mlgcn.estimators import GCNClassifier as GCNClassifier
+    from mlgcn.estimators import load as load
+    from mlgcn.estimators import make_classifier as make_classifier
+    from mlgcn.estimators import save as save
+    from mlgcn.graph.affinity import learn_graph as learn_graph
+    from mlgcn.methods import METHODS as METHODS
+    from mlgcn.metrics import evaluate as evaluate
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mlgcn' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mlgcn.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -33,10 +33,12 @@ def check_matrix(values: Any, name: str) -> np.ndarray:
     return matrix
 
 
-def check_features(values: Any, name: str = "x") -> np.ndarray:
-    """Returns finite features [n, d] in float64."""
+def check_features(values: Any, name: str = "x", allow_missing: bool = False) -> np.ndarray:
+    """Returns finite features [n, d] in float64, with NaN for a missing cell if that is allowed."""
     x = check_matrix(values, name)
-    _refuse_first(~np.isfinite(x), x, name, "features must be finite")
+    _refuse_first(
+        np.isinf(x) if allow_missing else ~np.isfinite(x), x, name, "features must be finite"
+    )
     return x
 
 

@@ -1,18 +1,22 @@
 """How the commands speak: tables, progress, and notices and errors of one line each."""
 
+import contextlib
 import os
 import re
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from mlgcn.errors import InputError, Notice
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_LONG_SECONDS = 5
 
 
 def console(stderr: bool = False, width: int | None = None) -> Console:
@@ -28,6 +32,28 @@ def one_line(text: str) -> str:
 def say(message: str) -> None:
     """Writes one line to standard error."""
     print(one_line(message), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def working(description: str) -> Iterator[None]:
+    """Shows a spinner and the time on a terminal. A log gets one line once the work proves long."""
+    terminal = console(stderr=True)
+    if terminal.is_terminal:
+        columns = (
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            TimeElapsedColumn(),
+        )
+        with Progress(*columns, console=terminal, transient=True) as progress:
+            progress.add_task(one_line(description), total=None)
+            yield
+        return
+    announcement = threading.Timer(_LONG_SECONDS, say, [f"{description} ..."])
+    announcement.start()
+    try:
+        yield
+    finally:
+        announcement.cancel()
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -52,6 +52,12 @@ class Graph(NamedTuple):
         matrix.sort_indices()
         return matrix
 
+    def embedding(self, dimensions: int = 2, random_state: int = 0) -> np.ndarray:
+        """Returns the Laplacian embedding [n, dimensions], in which joined rows lie close."""
+        from mlgcn.graph.embedding import laplacian_embedding
+
+        return laplacian_embedding(self.to_scipy(), dimensions, random_state)
+
 
 def weights_by_k(distances: Array) -> Array:
     """Solves one row with the largest beta that leaves k neighbours (Nie, Wang and Huang 2014).

@@ -43,3 +43,8 @@ def method_class(name: str) -> type[Method]:
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
     return METHODS[name]
+
+
+def method_name(method: Method) -> str:
+    """Returns a method's name in the table."""
+    return next(name for name, kind in METHODS.items() if type(method) is kind)

@@ -9,7 +9,6 @@ import abc
 import dataclasses
 from typing import Any, ClassVar, Self
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -93,13 +92,3 @@ class GraphMethod(Method):
     @abc.abstractmethod
     def neighbours(self, state: State, x: Array) -> Graph:
         """Returns the weights of new rows [m, d] over the rows that it was fitted on."""
-
-
-def fit(method: Method, key: Array, x: Any, y: Any) -> State:
-    """Fits a settled method, compiled if it can be."""
-    return _compiled_fit(method, key, x, y) if method.traceable else method.fit(key, x, y)
-
-
-@jax.jit(static_argnums=0)
-def _compiled_fit(method: Method, key: Array, x: Array, y: Array) -> State:
-    return method.fit(key, x, y)

@@ -1,0 +1,71 @@
+"""`mlgcn describe`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mlgcn.cli.console import one_line, print_table, working
+from mlgcn.cli.inputs import check_output, read_dataset
+from mlgcn.data import Dataset
+
+_RARE_POSITIVES = 10
+_RARE_SHARE = 0.01
+_LISTED = 10
+
+
+def run(options: argparse.Namespace) -> None:
+    """Prints a data set's statistics, and on request draws its graph."""
+    if options.plot:
+        check_output(options.plot, [Path(options.file).expanduser()], [".png", ".pdf", ".svg"])
+    data = read_dataset(options)
+    _print_statistics(data)
+    if options.plot:
+        from mlgcn.cli.drawing import draw_graph
+
+        with working("Drawing the graph"):
+            draw_graph(data, options.k, options.plot)
+        print(f"\nWrote {options.plot}")
+
+
+def _print_statistics(data: Dataset) -> None:
+    (n, d), c = data.x.shape, data.y.shape[1]
+    positive, known = data.y == 1, ~np.isnan(data.y)
+    labelled = known.any(axis=1)
+    positives, missing = positive.sum(axis=0), np.isnan(data.x).sum(axis=0)
+    shares = positives / np.maximum(known.sum(axis=0), 1)
+    rare = [
+        j
+        for j in np.argsort(positives, kind="stable")
+        if positives[j] < _RARE_POSITIVES or shares[j] < _RARE_SHARE
+    ]
+    gappy = [j for j in np.argsort(-missing, kind="stable") if missing[j]]
+
+    facts = {
+        "Cardinality": f"{positive.sum() / max(labelled.sum(), 1):.3f} labels per labelled row",
+        "Label sets": f"{len(np.unique(positive[labelled], axis=0)):,} distinct",
+        "Rows with no label": f"{np.sum(labelled & ~positive.any(axis=1)):,}",
+        "Unlabelled rows": f"{np.sum(~labelled):,}, and {np.sum(labelled & ~known.all(axis=1)):,} partly labelled",
+        "Rare labels": f"{len(rare):,} with under {_RARE_POSITIVES} positives or {_RARE_SHARE:.0%}"
+        + _listing(data.label_names, positives, rare),
+        "Missing cells": f"{missing.sum():,}" + _listing(data.feature_names, missing, gappy),
+    }
+    print(one_line(f"{data.name}: {n:,} rows, {d:,} features, {c:,} labels"))
+    for name, fact in facts.items():
+        print(f"  {name + ':':<20}{one_line(fact)}")
+    print_table(
+        "Labels",
+        ["label", "positives", "share"],
+        (
+            [data.label_names[j], f"{positives[j]:,}", f"{shares[j]:.1%}"]
+            for j in np.argsort(-positives, kind="stable")
+        ),
+    )
+
+
+def _listing(names: Sequence[str], counts: np.ndarray, chosen: Sequence[int]) -> str:
+    items = [f"{names[j]} ({counts[j]:,})" for j in chosen[:_LISTED]] + ["..."] * (
+        len(chosen) > _LISTED
+    )
+    return f": {', '.join(items)}" if items else ""

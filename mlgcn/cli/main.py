@@ -1,0 +1,129 @@
+"""The command line. Each command's module is imported only when it runs."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from mlgcn import __version__
+from mlgcn.cli.console import run_command
+from mlgcn.errors import InputError
+
+DEFAULT_METHOD = "gcn"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="mlgcn",
+        description="From a file of features and tags to predictions.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, doc: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=doc, description=doc, allow_abbrev=False)
+
+    fit = command("fit", "Show held-out scores, then fit on all rows and save the model.")
+    _add_dataset_arguments(fit)
+    fit.add_argument("--model", required=True, type=_path, help="the .npz file to write")
+    fit.add_argument(
+        "--method",
+        default=DEFAULT_METHOD,
+        help="a method, with any settings, as in gcn:k=30 (default: %(default)s)",
+    )
+    fit.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
+    fit.add_argument(
+        "--threshold",
+        help="predict labels that score above this number; 'tuned' finds each label's best for F1",
+    )
+    fit.add_argument("--top_k", type=int, help="predict exactly this many labels per row")
+    fit.add_argument(
+        "--at_least_one",
+        action="store_true",
+        help="give a row that would have no label its best one",
+    )
+
+    predict = command("predict", "Write the tags and scores of new rows.")
+    predict.add_argument(
+        "file", type=_path, help="new rows, with the training file's feature columns in any order"
+    )
+    predict.add_argument("--model", required=True, type=_path, help="a saved model")
+    predict.add_argument(
+        "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
+    )
+    predict.add_argument("--id", help="the identifier column, if it is not the training file's")
+    predict.add_argument(
+        "--explain",
+        type=_path,
+        metavar="FILE",
+        help="also write the training rows behind each prediction here",
+    )
+    predict.add_argument(
+        "--threshold", type=float, help="override the model's rule: labels that score above this"
+    )
+    predict.add_argument(
+        "--top_k", type=int, help="override the model's rule: exactly this many labels"
+    )
+    predict.add_argument(
+        "--at_least_one",
+        action="store_true",
+        help="give a row that would have no label its best one",
+    )
+
+    describe = command(
+        "describe", "Give a data set's size, labels and missing cells, and draw its graph."
+    )
+    _add_dataset_arguments(describe)
+    describe.add_argument(
+        "--plot",
+        type=_path,
+        metavar="FILE",
+        help="draw the graph's embedding in this .png, .pdf or .svg file",
+    )
+    describe.add_argument(
+        "--k", type=int, default=10, help="neighbours per row in the drawing (default: %(default)s)"
+    )
+    return parser
+
+
+def _add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
+    )
+    parser.add_argument(
+        "--labels", help="label columns: names, a glob, or a count (6: the first six; -6: the last)"
+    )
+    parser.add_argument("--tags", help="instead, one column of delimited tags")
+    parser.add_argument(
+        "--tag_delimiter", help="what separates tags, if not a comma, semicolon or bar"
+    )
+    parser.add_argument("--id", help="an identifier column, which is kept out of the features")
+    parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit status."""
+
+    def dispatch() -> int:
+        options = _parser().parse_args(arguments)
+        importlib.import_module(f"mlgcn.cli.{options.command}").run(options)
+        return 0
+
+    return run_command(dispatch)
+
+
+def run() -> None:
+    """The `mlgcn` script."""
+    sys.exit(main(sys.argv[1:]))

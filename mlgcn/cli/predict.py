@@ -1,0 +1,91 @@
+"""`mlgcn predict`."""
+
+import argparse
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mlgcn.cli.console import working
+from mlgcn.cli.inputs import check_output
+from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
+from mlgcn.data import load_rows
+from mlgcn.decisions import Decision
+from mlgcn.errors import notify
+from mlgcn.model import Explanation, Model, Names, notify_missing
+from mlgcn.serialization import load_model
+
+
+def run(options: argparse.Namespace) -> None:
+    """Writes each new row's tags and scores, and on request the training rows behind them."""
+    inputs = [options.file, options.model]
+    check_output(options.out, inputs, SUFFIXES)
+    if options.explain:
+        check_output(options.explain, [*inputs, options.out], SUFFIXES)
+    model = _with_rule(load_model(options.model), options)
+    with working(f"Reading {options.file}"):
+        rows = load_rows(options.file, model.names.schema, id=options.id)
+    notify_missing(rows.x)
+
+    with working(f"Predicting {len(rows.x):,} rows"):
+        explanation = model.explain(rows.x) if options.explain else None
+        scores, labels = model.predict(rows.x)
+    if untagged := np.sum(~labels.any(axis=1)):
+        notify(
+            f"{untagged:,} of {len(labels):,} rows got no tag; --at_least_one gives each its best one"
+        )
+
+    keys = rows.row_numbers.tolist() if rows.ids is None else rows.ids
+    key_name = "row" if rows.ids is None else rows.id_column or "id"
+    write_sheet(
+        options.out,
+        [key_name, "tags", *(f"score_{label}" for label in model.names.labels)],
+        (
+            [key, tags, *row]
+            for key, tags, row in zip(keys, _tag_cells(model.names, labels), scores, strict=True)
+        ),
+    )
+    print(f"Wrote {options.out}: {len(keys):,} rows")
+    if explanation:
+        header = [key_name, "training_row", "training_id", "weight", "training_tags"]
+        write_sheet(options.explain, header, _explanation_rows(model.names, keys, explanation))
+        print(f"Wrote {options.explain}: the training rows behind each prediction")
+
+
+def _with_rule(model: Model, options: argparse.Namespace) -> Model:
+    at_least_one = options.at_least_one or model.decision.at_least_one
+    if options.threshold is None and options.top_k is None:
+        return dataclasses.replace(
+            model, decision=dataclasses.replace(model.decision, at_least_one=at_least_one)
+        )
+    decision = Decision(options.threshold, options.top_k, at_least_one)
+    decision.check(len(model.thresholds))
+    return dataclasses.replace(
+        model,
+        decision=decision,
+        thresholds=np.full(len(model.thresholds), options.threshold, float),
+    )
+
+
+def _tag_cells(names: Names, labels: np.ndarray) -> Iterator[str]:
+    """Joins each row's tags with a delimiter that no name holds. An unlabelled row gets `?`."""
+    delimiter = next(
+        (mark for mark in ";|," if not any(mark in name for name in names.labels)), "\n"
+    )
+    for row in labels:
+        yield (
+            "?"
+            if np.isnan(row).all()
+            else delimiter.join(names.labels[j] for j in np.flatnonzero(row == 1))
+        )
+
+
+def _explanation_rows(
+    names: Names, keys: Sequence[Value], explanation: Explanation
+) -> Iterator[list[Value]]:
+    for key, *neighbours in zip(keys, *explanation, strict=True):
+        rows, weights, labels = neighbours
+        for row, weight, tags in zip(rows, weights, _tag_cells(names, labels), strict=True):
+            if weight > 0:
+                number = row if names.row_numbers is None else names.row_numbers[row]
+                yield [key, int(number), names.ids[row] if names.ids else "", weight, tags]

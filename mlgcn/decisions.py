@@ -1,0 +1,72 @@
+"""Rules that turn scores into labels, in the place of a method's own."""
+
+import dataclasses
+from typing import Literal
+
+import numpy as np
+
+from mlgcn.errors import InputError
+from mlgcn.settings import Rule
+
+
+@dataclasses.dataclass(frozen=True)
+class Decision:
+    """How labels are chosen. By default the method decides.
+
+    Attributes:
+        threshold: Choose the labels that score above this. "tuned" gives each label the threshold
+            with the best F1 on held-out training rows.
+        top_k: Choose exactly this many labels per row.
+        at_least_one: Give a row that would have no label its best one.
+    """
+
+    threshold: float | Literal["tuned"] | None = None
+    top_k: int | None = None
+    at_least_one: bool = False
+
+    def __post_init__(self) -> None:
+        rules = {"top_k": Rule(int, at_least=1, optional=True), "at_least_one": Rule(bool)}
+        if not isinstance(self.threshold, str):
+            rules["threshold"] = Rule(float, optional=True)
+        elif self.threshold != "tuned":
+            raise InputError(f"threshold must be a number or 'tuned', not {self.threshold!r}")
+        for name, rule in rules.items():
+            object.__setattr__(self, name, rule.check(name, getattr(self, name)))
+        if self.threshold is not None and self.top_k is not None:
+            raise InputError("give threshold or top_k, not both")
+
+    def check(self, c: int) -> None:
+        """Raises `InputError` if the rule cannot suit c labels."""
+        if self.top_k is not None and self.top_k > c:
+            raise InputError(f"top_k={self.top_k} is more than the {c} labels")
+
+    def apply(self, scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Decides on `scores` [m, c]. Among tied scores, the earlier label wins.
+
+        Args:
+            scores: The method's scores.
+            labels: Its own decisions, which stand where a label's threshold is NaN.
+            thresholds: One per label [c].
+        """
+        if self.top_k is not None:
+            return np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1) < self.top_k
+        labels = np.where(np.isnan(thresholds), labels, scores > thresholds)
+        if self.at_least_one:
+            empty = np.flatnonzero(~labels.any(axis=1))
+            labels[empty, scores[empty].argmax(axis=1)] = True
+        return labels
+
+
+def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
+    """Returns the cut with the best F1 for one label's `y` and `scores` [n], or NaN if none matters.
+
+    The cut lies midway between two scores, where it is most likely to hold for new rows.
+    """
+    known = ~np.isnan(y)
+    values, groups = np.unique(scores[known], return_inverse=True)
+    positives = np.bincount(groups, y[known], len(values))
+    if positives.sum() in (0, known.sum()):
+        return np.nan
+    found, chosen = positives[::-1].cumsum()[::-1], np.bincount(groups)[::-1].cumsum()[::-1]
+    lowest = np.argmax(2 * found / (chosen + positives.sum()))
+    return float(values[lowest - 1 : lowest + 1].astype(float).mean()) if lowest else -np.inf

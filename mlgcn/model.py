@@ -1,0 +1,179 @@
+"""A fitted model: a method's state, with all that leads from raw features to labels."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from mlgcn.data import Schema
+from mlgcn.decisions import Decision, best_f1_threshold
+from mlgcn.errors import InputError, notify
+from mlgcn.methods import method_name
+from mlgcn.methods.base import GraphMethod, Method, State
+from mlgcn.preparation import Scaling, check_size, constant_labels, finish, usable_rows
+from mlgcn.stratification import stratified_parts
+
+# New rows go through in blocks of one size: any batch then reuses one compiled program, and
+# memory does not grow with it.
+_BLOCK_ROWS = 256
+_TUNING_FOLDS = 3
+
+
+class Explanation(NamedTuple):
+    """The training rows behind m predictions, heaviest first.
+
+    Attributes:
+        rows: Their positions in the training data [m, k], counted from 0.
+        weights: Their Eq. 1 weights [m, k], which sum to 1. A weight of 0 is padding.
+        labels: Their labels [m, k, c], with NaN where one was unknown.
+    """
+
+    rows: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Names:
+    """What things are called in the user's data. Only a graph model keeps the training rows'."""
+
+    schema: Schema
+    labels: Sequence[str]
+    row_numbers: np.ndarray | None = None
+    ids: Sequence[str] | None = None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """Everything that a saved model holds.
+
+    Attributes:
+        constants: Per label [c], its only value in training, or NaN.
+        thresholds: Per label [c], its threshold, or NaN where the method decides.
+        training_labels: A graph model's labels [n, c], for explanations.
+    """
+
+    method: Method
+    state: State
+    scaling: Scaling
+    constants: np.ndarray
+    decision: Decision
+    thresholds: np.ndarray
+    names: Names
+    seed: int
+    training_labels: np.ndarray | None
+
+    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the scores and the boolean labels [m, c] of raw rows [m, d]."""
+        blocks = self._in_blocks(type(self.method).predict, x)
+        scores, labels = finish(
+            self.method, self.constants, *map(np.concatenate, zip(*blocks, strict=True))
+        )
+        return scores, self.decision.apply(scores, labels, self.thresholds)
+
+    def explain(self, x: np.ndarray) -> Explanation:
+        """Returns the training rows behind the predictions for raw rows [m, d]."""
+        if not isinstance(self.method, GraphMethod) or self.training_labels is None:
+            raise InputError(
+                f"only graph methods can explain, and this is {method_name(self.method)}"
+            )
+        blocks = self._in_blocks(type(self.method).neighbours, x)
+        width = max(weights.shape[1] for _, weights in blocks)
+        rows, weights = (
+            np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
+            for parts in zip(*blocks, strict=True)
+        )
+        return Explanation(rows, weights, self.training_labels[rows])
+
+    def _in_blocks(
+        self, function: Callable[..., Any], x: np.ndarray
+    ) -> list[tuple[np.ndarray, ...]]:
+        results = []
+        for start in range(0, len(x), _BLOCK_ROWS):
+            rows = self.scaling.apply(x[start : start + _BLOCK_ROWS])
+            block = np.pad(rows, ((0, _BLOCK_ROWS - len(rows)), (0, 0)), "edge")
+            method = self.method.settle_queries(self.state, block)
+            result = _compiled(function)(method, self.state, block)
+            results.append(tuple(np.asarray(part)[: len(rows)] for part in result))
+        return results
+
+
+def fit_model(
+    method: Method, x: np.ndarray, y: np.ndarray, names: Names, decision: Decision, seed: int
+) -> Model:
+    """Fits a method to raw features [n, d], NaN where missing, and labels [n, c], NaN where unknown."""
+    usable = usable_rows(method, y)
+    if not usable.all():
+        x, y = x[usable], y[usable]
+    c = y.shape[1]
+    decision.check(c)
+    check_size(method, *x.shape, c)
+    if decision.threshold == "tuned":
+        thresholds = _tune_thresholds(method, x, y, names, seed)
+    else:
+        thresholds = np.full(c, decision.threshold, float)
+
+    scaling = Scaling.fit(x)
+    scaled = scaling.apply(x)
+    method = method.settle(scaled, y)
+    check_size(method, *x.shape, c)
+    fit = _compiled(type(method).fit) if method.traceable else type(method).fit
+    state = jax.device_put(fit(method, jax.random.key(seed), scaled, y))
+
+    is_graph = isinstance(method, GraphMethod)
+    names = names if is_graph else Names(names.schema, names.labels)
+    model = Model(
+        method,
+        state,
+        scaling,
+        constant_labels(y),
+        decision,
+        thresholds,
+        names,
+        seed,
+        y if is_graph else None,
+    )
+    model.predict(x[:1])  # A diverged fit should fail now, and not on first use.
+    return model
+
+
+def notify_missing(x: np.ndarray) -> None:
+    """Tells the user about the missing cells of `x`, if there are any."""
+    if missing := np.isnan(x).sum():
+        notify(
+            f"filled {missing:,} missing feature cell{'s' * int(missing > 1)} with the training rows' mean"
+        )
+
+
+def deal_labelled_rows(y: np.ndarray, parts: int, seed: int) -> np.ndarray:
+    """Returns each row's stratified part [n], or -1 for a row with no known label."""
+    rows = np.random.RandomState(seed).permutation(np.flatnonzero(~np.isnan(y).all(axis=1)))
+    dealt = np.full(len(y), -1)
+    dealt[rows] = stratified_parts(y[rows], [len(part) for part in np.array_split(rows, parts)])
+    return dealt
+
+
+def _tune_thresholds(
+    method: Method, x: np.ndarray, y: np.ndarray, names: Names, seed: int
+) -> np.ndarray:
+    """Scores every training row by a model that has not seen it, so that no rare positive is lost."""
+    folds = deal_labelled_rows(y, _TUNING_FOLDS, seed)
+    scores = np.zeros(y.shape)
+    for fold in range(folds.max() + 1):
+        held = folds == fold
+        try:
+            model = fit_model(method, x[~held], y[~held], names, Decision(), seed)
+        except InputError as error:
+            raise InputError(
+                f"tuning thresholds fits two thirds of the rows at a time: {error}"
+            ) from error
+        scores[held] = model.predict(x[held])[0]
+    return np.array([best_f1_threshold(*label) for label in zip(y.T, scores.T, strict=True)])
+
+
+@functools.cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(function, static_argnums=0)
