@@ -58,29 +58,22 @@ class DecisionQuality(NamedTuple):
     has_known: Array
 
 
-def ranking_quality(y: Array, scores: Array) -> RankingQuality:
-    """Judges `scores` [m] against the truth `y` [m], in O(m log m)."""
-    scores, y = jax.lax.sort((scores, y), num_keys=1, is_stable=False)
-    relevant, irrelevant = y == 1, y == 0
-    relevant_count, irrelevant_count = relevant.sum(), irrelevant.sum()
-
-    changes = scores[1:] != scores[:-1]
-    opens_tie, closes_tie = jnp.pad(changes, (1, 0)), jnp.pad(changes, (0, 1))
-
-    def count_below(members: Array) -> Array:
-        return jax.lax.cummax(jnp.where(opens_tie, jnp.cumsum(members) - members, 0))
-
-    def count_above(members: Array) -> Array:
-        later = jax.lax.cumsum(members.astype(int), reverse=True) - members
-        return jax.lax.cummax(jnp.where(closes_tie, later, 0), reverse=True)
+def ranking_quality(y: Array, ranks: Array) -> RankingQuality:
+    """Judges `ranks` [m], as from `as_ranks`, against the truth `y` [m], in O(m log m)."""
+    relevant = y == 1
+    # One row for the relevant items and one for the irrelevant; the others sink to the bottom.
+    kinds = jnp.stack([relevant, y == 0])
+    relevant_count, irrelevant_count = kinds.sum(axis=1)
+    ordered = jnp.sort(jnp.where(kinds, ranks, -1), axis=1, stable=False)
+    # For each item, how many relevant and irrelevant ones rank at least as high, and higher.
+    below = jax.vmap(jnp.searchsorted, (0, None))(ordered, jnp.stack([ranks, ranks + 1]))
+    (hits, _), (misses, strict_misses) = len(y) - below
 
     def mean_over_relevant(values: Array) -> Array:
         return jnp.mean(values.astype(jnp.float32), where=relevant)
 
-    hits = relevant_count - count_below(relevant)
-    misses = irrelevant_count - count_below(irrelevant)
     ranking_loss = mean_over_relevant(misses) / irrelevant_count
-    strictly_misordered = mean_over_relevant(count_above(irrelevant)) / irrelevant_count
+    strictly_misordered = mean_over_relevant(strict_misses) / irrelevant_count
     return RankingQuality(
         one_error=~jnp.any(relevant & (misses == 0)),
         coverage=jnp.max(hits + misses, where=relevant, initial=1) - 1,
@@ -111,13 +104,14 @@ def decision_quality(y: Array, predicted: Array) -> DecisionQuality:
     )
 
 
-@jax.jit
-def all_metrics(y: Array, scores: Array, predicted: Array) -> dict[str, Array]:
+# These small kernels take far longer to optimise than to run.
+@jax.jit(compiler_options={"xla_backend_optimization_level": 0})
+def all_metrics(y: Array, ranks: Array, predicted: Array) -> dict[str, Array]:
     """Computes every metric in `METRICS` from three arrays of shape [n, c]."""
     chex.assert_rank(y, 2)
-    chex.assert_equal_shape([y, scores, predicted])
-    rows = jax.vmap(ranking_quality)(y, scores)
-    labels = jax.vmap(ranking_quality, in_axes=1)(y, scores)
+    chex.assert_equal_shape([y, ranks, predicted])
+    rows = jax.vmap(ranking_quality)(y, ranks)
+    labels = jax.vmap(ranking_quality, in_axes=1)(y, ranks)
     decisions = {
         "example": jax.vmap(decision_quality)(y, predicted),
         "micro": decision_quality(y.ravel(), predicted.ravel()),
@@ -138,7 +132,7 @@ def all_metrics(y: Array, scores: Array, predicted: Array) -> dict[str, Array]:
             for average, quality in decisions.items()
             for name in ("precision", "recall", "f1")
         },
-        "micro_auc": ranking_quality(y.ravel(), scores.ravel()).auc,
+        "micro_auc": ranking_quality(y.ravel(), ranks.ravel()).auc,
         "macro_auc": jnp.mean(labels.auc, where=labels.has_both),
     }
 

@@ -14,7 +14,7 @@ from mlgcn.errors import InputError, notify
 from mlgcn.methods import method_class, method_name
 from mlgcn.methods.base import Method
 from mlgcn.methods.prior import Prior
-from mlgcn.metrics import LOWER_IS_BETTER, decision_quality, evaluate, ranking_quality
+from mlgcn.metrics import LOWER_IS_BETTER, as_ranks, decision_quality, evaluate, ranking_quality
 from mlgcn.model import Names, deal_labelled_rows, fit_model, notify_missing
 from mlgcn.preparation import check_size, usable_rows
 from mlgcn.serialization import save_model
@@ -100,15 +100,10 @@ def _show_held_out_scores(
     )
 
 
-@jax.jit
-def _per_label(y: jax.Array, scores: jax.Array, predicted: jax.Array) -> tuple[jax.Array, ...]:
-    decisions = jax.vmap(decision_quality, in_axes=1)(y, predicted)
-    return (
-        decisions.precision,
-        decisions.recall,
-        decisions.f1,
-        jax.vmap(ranking_quality, in_axes=1)(y, scores).average_precision,
-    )
+def _per_label(y: np.ndarray, scores: np.ndarray, predicted: np.ndarray) -> tuple[jax.Array, ...]:
+    decisions = jax.jit(jax.vmap(decision_quality))(y.T, predicted.T)
+    rankings = jax.jit(jax.vmap(ranking_quality))(y.T, as_ranks(scores).T)
+    return decisions.precision, decisions.recall, decisions.f1, rankings.average_precision
 
 
 def _number(value: float) -> str:
