@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -113,6 +114,8 @@ def _settle(job: Job, cells: Sequence[Cell]) -> Method:
 
 
 def _run_alone(job: Job, fit: Fit) -> Iterator[Result]:
+    # The methods that cannot be traced use scikit-learn, whose import is no part of their time.
+    importlib.import_module("sklearn.ensemble")
     trial = job.trial(fit.repeat)
     x, y = job.training_set(trial, fit.levels[0])
     start = time.perf_counter()

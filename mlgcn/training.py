@@ -1,4 +1,4 @@
-"""Full-batch training with Adam, as one traceable loop."""
+"""Training with Adam, as one traceable loop."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,13 +30,25 @@ def train(
         a diverged loss finite, so one that ends well above where it began counts too.
     """
     optimiser = optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
+    params, losses = descend(key, loss, params, optimiser, epochs)
+    sound = losses[-_LAST_EPOCHS:].min() <= _DIVERGED_RATIO * losses[0]
+    return jax.tree.map(lambda leaf: jnp.where(sound, leaf, jnp.nan), params)
 
-    def step(carry: tuple[Params, Any], epoch: Array) -> tuple[tuple[Params, Any], Array]:
+
+def descend(
+    key: Array,
+    loss: Callable[[Params, Array], Array],
+    params: Params,
+    optimiser: optax.GradientTransformation,
+    steps: int,
+) -> tuple[Params, Array]:
+    """Returns the parameters after this many steps, and the loss before each step."""
+
+    def step(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], Array]:
         params, moments = carry
-        value, gradient = jax.value_and_grad(loss)(params, jax.random.fold_in(key, epoch))
+        value, gradient = jax.value_and_grad(loss)(params, jax.random.fold_in(key, number))
         updates, moments = optimiser.update(gradient, moments, params)
         return (optax.apply_updates(params, updates), moments), value
 
-    (params, _), losses = jax.lax.scan(step, (params, optimiser.init(params)), jnp.arange(epochs))
-    sound = losses[-_LAST_EPOCHS:].min() <= _DIVERGED_RATIO * losses[0]
-    return jax.tree.map(lambda leaf: jnp.where(sound, leaf, jnp.nan), params)
+    (params, _), losses = jax.lax.scan(step, (params, optimiser.init(params)), jnp.arange(steps))
+    return params, losses

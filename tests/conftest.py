@@ -7,6 +7,8 @@ import pytest
 
 # Three simulated devices, so that every run in the suite is spread unevenly.
 jax.config.update("jax_num_cpu_devices", 3)
+# The problems are tiny, so nearly all the time goes into compiling them.
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from mlgcn.methods.cc import ClassifierChain
 from mlgcn.methods.clr import CalibratedLabelRanking
 from mlgcn.methods.csmlc import CLEMS
 from mlgcn.methods.gcn import GCN, InductiveGCN
+from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.lp import LabelPowerset
 from mlgcn.methods.mldt import MLDT
 from mlgcn.methods.mlknn import MLkNN
@@ -21,6 +22,7 @@ from mlgcn.methods.rethinknet import RethinkNet
 METHODS: dict[str, type[Method]] = {
     "gcn": GCN,
     "gcn_inductive": InductiveGCN,
+    "gcn_plus": GCNPlus,
     "br": BinaryRelevance,
     "cc": ClassifierChain,
     "pcc": ProbabilisticChain,

@@ -17,7 +17,7 @@ class MLDT(Method):
     A label's score is its frequency in the leaf.
     """
 
-    min_leaf: int = setting(20, "The fewest rows in a leaf.", at_least=1)
+    min_leaf: int = setting(30, "The fewest rows in a leaf.", at_least=1)
     max_depth: int | None = setting(None, "The greatest depth.", int, at_least=1)
 
     traceable = False

@@ -61,7 +61,7 @@ class RethinkNet(Method):
     )
     epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
-    weight_decay: float = setting(1e-4, "L2 penalty on the parameters.", at_least=0)
+    weight_decay: float = setting(5e-4, "L2 penalty on the parameters.", at_least=0)
     dropout: float = setting(
         0.25, "Share of the recurrent state dropped in training.", at_least=0, below=1
     )

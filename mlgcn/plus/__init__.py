@@ -1,0 +1,1 @@
+"""The parts of `gcn_plus`: denoising, three views of a row, the evidence in each, and a gate."""

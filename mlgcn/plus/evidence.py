@@ -1,0 +1,126 @@
+"""What the training labels say about a query, in one view: along the graph, and through kernels.
+
+Both take `own`, the training row that each query was made from, and then answer as if that row
+did not exist. So the gate trains on what it will see for new rows, never on a row's own label.
+
+Rows are centred and scaled to a mean squared distance of 1. `residuals` [n, c] are the labels less
+their frequencies, and zero where a label is unknown.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.blocks import map_in_blocks
+from mlgcn.graph.affinity import Graph, weights_by_k
+from mlgcn.graph.neighbours import Neighbours
+
+KERNELS = 2
+# A sharp kernel that nearly interpolates, and a smooth one that does not.
+_PENALTIES = (0.05, 3.0)
+_LEAST_KNOWN_WEIGHT = 0.05
+
+
+def graph_at(neighbours: Neighbours, k: int) -> Graph:
+    """Returns Eq. 1's graph for k, from a list of at least k + 1 neighbours."""
+    return Graph(
+        neighbours.indices[:, :k], jax.vmap(weights_by_k)(neighbours.distances[:, : k + 1])
+    )
+
+
+def graph_evidence(
+    neighbours: Neighbours, sizes: Sequence[int], residuals: Array, known: Array
+) -> Array:
+    """Returns S @ residuals over the known labels [m, sizes, c], with S at each k in `sizes`."""
+    width, c = max(sizes), residuals.shape[1]
+    weights = jnp.stack(
+        [jnp.pad(graph_at(neighbours, k).weights, ((0, 0), (0, width - k))) for k in sizes], axis=1
+    )
+    values = jnp.hstack([residuals, known])
+
+    def average(indices: Array, weights: Array) -> Array:
+        sums = weights @ values[indices]
+        return sums[:, :c] / jnp.maximum(sums[:, c:], _LEAST_KNOWN_WEIGHT)
+
+    return map_in_blocks(
+        average, neighbours.indices[:, :width], weights, row_elements=2 * width * c
+    )
+
+
+def fit_kernels(
+    rows: Array, residuals: Array, labelled: Array, groups: Array, queries: Array, own: Array
+) -> tuple[Array, Array]:
+    """Fits kernel ridge regressions, one to each group of rows, so that memory stays linear in n.
+
+    With A = (K + penalty I)^-1 and alpha = A r, leaving row i out of a fit lowers its prediction
+    at q by (k(q) . A_i) alpha_i / A_ii, exactly.
+
+    Args:
+        rows: [n, D].
+        residuals: [n, c].
+        labelled: Which rows have a known label [n]. The others are left out.
+        groups: The rows of each group [g, s], padded with -1.
+        queries: [m, D].
+        own: [m].
+
+    Returns:
+        The coefficients [g, KERNELS, s, c] and the queries' evidence [m, KERNELS, c].
+    """
+    used = labelled[groups] & (groups >= 0)
+
+    def add_group(evidence: Array, group: tuple[Array, Array]) -> tuple[Array, Array]:
+        members, used_members = group
+        anchors, identity = rows[members], jnp.eye(len(members))
+        distances = jax.vmap(lambda row: _squared_distances(anchors, row))(anchors) * (1 - identity)
+        mask = used_members * used_members[:, None]
+        inverses = [
+            jax.scipy.linalg.cho_solve(
+                jax.scipy.linalg.cho_factor(gram * mask + penalty * identity, lower=True), identity
+            )
+            * mask
+            for gram, penalty in zip(_kernels(distances), _PENALTIES, strict=True)
+        ]
+        alphas = [inverse @ residuals[members] for inverse in inverses]
+
+        def leave_own_out(query: Array, source: Array) -> Array:
+            i, present = jnp.argmax(members == source), jnp.any((members == source) & used_members)
+            answers = []
+            for kernel, inverse, alpha in zip(
+                _kernels(_squared_distances(anchors, query)), inverses, alphas, strict=True
+            ):
+                own_share = jnp.where(present, jnp.sum(kernel * inverse[i]) / inverse[i, i], 0)
+                answers.append(kernel @ alpha - own_share * alpha[i])
+            return jnp.stack(answers)
+
+        share = used_members.sum() / used.sum()
+        answers = map_in_blocks(leave_own_out, queries, own, row_elements=6 * len(members))
+        return evidence + share * answers, share * jnp.stack(alphas)
+
+    evidence, coefficients = jax.lax.scan(
+        add_group, jnp.zeros((len(queries), KERNELS, residuals.shape[1])), (groups, used)
+    )
+    return coefficients, evidence
+
+
+def kernel_evidence(rows: Array, groups: Array, coefficients: Array, queries: Array) -> Array:
+    """Returns the evidence [m, KERNELS, c] for new rows, from `fit_kernels`'s coefficients."""
+    anchors = rows[groups.ravel()]
+    alphas = coefficients.swapaxes(0, 1).reshape(KERNELS, len(anchors), -1)
+
+    def answer(query: Array) -> Array:
+        kernels = _kernels(_squared_distances(anchors, query))
+        return jnp.stack([kernel @ alpha for kernel, alpha in zip(kernels, alphas, strict=True)])
+
+    return map_in_blocks(answer, queries, row_elements=3 * len(anchors))
+
+
+def _squared_distances(anchors: Array, query: Array) -> Array:
+    return jnp.maximum(jnp.sum(anchors**2, axis=1) + jnp.sum(query**2) - 2 * query @ anchors.T, 0)
+
+
+def _kernels(squared: Array) -> tuple[Array, Array]:
+    """A Laplace and a rational quadratic kernel, each plus 1 for an intercept."""
+    # The small constant rounds off the root, whose slope at zero would magnify rounding errors.
+    return 1 + jnp.exp(-2 * jnp.sqrt(squared + 1e-4)), 1 + (1 + 2 * squared) ** -2

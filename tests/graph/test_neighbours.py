@@ -1,0 +1,35 @@
+import re
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from mlgcn.graph.neighbours import nearest
+
+
+@pytest.mark.parametrize(("n", "count"), [(2, 1), (12, 11), (101, 3), (1300, 11)])
+def test_matches_a_full_sort_in_float64(n, count):
+    x = np.random.RandomState(n).standard_normal((n, 4)).astype(np.float32)
+    distances = cdist(x, x, "sqeuclidean")
+    np.fill_diagonal(distances, np.inf)
+    found = nearest(x, x, count, jnp.arange(n))
+    np.testing.assert_array_equal(found.indices, np.argsort(distances)[:, :count])
+    np.testing.assert_allclose(found.distances, np.sort(distances)[:, :count], rtol=1e-5)
+
+
+def test_a_row_is_excluded_by_index_and_its_duplicate_is_not():
+    x = np.array([[0.0], [0.0], [5.0]])
+    assert nearest(x, x, 1, jnp.arange(3)).indices[:2, 0].tolist() == [1, 0]
+    assert nearest(x, x[2:], 1).indices.tolist() == [[2]]
+
+
+def test_the_program_asks_for_full_precision_and_holds_nothing_n_by_n():
+    # A CPU ignores the precision, so no test of values could miss it.
+    n, x = 5000, jnp.zeros((5000, 8))
+    program = nearest.lower(x, x, 11).as_text()
+    products = re.findall(r"dot_general.*", program)
+    assert products
+    assert all("HIGHEST" in product for product in products)
+    shapes = re.findall(r"tensor<([\dx]+)x[a-z]", program)
+    assert max(np.prod(list(map(int, shape.split("x")))) for shape in shapes) < n * n / 8

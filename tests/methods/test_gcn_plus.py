@@ -1,0 +1,101 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.kernel_ridge import KernelRidge
+
+import mlgcn
+from mlgcn.methods.gcn_plus import GCNPlus
+from mlgcn.plus.denoising import denoise, fit_histograms
+from mlgcn.plus.evidence import fit_kernels, kernel_evidence
+from mlgcn.plus.views import feature_weights, fit_ranks, rank_code
+
+
+def test_a_rows_own_label_cannot_reach_its_own_input(make_problem):
+    x, y = make_problem()
+    method = GCNPlus()
+    state = jax.jit(method.fit_views)(x, y, jnp.arange(60))
+    # Row 5 is in the batch four times: twice clean and twice blurred.
+    own = np.array([5, 5, 5, 5, 6, 7])
+    queries = x[own] + np.array([0, 0, 0.05, 0.16, 0, 0.1])[:, None] * np.random.RandomState(
+        0
+    ).standard_normal((6, 5))
+    flipped = y.copy()
+    flipped[5] = 1 - y[5]
+
+    before, after = (
+        jax.jit(method.practise)(state, labels, queries, own)[1] for labels in (y, flipped)
+    )
+    change = abs(after.evidence - before.evidence).max(axis=(1, 2))
+    assert change[:4].max() < 1e-4
+    assert change[4:].min() > 1e-2
+    np.testing.assert_array_equal(after.cues, before.cues)
+
+
+def test_kernel_evidence_equals_refitting_without_the_row():
+    rng = np.random.RandomState(0)
+    rows, residuals, queries = (
+        0.4 * rng.standard_normal((21, 3)),
+        rng.standard_normal((21, 2)),
+        0.4 * rng.standard_normal((3, 3)),
+    )
+    labelled, own = np.arange(21) != 4, np.array([0, 15, 20])
+    groups = np.append(np.arange(21), -1).reshape(2, 11)
+
+    def refit(query, left_out):
+        total = 0
+        for group in groups:
+            members = [i for i in group if i >= 0 and labelled[i]]
+            kept = [i for i in members if i != left_out]
+            squared = cdist([*rows[kept], query], rows[kept], "sqeuclidean")
+            kernels = [
+                (1 + np.exp(-2 * np.sqrt(squared + 1e-4)), 0.05),
+                (1 + (1 + 2 * squared) ** -2, 3),
+            ]
+            fits = [
+                KernelRidge(alpha, kernel="precomputed")
+                .fit(k[:-1], residuals[kept])
+                .predict(k[-1:])[0]
+                for k, alpha in kernels
+            ]
+            total += len(members) / 20 * np.array(fits)
+        return total
+
+    coefficients, evidence = jax.jit(fit_kernels)(rows, residuals, labelled, groups, queries, own)
+    np.testing.assert_allclose(evidence, list(map(refit, queries, own)), atol=1e-3)
+    new = jax.jit(kernel_evidence)(rows, groups, coefficients, queries)
+    np.testing.assert_allclose(new, [refit(query, None) for query in queries], atol=1e-3)
+
+
+def test_denoising_finds_the_noise_level_and_restores_binary_features():
+    rng = np.random.RandomState(0)
+    train, clean = (rng.uniform(size=(2, 100, 200)) < 0.3).astype(np.float32)
+    levels = np.resize([0, 0.06, 0.12], 100)
+    noisy = clean + levels[:, None] * rng.standard_normal(clean.shape)
+    denoised, found = jax.jit(lambda: denoise(fit_histograms(train), noisy))()
+    np.testing.assert_allclose(found, levels, atol=0.02)
+    np.testing.assert_allclose(denoised[::3], clean[::3], atol=1e-6)
+    assert abs(denoised - clean).mean() < abs(noisy - clean).mean() / 4
+
+
+def test_ranks_are_mid_ranks():
+    x = np.array([[0.0], [0], [0.1], [1]])
+    position = 2 / 3 * np.array([[1 / 4], [1 / 4], [5 / 8], [7 / 8]]) + x / 3
+    expected = np.cos(np.pi * position * [1, 2]) / [1, 2]
+    np.testing.assert_allclose(rank_code(fit_ranks(x), jnp.array(x), 2), expected, atol=1e-6)
+
+
+def test_the_metric_favours_the_features_that_matter():
+    x = np.random.RandomState(0).uniform(size=(300, 10))
+    weights = feature_weights(x, (x[:, [2, 7]] > 0.5) - 0.5, jnp.ones(300, bool))
+    assert weights[np.array([2, 7])].min() > 3 * np.delete(weights, [2, 7]).max()
+
+
+def test_it_learns_from_few_labelled_rows_among_many(make_problem):
+    x, y = make_problem(n=400)
+    partial = y[:300].copy()
+    partial[80:], partial[:20, 0] = np.nan, np.nan
+    assert (
+        np.mean(mlgcn.make_classifier("gcn_plus").fit(x[:300], partial).predict(x[300:]) != y[300:])
+        < 0.15
+    )

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+import mlgcn
+from experiments.fitting import Cell, Job, run_job
+from experiments.protocol import Protocol
+
+
+def on_emotions_split(name, data_dir):
+    data = mlgcn.load_dataset("emotions", data_dir=data_dir)
+    model, x = mlgcn.make_classifier(name).fit(data.x[:474], data.y[:474]), data.x[474:]
+    return mlgcn.evaluate(data.y[474:], model.decision_function(x), model.predict(x))
+
+
+def on_yeast(name, protocol, rounds):
+    data, cells = mlgcn.load_dataset("yeast"), [Cell(0.0, repeat) for repeat in range(10)]
+    job = Job(mlgcn.METHODS[name](), data, protocol.splits(data.y, rounds), seed=0)
+    return np.mean(
+        [(r["hamming_loss"], r["average_precision"]) for _, r in run_job(job, cells, cells)], axis=0
+    )
+
+
+def test_mlknn_does_not_count_a_row_as_its_own_neighbour(data_dir):
+    assert on_emotions_split("mlknn", data_dir)["hamming_loss"] == pytest.approx(0.18908, abs=1e-5)
+
+
+def test_br_on_emotions(data_dir):
+    result = on_emotions_split("br", data_dir)
+    assert (result["average_precision"], result["mean_average_precision"]) == pytest.approx(
+        (0.793, 0.714), abs=1e-3
+    )
+
+
+def test_gcn_on_yeast():
+    hamming_loss, average_precision = on_yeast("gcn", Protocol(), 10)
+    assert hamming_loss <= 0.192
+    assert average_precision >= 0.768
+
+
+@pytest.mark.parametrize(
+    ("name", "published_loss", "published_precision"),
+    [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756), ("mlsvm", 0.207, 0.749)],
+)
+def test_zhang_and_zhous_scores_on_yeast(name, published_loss, published_precision):
+    hamming_loss, average_precision = on_yeast(name, Protocol(folds=10), 1)
+    assert hamming_loss <= published_loss + 0.01
+    assert average_precision >= published_precision - 0.01

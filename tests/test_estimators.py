@@ -1,0 +1,169 @@
+import logging
+import pickle
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mlgcn
+
+NOT_ZERO_OR_ONE = "feeds labels other than 0 and 1, which are refused"
+SINGLE_LABEL = "assumes one label per row and a one-dimensional result"
+EXPECTED_FAILURES = {
+    "check_estimators_dtypes": NOT_ZERO_OR_ONE,
+    "check_classifier_data_not_an_array": NOT_ZERO_OR_ONE,
+    "check_fit2d_1feature": NOT_ZERO_OR_ONE,
+    "check_classifier_not_supporting_multiclass": NOT_ZERO_OR_ONE,
+    "check_classifiers_one_label": SINGLE_LABEL,
+    "check_classifiers_classes": SINGLE_LABEL,
+    "check_classifiers_train": SINGLE_LABEL,
+}
+
+
+@parametrize_with_checks(
+    [mlgcn.GCNClassifier(k=3, hidden=8, epochs=30), mlgcn.make_classifier("br")],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", mlgcn.METHODS)
+def test_every_estimator_clones_and_pickles(name):
+    model = mlgcn.make_classifier(name, top_k=2)
+    assert pickle.loads(pickle.dumps(clone(model))).get_params() == model.get_params()
+
+
+def test_grid_search_over_a_pipeline(make_problem):
+    pipeline = make_pipeline(PCA(5), mlgcn.make_classifier("br"))
+    grid = {"binaryrelevanceclassifier__C": np.array([1e-6, 10])}
+    search = GridSearchCV(pipeline, grid, cv=2, scoring="f1_micro").fit(*make_problem())
+    assert list(search.best_params_.values()) == [10]
+
+
+@pytest.mark.parametrize("c", [2, 4])
+def test_cross_validation(make_problem, c):
+    x, y = make_problem(c=c)
+    model = mlgcn.make_classifier("br")
+    assert (cross_val_score(model, x, y, cv=2, scoring="average_precision") > 0.7).all()
+    for method in ("predict", "predict_proba", "decision_function"):
+        assert cross_val_predict(model, x, y, cv=2, method=method).shape == y.shape
+
+
+def test_data_frames_keep_their_names_and_are_checked(make_problem, tmp_path):
+    x, y = make_problem()
+    frame, labels = (
+        pd.DataFrame(x, columns=list("abcde")),
+        pd.DataFrame(y, columns=list("wxyz")).astype("boolean"),
+    )
+    labels.iloc[0, 0] = pd.NA
+    mlgcn.save(mlgcn.make_classifier("br").fit(frame, labels), tmp_path / "m.npz")
+    model = mlgcn.load(tmp_path / "m.npz")
+    assert model.label_names_ == list("wxyz")
+    assert model.score(frame, labels) > 0.4
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("edcba")])
+
+
+def test_sparse_input_equals_dense_and_a_huge_one_is_refused(make_problem):
+    x, y = make_problem()
+    sparse = mlgcn.make_classifier("br").fit(scipy.sparse.csr_array(x), scipy.sparse.csr_array(y))
+    np.testing.assert_array_equal(
+        sparse.predict_proba(x), mlgcn.make_classifier("br").fit(x, y).predict_proba(x)
+    )
+    with pytest.raises(mlgcn.InputError, match=r"needs 80,000\.0 GB"):
+        sparse.predict(scipy.sparse.coo_array((10**6, 10**7)))
+
+
+def test_features_are_scaled_from_the_training_rows(make_problem):
+    x, y = make_problem()
+    moved = x.astype(float) * [1, 1e3, 1e-3, 1, 1e9] + 1e6
+    first, second = (
+        mlgcn.make_classifier("br").fit(rows, y).predict_proba(rows) for rows in (x, moved)
+    )
+    np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_a_missing_cell_is_filled_from_the_training_rows_with_one_notice(make_problem):
+    x, y = make_problem()
+    model = mlgcn.make_classifier("br").fit(x, y)
+    with pytest.warns(mlgcn.Notice, match="filled 5 missing") as notices:
+        filled = model.predict_proba(np.full((1, 5), np.nan))
+    assert len(notices) == 1
+    np.testing.assert_allclose(filled, model.predict_proba(x.mean(axis=0)[None]), atol=1e-6)
+
+
+def test_batches_of_many_sizes_compile_nothing_new(make_problem, caplog):
+    x, y = make_problem()
+    model = mlgcn.GCNClassifier(epochs=12, hidden=8).fit(x, y)
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        for size in (1, 2, 37, 256, 700):
+            model.predict(np.resize(x, (size, 5)))
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda v: v + 1)(0.5)
+        assert "Compiling" in caplog.text
+
+
+def test_a_tuned_threshold_recovers_a_rare_label():
+    x = np.random.RandomState(0).uniform(size=(1200, 3))
+    y = np.column_stack([np.arange(1200) % 100 == 0, x[:, 1] > 0.5])
+    x[:, 0] += 1.5 * y[:, 0]
+    plain, tuned = (
+        mlgcn.make_classifier("br", threshold=t).fit(x[:600], y[:600]).predict(x[600:])
+        for t in (None, "tuned")
+    )
+    assert plain[:, 0].sum() == 0
+    np.testing.assert_array_equal(tuned[:, 0], y[600:, 0])
+
+
+def test_an_explanation_names_the_nearest_training_rows(make_problem):
+    x, y = make_problem()
+    y[::5] = np.nan
+    new = make_problem(n=3, seed=1)[0]
+    rows, weights, labels = mlgcn.GCNClassifier(epochs=12, hidden=8).fit(x, y).explain(new)
+    distances = cdist(new / np.ptp(x, axis=0), x / np.ptp(x, axis=0), "sqeuclidean")
+    gaps = np.sort(distances)[:, 10:11] - np.sort(distances)[:, :10]
+    np.testing.assert_array_equal(rows, np.argsort(distances)[:, :10])
+    np.testing.assert_allclose(weights, gaps / gaps.sum(axis=1, keepdims=True), atol=1e-5)
+    np.testing.assert_array_equal(labels, y[rows])
+
+
+def test_abilities_follow_the_method():
+    assert not hasattr(mlgcn.make_classifier("br"), "explain")
+    assert not hasattr(mlgcn.make_classifier("mlsvm"), "predict_proba")
+    assert not hasattr(mlgcn.GCNClassifier(loss="bpmll"), "predict_proba")
+    assert hasattr(mlgcn.make_classifier("pcc", loss="f1"), "predict_proba")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "y", "message"),
+    [
+        ("gcn", {}, np.eye(5), "k=10 is too large for 5 rows"),
+        ("mlknn", {}, np.eye(5), "k=10 is too large for 5 rows"),
+        ("gcn", {"activation": "swish"}, np.eye(5), "one of sigmoid, relu, tanh"),
+        ("gcn", {"hiden": 3}, np.eye(5), "did you mean 'hidden'"),
+        ("gnc", {}, np.eye(5), "valid: gcn, "),
+        ("br", {}, 2 * np.eye(5), "holds 2 in row 0, column 0"),
+        ("br", {}, np.full((5, 2), np.nan), "every label is unknown"),
+        ("br", {"top_k": 6}, np.eye(5), "more than the 5 labels"),
+        ("cc", {"order": [0, 0]}, np.eye(5), "each of 0 to 4 once"),
+    ],
+)
+def test_bad_input_is_named(name, settings, y, message):
+    with pytest.raises(mlgcn.InputError, match=message):
+        mlgcn.make_classifier(name, **settings).fit(np.eye(5), y)
+
+
+def test_importing_the_library_loads_nothing_heavy():
+    code = "import sys, mlgcn; print({'jax', 'sklearn', 'pandas', 'absl'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,43 @@
+import jax
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
+
+from mlgcn.linear import fit_logistic, fit_softmax, logits
+
+
+def reference(x, target, C):
+    return LogisticRegression(C=C, tol=1e-10, solver="newton-cholesky").fit(x.astype(float), target)
+
+
+@pytest.mark.parametrize("d", [5, 90])
+@pytest.mark.parametrize("C", [0.01, 1, 300])
+def test_logistic_converges_to_scikit_learns_solution(make_problem, d, C):
+    x, y = make_problem(d=d)
+    y[::3, 0] = np.nan
+    y[:, 1] = np.arange(len(y)) == 7
+    ours = expit(logits(jax.jit(fit_logistic)(x, y, C), x))
+    for column, target in zip(ours.T, y.T, strict=True):
+        used = ~np.isnan(target)
+        np.testing.assert_allclose(
+            column, reference(x[used], target[used], C).predict_proba(x)[:, 1], atol=1e-3
+        )
+
+
+def test_softmax_matches_scikit_learn_and_ignores_absent_classes(make_problem):
+    x, y = make_problem()
+    classes = (y[:, :3] @ [1, 2, 4]).astype(int)
+    ours = softmax(
+        logits(jax.jit(fit_softmax, static_argnums=2)(x, classes[:, None], 12, 1.0), x)[:, 0],
+        axis=1,
+    )
+    theirs = reference(x, classes, 1.0)
+    np.testing.assert_allclose(ours[:, theirs.classes_], theirs.predict_proba(x), atol=5e-4)
+
+
+def test_a_problem_with_one_class_predicts_it(make_problem):
+    x, y = make_problem()
+    y[:, 0], y[:, 1] = 0, 1
+    ours = expit(logits(jax.jit(fit_logistic)(x, y, 1.0), x))
+    np.testing.assert_allclose(ours[:, :2], y[:, :2], atol=1e-6)

@@ -1,0 +1,36 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from mlgcn.losses import LOSSES, pairwise_exponential, squared_error
+
+
+def test_bpmll_skips_rows_without_pairs():
+    y, outputs = jnp.array([[1.0, 0], [0, 0], [1, 1]]), jnp.tile(jnp.array([0.6, 0.3]), (3, 1))
+    total, gradient = jax.value_and_grad(lambda f: pairwise_exponential(f, y).sum())(outputs)
+    assert total == pytest.approx(0.74082, abs=1e-5)
+    np.testing.assert_allclose(gradient, [[-0.74082, 0.74082], [0, 0], [0, 0]], atol=1e-5)
+
+
+def test_bpmll_equals_the_sum_over_pairs_even_where_its_factors_overflow():
+    rng = np.random.RandomState(0)
+    outputs, y = 200 + rng.standard_normal((5, 9)), np.tile([1, 0, np.nan], (5, 3))
+    expected = [
+        np.exp(f[t == 0] - f[t == 1][:, None]).mean() for f, t in zip(outputs, y, strict=True)
+    ]
+    np.testing.assert_allclose(pairwise_exponential(jnp.array(outputs), y), expected, rtol=1e-4)
+
+
+def test_squared_error_is_the_mean_over_known_labels():
+    logits = jnp.log(jnp.array([[3.0, 9.0, 1.0]]))
+    assert squared_error(logits, jnp.array([[1, np.nan, 0]])) == pytest.approx(
+        (0.25**2 + 0.5**2) / 2
+    )
+
+
+@pytest.mark.parametrize("loss", LOSSES.values())
+def test_an_unknown_label_has_no_gradient(loss):
+    y = jnp.array([[1, np.nan, 0], [np.nan] * 3])
+    gradient = jax.grad(loss)(jnp.full((2, 3), 0.3), y)
+    np.testing.assert_array_equal(gradient != 0, ~np.isnan(y))
