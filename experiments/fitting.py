@@ -173,7 +173,6 @@ def _score(
     job: Job, trial: Trial, prediction: Any, fit_seconds: float, predict_seconds: float
 ) -> dict[str, float]:
     scores, labels = finish(job.method, constant_labels(trial.y_train), *prediction)
-    return evaluate(trial.y_test, scores, labels) | {
-        "fit_seconds": fit_seconds,
-        "predict_seconds": predict_seconds,
-    }
+    brier = np.nanmean((scores - trial.y_test) ** 2) if job.method.probabilistic else np.nan
+    extras = {"brier": float(brier), "fit_seconds": fit_seconds, "predict_seconds": predict_seconds}
+    return evaluate(trial.y_test, scores, labels) | extras

@@ -68,11 +68,31 @@ class RBFSupportVectors(ScikitLearner):
     """scikit-learn's `SVC()` for each label."""
 
     C: float = setting(1.0, "Inverse strength of the penalty.", above=0)
+    shared_kernel: bool = setting(
+        False, "Compute the kernel once for all labels: the same model, faster, in n x n memory."
+    )
 
     def estimator(self) -> Any:
         from sklearn.svm import SVC
 
-        return SVC(C=self.C)
+        return SVC(C=self.C, kernel="precomputed" if self.shared_kernel else "rbf")
+
+    def working_bytes(self, n: int, d: int, c: int) -> int:
+        return super().working_bytes(n, d, c) + 16 * n * n * self.shared_kernel
+
+    def fit(self, key: Array, x: Any, y: Any) -> State:
+        return super().fit(key, self._inputs(x, x), y) | {"rows": x}
+
+    def predict(self, state: State, x: Any) -> Prediction:
+        return super().predict(state, self._inputs(x, state["rows"]))
+
+    def _inputs(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        from sklearn.metrics.pairwise import rbf_kernel
+
+        if not self.shared_kernel:
+            return x
+        rows = rows.astype(float)
+        return rbf_kernel(x, rows, gamma=1 / (rows.shape[1] * rows.var() or 1))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -137,11 +137,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 def _labels(y: Any) -> np.ndarray:
-    return check_labels(
-        check_array(
-            densify(y, "y"), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
-        )
+    labels = check_array(
+        densify(y, "y"), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
     )
+    if labels.ndim == 1:
+        raise InputError(
+            "Unknown label type: y must have one 0/1 column per label, but is a vector"
+        )
+    return check_labels(labels)
 
 
 def _seed(random_state: Any) -> int:

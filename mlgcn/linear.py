@@ -19,7 +19,7 @@ from jax import Array
 Linear = dict[str, Array]
 Link = Callable[[Array], Array]
 
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-8
 _MAX_ITERATIONS = 2000
 _LINE_SEARCH_STEPS = 30
 _LINE_SEARCH_SLOPE = 0.05

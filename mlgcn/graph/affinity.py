@@ -133,7 +133,7 @@ def support_width(rows: Array, queries: Array, beta: float, exclude: Array | Non
 def check_graph_size(n: int, k: int, beta: float | None) -> None:
     """Raises `InputError` unless `n` rows are enough for a graph."""
     if n < (least := 3 if beta is None else 2):
-        raise InputError(f"a graph with k={k} needs at least {least} rows, and there are {n}")
+        raise InputError(f"a graph with k={k} needs at least {least} rows, not {n} sample(s)")
     if beta is None and k > n - 2:
         raise InputError(f"k={k} is too large for {n} rows; valid: 1 to {n - 2}")
 

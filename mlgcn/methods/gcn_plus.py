@@ -13,13 +13,15 @@ from mlgcn.graph.affinity import Graph, check_graph_size
 from mlgcn.graph.neighbours import nearest
 from mlgcn.methods.base import GraphMethod, Prediction, State
 from mlgcn.plus.denoising import denoise, fit_histograms
-from mlgcn.plus.evidence import fit_kernels, graph_at, graph_evidence, kernel_evidence
-from mlgcn.plus.gate import gate_logits, train_gate
+from mlgcn.plus.evidence import KERNELS, fit_kernels, graph_at, graph_evidence, kernel_evidence
+from mlgcn.plus.gate import Gate, train_gate
 from mlgcn.plus.views import feature_weights, fit_ranks, harmonic_count, rank_code
 from mlgcn.settings import setting
 
 _WIDEST = 100
 _SCALES = (0.03, 0.1, 0.3, 1)
+# A kernel fit starts with the weight of this many graphs.
+_KERNEL_SHARE = 3.0
 _EXPLAINED_NEIGHBOURS = 10
 _GROUP_ROWS, _MOST_GROUPS = 2500, 12
 _PRACTICE_ROWS = (4500, 9000)
@@ -79,6 +81,7 @@ class GCNPlus(GraphMethod):
         offset = reading.cues.mean(axis=0)
         gate = train_gate(
             gate_key,
+            self._gate(state),
             reading.evidence,
             reading.cues - offset,
             state["frequencies"],
@@ -159,8 +162,9 @@ class GCNPlus(GraphMethod):
                 for name in (embedded if self.kernels else ())
             }
             evidence, cues = self._read(state, embedded, noise, from_kernels, own)
+        inputs = evidence, cues - state["cue_offset"], state["frequencies"]
         scores = jax.nn.sigmoid(
-            gate_logits(state["gate"], evidence, cues - state["cue_offset"], state["frequencies"])
+            jnp.asarray(self._gate(state).apply({"params": state["gate"]}, *inputs))
         )
         return scores, scores > 0.5
 
@@ -209,6 +213,14 @@ class GCNPlus(GraphMethod):
         if self.ranks:
             spaces["ranked"] = rank_code(state["rank_table"], x, harmonic_count(n, x.shape[1]))
         return spaces
+
+    def _gate(self, state: State) -> Gate:
+        """Returns the gate, with a starting share for each piece of evidence that `_read` lists."""
+        views = len(state["views"])
+        shares = [_KERNEL_SHARE] * (views * KERNELS * self.kernels) + [1.0] * (
+            views * len(_SCALES) * self.graph
+        )
+        return Gate(tuple(share / sum(shares) for share in shares))
 
     def _sizes(self, n: int) -> list[int]:
         """Returns k for each of the graphs, narrowest first."""

@@ -22,6 +22,8 @@ from mlgcn.thresholds import above_threshold, fit_threshold
 _STEPS_PER_ROUND = 25
 _MAX_ROUNDS = 400
 _POWER_ITERATIONS = 20
+# With more, the steps and the updates of the biases can drive each other into oscillation.
+_MOST_MOMENTUM = 0.95
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -124,7 +126,8 @@ def solve_dual(gram: Array, y: Array, C: float, tolerance: float) -> tuple[Array
         return 1 - scores[:, None] + scores[None]
 
     def step(_: Array, dual: _Dual) -> _Dual:
-        ahead = dual.alpha + dual.age / (dual.age + 3) * (dual.alpha - dual.previous)
+        momentum = jnp.minimum(dual.age / (dual.age + 3), _MOST_MOMENTUM)
+        ahead = dual.alpha + momentum * (dual.alpha - dual.previous)
         ascent = slack(beta_of(ahead) @ augmented + dual.bias)
         return _Dual(
             jnp.clip(ahead + step_size * ascent, 0, bound), dual.alpha, dual.age + 1, dual.bias

@@ -1,7 +1,9 @@
 """The only trained network: it weighs the evidence by how noisy and how isolated a row looks.
 
-All labels share its few hundred weights, so it needs little data whatever the number of features.
+It never sees the features, so it is small and needs little data however many of those there are.
 """
+
+import functools
 
 import flax.linen as nn
 import jax
@@ -16,43 +18,58 @@ _HIDDEN = 16
 _STEPS = 300
 _LEARNING_RATE = 0.02
 _BATCH_ROWS, _BATCH_CELLS = 512, 8192
-# Gaussian priors on the weights, so that more training labels mean weaker regularisation.
-_PRECISIONS = {"mixture": 5.0, "hidden": 5.0, "output": 5.0}
-_MIXTURE_GAIN = 0.3
+# A Gaussian prior on the weights, so that more training labels mean weaker regularisation.
+_PRIOR_PRECISION = 5.0
+_WEIGHT_GAIN = 0.3
+_BORROWING_GAIN = 2.0
 _SHARPNESS = 30
 
 
 class Gate(nn.Module):
-    """p = frequency + sum_e w_e(cues) evidence_e, then a learned correction to the logit of p."""
+    """Turns the evidence into logits in three steps, each of which starts as doing nothing.
+
+    1. shift_j = sum_e w_e(cues, rarity_j) evidence_ej, starting from `shares` for w.
+    2. p = frequencies + shift (I + M), so that labels borrow from each other.
+    3. A small network corrects the logit of p, which calibrates it.
+    """
+
+    shares: tuple[float, ...]
 
     @nn.compact
     def __call__(self, evidence: Array, cues: Array, frequencies: Array) -> Array:
         """Maps `evidence` [m, e, c], `cues` [m, u] and `frequencies` [c] to logits [m, c]."""
-        zeros, count = nn.initializers.zeros, evidence.shape[1]
-        weights = 1 / count + _MIXTURE_GAIN * nn.Dense(count, kernel_init=zeros, name="mixture")(
-            cues
-        )
-        blend = frequencies + jnp.sum(weights[:, :, None] * evidence, axis=1)
-        logits = _soft_log(blend) - _soft_log(1 - blend)
+        _, e, c = evidence.shape
+        from_zero = functools.partial(nn.Dense, kernel_init=nn.initializers.zeros)
+        rarity = _soft_logit(frequencies) / 2
+        rarity -= rarity.mean()
+
+        by_row = from_zero(e, name="by_row")(cues)[:, :, None]
+        by_label = from_zero(e, use_bias=False, name="by_label")(rarity[:, None]).T
+        weights = jnp.array(self.shares)[:, None] + _WEIGHT_GAIN * (by_row + by_label)
+        shift = jnp.sum(weights * evidence, axis=1)
+        shift += _BORROWING_GAIN / c * from_zero(c, use_bias=False, name="borrowing")(shift)
+        blend = frequencies + shift
+        logits = _soft_logit(blend)
 
         # The row's best and total scores let labels compete, as when only one can be true.
-        rarity = _soft_log(frequencies) - _soft_log(1 - frequencies)
-        best, total = blend.max(axis=1, keepdims=True), blend.sum(axis=1, keepdims=True)
-        own = jnp.broadcast_arrays(
-            logits / 2,
-            (rarity - rarity.mean()) / 2,
-            2 * best - 1,
-            jnp.minimum(total / frequencies.sum(), 9) - 1,
+        best = blend.max(axis=1, keepdims=True)
+        total = jnp.minimum(blend.sum(axis=1, keepdims=True) / frequencies.sum(), 9)
+        per_label = jnp.stack(
+            jnp.broadcast_arrays(logits / 2, rarity, 2 * best - 1, total - 1), axis=-1
         )
-        inputs = jnp.concatenate(
-            [jnp.stack(own, axis=-1), jnp.repeat(cues[:, None], len(frequencies), axis=1)], axis=-1
-        )
+        inputs = jnp.concatenate([per_label, jnp.repeat(cues[:, None], c, axis=1)], axis=-1)
         hidden = nn.silu(nn.Dense(_HIDDEN, name="hidden")(inputs))
-        return logits + nn.Dense(1, kernel_init=zeros, name="output")(hidden)[..., 0]
+        return logits + from_zero(1, name="output")(hidden)[..., 0]
 
 
 def train_gate(
-    key: Array, evidence: Array, cues: Array, frequencies: Array, y: Array, known_cells: Array
+    key: Array,
+    gate: Gate,
+    evidence: Array,
+    cues: Array,
+    frequencies: Array,
+    y: Array,
+    known_cells: Array,
 ) -> Params:
     """Minimises the cross-entropy with `y` [m, c], which repeats `known_cells` distinct labels."""
     initial_key, training_key = jax.random.split(key)
@@ -60,24 +77,19 @@ def train_gate(
 
     def loss(params: Params, key: Array) -> Array:
         batch = jax.random.randint(key, (batch_size,), 0, len(y))
-        logits = gate_logits(params, evidence[batch], cues[batch], frequencies)
-        penalty = sum(
-            precision * jnp.sum(params[name]["kernel"] ** 2)
-            for name, precision in _PRECISIONS.items()
+        logits = jnp.asarray(
+            gate.apply({"params": params}, evidence[batch], cues[batch], frequencies)
         )
-        penalty += _PRECISIONS["mixture"] * jnp.sum(params["mixture"]["bias"] ** 2)
-        return cross_entropy(logits, y[batch]) + penalty / (2 * known_cells)
+        penalised = [layer["kernel"] for layer in params.values()] + [params["by_row"]["bias"]]
+        penalty = _PRIOR_PRECISION / 2 * sum(jnp.sum(weights**2) for weights in penalised)
+        return cross_entropy(logits, y[batch]) + penalty / known_cells
 
-    params = Gate().init(initial_key, evidence[:1], cues[:1], frequencies)["params"]
+    params = gate.init(initial_key, evidence[:1], cues[:1], frequencies)["params"]
     optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, _STEPS))
     return descend(training_key, loss, params, optimiser, _STEPS)[0]
 
 
-def gate_logits(params: Params, evidence: Array, cues: Array, frequencies: Array) -> Array:
-    """Runs a trained gate."""
-    return jnp.asarray(Gate().apply({"params": params}, evidence, cues, frequencies))
-
-
-def _soft_log(p: Array) -> Array:
-    """log p, bent so that it stays finite and increasing where a blend falls below zero."""
-    return jnp.log(nn.softplus(_SHARPNESS * p) / _SHARPNESS + 1e-3)
+def _soft_logit(p: Array) -> Array:
+    """log(p / (1 - p)), bent so that it stays finite and increasing where p leaves (0, 1)."""
+    on, off = (nn.softplus(_SHARPNESS * share) / _SHARPNESS + 1e-3 for share in (p, 1 - p))
+    return jnp.log(on / off)

@@ -24,7 +24,7 @@ def test_products_and_gradients_match_the_dense_matrix(symmetric, k):
     looped = ((s + s.T) / 2 if symmetric else s) + np.eye(50)
     scale = looped.sum(axis=1) ** -0.5
     matrix = scale[:, None] * looped * scale
-    values, cotangent = rng.standard_normal((2, 50, 3)).astype(np.float32)
+    values, cotangent = jnp.array(rng.standard_normal((2, 50, 3)))
 
     @jax.jit
     def both():
