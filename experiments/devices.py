@@ -44,7 +44,8 @@ def join_hosts(coordinator: str | None, process: Shard | None) -> Shard:
             )
     except (RuntimeError, ValueError) as error:
         raise InputError(
-            f"cannot join the other hosts ({error}); outside Slurm or a TPU pod, give --coordinator and --process"
+            f"cannot join the other hosts ({error}); outside Slurm or a TPU pod, "
+            "give --coordinator and --process"
         ) from error
     return Shard(jax.process_index(), jax.process_count())
 

@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """One training run and the noise levels that it is scored at; just one if it is transductive."""
+    """One training run and the noise levels that it is scored at: just one if transductive."""
 
     repeat: int
     levels: tuple[float, ...]

@@ -48,7 +48,9 @@ def define_flags() -> flags.FlagValues:
         flags.DEFINE_list,
         "methods",
         "gcn",
-        "Names from the list below; all; paper (the GCN and its eleven baselines); variants such as gcn:k=30:hidden=128; or the import path of a scikit-learn estimator, such as sklearn.svm.LinearSVC:C=0.1.",
+        "Names from the list below; all; paper (the GCN and its eleven baselines); "
+        "variants such as gcn:k=30:hidden=128; or the import path of a scikit-learn estimator, "
+        "such as sklearn.svm.LinearSVC:C=0.1.",
     )
     define(
         flags.DEFINE_list,
@@ -194,14 +196,15 @@ def _load(values: flags.FlagValues) -> dict[str, Dataset]:
             raise InputError(f"two data sets are named {data.name}; rename one file")
         if missing := np.isnan(data.x).sum():
             notify(
-                f"{data.name}: {missing:,} missing feature cells are filled from each split's training rows"
+                f"{data.name}: {missing:,} missing feature cells are filled from each split's "
+                "training rows"
             )
         datasets[data.name] = data
     return datasets
 
 
 def _items(values: flags.FlagValues, name: str) -> list[str]:
-    items = list(dict.fromkeys(filter(None, values[name].value)))
+    items = list(dict.fromkeys(item for item in values[name].value or () if item))
     if not items:
         raise InputError(f"--{name} needs at least one value")
     return items

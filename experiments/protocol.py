@@ -39,7 +39,7 @@ class Trial(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol(Settings):
-    """The chapter's random 80/20 splits, or k-fold cross-validation, either one stratified or not."""
+    """The chapter's random 80/20 splits, or k-fold cross-validation, stratified or not."""
 
     seed: int = setting(0, "Round r is drawn from seed + r.", at_least=0, below=2**31)
     folds: int | None = setting(
@@ -76,9 +76,10 @@ class Protocol(Settings):
         """Says in one phrase how the rows are split."""
         kind = "stratified" if self.stratified else "random"
         plural = "s" * (rounds > 1)
+        scheme = f"{kind} 80/20 split{plural}"
         if self.folds:
-            return f"{rounds} round{plural} of {kind} {self.folds}-fold cross-validation, seed {self.seed}"
-        return f"{rounds} {kind} 80/20 split{plural}, seed {self.seed}"
+            scheme = f"round{plural} of {kind} {self.folds}-fold cross-validation"
+        return f"{rounds} {scheme}, seed {self.seed}"
 
 
 def make_trial(x: np.ndarray, y: np.ndarray, split: Split) -> Trial:

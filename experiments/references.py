@@ -1,4 +1,4 @@
-"""scikit-learn learners on the Method contract. Their state is not arrays, so only the runner has them."""
+"""scikit-learn learners as methods. Their state is not arrays, so only the runner has them."""
 
 import dataclasses
 import pkgutil
@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.base import Method, State
 from mlgcn.preparation import constant_labels
 from mlgcn.settings import setting
 from mlgcn.trees import seed_from
@@ -43,7 +43,7 @@ class ScikitLearner(Method):
         models = [clone(template).fit(x, y[:, column].astype(int)) for column in columns]
         return {"models": models, "columns": columns, "c": y.shape[1]}
 
-    def predict(self, state: State, x: Any) -> Prediction:
+    def predict(self, state: State, x: Any) -> tuple[Any, Any]:
         scores, labels = np.zeros((2, len(x), state["c"]))
         for model, column in zip(state["models"], state["columns"], strict=True):
             labels[:, column] = predicted = model.predict(x)
@@ -83,7 +83,7 @@ class RBFSupportVectors(ScikitLearner):
     def fit(self, key: Array, x: Any, y: Any) -> State:
         return super().fit(key, self._inputs(x, x), y) | {"rows": x}
 
-    def predict(self, state: State, x: Any) -> Prediction:
+    def predict(self, state: State, x: Any) -> tuple[Any, Any]:
         return super().predict(state, self._inputs(x, state["rows"]))
 
     def _inputs(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:

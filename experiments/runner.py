@@ -89,7 +89,8 @@ def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None
             else:
                 if not terminal.is_terminal:
                     say(
-                        f"[{number}/{len(pending)}] {label} on {dataset}: {len(cells)} results in {time.perf_counter() - start:.1f} s"
+                        f"[{number}/{len(pending)}] {label} on {dataset}: {len(cells)} results in "
+                        f"{time.perf_counter() - start:.1f} s"
                     )
             finally:
                 metrics_compiler.join()

@@ -32,7 +32,10 @@ Row = dict[str, Any]
 
 @dataclasses.dataclass(frozen=True)
 class Claim:
-    """What the results under `path` were made with. `defaults` stand in for entries that an older release did not write."""
+    """What the results under `path` were made with.
+
+    `defaults` stand in for entries that an older release did not write.
+    """
 
     path: Path
     subject: str
@@ -143,13 +146,8 @@ class Store:
 def file_name(text: str) -> str:
     """Turns any text into a short file name that no other text gets, whatever the file system."""
     plain = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:48]
-    return (
-        text
-        if plain == text
-        else f"{plain}.{hashlib.sha256(text.encode(errors='surrogateescape')).hexdigest()[:10]}".lstrip(
-            "."
-        )
-    )
+    digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+    return text if plain == text else f"{plain}.{digest[:10]}".lstrip(".")
 
 
 def _to_json(content: Mapping[str, Any]) -> str:

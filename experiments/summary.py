@@ -42,7 +42,8 @@ def print_summary(sweep: Sweep, rows: Sequence[Row]) -> None:
     for dataset, group in groups.items():
         (n, d), c = sweep.datasets[dataset].x.shape, sweep.datasets[dataset].y.shape[1]
         print_table(
-            f"{dataset}: {n:,} rows, {d:,} features, {c:,} labels; {sweep.protocol.describe(sweep.rounds)}",
+            f"{dataset}: {n:,} rows, {d:,} features, {c:,} labels; "
+            f"{sweep.protocol.describe(sweep.rounds)}",
             ["method", "noise", *_HEADINGS, "s/fit"],
             (
                 [

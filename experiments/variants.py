@@ -39,7 +39,7 @@ def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str,
         flagged: The GCN's settings that were given as flags. A variant's own settings win.
     """
     methods, applied = {}, set()
-    for text in (member for text in texts for member in GROUPS.get(text.lower(), [text])):
+    for text in [member for item in texts for member in GROUPS.get(item.lower(), [item])]:
         name, typed = split_variant(text)
         name = name if "." in name else name.lower()
         if "." not in name and name not in RUNNER_METHODS:
@@ -56,7 +56,7 @@ def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str,
         except InputError as error:
             raise InputError(f"{label}: {error}") from error
 
-    for name in sorted(flagged.keys() - applied):
+    if name := min(flagged.keys() - applied, default=""):
         raise InputError(
             f"--{name} is a setting of the GCN and changes none of these methods; "
             f"set a method's own as in --methods=NAME:{name}={flagged[name]}"

@@ -58,7 +58,7 @@ class Decision:
 
 
 def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
-    """Returns the cut with the best F1 for one label's `y` and `scores` [n], or NaN if none matters.
+    """Returns the cut with the best F1 for `y` and `scores` [n]; NaN if `y` is constant.
 
     The cut lies midway between two scores, where it is most likely to hold for new rows.
     """

@@ -150,30 +150,37 @@ def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Arra
     return jax.lax.while_loop(unfinished, advance, start).weights
 
 
+class _Search(NamedTuple):
+    step: Array
+    slope: Array
+    curvature: Array
+    low: Array
+    high: Array
+    tries: Array
+
+
 def _line_minimum(slope: Callable[[Array], Array], active: Array) -> Array:
     """Finds where an increasing `slope` is near zero: Newton's method, kept inside a bracket.
 
     A problem that is not `active` takes no steps, so that it cannot hold up its batch.
     """
     zero, one = jnp.zeros(()), jnp.ones(())
-    first_slope, first_curvature = jax.jvp(slope, (zero,), (one,))
 
-    def refine(search: tuple[Array, ...]) -> tuple[Array, ...]:
-        step, value, curvature, low, high, count = search
-        low, high = jnp.where(value < 0, step, low), jnp.where(value < 0, high, step)
-        newton = step - value / curvature
+    def probe(step: Array, low: Array, high: Array, tries: Array) -> _Search:
+        value, curvature = jax.jvp(slope, (step,), (one,))
+        return _Search(step, value, curvature, low, high, tries)
+
+    def refine(now: _Search) -> _Search:
+        low = jnp.where(now.slope < 0, now.step, now.low)
+        high = jnp.where(now.slope < 0, now.high, now.step)
+        newton = now.step - now.slope / now.curvature
         fallback = jnp.where(jnp.isinf(high), 2 * low + 1, (low + high) / 2)
         step = jnp.where((low < newton) & (newton < high), newton, fallback)
-        return step, *jax.jvp(slope, (step,), (one,)), low, high, count + 1
+        return probe(step, low, high, now.tries + 1)
 
-    def far(search: tuple[Array, ...]) -> Array:
-        value, count = search[1], search[-1]
-        return (
-            active
-            & (abs(value) > _LINE_SEARCH_SLOPE * abs(first_slope))
-            & (count < _LINE_SEARCH_STEPS)
-        )
+    def far(now: _Search) -> Array:
+        steep = abs(now.slope) > _LINE_SEARCH_SLOPE * abs(start.slope)
+        return active & steep & (now.tries < _LINE_SEARCH_STEPS)
 
-    return jax.lax.while_loop(
-        far, refine, (zero, first_slope, first_curvature, zero, one * jnp.inf, zero)
-    )[0]
+    start = probe(zero, zero, one * jnp.inf, zero)
+    return jax.lax.while_loop(far, refine, start).step

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from mlgcn.data import Schema
@@ -104,13 +105,13 @@ class Model:
 def fit_model(
     method: Method, x: np.ndarray, y: np.ndarray, names: Names, decision: Decision, seed: int
 ) -> Model:
-    """Fits a method to raw features [n, d], NaN where missing, and labels [n, c], NaN where unknown."""
+    """Fits a method to raw features [n, d] and labels [n, c], both of which may hold NaN."""
     usable = usable_rows(method, y)
     if not usable.all():
         x, y = x[usable], y[usable]
-    c = y.shape[1]
+    (n, d), c = x.shape, y.shape[1]
     decision.check(c)
-    check_size(method, *x.shape, c)
+    check_size(method, n, d, c)
     if decision.threshold == "tuned":
         thresholds = _tune_thresholds(method, x, y, names, seed)
     else:
@@ -119,9 +120,9 @@ def fit_model(
     scaling = Scaling.fit(x)
     scaled = scaling.apply(x)
     method = method.settle(scaled, y)
-    check_size(method, *x.shape, c)
+    check_size(method, n, d, c)
     fit = _compiled(type(method).fit) if method.traceable else type(method).fit
-    state = jax.device_put(fit(method, jax.random.key(seed), scaled, y))
+    state = jax.device_put(fit(method, jax.random.key(seed), jnp.asarray(scaled), jnp.asarray(y)))
 
     is_graph = isinstance(method, GraphMethod)
     names = names if is_graph else Names(names.schema, names.labels)
@@ -143,9 +144,8 @@ def fit_model(
 def notify_missing(x: np.ndarray) -> None:
     """Tells the user about the missing cells of `x`, if there are any."""
     if missing := np.isnan(x).sum():
-        notify(
-            f"filled {missing:,} missing feature cell{'s' * int(missing > 1)} with the training rows' mean"
-        )
+        cells = "cell" if missing == 1 else "cells"
+        notify(f"filled {missing:,} missing feature {cells} with the training rows' mean")
 
 
 def deal_labelled_rows(y: np.ndarray, parts: int, seed: int) -> np.ndarray:
@@ -159,7 +159,7 @@ def deal_labelled_rows(y: np.ndarray, parts: int, seed: int) -> np.ndarray:
 def _tune_thresholds(
     method: Method, x: np.ndarray, y: np.ndarray, names: Names, seed: int
 ) -> np.ndarray:
-    """Scores every training row by a model that has not seen it, so that no rare positive is lost."""
+    """Scores every row by a model that has not seen it, so that no rare positive is lost."""
     folds = deal_labelled_rows(y, _TUNING_FOLDS, seed)
     scores = np.zeros(y.shape)
     for fold in range(folds.max() + 1):

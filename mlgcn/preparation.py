@@ -13,7 +13,7 @@ _FARTHEST = 1e12
 
 
 class Scaling(NamedTuple):
-    """Per feature [d], from the training rows: what fills a missing cell, the minimum, the range."""
+    """Per feature [d], from the training rows: a missing cell's filling, minimum and range."""
 
     fill: np.ndarray
     minimum: np.ndarray
@@ -30,7 +30,7 @@ class Scaling(NamedTuple):
         return cls(mean, minimum, np.where(spread > 0, spread, 1.0))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        """Fills and scales rows [m, d]. Only the result is float32, so a large offset is harmless."""
+        """Fills and scales rows [m, d]. Only the result is float32, so an offset is harmless."""
         scaled = np.where(np.isnan(x), self.fill, x)
         scaled -= self.minimum
         scaled /= self.range

@@ -72,7 +72,8 @@ def compare(
     print(f"\n{dataset}, {len(truths)} fits\n{pd.DataFrame(runs).round(4).to_string(index=False)}")
     ratio = medians.loc["PyG"] / medians.loc["mlgcn"]
     print(
-        f"By medians, a fit is {ratio['fit_seconds']:.1f} times as fast, and the whole command {ratio['seconds']:.1f} times"
+        f"By medians, a fit is {ratio['fit_seconds']:.1f} times as fast, "
+        f"and the whole command {ratio['seconds']:.1f} times"
     )
     gaps = abs(medians.loc["PyG"] - medians.loc["mlgcn"])
     agrees = all(gaps[name] <= limit for name, limit in AGREEMENT.items())

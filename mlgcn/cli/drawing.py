@@ -44,8 +44,8 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         axes.add_collection(
             LineCollection(list(edges), colors=_EDGE, linewidths=0.4, zorder=0, rasterized=True)
         )
-        axes.scatter(*points[~has].T, size, _WITHOUT, linewidths=0, rasterized=True)
-        axes.scatter(*points[has].T, size, _WITH, linewidths=0, rasterized=True)
+        axes.scatter(*points[~has].T, s=size, c=_WITHOUT, linewidths=0, rasterized=True)
+        axes.scatter(*points[has].T, s=size, c=_WITH, linewidths=0, rasterized=True)
         axes.set_title(
             f"{textwrap.fill(data.label_names[label][:60], 30)} ({has.sum():,})",
             fontsize=10,
@@ -53,7 +53,8 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         )
     which = f" (the {len(labels)} most frequent)" if len(labels) < positive.shape[1] else ""
     figure.suptitle(
-        f"{data.name}: Laplacian embedding of the learned graph, k = {k}\nRows with the label{which} are dark orange",
+        f"{data.name}: Laplacian embedding of the learned graph, "
+        f"k = {k}\nRows with the label{which} are dark orange",
         fontsize=11,
         parse_math=False,
     )

@@ -73,7 +73,8 @@ def _show_held_out_scores(
     truth = data.y[held]
     overall = [evaluate(truth, *prediction) for prediction in (ours, prior)]
     print_table(
-        f"Scores on {len(truth):,} held-out rows, beside prior, which knows only how often each label occurs",
+        f"Scores on {len(truth):,} held-out rows, beside prior, "
+        "which knows only how often each label occurs",
         ["metric", name, "prior", "better"],
         (
             [

@@ -24,7 +24,7 @@ def read_dataset(options: argparse.Namespace) -> Dataset:
 
 
 def check_output(path: Path, others: Sequence[Path], suffixes: Sequence[str]) -> None:
-    """Raises `InputError`, before any work, unless `path` can be written and is none of `others`."""
+    """Raises `InputError`, before any work, unless `path` is writable and none of `others`."""
     for other in others:
         if path.resolve() == other.resolve() or (
             path.exists() and other.exists() and path.samefile(other)

@@ -11,7 +11,7 @@ from mlgcn import __version__
 from mlgcn.cli.console import run_command
 from mlgcn.errors import InputError
 
-DEFAULT_METHOD = "gcn"
+DEFAULT_METHOD = "gcn_plus"
 
 
 class _Parser(argparse.ArgumentParser):

@@ -32,7 +32,8 @@ def run(options: argparse.Namespace) -> None:
         scores, labels = model.predict(rows.x)
     if untagged := np.sum(~labels.any(axis=1)):
         notify(
-            f"{untagged:,} of {len(labels):,} rows got no tag; --at_least_one gives each its best one"
+            f"{untagged:,} of {len(labels):,} rows got no tag; "
+            "--at_least_one gives each its best one"
         )
 
     keys = rows.row_numbers.tolist() if rows.ids is None else rows.ids
@@ -76,7 +77,7 @@ def _tag_cells(names: Names, labels: np.ndarray) -> Iterator[str]:
         yield (
             "?"
             if np.isnan(row).all()
-            else delimiter.join(names.labels[j] for j in np.flatnonzero(row == 1))
+            else delimiter.join(names.labels[j] for j in np.flatnonzero(row == 1).tolist())
         )
 
 

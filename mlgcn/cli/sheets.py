@@ -38,7 +38,8 @@ def _write_delimited(file: BinaryIO, table: Iterable[Sequence[Value]], delimiter
     text.detach()
     if guarded:
         notify(
-            "text that a spreadsheet would run as a formula got a leading apostrophe; an .xlsx file keeps it exactly"
+            "text that a spreadsheet would run as a formula got a leading apostrophe; "
+            "an .xlsx file keeps it exactly"
         )
 
 
@@ -65,7 +66,8 @@ def _write_xlsx(file: BinaryIO, table: Iterable[Sequence[Value]]) -> None:
             sheet.append([cell(value) for value in row])
     except IllegalCharacterError as error:
         raise InputError(
-            "an id or tag holds a control character, which .xlsx cannot store; write a .csv file instead"
+            "an id or tag holds a control character, which .xlsx cannot store; "
+            "write a .csv file instead"
         ) from error
     finally:
         book.save(file)

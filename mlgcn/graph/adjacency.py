@@ -17,7 +17,7 @@ _UNROLLED_NEIGHBOURS = 16
 
 
 class Transpose(NamedTuple):
-    """S^T. Its rows differ in length, so each is cut into `chunks`, which add up in row `owners`."""
+    """S^T. Its rows differ in length, so each is cut into `chunks` that add up in `owners`."""
 
     chunks: Graph
     owners: Array

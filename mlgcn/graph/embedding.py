@@ -24,7 +24,8 @@ def laplacian_embedding(affinity: csr_array, dimensions: int, seed: int) -> np.n
     symmetric = (affinity + affinity.T).astype(float) / 2
     if (pieces := connected_components(symmetric, return_labels=False)) > 1:
         notify(
-            f"the graph falls into {pieces} pieces, which the embedding may shrink to points; a larger k joins them"
+            f"the graph falls into {pieces} pieces, which the embedding may shrink to points; "
+            "a larger k joins them"
         )
     solver = "arpack" if n <= _MOST_ROWS_TO_FACTORISE else "lobpcg"
     with warnings.catch_warnings():

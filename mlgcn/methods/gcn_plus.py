@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GCNPlus(GraphMethod):
-    """Neighbours' labels on Eq. 1's graph, and kernel fits, mixed by a gate trained on blurred rows.
+    """Neighbours' labels on Eq. 1's graph and kernel fits, mixed by a gate trained under noise.
 
     The switches exist for the ablation; each one that is turned off removes one part.
     """

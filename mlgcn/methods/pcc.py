@@ -25,7 +25,7 @@ class Joint(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ProbabilisticChain(ClassifierChain):
-    """A chain read as the joint P(y | x) = prod_j P(y_j | x, y_<j). The scores are its marginals."""
+    """A chain read as the joint P(y | x) = prod_j P(y_j | x, y_<j). Scores are its marginals."""
 
     loss: str = setting(
         "hamming", "The loss that decisions minimise.", choices=("hamming", "subset", "f1")

@@ -35,7 +35,8 @@ class RAkEL(LinearMethod):
         least, most = math.ceil(c / k), math.comb(c, k)
         if self.models is not None and not least <= self.models <= most:
             raise InputError(
-                f"models={self.models} does not suit {c} labels in subsets of {k}; valid: {least} to {most}"
+                f"models={self.models} does not suit {c} labels in subsets of {k}; "
+                f"valid: {least} to {most}"
             )
 
     def output_count(self, c: int) -> int:

@@ -100,7 +100,8 @@ class RethinkNet(Method):
 
     def predict(self, state: State, x: Array) -> Prediction:
         network = self._network(len(state["params"]["output"]["bias"]))
-        scores = jax.nn.sigmoid(network.apply({"params": state["params"]}, x - state["mean"])[-1])
+        logits = jnp.asarray(network.apply({"params": state["params"]}, x - state["mean"]))
+        scores = jax.nn.sigmoid(logits[-1])
         return scores, scores > 0.5
 
     def _network(self, c: int) -> RethinkingNetwork:
@@ -108,7 +109,7 @@ class RethinkNet(Method):
 
 
 def label_weights(y: Array, predicted: Array, cost: str) -> Array:
-    """Returns |cost with label j off - cost with it on| for `predicted` [n, c], scaled to mean 1."""
+    """Returns |cost with label j off - cost with it on| for `predicted` [n, c], with mean 1."""
     others = [mark.sum(axis=1, keepdims=True) - mark for mark in count_outcomes(y, predicted)]
 
     def cost_with_label(value: int) -> Array:

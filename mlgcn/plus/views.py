@@ -24,7 +24,7 @@ def harmonic_count(n: int, d: int) -> int:
 
 
 def fit_ranks(sample: Array) -> dict[str, Array]:
-    """Returns each feature's sorted `values` [d, s] and their `ranks` in (0, 1), ties at mid-rank."""
+    """Returns each feature's sorted `values` [d, s] and their mid-`ranks` in (0, 1)."""
     values = jnp.sort(sample.T, axis=1, stable=False)
     below, up_to = (
         jax.vmap(lambda column, side=side: jnp.searchsorted(column, column, side))(values)
