@@ -35,8 +35,13 @@ class Decision:
         if self.threshold is not None and self.top_k is not None:
             raise InputError("give threshold or top_k, not both")
 
-    def check(self, c: int) -> None:
-        """Raises `InputError` if the rule cannot suit c labels."""
+    def check(self, c: int, score_range: tuple[float, float]) -> None:
+        """Raises `InputError` if the rule cannot suit c labels with scores in this range."""
+        low, high = score_range
+        if isinstance(self.threshold, float) and not low <= self.threshold <= high:
+            raise InputError(
+                f"threshold={self.threshold:g} is outside the scores, {low:g} to {high:g}"
+            )
         if self.top_k is not None and self.top_k > c:
             raise InputError(f"top_k={self.top_k} is more than the {c} labels")
 

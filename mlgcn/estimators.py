@@ -41,6 +41,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         label_names_: The labels' names, from a DataFrame's columns or else `label_0` onwards.
+        schema_: How `mlgcn.data.load_rows` should read new rows for this model.
         thresholds_: Each label's threshold, or NaN where the method decides.
     """
 
@@ -92,6 +93,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns the share of labelled rows on which every known label is predicted right."""
         labels, predicted = _labels(y), self.predict(X)
+        columns = [str(name) for name in getattr(y, "columns", [])]
+        if sorted(columns) == sorted(self.label_names_):
+            labels = labels[:, [columns.index(name) for name in self.label_names_]]
         if labels.shape != predicted.shape:
             raise InputError(f"y has shape {labels.shape}, and the predictions {predicted.shape}")
         unknown = np.isnan(labels)
@@ -129,6 +133,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         self._model = model
         self.label_names_ = list(model.names.labels)
+        self.schema_ = model.names.schema
         self.thresholds_ = model.thresholds
         # Of the shapes that scikit-learn accepts, only this one serves both its scorers and
         # cross_val_predict for every number of labels.
@@ -203,12 +208,12 @@ def save(model: Classifier, path: str | os.PathLike) -> None:
     if not isinstance(model, Classifier):
         raise InputError(f"only mlgcn's estimators can be saved, not a {type(model).__name__}")
     check_is_fitted(model)
-    save_model(model._model, Path(path))
+    save_model(model._model, Path(path).expanduser())
 
 
 def load(path: str | os.PathLike) -> Classifier:
     """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator."""
-    model = load_model(Path(path))
+    model = load_model(Path(path).expanduser())
     parameters = model.method.settings() | dataclasses.asdict(model.decision)
     estimator = make_classifier(method_name(model.method), **parameters, random_state=model.seed)
     estimator.n_features_in_ = len(model.scaling.fill)

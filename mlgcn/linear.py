@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.factorisations import thin_svd
+
 # Weights [..., d] and a bias [...] for each output.
 Linear = dict[str, Array]
 Link = Callable[[Array], Array]
@@ -83,7 +85,7 @@ def _fit(
     if extra is None or sees_extra is None:
         extra, sees_extra = jnp.zeros((n, 0)), jnp.zeros((problems, 0), bool)
     x_mean, extra_mean = x.mean(axis=0), extra.mean(axis=0)
-    left, spread, axes = jnp.linalg.svd(x - x_mean, full_matrices=False)
+    left, spread, axes = thin_svd(x - x_mean)
     rank = len(spread)
 
     design = jnp.column_stack([left * spread, extra - extra_mean, jnp.ones(n)])

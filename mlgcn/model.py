@@ -110,7 +110,7 @@ def fit_model(
     if not usable.all():
         x, y = x[usable], y[usable]
     (n, d), c = x.shape, y.shape[1]
-    decision.check(c)
+    decision.check(c, method.score_range)
     check_size(method, n, d, c)
     if decision.threshold == "tuned":
         thresholds = _tune_thresholds(method, x, y, names, seed)

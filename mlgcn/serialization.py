@@ -81,6 +81,11 @@ def load_model(path: Path) -> Model:
             ) from error
 
 
+def holds_other_arrays(path: Path) -> bool:
+    """Tells whether `path` is an `.npz` file of something other than a model."""
+    return zipfile.is_zipfile(path) and not zipfile.Path(path, "header.npy").exists()
+
+
 def _read(file: BinaryIO) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         assert archive.zip is not None

@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.factorisations import least_squares
+
 _OUTER_MARGIN = 0.1
 
 
@@ -34,7 +36,7 @@ def fit_threshold(scores: Array, y: Array) -> Array:
     labelled = jnp.any(~jnp.isnan(y), axis=1)
     design = jnp.column_stack([scores, jnp.ones(len(scores))]) * labelled[:, None]
     # Ranking scores often sum to a constant, so the design may lack full rank.
-    return jnp.linalg.lstsq(design, jax.vmap(best_cut)(scores, y) * labelled, rcond=1e-4)[0]
+    return least_squares(design, jax.vmap(best_cut)(scores, y) * labelled)
 
 
 def above_threshold(coefficients: Array, scores: Array) -> Array:

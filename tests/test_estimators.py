@@ -76,7 +76,7 @@ def test_data_frames_keep_their_names_and_are_checked(make_problem, tmp_path):
     mlgcn.save(mlgcn.make_classifier("br").fit(frame, labels), tmp_path / "m.npz")
     model = mlgcn.load(tmp_path / "m.npz")
     assert model.label_names_ == list("wxyz")
-    assert model.score(frame, labels) > 0.4
+    assert model.score(frame, labels) == model.score(frame, labels[list("zyxw")]) > 0.4
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("edcba")])
 

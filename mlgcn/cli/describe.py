@@ -47,7 +47,7 @@ def _print_statistics(data: Dataset) -> None:
         "Label sets": f"{len(np.unique(positive[labelled], axis=0)):,} distinct",
         "Rows with no label": f"{np.sum(labelled & ~positive.any(axis=1)):,}",
         "Unlabelled rows": f"{np.sum(~labelled):,}, "
-        "and {np.sum(labelled & ~known.all(axis=1)):,} partly labelled",
+        f"and {np.sum(labelled & ~known.all(axis=1)):,} partly labelled",
         "Rare labels": f"{len(rare):,} with under {_RARE_POSITIVES} positives or {_RARE_SHARE:.0%}"
         + _listing(data.label_names, positives, rare),
         "Missing cells": f"{missing.sum():,}" + _listing(data.feature_names, missing, gappy),

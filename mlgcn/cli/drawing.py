@@ -8,30 +8,33 @@ from pathlib import Path
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from mlgcn.data import Dataset
 from mlgcn.errors import notify
 from mlgcn.files import atomic_write
 from mlgcn.graph.affinity import learn_graph
+from mlgcn.graph.embedding import laplacian_embedding
 from mlgcn.preparation import Scaling
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
-_DRAWN_EDGES = 2
+# Edges are drawn if they weigh this many times the mean.
+_DRAWN_WEIGHT = 1.5
 # Orange and grey differ in lightness too, so the marks stay apart without colour vision.
 _WITH, _WITHOUT, _EDGE = "#b34700", "#b8c4cc", "#e4e8eb"
 
 
 def draw_graph(data: Dataset, k: int, path: Path) -> None:
     """Learns the graph from the scaled features alone, and draws it coloured by label."""
-    rows = np.sort(np.random.RandomState(0).permutation(len(data.x))[:_MOST_ROWS])
+    rows = np.random.RandomState(0).permutation(len(data.x))[:_MOST_ROWS]
     if len(rows) < len(data.x):
         notify(f"the drawing shows a random {len(rows):,} of the {len(data.x):,} rows")
     x, positive = data.x[rows], data.y[rows] == 1
-    graph = learn_graph(Scaling.fit(x).apply(x), k=k)
-    points = graph.embedding()
-    ends = points[np.asarray(graph.indices)[:, :_DRAWN_EDGES]]
-    edges = np.stack(np.broadcast_arrays(points[:, None], ends), axis=2).reshape(-1, 2, 2)
+    affinity = learn_graph(Scaling.fit(x).apply(x), k=k).to_scipy()
+    points = _lay_out(affinity)
+    edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]
 
     labels = np.argsort(-positive.sum(axis=0), kind="stable")[:_MOST_LABELS]
     height = math.ceil(len(labels) / 4)
@@ -44,8 +47,9 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         axes.add_collection(
             LineCollection(list(edges), colors=_EDGE, linewidths=0.4, zorder=0, rasterized=True)
         )
-        axes.scatter(*points[~has].T, s=size, c=_WITHOUT, linewidths=0, rasterized=True)
-        axes.scatter(*points[has].T, s=size, c=_WITH, linewidths=0, rasterized=True)
+        # The rows are shuffled, so neither colour hides the other.
+        colours = np.where(has, _WITH, _WITHOUT).tolist()
+        axes.scatter(*points.T, s=size, c=colours, linewidths=0, rasterized=True)
         axes.set_title(
             f"{textwrap.fill(data.label_names[label][:60], 30)} ({has.sum():,})",
             fontsize=10,
@@ -61,3 +65,18 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     with atomic_write(path) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def _lay_out(affinity: csr_array) -> np.ndarray:
+    """Embeds each piece of the graph in a tile of its own; together they would shrink to points."""
+    count, pieces = connected_components(affinity)
+    if count > 1:
+        notify(f"the graph falls into {count} pieces, which are drawn side by side")
+    points = np.zeros((len(pieces), 2))
+    for piece in range(count):
+        members = np.flatnonzero(pieces == piece)
+        if len(members) > 3:
+            inner = laplacian_embedding(affinity[members][:, members], 2, seed=0)
+            points[members] = 0.8 * (inner - inner.min(axis=0)) / np.ptp(inner, axis=0)
+        points[members] += divmod(piece, math.ceil(math.sqrt(count)))
+    return points

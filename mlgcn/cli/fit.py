@@ -17,7 +17,7 @@ from mlgcn.methods.prior import Prior
 from mlgcn.metrics import LOWER_IS_BETTER, as_ranks, decision_quality, evaluate, ranking_quality
 from mlgcn.model import Names, deal_labelled_rows, fit_model, notify_missing
 from mlgcn.preparation import check_size, usable_rows
-from mlgcn.serialization import save_model
+from mlgcn.serialization import holds_other_arrays, save_model
 from mlgcn.settings import Rule, parse_literal, split_variant
 
 _HELD_OUT_PARTS = 5
@@ -40,12 +40,18 @@ def run(options: argparse.Namespace) -> None:
     decision = Decision(threshold, options.top_k, options.at_least_one)
     seed = Rule(int, at_least=0, below=2**32).parse("seed", options.seed)
     check_output(options.model, [Path(options.file).expanduser()], [".npz"])
+    if holds_other_arrays(options.model):
+        raise InputError(f"{options.model} holds data and not a model; choose another name")
 
     data = read_dataset(options)
     (n, d), c = data.x.shape, data.y.shape[1]
     check_size(method, int(usable_rows(method, data.y).sum()), d, c)
-    decision.check(c)
+    decision.check(c, method.score_range)
     notify_missing(data.x)
+    if repeated := n - len({hash(row.tobytes()) for row in data.x}):
+        notify(
+            f"{repeated:,} of {n:,} rows repeat another's features; if they are mere copies, remove them, or the scores will be too sure"
+        )
     names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
 
     _show_held_out_scores(method, data, names, decision, seed)

@@ -2,7 +2,9 @@
 
 import argparse
 import dataclasses
+import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from mlgcn.cli.inputs import check_output
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
 from mlgcn.data import load_rows
 from mlgcn.decisions import Decision
-from mlgcn.errors import notify
+from mlgcn.errors import InputError, Notice, notify
 from mlgcn.model import Explanation, Model, Names, notify_missing
 from mlgcn.serialization import load_model
 
@@ -23,6 +25,9 @@ def run(options: argparse.Namespace) -> None:
     if options.explain:
         check_output(options.explain, [*inputs, options.out], SUFFIXES)
     model = _with_rule(load_model(options.model), options)
+    for output in filter(None, [options.out, options.explain]):
+        if _holds_features(output, model):
+            raise InputError(f"writing {output} would replace a file of data; choose another name")
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id)
     notify_missing(rows.x)
@@ -46,11 +51,21 @@ def run(options: argparse.Namespace) -> None:
             for key, tags, row in zip(keys, _tag_cells(model.names, labels), scores, strict=True)
         ),
     )
-    print(f"Wrote {options.out}: {len(keys):,} rows")
+    print(f"Wrote {options.out}: tags and scores for {len(keys):,} row(s)")
     if explanation:
         header = [key_name, "training_row", "training_id", "weight", "training_tags"]
         write_sheet(options.explain, header, _explanation_rows(model.names, keys, explanation))
         print(f"Wrote {options.explain}: the training rows behind each prediction")
+
+
+def _holds_features(path: Path, model: Model) -> bool:
+    """Tells data, such as the training file, from earlier output, which may be replaced."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Notice):
+            load_rows(path, model.names.schema)
+    except InputError:
+        return False
+    return True
 
 
 def _with_rule(model: Model, options: argparse.Namespace) -> Model:
@@ -60,7 +75,7 @@ def _with_rule(model: Model, options: argparse.Namespace) -> Model:
             model, decision=dataclasses.replace(model.decision, at_least_one=at_least_one)
         )
     decision = Decision(options.threshold, options.top_k, at_least_one)
-    decision.check(len(model.thresholds))
+    decision.check(len(model.thresholds), model.method.score_range)
     return dataclasses.replace(
         model,
         decision=decision,

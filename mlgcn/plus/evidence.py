@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.blocks import map_in_blocks
+from mlgcn.factorisations import positive_definite_inverse
 from mlgcn.graph.affinity import Graph, weights_by_k
 from mlgcn.graph.neighbours import Neighbours
 
@@ -76,10 +77,7 @@ def fit_kernels(
         distances = jax.vmap(lambda row: _squared_distances(anchors, row))(anchors) * (1 - identity)
         mask = used_members * used_members[:, None]
         inverses = [
-            jax.scipy.linalg.cho_solve(
-                jax.scipy.linalg.cho_factor(gram * mask + penalty * identity, lower=True), identity
-            )
-            * mask
+            positive_definite_inverse(gram * mask + penalty * identity) * mask
             for gram, penalty in zip(_kernels(distances), _PENALTIES, strict=True)
         ]
         alphas = [inverse @ residuals[members] for inverse in inverses]

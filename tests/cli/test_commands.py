@@ -101,6 +101,9 @@ def test_a_blank_cell_gets_one_notice(table, capsys):
     [
         ("predict short.csv --model=m.npz --out=p.csv", "'c'"),
         ("predict train.csv --model=m.npz --out=./train.csv", "would replace"),
+        ("predict copy.csv --model=m.npz --out=train.csv", "would replace a file of data"),
+        ("predict train.csv --model=m.npz --out=p.csv --threshold=30", "0 to 1"),
+        ("fit train.csv --tags=tags --model=data.npz", "holds data"),
         ("predict train.csv --model=m.npz --out=link.csv", "would replace"),
         ("predict train.csv --model=m.npz --out=nowhere/p.csv", "folder is missing"),
         ("predict train.csv --model=m.npz --out=p.csv --explain=e.csv", "only graph methods"),
@@ -118,6 +121,8 @@ def test_a_blank_cell_gets_one_notice(table, capsys):
 def test_bad_input_gets_one_line_and_changes_no_file(table, capsys, tmp_path, command, message):
     fit(capsys, "--method=prior")
     table.drop(columns="c").to_csv("short.csv", index=False)
+    table.to_csv("copy.csv", index=False)
+    np.savez("data.npz", x=np.eye(2))
     (tmp_path / "link.csv").symlink_to("train.csv")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     status, _, err = run(capsys, *command.split())
@@ -130,6 +135,8 @@ def test_bad_input_gets_one_line_and_changes_no_file(table, capsys, tmp_path, co
 
 def test_describe_counts_and_draws(table, capsys, tmp_path):
     table["tags"] = ["cat; $rare^$"] * 3 + ["cat"] * 27 + ["dog"] * 30
+    table.loc[30:, "a"] += 9
+    table[["c", "d", "e"]] = 0
     table.loc[:1, "b"] = np.nan
     table.to_csv("train.csv", index=False)
     status, out, _ = run(
@@ -138,7 +145,13 @@ def test_describe_counts_and_draws(table, capsys, tmp_path):
     assert status == 0
     assert all(
         text in out
-        for text in ("60 rows, 5 features, 3 labels", "1.050 labels", "$rare^$ (3)", "2: b (2)")
+        for text in (
+            "60 rows, 5 features, 3 labels",
+            "1.050 labels",
+            "$rare^$ (3)",
+            "2: b (2)",
+            "0, and 0 partly",
+        )
     )
     assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
 
