@@ -47,7 +47,10 @@ def join_hosts(coordinator: str | None, process: Shard | None) -> Shard:
             f"cannot join the other hosts ({error}); outside Slurm or a TPU pod, "
             "give --coordinator and --process"
         ) from error
-    return Shard(jax.process_index(), jax.process_count())
+    share = Shard(jax.process_index(), jax.process_count())
+    # Left connected, every host would abort with process 0, or time out waiting for the slowest.
+    jax.distributed.shutdown()
+    return share
 
 
 def require_accelerator(name: str) -> None:

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from mlgcn.data import Dataset
+from mlgcn.errors import InputError
 from mlgcn.methods.base import GraphMethod, Method, Prediction, State
 from mlgcn.metrics import evaluate
 from mlgcn.preparation import check_size, constant_labels, finish, usable_rows
@@ -34,7 +35,14 @@ class Fit(NamedTuple):
     levels: tuple[float, ...]
 
 
-Result = tuple[Cell, dict[str, float]]
+class Outcome(NamedTuple):
+    """A method's answer for one cell, before it is scored."""
+
+    cell: Cell
+    trial: Trial
+    prediction: Any
+    fit_seconds: float
+    predict_seconds: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,11 +85,25 @@ class Job:
         return [Fit(repeat, tuple(levels[repeat])) for repeat in levels]
 
 
-def run_job(job: Job, cells: Sequence[Cell], pending: Sequence[Cell]) -> Iterator[Result]:
+def run_job(
+    job: Job, cells: Sequence[Cell], pending: Sequence[Cell]
+) -> Iterator[tuple[Cell, dict[str, float]]]:
     """Yields the metrics and timings of each `pending` cell as it is finished.
 
     Array sizes are settled over all of `cells`, so that a resumed run compiles the same programs.
+    A fit that diverges is reported at the end, and does not stop the others.
     """
+    failed: dict[int, InputError] = {}
+    for outcome in _outcomes(job, cells, pending):
+        try:
+            yield outcome.cell, _score(job.method, outcome)
+        except InputError as error:
+            failed[outcome.cell.repeat] = error
+    if failed:
+        raise InputError(f"repeat {', '.join(map(str, sorted(failed)))}: {failed[min(failed)]}")
+
+
+def _outcomes(job: Job, cells: Sequence[Cell], pending: Sequence[Cell]) -> Iterator[Outcome]:
     d, c = job.data.x.shape[1], job.data.y.shape[1]
     by_shape = defaultdict(list)
     for fit in job.fits(pending):
@@ -113,7 +135,7 @@ def _settle(job: Job, cells: Sequence[Cell]) -> Method:
     return method
 
 
-def _run_alone(job: Job, fit: Fit) -> Iterator[Result]:
+def _run_alone(job: Job, fit: Fit) -> Iterator[Outcome]:
     # The methods that cannot be traced use scikit-learn, whose import is no part of their time.
     importlib.import_module("sklearn.ensemble")
     trial = job.trial(fit.repeat)
@@ -126,13 +148,11 @@ def _run_alone(job: Job, fit: Fit) -> Iterator[Result]:
         prediction = jax.device_get(
             _predict(job.method.settle_queries(state, queries), state, queries)
         )
-        yield (
-            Cell(level, fit.repeat),
-            _score(job, trial, prediction, fit_seconds, time.perf_counter() - start),
-        )
+        seconds = time.perf_counter() - start
+        yield Outcome(Cell(level, fit.repeat), trial, prediction, fit_seconds, seconds)
 
 
-def _run_together(job: Job, fits: Sequence[Fit], layout: Layout) -> Iterator[Result]:
+def _run_together(job: Job, fits: Sequence[Fit], layout: Layout) -> Iterator[Outcome]:
     trial_of = functools.cache(job.trial)
     trials = [trial_of(fit.repeat) for fit in fits]
     inputs = [
@@ -154,7 +174,7 @@ def _run_together(job: Job, fits: Sequence[Fit], layout: Layout) -> Iterator[Res
             fits, trials, levels, unstack(predictions, len(fits)), strict=True
         ):
             if turn < len(fit.levels):
-                yield Cell(level, fit.repeat), _score(job, trial, prediction, *timings)
+                yield Outcome(Cell(level, fit.repeat), trial, prediction, *timings)
 
 
 def _fit(method: Method, seed_and_repeat: Any, x: Any, y: Any) -> State:
@@ -169,10 +189,11 @@ def _predict(method: Method, state: State, queries: Any) -> Prediction:
     return scores[-len(queries) :], labels[-len(queries) :]
 
 
-def _score(
-    job: Job, trial: Trial, prediction: Any, fit_seconds: float, predict_seconds: float
-) -> dict[str, float]:
-    scores, labels = finish(job.method, constant_labels(trial.y_train), *prediction)
-    brier = np.nanmean((scores - trial.y_test) ** 2) if job.method.probabilistic else np.nan
-    extras = {"brier": float(brier), "fit_seconds": fit_seconds, "predict_seconds": predict_seconds}
-    return evaluate(trial.y_test, scores, labels) | extras
+def _score(method: Method, outcome: Outcome) -> dict[str, float]:
+    y = outcome.trial.y_test
+    scores, labels = finish(method, constant_labels(outcome.trial.y_train), *outcome.prediction)
+    return evaluate(y, scores, labels) | {
+        "brier": float(np.nanmean((scores - y) ** 2)) if method.probabilistic else np.nan,
+        "fit_seconds": outcome.fit_seconds,
+        "predict_seconds": outcome.predict_seconds,
+    }

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from absl import flags
 
+from mlgcn import __version__
 from mlgcn.cli.console import run_command, say
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, notify
 from mlgcn.settings import Rule
 
 from .devices import describe_devices, join_hosts, require_accelerator, use_one_device_per_core
@@ -35,17 +36,21 @@ def _main(arguments: Sequence[str]) -> int:
     sweep, store = read_sweep(values), Store(result_folder(values))
 
     claim_folder(sweep, store)
-    store.write_record(run_record(sweep, arguments, []))
     try:
-        failures = run_sweep(sweep, store, shard, width) if values.compute else _gaps(sweep, store)
+        failures = (
+            _compute(sweep, store, shard, width, arguments)
+            if values.compute
+            else _gaps(sweep, store)
+        )
     except KeyboardInterrupt:
         say(f"interrupted; finished work is in {store.folder}, and the same command carries on")
         return 130
     finally:
         store.write_csv()
-    store.write_record(run_record(sweep, arguments, failures))
 
     rows = finished_rows(sweep, store)
+    if others := {row["mlgcn"] for row in rows} - {__version__}:
+        notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
     # Of several shards, only one that finds the sweep complete has anything to sum up.
     if rows and (shard.total == 1 or len(rows) == len(sweep.pairs) * len(sweep.cells)):
         print_summary(sweep, rows)
@@ -55,17 +60,26 @@ def _main(arguments: Sequence[str]) -> int:
     return 1 if failures else 0
 
 
+def _compute(
+    sweep: Sweep, store: Store, shard: Shard, width: int | None, arguments: Sequence[str]
+) -> list[Failure]:
+    # Written first too, so that a run that is killed leaves its record.
+    store.write_record(run_record(sweep, arguments, []))
+    failures = run_sweep(sweep, store, shard, width)
+    store.write_record(run_record(sweep, arguments, failures))
+    return failures
+
+
 def _shard(values: flags.FlagValues) -> Shard:
-    shard = Shard.from_text(values.shard) if values.shard else Shard()
+    shard = Shard.from_text("shard", values.shard) if values.shard else Shard()
     if bool(values.coordinator) != bool(values.process) or (
         values.process and not values.distributed
     ):
         raise InputError("--coordinator and --process go together, and with --distributed")
     if not values.distributed:
         return shard
-    return shard.divide(
-        join_hosts(values.coordinator, Shard.from_text(values.process) if values.process else None)
-    )
+    process = Shard.from_text("process", values.process) if values.process else None
+    return shard.divide(join_hosts(values.coordinator, process))
 
 
 def _gaps(sweep: Sweep, store: Store) -> list[Failure]:

@@ -188,7 +188,7 @@ def _load(values: flags.FlagValues) -> dict[str, Dataset]:
     sources = _items(values, "dataset")
     for source in sources:
         # In a list of both kinds, the flags about a file's columns are meant for the files.
-        is_listed_name = source in CATALOGUE_NAMES and len(sources) > 1
+        is_listed_name = source in CATALOGUE_NAMES and not set(sources) <= set(CATALOGUE_NAMES)
         data = load_dataset(
             source, data_dir=values.data_dir, **({} if is_listed_name else file_options)
         )

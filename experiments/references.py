@@ -2,6 +2,7 @@
 
 import dataclasses
 import pkgutil
+import re
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ class ScikitLearner(Method):
 
     traceable = False
     score_range = (-1000.0, 1000.0)
+
+    @property
+    def probabilistic(self) -> bool:
+        return self.score_range == (0, 1) or hasattr(self.estimator(), "predict_proba")
 
     def estimator(self) -> Any:
         """Returns the unfitted estimator."""
@@ -152,14 +157,24 @@ class ImportedEstimator(ScikitLearner):
 
     def settings(self) -> dict[str, Any]:
         """Includes the estimator's own parameters, so that a change to the user's code shows."""
-        plain = bool | int | float | str | None
-        parameters = self.estimator().get_params()
-        return {
-            name: repr(value)
-            if isinstance(value, plain | tuple) and name != "steps"
-            else type(value).__name__
-            for name, value in parameters.items()
-        }
+        estimator = self.estimator()
+        parameters = {"class": type(estimator), **estimator.get_params()}
+        return {name: _describe(value) for name, value in parameters.items()}
+
+
+def _describe(value: Any) -> str:
+    """Like `repr`, but whole, and free of memory addresses, which differ from run to run."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_describe, value))}]"
+    if hasattr(value, "__qualname__"):
+        return f"{value.__module__}.{value.__qualname__}"
+    if hasattr(value, "get_params"):
+        return _describe(type(value)) + _describe(value.get_params(deep=False))
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 REFERENCES: dict[str, type[Method]] = {"svm_rbf": RBFSupportVectors, "extra_trees": ExtraTrees}

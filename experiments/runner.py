@@ -14,7 +14,7 @@ from mlgcn.settings import Settings
 
 from .devices import describe_devices
 from .fitting import Job, run_job
-from .store import Store
+from .store import Claim, Store
 from .sweep import Shard, Sweep
 
 
@@ -28,11 +28,9 @@ class Failure(NamedTuple):
 
 def claim_folder(sweep: Sweep, store: Store) -> None:
     """Records what the sweep is made with, unless the folder holds results that disagree."""
-    claims = [store.protocol_claim(sweep.protocol.settings(), _defaults(sweep.protocol))]
-    claims += [store.data_claim(name, data.sha256()) for name, data in sweep.datasets.items()]
-    for dataset, label in sweep.pairs:
-        method = sweep.methods[label]
-        claims.append(store.method_claim(dataset, label, method.settings(), _defaults(method)))
+    claims = {
+        claim.path: claim for pair in sweep.pairs for claim in _claims(sweep, store, *pair)
+    }.values()
     for claim in claims:
         claim.check()
     for claim in claims:
@@ -72,8 +70,11 @@ def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None
                 width,
             )
             start, metrics_compiler = time.perf_counter(), _compile_metrics_meanwhile(job)
+            claims = _claims(sweep, store, dataset, label)
             try:
                 for cell, values in run_job(job, sweep.cells, cells):
+                    for claim in claims:
+                        claim.confirm()
                     store.put(dataset, label, cell, values, device)
                     progress.advance(bar)
             except OSError:
@@ -95,6 +96,15 @@ def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None
             finally:
                 metrics_compiler.join()
     return failures
+
+
+def _claims(sweep: Sweep, store: Store, dataset: str, label: str) -> list[Claim]:
+    method = sweep.methods[label]
+    return [
+        store.protocol_claim(sweep.protocol.settings(), _defaults(sweep.protocol)),
+        store.data_claim(dataset, sweep.hashes[dataset]),
+        store.method_claim(dataset, label, method.settings(), _defaults(method)),
+    ]
 
 
 def _compile_metrics_meanwhile(job: Job) -> threading.Thread:

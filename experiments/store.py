@@ -44,8 +44,11 @@ class Claim:
 
     def check(self) -> None:
         """Raises `InputError` if results that were made in another way are stored here."""
-        if not self.path.exists() or not any(self.path.parent.rglob("noise=*.json")):
-            return
+        if self.path.exists() and any(self.path.parent.rglob("noise=*.json")):
+            self.confirm()
+
+    def confirm(self) -> None:
+        """Raises `InputError` unless this is the claim on record; another run may have taken it."""
         stored = json.loads(_to_json(self.defaults)) | _read_json(self.path)
         for name, value in json.loads(_to_json(self.content)).items():
             if stored.get(name) != value:

@@ -86,7 +86,7 @@ def run_record(
                 "rows": len(data.x),
                 "features": data.x.shape[1],
                 "labels": data.y.shape[1],
-                "sha256": data.sha256(),
+                "sha256": sweep.hashes[name],
             }
             for name, data in sweep.datasets.items()
         },

@@ -20,11 +20,13 @@ class Shard(NamedTuple):
     total: int = 1
 
     @classmethod
-    def from_text(cls, text: str) -> "Shard":
+    def from_text(cls, flag: str, text: str) -> "Shard":
         """Reads `2/8`."""
         number, _, total = text.partition("/")
         if not (number.isdecimal() and total.isdecimal() and int(number) < int(total)):
-            raise InputError(f"--shard must be I/N with I from 0 to N - 1, as in 0/4, not {text!r}")
+            raise InputError(
+                f"--{flag} must be I/N with I from 0 to N - 1, as in 0/4, not {text!r}"
+            )
         return cls(int(number), int(total))
 
     def divide(self, inner: "Shard") -> "Shard":
@@ -48,6 +50,11 @@ class Sweep:
         return {
             name: self.protocol.splits(data.y, self.rounds) for name, data in self.datasets.items()
         }
+
+    @functools.cached_property
+    def hashes(self) -> dict[str, str]:
+        """Each data set's SHA-256."""
+        return {name: data.sha256() for name, data in self.datasets.items()}
 
     @property
     def repeats(self) -> int:

@@ -68,7 +68,11 @@ def _make(name: str, typed: Mapping[str, str]) -> Method:
     if "." not in name:
         return RUNNER_METHODS[name].from_text(typed)
     method = ImportedEstimator(
-        path=name, arguments=tuple((key, parse_literal(text)) for key, text in typed.items())
+        path=name, arguments=tuple((key, _argument(text)) for key, text in typed.items())
     )
     method.estimator()
     return method
+
+
+def _argument(text: str) -> object:
+    return tuple(map(parse_literal, text.split("/"))) if "/" in text else parse_literal(text)

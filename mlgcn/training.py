@@ -29,8 +29,12 @@ def train(
         The trained parameters, or NaN in their place if training diverged. Saturating units keep
         a diverged loss finite, so one that ends well above where it began counts too.
     """
-    optimiser = optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
-    params, losses = descend(key, loss, params, optimiser, epochs)
+
+    def penalised(params: Params, key: Array) -> Array:
+        squares = sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(params)) if weight_decay else 0
+        return loss(params, key) + weight_decay / 2 * squares
+
+    params, losses = descend(key, penalised, params, optax.adam(learning_rate), epochs)
     sound = losses[-_LAST_EPOCHS:].min() <= _DIVERGED_RATIO * losses[0]
     return jax.tree.map(lambda leaf: jnp.where(sound, leaf, jnp.nan), params)
 

@@ -50,7 +50,8 @@ def run(options: argparse.Namespace) -> None:
     notify_missing(data.x)
     if repeated := n - len({hash(row.tobytes()) for row in data.x}):
         notify(
-            f"{repeated:,} of {n:,} rows repeat another's features; if they are mere copies, remove them, or the scores will be too sure"
+            f"{repeated:,} of {n:,} rows repeat another's features; if they are mere copies, "
+            "remove them, or the scores will be too sure"
         )
     names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
 

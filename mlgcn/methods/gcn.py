@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.errors import InputError
 from mlgcn.graph.adjacency import propagate, propagate_to_new, renormalise
 from mlgcn.graph.affinity import BYTES_PER_EDGE, Graph, check_graph_size, connect, support_width
 from mlgcn.methods.base import GraphMethod, Prediction, State
@@ -26,6 +27,11 @@ class GCN(NetworkMethod, GraphMethod):
     symmetric: bool = setting(False, "Use (S + S^T) / 2 in the place of S.")
 
     transductive = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.beta is not None and self.k != GCN.k:
+            raise InputError("give k or beta, not both")
 
     def fit(self, key: Array, x: Array, y: Array) -> State:
         mean = x.mean(axis=0)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import jax
@@ -104,7 +105,7 @@ def test_scikit_learn_estimators_get_the_same_rows_and_noise(toy, tmp_path):
         main(
             [
                 *toy,
-                f"--methods=svm_rbf,br,extra_trees:trees=5:blur=0.1,{','.join(imported)}",
+                f"--methods=svm_rbf,svm_rbf:shared_kernel=true,br,extra_trees:trees=5:blur=0.1,{','.join(imported)}",
                 f"--out={tmp_path}",
             ]
         )
@@ -123,6 +124,7 @@ def test_scikit_learn_estimators_get_the_same_rows_and_noise(toy, tmp_path):
     )
     pd.testing.assert_frame_equal(table.loc["svm_rbf"], table.loc[imported[0]])
     pd.testing.assert_frame_equal(table.loc["br"], table.loc[imported[1]])
+    pd.testing.assert_frame_equal(table.loc["svm_rbf"], table.loc["svm_rbf:shared_kernel=true"])
     assert table.loc[imported[2]]["macro_auc"].mean() > 0.7
 
 
@@ -145,6 +147,26 @@ def test_other_settings_or_data_are_never_mixed_in(toy, tmp_path, capsys, make_p
     assert main(arguments if change == "data" else [*arguments, change]) == 1
     assert "choose another --out" in capsys.readouterr().err
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_run_stores_nothing_once_another_has_claimed_its_folder(toy, tmp_path, monkeypatch):
+    def evaluate_while_a_rival_starts(*arrays):
+        main([*toy, "--methods=prior", "--seed=7", "--nocompute", f"--out={tmp_path / 'out'}"])
+        return mlgcn.evaluate(*arrays)
+
+    monkeypatch.setattr(fitting, "evaluate", evaluate_while_a_rival_starts)
+    assert main([*toy, "--methods=prior", f"--out={tmp_path / 'out'}"]) == 1
+    assert not stamps(tmp_path / "out")
+
+
+def test_a_changed_estimator_does_not_get_the_old_results(toy, tmp_path, monkeypatch, capsys):
+    statuses = []
+    for weight in (1, 1, 50):
+        mine = types.SimpleNamespace(model=SVC(class_weight={0: 1, 1: weight}))
+        monkeypatch.setitem(sys.modules, "mine", mine)
+        statuses.append(main([*toy, "--methods=mine.model", f"--out={tmp_path / 'out'}"]))
+    assert statuses == [0, 0, 1]
+    assert "class_weight" in capsys.readouterr().err
 
 
 def test_someone_elses_results_file_is_not_overwritten(toy, tmp_path):
@@ -216,6 +238,7 @@ def test_two_hosts_each_take_their_share(toy, tmp_path):
         ("--methods=gcn:k", "as in gcn:k=30"),
         ("--methods=no.such.Class", "No module named"),
         ("--k=59", "k=59 is too large for 60 rows; valid: 1 to 58"),
+        ("--methods=gcn:k=3:beta=1", "not both"),
         ("--k=two", "a whole number"),
         ("--learning_rate=1e38", "diverged"),
         ("--noise=-1", "at least 0"),
