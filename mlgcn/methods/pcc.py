@@ -59,8 +59,9 @@ class ProbabilisticChain(ClassifierChain):
                 joint.mode > 0 if self.loss == "subset" else joint.marginals > 0.5,
             )
 
-        vectors = self.samples if sampled else 2**c
-        scores, labels = map_in_blocks(infer, logits(state, x), row_elements=4 * vectors * c)
+        # Sampling reads its vectors once per label, so its blocks are kept small enough for cache.
+        row_elements = self.samples * c * c if sampled else 4 * 2**c * c
+        scores, labels = map_in_blocks(infer, logits(state, x), row_elements=row_elements)
         return scores[:, state["positions"]], labels[:, state["positions"]]
 
 
