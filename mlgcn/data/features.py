@@ -15,6 +15,7 @@ from mlgcn.data.spelling import (
     as_number,
     fold,
     listing,
+    quote,
     tidy,
 )
 from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, TextColumn
@@ -23,6 +24,7 @@ from mlgcn.errors import notify
 # Up to this many values count as categories even if most occur once.
 _FEW_CATEGORIES = 20
 _BOOLEAN = re.compile("true|false")
+_NUMBER_LIST = re.compile(r"[\[({] ?(?=.*\d\.)[-+\d.e]+([,; ]+[-+\d.e]+)+,? ?[\])}]")
 _MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.]|(?= [a-z])) ?{_MONTH}[-/. ]|(?=[a-z]){_MONTH} \d{{1,2}},? )\d{{1,4}}"
@@ -32,45 +34,65 @@ _DATE = re.compile(
 
 def learn_features(
     table: Table, columns: Sequence[Column]
-) -> tuple[dict[Column, Feature], np.ndarray]:
+) -> tuple[dict[Column, Feature], np.ndarray, str | None]:
     """Decides what each column holds, and encodes it.
 
     Returns:
-        The feature that each usable column is, and the matrix [n, d]. Names, free text, dates
-        and empty columns are not usable.
+        The feature that each usable column is, the matrix [n, d], and the decimal mark. Names,
+        free text, dates and empty columns are not usable.
     """
+    if lists := [c for c in columns if _starts_with_only(c, _NUMBER_LIST)]:
+        raise table.error(
+            f"column {quote(lists[0].name)} holds lists of numbers as text; give each number a "
+            "column, save the lists as Parquet, or remove the column"
+        )
     # Without names a column is known by its position, so even an empty one must stay.
     columns = [c for c in columns if not (table.named and _is_empty(c))]
     columns = [c for c in columns if not _starts_with_only(c, _DATE)]
-    numbers = _numbers(table, columns, all_numeric=False)
+    numbers, decimal_mark = _numbers(table, columns, all_numeric=False)
     inferred = {c: Feature(c.name) if c in numbers else _word_feature(c) for c in columns}
     features = {column: feature for column, feature in inferred.items() if feature}
     if not features:
         raise table.error("has no feature columns, with numbers or categories, beside the labels")
     if encoded := [feature.name for feature in features.values() if feature.kind != "number"]:
         notify(f"{table.path}: encoded the categories of {listing(encoded)} as columns of 0 and 1")
-    return features, _encode(table, features, numbers)
+    return features, _encode(table, features, numbers), decimal_mark
 
 
-def encode_features(table: Table, features: dict[Column, Feature]) -> np.ndarray:
+def why_unusable(column: Column) -> str:
+    """Says what a column holds that `learn_features` left out."""
+    if set(column.words.distinct) <= set(BLANKS):
+        return "empty"
+    if _starts_with_only(column, _DATE):
+        return "dates"
+    return "free text, with too many different values to be categories"
+
+
+def encode_features(
+    table: Table, features: dict[Column, Feature], decimal_mark: str | None
+) -> np.ndarray:
     """Returns the matrix [m, d] of new rows, given the feature that each column must be."""
     numeric = [column for column, feature in features.items() if feature.kind == "number"]
     # A model fitted in Python knows a boolean column as numbers; a file spells it out.
     numeric = [column for column in numeric if not _starts_with_only(column, _BOOLEAN)]
-    return _encode(table, features, _numbers(table, numeric, all_numeric=True))
+    numbers, _ = _numbers(table, numeric, all_numeric=True, trained_mark=decimal_mark)
+    return _encode(table, features, numbers)
 
 
 def _numbers(
-    table: Table, columns: Sequence[Column], *, all_numeric: bool
-) -> dict[Column, np.ndarray]:
+    table: Table, columns: Sequence[Column], *, all_numeric: bool, trained_mark: str | None = None
+) -> tuple[dict[Column, np.ndarray], str | None]:
     numbers: dict[Column, np.ndarray] = {
         column: column.values for column in columns if isinstance(column, NumberColumn)
     }
     if text := [column for column in columns if isinstance(column, TextColumn)]:
         from mlgcn.data.numerals import parse_numbers  # Imports pyarrow.
 
-        numbers |= parse_numbers(table, text, all_numeric=all_numeric)
-    return numbers
+        parsed, mark = parse_numbers(
+            table, text, all_numeric=all_numeric, trained_mark=trained_mark
+        )
+        return numbers | parsed, mark
+    return numbers, None
 
 
 def _starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
@@ -79,7 +101,7 @@ def _starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
 
 
 def _is_empty(column: Column) -> bool:
-    return isinstance(column, TextColumn) and not column.sample and not any(column.words.distinct)
+    return isinstance(column, TextColumn) and not column.sample
 
 
 def _is_yes_no(column: Column) -> bool:
@@ -99,7 +121,8 @@ def _word_feature(column: Column) -> Feature | None:
     # Of the spellings of one category the last in this order stays: the shortest, in lower case.
     ordered = words if declared else sorted(words, key=lambda w: (_category_key(w), -len(w), w))
     categories = tuple({_category_key(word): word for word in ordered}.values())
-    count, rows = len(categories), len(column.words.codes)
+    counts = [declared or word not in BLANKS for word in column.words.distinct]
+    count, rows = len(categories), int(column.words.map(counts).sum())
     if count > max(_FEW_CATEGORIES, min(rows // 2, limits.MAX_CATEGORIES)):
         return None
     if not declared and count == rows > 2:

@@ -32,7 +32,7 @@ def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
     if extra := [column.name for column in spare if column not in features]:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
-    x = encode_features(table, features)
+    x = encode_features(table, features, schema.decimal_mark)
     if id_column is None:
         return Rows(x, None, None, table.row_numbers)
     return Rows(x, read_ids(id_column), id_column.name, table.row_numbers)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.spelling import MISSING, listing
+from mlgcn.data.spelling import DASHES, NO_NUMBER, listing
 from mlgcn.data.table import Column, Table, TextColumn
 from mlgcn.errors import notify
 
-_MISSING = f"(?i:{'|'.join(MISSING).replace('?', '[?]')})"
+_MISSING = f"(?i:{'|'.join(NO_NUMBER).replace('?', '[?]')})"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = rf"[+-]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
 _SPACES = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
@@ -28,12 +28,21 @@ _UNIT = r"[\p{Sc}%\p{Zs}]*"
 _SUFFIX = r"(?:[)-]|\p{Zs}[^\s\d]{1,3})?"
 _SIGN = "[+\N{MINUS SIGN}-]?"
 _NUMBER_LIKE = rf"[(<>~]?{_SIGN}{_UNIT}-?[.,]?\d(?:[\d.,]|{_SPACES})*{_EXPONENT}{_UNIT}{_SUFFIX}"
+# With no space before it, only a known unit or a fraction tells "5kg" from "1st", "2B" and "4K".
+_KNOWN_UNITS = (
+    r"[gmlhL]|(?i:[kmµ]g|[kcmnµ]m|[mcd]l|lbs?|oz|ft|in|mi|yd|ms|secs?|mins?|hrs?|days?|yrs?|mph"
+    r"|km/h|m/s|[kmg]?hz|[kmgt]b|kwh?|k?cal|px|°[cf]?|[ck]?m[²³])"
+)
+_WITH_UNIT = (
+    rf"{_SIGN}(?:\d[\d.,]*(?:{_KNOWN_UNITS})|\d*[.,]\d+\pL{{1,3}}"
+    r"|\d*[1-9]s)"  # Seconds, but not "1990s".
+)
 
 
 def parse_numbers(
-    table: Table, columns: Sequence[TextColumn], *, all_numeric: bool
-) -> dict[Column, np.ndarray]:
-    """Returns the values [n] of the numeric columns, with NaN for missing cells.
+    table: Table, columns: Sequence[TextColumn], *, all_numeric: bool, trained_mark: str | None
+) -> tuple[dict[Column, np.ndarray], str | None]:
+    """Returns the values [n] of the numeric columns, NaN where missing, and their decimal mark.
 
     Args:
         table: The file.
@@ -41,6 +50,7 @@ def parse_numbers(
             means in another.
         all_numeric: Whether every column must be numeric. If not, those are in which at least
             half of the filled cells look like numbers.
+        trained_mark: The decimal mark of the training file, if these are new rows.
 
     Raises:
         InputError: If a numeric column has a cell that is no number, or could be two.
@@ -53,13 +63,15 @@ def parse_numbers(
         except pa.ArrowInvalid:
             if all_numeric or _is_mostly_numbers(column.cells):
                 irregular.append(column)
-    if not irregular:
-        return parsed
 
     numeric = [column for column in columns if column in parsed] + irregular
-    grouping = None
-    if any(_matches(column.cells, ".*,.*").any() for column in irregular):
-        grouping = _thousands_separator(table, numeric)
+    mark: str | None
+    if trained_mark == "," or any(_matches(c.cells, ".*,.*").any() for c in irregular):
+        mark, grouping = _marks(table, numeric, trained_mark)
+    else:
+        mark, grouping = _point_if_any(table, numeric, trained_mark), None
+    if dashed := [c.name for c in irregular if _matches(c.cells, "|".join(DASHES)).any()]:
+        notify(f"{table.path}: read a dash as a missing number in {listing(dashed)}")
     grouped = []
     for column in numeric if grouping == "." else irregular:
         cells = pc.replace_substring(column.cells, "\N{MINUS SIGN}", "-")
@@ -69,34 +81,67 @@ def parse_numbers(
         parsed[column] = _parse_cells(table, column, pc.replace_substring(ungrouped, ",", "."))
     if grouped:
         notify(f"{table.path}: read numbers as grouped in thousands in {listing(grouped)}")
-    return parsed
+    return parsed, mark
 
 
-def _thousands_separator(table: Table, columns: Sequence[TextColumn]) -> str | None:
-    """Returns the mark that groups thousands, if any, going by the cells that leave no doubt."""
+def _point_if_any(
+    table: Table, columns: Sequence[TextColumn], trained_mark: str | None
+) -> str | None:
+    """Returns the decimal mark of numbers without commas: a point, unless none has one."""
+    dotted = [c for c in columns if pc.any(pc.match_substring(c.cells, ".")).as_py()]
+    # Semicolons are what spreadsheets write where a point groups thousands.
+    is_suspect = dotted and table.separator == ";" and not trained_mark
+    if is_suspect and not _proves(dotted, _DECIMAL_POINT):
+        notify(
+            f"{table.path}: read the points in {listing([c.name for c in dotted])} as decimal "
+            "points; if 1.250 means 1250, save the file with no thousands separators"
+        )
+    return "." if dotted else None
 
-    def proven(pattern: str) -> bool:
-        return any((_matches(c.cells, pattern) & ~doubtful[c]).any() for c in columns)
 
-    doubtful = {column: _matches(column.cells, _AMBIGUOUS) for column in columns}
-    comma_is_decimal = proven(f"{_DECIMAL_COMMA}|{_GROUPED_BY_POINTS}")
-    point_is_decimal = proven(f"{_DECIMAL_POINT}|{_GROUPED_BY_COMMAS}")
-    if point_is_decimal and not comma_is_decimal:
-        return ","
-    if comma_is_decimal and not point_is_decimal and proven(_GROUPED_BY_POINTS):
-        return "."
-    marks = "[.]" if comma_is_decimal else ","
-    if comma_is_decimal and point_is_decimal:
-        marks = "[.,]"
+def _marks(
+    table: Table, columns: Sequence[TextColumn], trained_mark: str | None
+) -> tuple[str | None, str | None]:
+    """Returns the decimal mark and the one that groups thousands, where each is known."""
+    comma = _proves(columns, f"{_DECIMAL_COMMA}|{_GROUPED_BY_POINTS}")
+    point = _proves(columns, f"{_DECIMAL_POINT}|{_GROUPED_BY_COMMAS}")
+    # Between commas, and in a workbook, a point is hardly ever a thousands separator.
+    favours_point = table.separator in (",", None)
+    if trained_mark == ",":
+        if point and not comma and favours_point:
+            _refuse_doubtful(table, columns, ",", trained_mark)
+            return ".", ","
+        if not point and (not favours_point or _proves(columns, _GROUPED_BY_POINTS)):
+            return ",", "."
+        _refuse_doubtful(table, columns, "[.,]" if point else "[.]", trained_mark)
+        return None, None
+    if not comma and (point or (trained_mark and table.separator != ";")):
+        return ".", ","
+    if comma and (point or trained_mark):
+        _refuse_doubtful(table, columns, "[.,]", trained_mark)
+    if comma and not point and _proves(columns, _GROUPED_BY_POINTS):
+        return ",", "."
+    _refuse_doubtful(table, columns, "[.]" if comma else ",", trained_mark)
+    return ("," if comma and not point else None), None
+
+
+def _proves(columns: Sequence[TextColumn], pattern: str) -> bool:
+    """Returns whether a cell that leaves no doubt matches."""
+    return any((_matches(c.cells, pattern) & ~_matches(c.cells, _AMBIGUOUS)).any() for c in columns)
+
+
+def _refuse_doubtful(
+    table: Table, columns: Sequence[TextColumn], marks: str, trained_mark: str | None
+) -> None:
+    advice = "save the file with decimal points and no thousands separators"
+    if trained_mark:
+        name = "commas" if trained_mark == "," else "points"
+        advice = f"use decimal {name}, as the training file did, and no thousands separators"
     for column in columns:
         if (unclear := _matches(column.cells, rf"{_LEADING_GROUP}{marks}\d{{3}}")).any():
             raise table.cell_error(
-                column,
-                unclear,
-                "may have a decimal mark or a thousands separator; save the file with decimal "
-                "points and no thousands separators",
+                column, unclear, f"may have a decimal mark or a thousands separator; {advice}"
             )
-    return None
 
 
 def _without_thousands_separators(cells: pa.Array, mark: str | None) -> pa.Array:
@@ -123,7 +168,7 @@ def _parse_cells(table: Table, column: TextColumn, cells: pa.Array) -> np.ndarra
 
 
 def _is_mostly_numbers(cells: pa.Array) -> bool:
-    numbers = _matches(cells, _NUMBER_LIKE)
+    numbers = _matches(cells, f"{_NUMBER_LIKE}|{_WITH_UNIT}")
     return bool(numbers.all() or 2 * numbers.sum() >= (~_matches(cells, _MISSING)).sum())
 
 

@@ -41,12 +41,14 @@ class Schema:
         named: Whether the names came from the user. If not, columns match by position.
         id_column: The column of identifiers, if there was one.
         label_columns: The label columns, or the one column of tags.
+        decimal_mark: "." or ",", if the file showed one. It settles a new row's `1.250`.
     """
 
     features: tuple[Feature, ...]
     named: bool = True
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
+    decimal_mark: str | None = None
 
     @classmethod
     def numeric(cls, names: Sequence[str] | int) -> Self:
@@ -69,6 +71,7 @@ class Schema:
             "named": self.named,
             "id_column": self.id_column,
             "label_columns": list(self.label_columns),
+            "decimal_mark": self.decimal_mark,
         }
 
     @classmethod
@@ -82,15 +85,17 @@ class Schema:
                 "named": bool(named),
                 "id_column": (str() | None) as id_column,
                 "label_columns": list(label_columns),
+                **optional,
             } if (
                 all(map(_is_strings, [names, yes_no, label_columns, *categories.values()]))
                 and all([names, *categories.values()])
                 and {*yes_no, *categories} <= set(names)
+                and (mark := optional.get("decimal_mark")) in (None, ".", ",")
             ):
                 special = {name: Feature(name, "yes_no") for name in yes_no}
                 special |= {n: Feature(n, "category", tuple(c)) for n, c in categories.items()}
                 features = tuple(special.get(name, Feature(name)) for name in names)
-                return cls(features, named, id_column, tuple(label_columns))
+                return cls(features, named, id_column, tuple(label_columns), mark)
         raise InputError("the saved description of the columns is malformed")
 
 

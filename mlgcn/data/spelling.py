@@ -6,6 +6,9 @@ from collections.abc import Sequence
 # Among categories and tags only these mean "missing": "NA" may be a region, "none" a choice.
 BLANKS = ("", "?")
 MISSING = (*BLANKS, "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
+# Among words a dash may be a category, as in "+" and "-".
+NO_NUMBER = (*MISSING, *DASHES)
 
 NO_YES_PAIRS = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))
 TRUTH_VALUES = {word: float(value) for pair in NO_YES_PAIRS for value, word in enumerate(pair)}

@@ -74,7 +74,11 @@ class TextColumn:
     @functools.cached_property
     def sample(self) -> list[str]:
         """The first few filled cells, folded: a glance that costs far less than `words`."""
-        return [fold(cell) for cell in self.cells[:20].to_pylist() if cell]
+        import pyarrow.compute as pc  # Slow to import, and formats without text never need it.
+
+        if not all(first := self.cells[:20].to_pylist()):
+            first = self.cells.filter(pc.binary_length(self.cells).cast("bool"))[:20].to_pylist()
+        return list(map(fold, first))
 
     @functools.cached_property
     def words(self) -> Words:
@@ -96,6 +100,7 @@ class Table:
         declared_labels: The columns that the file itself marks as labels.
         named: Whether the file names its columns. If not, the reader made the names up.
         open_ended: Whether columns that the file never mentions are zero, as in sparse text.
+        separator: What separates the cells, in delimited text. It hints at the decimal mark.
     """
 
     path: str
@@ -104,6 +109,7 @@ class Table:
     declared_labels: tuple[str, ...] = ()
     named: bool = True
     open_ended: bool = False
+    separator: str | None = None
 
     def __post_init__(self) -> None:
         if not len(self.row_numbers):

@@ -11,6 +11,12 @@ from mlgcn.data.table import Column, Table, TextColumn
 from mlgcn.errors import notify
 
 _UNLABELLED = "?"
+# A list, tuple or set, as Python, NumPy, JSON or PostgreSQL writes it.
+_COLLECTION = re.compile(r"\[([^\[\]]*)\]|\(([^()]*)\)|\{([^{}]*)\}|set\(\)")
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_QUOTED_LIST = re.compile(rf"[\[({{](\s*({_QUOTED}),?)*\s*[\])}}]")
+# What is left of a list that is cut short or nested, or of a dictionary.
+_FRAGMENT = re.compile(r"""^(\[[^\]]*|\([^)]*|\{[^}]*)$|^['"].*['"]:""")
 
 
 def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.ndarray, list[str]]:
@@ -27,6 +33,10 @@ def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.n
         delimiter = column.delimiter or delimiter
     cells = column.words
     tag_lists = [[] if cell == _UNLABELLED else _split(cell, delimiter) for cell in cells.distinct]
+    # "[draft]" is a list of one, unless a cell such as "[draft];news" shows that it is a tag.
+    seen = {tag for tags in tag_lists for tag in tags}
+    tag_lists = [[c] if c in seen else t for c, t in zip(cells.distinct, tag_lists, strict=True)]
+    _check_tags(table, column, tag_lists)
     names = _commonest_spellings(table, tag_lists, cells.map(np.arange(len(tag_lists))))
     if not 0 < len(names) <= limits.MAX_TAGS:
         raise table.error(
@@ -52,14 +62,31 @@ def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.n
 
 def _split(cell: str, delimiter: str | None) -> list[str]:
     # pandas writes a column of lists as ['cat', 'dog'], and a column of arrays as ['cat' 'dog'].
-    quoted = r"""'([^']*)'|"([^"]*)\""""
-    if re.fullmatch(rf"\[(\s*({quoted}),?)*\s*\]", cell):
-        parts = [single or double for single, double in re.findall(quoted, cell)]
+    if _QUOTED_LIST.fullmatch(cell):
+        parts = [single or double for single, double in re.findall(_QUOTED, cell)]
     elif re.fullmatch(r"\[[\d,\s]+\]", cell):
         parts = re.findall(r"\d+", cell)
+    elif collection := _COLLECTION.fullmatch(cell):
+        separator = re.escape(delimiter) if delimiter else r"[,;|\n]"
+        item = rf"\s*(?:{_QUOTED}|(.*?))\s*(?:{separator}|$)"
+        parts = list(map("".join, re.findall(item, "".join(collection.groups("")), re.DOTALL)))
     else:
         parts = cell.split(delimiter) if delimiter else re.split(r"[,;|\n]", cell)
     return [tag for part in parts if (tag := tidy(part))]
+
+
+def _check_tags(table: Table, column: Column, tag_lists: list[list[str]]) -> None:
+    problems = {
+        f"has {_UNLABELLED} as a tag; it marks a row that is not labelled, so it must stand "
+        "alone": [_UNLABELLED in tags for tags in tag_lists],
+        "is not a plain list of tags; write it as a;b (a tag that holds commas needs "
+        "tag_delimiter=, --tag_delimiter)": [
+            any(map(_FRAGMENT.search, tags)) for tags in tag_lists
+        ],
+    }
+    for problem, cells in problems.items():
+        if (wrong := column.words.map(cells)).any():
+            raise table.cell_error(column, wrong, problem)
 
 
 def _commonest_spellings(table: Table, tag_lists: list[list[str]], codes: np.ndarray) -> list[str]:

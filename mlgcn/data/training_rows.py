@@ -1,12 +1,14 @@
 """From a table to a data set: each column becomes a label, an identifier or a feature."""
 
+import collections
+
 from mlgcn.data.dataset import Dataset
-from mlgcn.data.features import learn_features
+from mlgcn.data.features import learn_features, why_unusable
 from mlgcn.data.identifiers import find_identifiers, is_unique, read_ids
 from mlgcn.data.labels import LabelChoice, read_labels, select_labels
 from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import listing, quote
-from mlgcn.data.table import Table
+from mlgcn.data.table import Column, Table
 from mlgcn.data.tags import read_tags
 from mlgcn.errors import notify
 
@@ -41,20 +43,26 @@ def to_dataset(
     reserved = declared if declared.issuperset(target_names) else set(target_names)
     identifiers = [column for column in identifiers if column.name not in reserved]
     others = [c for c in table.columns if c.name not in reserved and c not in identifiers]
-    features, x = learn_features(table, others)
+    features, x, decimal_mark = learn_features(table, others)
 
     unusable = [column for column in others if column not in features]
     id_column = next(iter(identifiers), None) or next(filter(is_unique, unusable), None)
-    if left_out := [column.name for column in identifiers + unusable if column not in given_id]:
-        notify(
-            f"{table.path}: kept {listing(left_out)} out of the features, "
-            "as identifiers, dates, free text or empty"
-        )
+    left_out = [column for column in identifiers + unusable if column not in given_id]
+    _report_left_out(table, left_out, identifiers)
     schema = Schema(
         features=tuple(features.values()),
         named=table.named,
         id_column=id_column.name if id_column else None,
         label_columns=tuple(target_names),
+        decimal_mark=decimal_mark,
     )
     ids = read_ids(id_column) if id_column else None
     return Dataset(name, x, y, schema.feature_names, label_names, ids, table.row_numbers, schema)
+
+
+def _report_left_out(table: Table, columns: list[Column], identifiers: list[Column]) -> None:
+    names = collections.defaultdict(list)
+    for column in columns:
+        names["identifiers" if column in identifiers else why_unusable(column)].append(column.name)
+    for reason, group in names.items():
+        notify(f"{table.path}: kept {listing(group)} out of the features, as {reason}")

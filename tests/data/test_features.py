@@ -28,6 +28,7 @@ def column(write):
         (["1,234.5", "2,000"], "1", [1234.5, 2000]),
         (["1 234,5", "\N{MINUS SIGN}2", "+3"], "1", [1234.5, -2, 3]),
         (["1", "", "NA", "n/a", "?", "NaN"], "1", [1] + [np.nan] * 5),
+        (["-", "1.5", "\N{EN DASH}", "-"], "1", [np.nan, 1.5, np.nan, np.nan]),
         (["YES", "no", "NA", "True"], "1", [1, 0, np.nan, 1]),
     ],
 )
@@ -45,6 +46,10 @@ def test_spellings_of_values(column, cells, other, expected):
         (["1", "2", "three"], "1", "row 4, column 'v': 'three' is not a plain number"),
         (["12%", "13%", "14%"], "1", "'12%' is not a plain number"),
         (["1 kg", "2 kg", "3 kg"], "1", "'1 kg' is not a plain number"),
+        (["5kg", "6kg", "5kg"], "1", "'5kg' is not a plain number"),
+        (["5.5bar", "6.5bar", "5.5bar"], "1", "'5.5bar' is not a plain number"),
+        (["[0.1, 0.2]", "[-1e-3, 2.0]"], "1", "column 'v' holds lists of numbers"),
+        (["[0.1 0.2]", "[ 1.  2.]"], "1", "column 'v' holds lists of numbers"),
         (["1", "-inf"], "1", "row 3, column 'v': '-inf' is not finite"),
         (["1", "1e999"], "1", "is not finite"),
     ],
@@ -97,3 +102,23 @@ def test_features_that_resemble_identifiers_stay(column, name, cells):
 def test_dates_and_empty_columns_are_left_out(column, cell):
     with pytest.warns(Notice, match="kept 'v' out"):
         assert load_dataset(column([cell] * 3), tags="tags").feature_names == ["other"]
+
+
+@pytest.mark.parametrize("pair", ["1st 2nd", "2B 3B", "4K 8K", "1980s 1990s", "+ -"])
+def test_categories_that_resemble_numbers_stay(column, pair):
+    data = load_dataset(column(pair.split() * 2), tags="tags")
+    assert data.x[:, 0].tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        ([""] * 3, "empty"),
+        ([""] * 25 + ["2024-01-15"] * 3, "dates"),
+        ([""] * 30 + [f"call back {letter}" for letter in "abcdefghij"], "free text"),
+        (["007", "008"], "identifiers"),
+    ],
+)
+def test_the_notice_says_why_a_column_is_left_out(column, cells, reason):
+    with pytest.warns(Notice, match=f"kept 'v' out of the features, as {reason}"):
+        assert load_dataset(column(cells), tags="tags").feature_names == ["other"]

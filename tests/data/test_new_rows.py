@@ -19,6 +19,7 @@ SAVED = {
     "named": True,
     "id_column": "key",
     "label_columns": ["tags"],
+    "decimal_mark": ".",
 }
 SCHEMA = Schema.from_json(SAVED)
 

@@ -2,6 +2,7 @@
 
 import collections
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -45,11 +46,13 @@ def read(source: Source) -> Table:
     if b' "' in content:
         content = re.sub(rb'(%b) +(?=")' % re.escape(separator.encode()), rb"\1", content)
     columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
+    if any(_may_hold_rows(cells, separator, width) for cells in columns):
+        _check_quotes_close(source, content, separator)
     del content
     for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
         columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
-    _check_quotes_close(source, columns, row_numbers, separator)
-    return sheet.to_table(source, header, columns, row_numbers)
+    table = sheet.to_table(source, header, columns, row_numbers)
+    return dataclasses.replace(table, separator=separator)
 
 
 def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
@@ -147,15 +150,19 @@ def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_fille
     )
 
 
-def _check_quotes_close(
-    source: Source, columns: list[pa.Array], row_numbers: np.ndarray, separator: str
-) -> None:
-    """Refuses a cell that has swallowed the rows after it, which pyarrow lets pass."""
-    for cells in columns:
-        if not pc.any(pc.match_substring(cells, "\n")).as_py():
-            continue
-        for number, cell in zip(row_numbers, cells.to_pylist(), strict=True):
-            later_lines = cell.splitlines()[1:]
-            counts = [line.count(separator) for line in later_lines]
-            if counts and max(counts) >= len(columns) - 1 > 0 and re.search(r"\d", later_lines[0]):
-                raise source.error(f"row {number} opens a quote that is not closed")
+def _may_hold_rows(cells: pa.ChunkedArray, separator: str, width: int) -> bool:
+    """Returns whether a cell looks as if it had swallowed the rows after it."""
+    multiline = cells.filter(pc.match_substring(cells, "\n")).to_pylist()
+    later_lines = (line for cell in multiline for line in cell.splitlines()[1:])
+    return any(line.count(separator) >= width - 1 > 0 for line in later_lines)
+
+
+def _check_quotes_close(source: Source, content: bytes, separator: str) -> None:
+    """Refuses a quote that does not close at the end of a cell, which pyarrow lets pass."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    rows_read = 0
+    try:
+        for _ in csv.reader(lines, delimiter=separator, strict=True):
+            rows_read += 1
+    except csv.Error:
+        raise source.error(f"row {rows_read + 1} opens a quote that is not closed") from None

@@ -1,7 +1,6 @@
 """The layout of a sheet that a person made: titles, the header, empty rows, totals and notes."""
 
 import itertools
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,17 +9,15 @@ import pyarrow.compute as pc
 
 from mlgcn.data.identifiers import UNNAMED_INDEX
 from mlgcn.data.readers.source import Source
-from mlgcn.data.spelling import MISSING, as_number, counted, fold, listing, tidy
+from mlgcn.data.readers.totals import is_summary, is_titled_total
+from mlgcn.data.spelling import NO_NUMBER, as_number, counted, fold, listing, tidy
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import notify
 
 # How many rows that are not empty are enough to see the layout.
 SAMPLE_ROWS = 50
 
-_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 _SUBTOTALS = r"(?i)^sub-? ?total\b"
-# These are also everyday categories, so they mark a summary only in a row with gaps.
-_AVERAGES = re.compile(r"(average|mean|median):?")
 _VALUE_WORDS = ("yes", "no", "true", "false")
 
 
@@ -65,6 +62,11 @@ def to_table(
     while len(rows) > 1 and (footer := _footer(columns, filled, rows, row_numbers)):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is {footer}")
         rows = rows[:-1]
+    if len(rows) > 1 and is_titled_total(columns, filled, rows):
+        notify(
+            f"{source.name}: kept row {row_numbers[rows[-1]]}, which starts with 'total' but "
+            "does not add up the rows above; remove it if it is not data"
+        )
 
     table: list[TextColumn] = []
     headings = itertools.chain(header or [], itertools.repeat(""))
@@ -93,7 +95,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_all_names(row: Sequence[str]) -> bool:
-    return not any(_is_value(cell) or fold(cell) in MISSING for cell in row if cell)
+    return not any(_is_value(cell) or fold(cell) in NO_NUMBER for cell in row if cell)
 
 
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozenset[str]) -> bool:
@@ -101,8 +103,8 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
     if not values or (known and known <= set(row)):
         return True
     for cell, *cells_below in itertools.zip_longest(row, *below, fillvalue=""):
-        is_word = fold(cell) not in MISSING and not _is_value(cell)
-        filled_below = [cell for cell in cells_below if fold(cell) not in MISSING]
+        is_word = fold(cell) not in NO_NUMBER and not _is_value(cell)
+        filled_below = [cell for cell in cells_below if fold(cell) not in NO_NUMBER]
         if is_word and filled_below and all(map(_is_value, filled_below)):
             return True
     # pandas heads the columns of an array 0, 1, 2.
@@ -123,9 +125,7 @@ def _footer(
     last, previous = rows[-1], rows[-2]
     cells = columns[np.argmax(filled[:, last])]
     text = cells[last].as_py()
-    has_gaps = (filled[:, previous] & ~filled[:, last]).any()
-    is_summary = _TOTALS.fullmatch(fold(text)) or (has_gaps and _AVERAGES.fullmatch(fold(text)))
-    if is_summary and text not in cells[:last].to_pylist():
+    if is_summary(columns, filled, rows):
         return "a row of totals"
     is_lone_text = filled[:, last].sum() == 1 and len(columns) > 2 and not _is_value(text)
     if is_lone_text and (" " in text or row_numbers[last] > row_numbers[previous] + 1):

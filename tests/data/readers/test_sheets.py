@@ -103,3 +103,38 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_totals(tmp_path):
     assert_is_clean(data)
     assert data.row_numbers.tolist() == [4, 5, 6]
     assert any("2 sheets, 'pets'" in str(notice.message) for notice in notices)
+
+
+SALES = "name,a,b,tags\nAnn,10,4,cat\nBob,30,15,dog\nCy,40,20,cat\n"
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",80,39,",
+        ",80,,",
+        "All,80,39,",
+        "Total sales,80,39,",
+        "Total,80,39,\nCount,3,3,",
+        ",80,39,\nMin,10,4,\nMax,40,20,",
+    ],
+)
+def test_totals_are_skipped(write, footer):
+    with pytest.warns(Notice, match="skipped row 5, which is a row of totals"):
+        data = load_dataset(write(f"{SALES}{footer}\n"), tags="tags")
+    assert data.x.tolist() == [[10, 4], [30, 15], [40, 20]]
+
+
+@pytest.mark.parametrize("row", ["Total Recall,7,8,", "Max,7,8,", ",80,8,", "Di,80,39,dog"])
+def test_rows_that_resemble_totals_stay(write, row):
+    assert len(load_dataset(write(f"{SALES}{row}\n"), tags="tags").x) == 4
+
+
+def test_a_quoted_cell_may_hold_lines_that_look_like_rows(write):
+    content = SALES.replace("Bob", '"line one\nI bought 2, then a, b, c"')
+    assert load_dataset(write(content), tags="tags").x.tolist() == [[10, 4], [30, 15], [40, 20]]
+
+
+def test_a_quote_that_only_a_later_cell_closes_is_refused(write, refusal):
+    content = SALES.replace("4,cat", '4,"cat').replace("20,cat", '20,"cat"')
+    assert "row 2 opens a quote" in refusal(write(content), tags="tags")
