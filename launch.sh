@@ -35,7 +35,7 @@ install test
 
 if [[ ${1:-} == test ]]; then
   cd "$root"
-  exec "$python" -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile "${@:2}"
+  exec "$python" -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal "${@:2}"
 fi
 
 if [[ " $* " =~ \ --accelerator[=\ ](cuda|tpu)\  ]]; then

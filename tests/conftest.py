@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -8,7 +9,12 @@ import pytest
 # Three simulated devices, so that every run in the suite is spread unevenly.
 jax.config.update("jax_num_cpu_devices", 3)
 # The problems are tiny, so nearly all the time goes into compiling them.
-jax.config.update("jax_disable_most_optimizations", True)
+# XLA reads its flags once, so the commands that tests start still run with the defaults.
+QUICK_COMPILING = ["--xla_backend_optimization_level=0", "--xla_cpu_parallel_codegen_split_count=1"]
+if jax.__version_info__ < (0, 11):
+    QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
+with mock.patch.dict(os.environ, XLA_FLAGS=" ".join(QUICK_COMPILING)):
+    jax.numpy.ones(2).sum()
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,7 @@ def stamps(folder):
 def start(*arguments):
     return subprocess.Popen(
         [sys.executable, "-m", "experiments.main", *arguments],
+        cwd=Path(__file__).parents[2],
         stderr=subprocess.PIPE,
         text=True,
         env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"},

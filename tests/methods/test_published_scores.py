@@ -1,9 +1,11 @@
-import numpy as np
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 import mlgcn
-from experiments.fitting import Cell, Job, run_job
-from experiments.protocol import Protocol
 
 
 def on_emotions_split(name, data_dir):
@@ -12,12 +14,11 @@ def on_emotions_split(name, data_dir):
     return mlgcn.evaluate(data.y[474:], model.decision_function(x), model.predict(x))
 
 
-def on_yeast(name, protocol, rounds):
-    data, cells = mlgcn.load_dataset("yeast"), [Cell(0.0, repeat) for repeat in range(10)]
-    job = Job(mlgcn.METHODS[name](), data, protocol.splits(data.y, rounds), seed=0)
-    return np.mean(
-        [(r["hamming_loss"], r["average_precision"]) for _, r in run_job(job, cells, cells)], axis=0
-    )
+def on_yeast(out, *flags):
+    """Runs the real command, in a process without the suite's settings for quick compiling."""
+    command = [sys.executable, "-m", "experiments.main", "--noise=0", f"--out={out}", *flags]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+    return pd.read_csv(out / "results.csv")[["hamming_loss", "average_precision"]].mean()
 
 
 def test_mlknn_does_not_count_a_row_as_its_own_neighbour(data_dir):
@@ -31,8 +32,8 @@ def test_br_on_emotions(data_dir):
     )
 
 
-def test_gcn_on_yeast():
-    hamming_loss, average_precision = on_yeast("gcn", Protocol(), 10)
+def test_gcn_on_yeast(tmp_path):
+    hamming_loss, average_precision = on_yeast(tmp_path)
     assert hamming_loss <= 0.192
     assert average_precision >= 0.768
 
@@ -41,7 +42,7 @@ def test_gcn_on_yeast():
     ("name", "published_loss", "published_precision"),
     [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756), ("mlsvm", 0.207, 0.749)],
 )
-def test_zhang_and_zhous_scores_on_yeast(name, published_loss, published_precision):
-    hamming_loss, average_precision = on_yeast(name, Protocol(folds=10), 1)
+def test_zhang_and_zhous_scores_on_yeast(tmp_path, name, published_loss, published_precision):
+    hamming_loss, average_precision = on_yeast(tmp_path, f"--methods={name}", "--folds=10")
     assert hamming_loss <= published_loss + 0.01
     assert average_precision >= published_precision - 0.01
