@@ -1,19 +1,19 @@
 """Runs what a sweep still lacks, and stores each cell as it is finished."""
 
-import threading
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from mlgcn.cli.console import console, one_line, say
+from mlgcn.cli.console import one_line, progress_bar, say
 from mlgcn.errors import InputError
 from mlgcn.metrics import evaluate
 from mlgcn.settings import Settings
 
 from .devices import describe_devices
-from .fitting import Job, run_job
+from .fitting import Cell, Job, run_job
 from .store import Claim, Store
 from .sweep import Shard, Sweep
 
@@ -44,58 +44,44 @@ def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None
         for pair, cells in sweep.share(shard).items()
         if (missing := [cell for cell in cells if not store.has(*pair, cell)])
     }
-    failures, device = [], describe_devices()
-    terminal = console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns,
-        console=terminal,
-        transient=True,
-        refresh_per_second=2,
-        disable=not terminal.is_terminal,
-    ) as progress:
-        bar = progress.add_task("", total=sum(map(len, pending.values())))
+    failures = []
+    with progress_bar(sum(map(len, pending.values()))) as progress:
+        [bar] = progress.task_ids
         for number, ((dataset, label), cells) in enumerate(pending.items(), 1):
-            progress.update(bar, description=one_line(f"{label} on {dataset}"))
-            job = Job(
-                sweep.methods[label],
-                sweep.datasets[dataset],
-                sweep.splits[dataset],
-                sweep.protocol.seed,
-                width,
-            )
-            start, metrics_compiler = time.perf_counter(), _compile_metrics_meanwhile(job)
-            claims = _claims(sweep, store, dataset, label)
+            subject, start = one_line(f"{label} on {dataset}"), time.perf_counter()
+            progress.update(bar, description=subject)
             try:
-                for cell, values in run_job(job, sweep.cells, cells):
-                    for claim in claims:
-                        claim.confirm()
-                    store.put(dataset, label, cell, values, device)
+                for _ in _compute_cells(sweep, store, dataset, label, cells, width):
                     progress.advance(bar)
             except OSError:
                 raise
             except Exception as error:  # A user's estimator or the device can raise anything.
-                reason = (
-                    str(error)
-                    if isinstance(error, InputError)
-                    else f"{type(error).__name__}: {error}"
-                )
-                failures.append(Failure(dataset, label, one_line(reason)))
-                say(f"error: {label} on {dataset}: {reason}")
-            else:
-                if not terminal.is_terminal:
-                    say(
-                        f"[{number}/{len(pending)}] {label} on {dataset}: {len(cells)} results in "
-                        f"{time.perf_counter() - start:.1f} s"
-                    )
-            finally:
-                metrics_compiler.join()
+                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                failures.append(Failure(dataset, label, one_line(f"{kind}{error}")))
+                say(f"error: {subject}: {kind}{error}")
+                continue
+            if progress.disable:
+                seconds = time.perf_counter() - start
+                say(f"[{number}/{len(pending)}] {subject}: {len(cells)} results in {seconds:.1f} s")
     return failures
+
+
+def _compute_cells(
+    sweep: Sweep, store: Store, dataset: str, label: str, cells: list[Cell], width: int | None
+) -> Iterator[Cell]:
+    """Yields each cell once it is stored."""
+    data, splits = sweep.datasets[dataset], sweep.splits[dataset]
+    job = Job(sweep.methods[label], data, splits, sweep.protocol.seed, width)
+    claims = _claims(sweep, store, dataset, label)
+    with ThreadPoolExecutor(1) as background:
+        # Compiling the first fit leaves a core idle, which can compile the metrics meanwhile.
+        zeros = np.zeros((len(splits[0].test), data.y.shape[1]))
+        background.submit(evaluate, zeros, zeros, zeros)
+        for cell, values in run_job(job, sweep.cells, cells):
+            for claim in claims:
+                claim.confirm()
+            store.put(dataset, label, cell, values, describe_devices())
+            yield cell
 
 
 def _claims(sweep: Sweep, store: Store, dataset: str, label: str) -> list[Claim]:
@@ -105,14 +91,6 @@ def _claims(sweep: Sweep, store: Store, dataset: str, label: str) -> list[Claim]
         store.data_claim(dataset, sweep.hashes[dataset]),
         store.method_claim(dataset, label, method.settings(), _defaults(method)),
     ]
-
-
-def _compile_metrics_meanwhile(job: Job) -> threading.Thread:
-    """Compiling the first fit leaves a core idle, which this spends on the metrics."""
-    zeros = np.zeros((len(job.splits[0].test), job.data.y.shape[1]))
-    thread = threading.Thread(target=evaluate, args=(zeros, zeros, zeros))
-    thread.start()
-    return thread
 
 
 def _defaults(settings: Settings) -> dict[str, Any]:

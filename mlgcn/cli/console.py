@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from mlgcn.errors import InputError, Notice
@@ -34,18 +34,29 @@ def say(message: str) -> None:
     print(one_line(message), file=sys.stderr, flush=True)
 
 
+def progress_bar(total: int | None, description: str = "") -> Progress:
+    """Returns a bar with one task, which is disabled unless standard error is a terminal."""
+    terminal = console(stderr=True)
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=terminal,
+        transient=True,
+        refresh_per_second=4,
+        disable=not terminal.is_terminal,
+    )
+    progress.add_task(one_line(description), total=total)
+    return progress
+
+
 @contextlib.contextmanager
 def working(description: str) -> Iterator[None]:
-    """Shows a spinner and the time on a terminal. A log gets one line once the work proves long."""
-    terminal = console(stderr=True)
-    if terminal.is_terminal:
-        columns = (
-            SpinnerColumn(),
-            TextColumn("{task.description}", markup=False),
-            TimeElapsedColumn(),
-        )
-        with Progress(*columns, console=terminal, transient=True) as progress:
-            progress.add_task(one_line(description), total=None)
+    """Shows a moving bar on a terminal. A log gets one line, once the work proves long."""
+    progress = progress_bar(None, description)
+    if not progress.disable:
+        with progress:
             yield
         return
     announcement = threading.Timer(_LONG_SECONDS, say, [f"{description} ..."])

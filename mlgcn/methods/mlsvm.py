@@ -8,10 +8,11 @@ the unpenalised biases require sum_i beta_ij = 0.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from mlgcn.blocks import map_in_blocks
@@ -39,17 +40,18 @@ class RankSVM(Method):
     tolerance: float = setting(1e-3, "Relative duality gap at which the solver stops.", above=0)
 
     partial_labels = True
-    memory_advice = (
-        "it holds an n x n kernel matrix and c x c pairs per row, so use fewer rows or labels"
-    )
+    memory_advice = "it holds an n x n kernel matrix, so use fewer rows"
     score_range = (-1000.0, 1000.0)
 
     @property
     def probabilistic(self) -> bool:
         return False
 
+    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
+        return self.with_capacity(max(int(np.sum(y == 1, axis=1).max()), 1))
+
     def working_bytes(self, n: int, d: int, c: int) -> int:
-        return super().working_bytes(n, d, c) + 4 * n * (3 * n + 6 * c * c)
+        return super().working_bytes(n, d, c) + 4 * n * (3 * n + 6 * self.capacity * c)
 
     def fit(self, key: Array, x: Array, y: Array) -> State:
         mean = x.mean(axis=0)
@@ -57,7 +59,7 @@ class RankSVM(Method):
         gamma = jnp.asarray(self.gamma or 1 / jnp.maximum(rows.var(axis=0).sum(), 1e-6))
         with jax.default_matmul_precision("highest"):
             gram = jax.vmap(lambda row: self._similarity(rows, gamma, row))(rows)
-            beta, bias = solve_dual(gram, y, self.C, self.tolerance)
+            beta, bias = solve_dual(gram, y, self.capacity or y.shape[1], self.C, self.tolerance)
             threshold = fit_threshold(gram @ beta + bias, y)
         return {
             "mean": mean,
@@ -89,7 +91,7 @@ class RankSVM(Method):
 
 
 class _Dual(NamedTuple):
-    """The solver's state, with rows along the last axis: `alpha` is [c, c, n] and `bias` [c, 1]."""
+    """The solver's state, with rows last: `alpha` is [most relevant, c, n] and `bias` [c, 1]."""
 
     alpha: Array
     previous: Array
@@ -97,14 +99,18 @@ class _Dual(NamedTuple):
     bias: Array
 
 
-def solve_dual(gram: Array, y: Array, C: float, tolerance: float) -> tuple[Array, Array]:
+def solve_dual(
+    gram: Array, y: Array, most_relevant: int, C: float, tolerance: float
+) -> tuple[Array, Array]:
     """Returns beta [n, c] and the biases [c] for the kernel matrix `gram` [n, n].
 
     Accelerated projected gradient steps handle the bounds on alpha. The biases are the multipliers
     of their own constraint, and are updated between rounds of steps.
     """
     n, c = y.shape
-    pairs = (y.T == 1)[:, None] & (y.T == 0)[None]
+    # A pair's first label is listed among the row's relevant ones, which are usually few.
+    relevant = jnp.argsort(y.T != 1, axis=0)[:most_relevant]
+    pairs = jnp.take_along_axis(y.T == 1, relevant, axis=0)[:, None] & (y.T == 0)[None]
     bound = C * pairs / jnp.maximum(pairs.sum(axis=(0, 1)), 1)
 
     # Where the constraint holds, centring the kernel only shifts the biases. It also removes the
@@ -120,10 +126,10 @@ def solve_dual(gram: Array, y: Array, C: float, tolerance: float) -> tuple[Array
     step_size = scale**2 / (1.1 * c * _largest_eigenvalue(augmented, scale))
 
     def beta_of(alpha: Array) -> Array:
-        return alpha.sum(axis=1) - alpha.sum(axis=0)
+        return (-alpha.sum(axis=0)).at[relevant, jnp.arange(n)].add(alpha.sum(axis=1))
 
     def slack(scores: Array) -> Array:
-        return 1 - scores[:, None] + scores[None]
+        return 1 - jnp.take_along_axis(scores, relevant, axis=0)[:, None] + scores[None]
 
     def step(_: Array, dual: _Dual) -> _Dual:
         momentum = jnp.minimum(dual.age / (dual.age + 3), _MOST_MOMENTUM)
@@ -148,7 +154,7 @@ def solve_dual(gram: Array, y: Array, C: float, tolerance: float) -> tuple[Array
         gap = abs(primal - (dual.alpha.sum() - half_norm)) + infeasibility
         return (gap > tolerance * primal) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
 
-    zeros = jnp.zeros((c, c, n))
+    zeros = jnp.zeros(pairs.shape)
     dual = jax.lax.while_loop(
         unfinished, run_round, _Dual(zeros, zeros, jnp.zeros(()), jnp.zeros((c, 1)))
     )
