@@ -35,6 +35,11 @@ METRICS = (
 LOWER_IS_BETTER = frozenset({"hamming_loss", "one_error", "coverage", "ranking_loss"})
 HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_average_precision")
 
+# The metrics are many small kernels, which take far longer to optimise than to run.
+_QUICK_COMPILING: dict[str, int] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    _QUICK_COMPILING["xla_cpu_use_fusion_emitters"] = False
+
 
 class RankingQuality(NamedTuple):
     """How well one list is ranked: the labels of a row, or the rows for a label."""
@@ -104,8 +109,7 @@ def decision_quality(y: Array, predicted: Array) -> DecisionQuality:
     )
 
 
-# These small kernels take far longer to optimise than to run.
-@jax.jit(compiler_options={"xla_backend_optimization_level": 0})
+@jax.jit(compiler_options=_QUICK_COMPILING)
 def all_metrics(y: Array, ranks: Array, predicted: Array) -> dict[str, Array]:
     """Computes every metric in `METRICS` from three arrays of shape [n, c]."""
     chex.assert_rank(y, 2)
