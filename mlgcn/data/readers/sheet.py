@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mlgcn.data.identifiers import UNNAMED_INDEX
 from mlgcn.data.readers.source import Source
 from mlgcn.data.readers.totals import is_summary, is_titled_total
-from mlgcn.data.spelling import NO_NUMBER, as_number, counted, fold, listing, tidy
+from mlgcn.data.spelling import DASHES, NO_NUMBER, as_number, counted, fold, listing, tidy
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import notify
 
@@ -58,6 +58,11 @@ def to_table(
     """
     filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
     rows = np.flatnonzero(filled.any(axis=0))
+    # A rule of dashes under the header, or a row of units that are all "-", holds no data.
+    if len(rows) > 1 and all(
+        not cells[rows[0]].as_py().strip("".join(DASHES)) for cells in columns
+    ):
+        rows = rows[1:]
     rows = _without_subtotals(source, columns[np.argmax(filled.any(axis=1))], rows)
     while len(rows) > 1 and (footer := _footer(columns, filled, rows, row_numbers)):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is {footer}")
