@@ -49,7 +49,7 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         )
         # The rows are shuffled, so neither colour hides the other.
         colours = np.where(has, _WITH, _WITHOUT).tolist()
-        axes.scatter(*points.T, s=size, c=colours, linewidths=0, rasterized=True)
+        axes.scatter(points[:, 0], points[:, 1], s=size, c=colours, linewidths=0, rasterized=True)
         axes.set_title(
             f"{textwrap.fill(data.label_names[label][:60], 30)} ({has.sum():,})",
             fontsize=10,
