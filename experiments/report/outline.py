@@ -61,7 +61,7 @@ def _headline_results(scores: Scores) -> Iterator[Block]:
             "average precision ranks the labels of each row.",
         ]
     )
-    bars = ", with one standard deviation either side" if scores.is_repeated else ""
+    bars = _error_bars(scores)
     for noise in scores.noise_levels:
         summaries = [scores.summary(metric, noise) for metric in _HEADLINE]
         yield Heading(3, noise_phrase(noise).capitalize())
@@ -76,6 +76,10 @@ def _headline_results(scores: Scores) -> Iterator[Block]:
             yield from tables.score_tables(scores, summary)
 
 
+def _error_bars(scores: Scores) -> str:
+    return ", with one standard deviation either side" if scores.is_repeated else ""
+
+
 def _robustness(scores: Scores) -> Iterator[Block]:
     if len(scores.noise_levels) > 1:
         yield Heading(2, "Against noise")
@@ -85,7 +89,7 @@ def _robustness(scores: Scores) -> Iterator[Block]:
 
 def _noise_pictures(scores: Scores, metric: str) -> Iterator[Picture]:
     levels = ", ".join(map(noise_text, sorted(scores.noise_levels)))
-    bars = ", with one standard deviation either side" if scores.is_repeated else ""
+    bars = _error_bars(scores)
     for page, datasets in enumerate(scores.pages):
         yield Picture(
             file_stem("noise", metric, page=page),
@@ -112,11 +116,10 @@ def _paired_tests(scores: Scores) -> Iterator[Block]:
 
 def _ranks(scores: Scores) -> Iterator[Block]:
     yield Heading(2, "Ranks over the data sets")
+    summaries = [scores.summary(m, noise) for m in _HEADLINE for noise in scores.noise_levels]
     rankings = {
         (summary.metric, summary.noise): ranking
-        for summary in (
-            scores.summary(m, noise) for m in _HEADLINE for noise in scores.noise_levels
-        )
+        for summary in summaries
         if (ranking := friedman(summary.sign * summary.mean))
     }
     if not rankings:

@@ -118,7 +118,8 @@ class Scores:
         splits = by_split.groupby("dataset")
         others = by_split.drop(columns=self.reference)
         differences = others.sub(by_split[self.reference], axis="index").groupby("dataset")
-        p_values = {dataset: self._test(dataset, pairs) for dataset, pairs in differences}
+        scales = splits.max().max(axis="columns")
+        p_values = {name: self._test(name, pairs, scales[name]) for name, pairs in differences}
 
         def grid(frame: pd.DataFrame) -> pd.DataFrame:
             return frame.reindex(index=self.methods, columns=self.datasets)
@@ -133,7 +134,7 @@ class Scores:
             p_value=grid(pd.DataFrame(p_values)),
         )
 
-    def _test(self, dataset: str, differences: pd.DataFrame) -> pd.Series:
+    def _test(self, dataset: str, differences: pd.DataFrame, scale: float) -> pd.Series:
         ratio = self.study.test_train_ratio[dataset]
-        p_values = [corrected_t_test(column, ratio) for column in differences.to_numpy().T]
+        p_values = [corrected_t_test(column, ratio, scale) for column in differences.to_numpy().T]
         return holm(pd.Series(p_values, index=differences.columns, dtype=float))

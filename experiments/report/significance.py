@@ -11,11 +11,13 @@ from scipy import stats
 ALPHA = 0.05
 # Scores that agree to this many decimals differ by rounding error alone.
 _DECIMALS = 7
+# Scores are float32, and a spread of differences draws on four of them.
+_RELATIVE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
 # Below this many data sets, not even a method that wins on all of them passes a sign test.
 _FEWEST_DATASETS = 6
 
 
-def corrected_t_test(differences: np.ndarray, test_train_ratio: float) -> float:
+def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: float = 1) -> float:
     """Returns the two-sided p-value of Nadeau and Bengio's corrected resampled t-test.
 
     Splits of one data set share rows, so the r differences d are correlated, and the plain
@@ -26,6 +28,7 @@ def corrected_t_test(differences: np.ndarray, test_train_ratio: float) -> float:
     Args:
         differences: [r], one method's score less the other's on each split; NaN is left out.
         test_train_ratio: n_test / n_train.
+        scale: The largest score, which tells what spread is only rounding error.
 
     Returns:
         1 if the methods always agree. NaN if the variance cannot be estimated: there is one
@@ -34,8 +37,9 @@ def corrected_t_test(differences: np.ndarray, test_train_ratio: float) -> float:
     pairs = differences[~np.isnan(differences)]
     if len(pairs) < 2:
         return math.nan
-    if round(np.ptp(pairs), _DECIMALS) == 0:
-        return 1.0 if round(pairs.mean(), _DECIMALS) == 0 else math.nan
+    rounding = _RELATIVE_ROUNDING * scale
+    if np.ptp(pairs) <= rounding:
+        return 1.0 if abs(pairs.mean()) <= rounding else math.nan
     t = pairs.mean() / math.sqrt((1 / len(pairs) + test_train_ratio) * pairs.var(ddof=1))
     return float(2 * stats.t.sf(abs(t), len(pairs) - 1))
 

@@ -37,6 +37,12 @@ def test_names_break_at_their_joints_and_show_what_the_font_lacks():
         "RandomForestClassifier:",
         "max_features=0.5",
     ]
+    assert drawable("synthetic:rows=30303:features=1024:labels=6", width=16).splitlines() == [
+        "synthetic:",
+        "rows=30303:",
+        "features=1024:",
+        "labels=6",
+    ]
     assert drawable("é情") == "é[U+60C5]"
 
 

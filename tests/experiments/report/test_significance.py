@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from experiments.report.scores import Scores
 from experiments.report.significance import corrected_t_test, critical_difference, friedman, holm
 
 
@@ -26,6 +27,15 @@ def test_methods_that_always_agree_do_not_differ():
 @pytest.mark.parametrize("differences", [[], [0.1], [0.1, np.nan], [0.3 - 0.2, 0.2 - 0.1]])
 def test_no_t_test_without_a_variance(differences):
     assert math.isnan(corrected_t_test(np.array(differences), 0.25))
+
+
+def test_the_rounding_of_large_float32_scores_is_no_variance(make_run):
+    # In each repeat, one of 119 rows costs the second method one more rank.
+    ranks = np.array([230, 241, 259])
+    coverage = {"a": np.float32(ranks / 119), "b": np.float32((ranks + 1) / 119)}
+    assert np.ptp(coverage["b"] - coverage["a"]) > 1e-7
+    run = make_run({("d", m): values for m, values in coverage.items()}, metrics=["coverage"])
+    assert math.isnan(Scores(*run).summary("coverage", 0).p_value.loc["b", "d"])
 
 
 def test_holm_by_hand():

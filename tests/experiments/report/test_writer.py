@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pytest
 
-from experiments.report import write_report
+from experiments.report import outline, write_report
 from mlgcn.errors import InputError
 
 AWKWARD = ["../données $\\frac$ 情感", string.punctuation]
@@ -23,9 +23,11 @@ def folder(make_run, tmp_path_factory):
         (folder / name).touch()
     losses = {(dataset, method): [0.1, 0.2] for dataset in AWKWARD for method in METHODS}
     del losses[AWKWARD[0], METHODS[0]]
-    results, study = make_run(losses, noise_levels=(0.05, 0.1), transductive=METHODS[:1])
-    results[["one_error", "average_precision", "mean_average_precision"]] = np.nan
-    with warnings.catch_warnings():
+    metrics = ["hamming_loss", "one_error"]
+    results, study = make_run(losses, (0.05, 0.1), metrics, transductive=METHODS[:1])
+    results["one_error"] = np.nan
+    with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(outline, "_HEADLINE", metrics)  # Drawing is slow, and two show both cases.
         warnings.simplefilter("error", UserWarning)  # A missing glyph or a collapsed layout.
         warnings.simplefilter("error", RuntimeWarning)
         assert write_report(results, folder, study) == folder / "report.md"
