@@ -5,13 +5,13 @@ import re
 import numpy as np
 
 from mlgcn.data.spelling import fold
-from mlgcn.data.table import Column, Table, TextColumn
+from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
 
 # What a first column with no heading is called.
 UNNAMED_INDEX = "index"
 
 _ID_NAMES = ("id", "identifier", "uuid", "guid")
-_INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
 _ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 # Digits that no one writes for a quantity: padded with zeros, or too many for a float64.
 _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
@@ -29,6 +29,7 @@ def find_identifiers(table: Table) -> list[Column]:
     columns = [column for column in table.columns if column.name not in table.declared_labels]
     found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
     found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
+    found += [c for c in columns if c.name in table.declared_ids]
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
     found += [c for c in columns[:1] if table.named and _is_counter(c)]
@@ -59,6 +60,13 @@ def _has_serials(column: Column) -> bool:
 
 
 def _is_counter(column: Column) -> bool:
+    # Spelling out every value of a long column is slow, so it is left until last.
+    if isinstance(column, NumberColumn):
+        values = column.values
+        may_count = len(values) >= _SHORTEST_COUNTER and values[0] in (0, 1)
+        return may_count and np.array_equal(values, values[0] + np.arange(len(values)))
+    if isinstance(column, TextColumn) and column.sample[:2] not in (["0", "1"], ["1", "2"]):
+        return False
     rows = len(column.words.codes)
     if rows < _SHORTEST_COUNTER or (first := column.words.at(0)) not in ("0", "1"):
         return False

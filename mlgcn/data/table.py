@@ -32,7 +32,7 @@ class Words(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class NumberColumn:
-    """Cells that the format stores as numbers: `values` [n], with NaN where missing."""
+    """Cells that the format stores as numbers: `values` [n], of any real type; NaN is missing."""
 
     name: str
     values: np.ndarray
@@ -40,8 +40,8 @@ class NumberColumn:
     @functools.cached_property
     def words(self) -> Words:
         distinct, codes = np.unique(self.values, return_inverse=True)
-        texts = ["" if v != v else repr(v).removesuffix(".0") for v in distinct.tolist()]
-        return Words(texts, codes)
+        texts = ["" if v != v else repr(float(v)).removesuffix(".0") for v in distinct.tolist()]
+        return Words(texts, codes.astype(np.min_scalar_type(len(texts))))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,6 +101,7 @@ class Table:
         named: Whether the file names its columns. If not, the reader made the names up.
         open_ended: Whether columns that the file never mentions are zero, as in sparse text.
         separator: What separates the cells, in delimited text. It hints at the decimal mark.
+        declared_ids: The columns that the file itself marks as naming its rows.
     """
 
     path: str
@@ -110,6 +111,7 @@ class Table:
     named: bool = True
     open_ended: bool = False
     separator: str | None = None
+    declared_ids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not len(self.row_numbers):
@@ -145,9 +147,11 @@ class Table:
     def cell_error(self, column: Column, wrong: np.ndarray, problem: str) -> InputError:
         """Returns the error for the first of the cells that the mask `wrong` [n] marks."""
         row = int(np.argmax(wrong))
+        cell = column.words.at(row)
+        if isinstance(column, TextColumn) and column.delimiter:
+            cell = cell.replace(column.delimiter, ", ")
         return self.error(
-            f"row {self.row_numbers[row]}, column {quote(column.name)}: "
-            f"{quote(column.words.at(row))} {problem}"
+            f"row {self.row_numbers[row]}, column {quote(column.name)}: {quote(cell)} {problem}"
         )
 
     @functools.cached_property

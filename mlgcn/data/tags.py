@@ -11,6 +11,7 @@ from mlgcn.data.table import Column, Table, TextColumn
 from mlgcn.errors import notify
 
 _UNLABELLED = "?"
+_INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
 # A list, tuple or set, as Python, NumPy, JSON or PostgreSQL writes it.
 _COLLECTION = re.compile(r"\[([^\[\]]*)\]|\(([^()]*)\)|\{([^{}]*)\}|set\(\)")
 _QUOTED = r"""'([^']*)'|"([^"]*)\""""
@@ -29,13 +30,8 @@ def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.n
         column: Its column of tags.
         delimiter: What separates tags. By default a comma, a semicolon or a bar does.
     """
-    if isinstance(column, TextColumn):
-        delimiter = column.delimiter or delimiter
     cells = column.words
-    tag_lists = [[] if cell == _UNLABELLED else _split(cell, delimiter) for cell in cells.distinct]
-    # "[draft]" is a list of one, unless a cell such as "[draft];news" shows that it is a tag.
-    seen = {tag for tags in tag_lists for tag in tags}
-    tag_lists = [[c] if c in seen else t for c, t in zip(cells.distinct, tag_lists, strict=True)]
+    tag_lists = _tag_lists(column, delimiter)
     _check_tags(table, column, tag_lists)
     names = _commonest_spellings(table, tag_lists, cells.map(np.arange(len(tag_lists))))
     if not 0 < len(names) <= limits.MAX_TAGS:
@@ -60,6 +56,18 @@ def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.n
     return y, names
 
 
+def _tag_lists(column: Column, delimiter: str | None) -> list[list[str]]:
+    """Returns the tags in each of the column's distinct cells."""
+    cells = ["" if cell == _UNLABELLED else cell for cell in column.words.distinct]
+    if isinstance(column, TextColumn) and column.delimiter:
+        # The file stored lists, so any brackets belong to the tags.
+        return [list(filter(None, map(tidy, cell.split(column.delimiter)))) for cell in cells]
+    tag_lists = [_split(cell, delimiter) for cell in cells]
+    # "[draft]" is a list of one, unless a cell such as "[draft];news" shows that it is a tag.
+    seen = {tag for tags in tag_lists for tag in tags}
+    return [[cell] if cell in seen else tags for cell, tags in zip(cells, tag_lists, strict=True)]
+
+
 def _split(cell: str, delimiter: str | None) -> list[str]:
     # pandas writes a column of lists as ['cat', 'dog'], and a column of arrays as ['cat' 'dog'].
     if _QUOTED_LIST.fullmatch(cell):
@@ -76,7 +84,12 @@ def _split(cell: str, delimiter: str | None) -> list[str]:
 
 
 def _check_tags(table: Table, column: Column, tag_lists: list[list[str]]) -> None:
+    only_indicators = all(fold(tag) in _INDICATORS for tags in tag_lists for tag in tags)
     problems = {
+        "marks each label with 0 or 1 instead of naming tags; give each label a column, or in "
+        f"Parquet use labels={quote(f'{column.name}_*')} (--labels)": [
+            only_indicators and len(set(tags)) < len(tags) for tags in tag_lists
+        ],
         f"has {_UNLABELLED} as a tag; it marks a row that is not labelled, so it must stand "
         "alone": [_UNLABELLED in tags for tags in tag_lists],
         "is not a plain list of tags; write it as a;b (a tag that holds commas needs "

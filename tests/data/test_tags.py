@@ -37,3 +37,9 @@ def test_doubtful_tags_are_refused(tagged, refusal, cell, cause):
 def test_a_tag_may_have_brackets_of_its_own(write):
     data = load_dataset(write("v,tags\n1,[draft]\n3,[draft];news\n"), tags="tags")
     assert (data.label_names, data.y.tolist()) == (["[draft]", "news"], [[1, 0], [1, 1]])
+
+
+def test_a_list_of_indicators_is_not_read_as_the_tags_0_and_1(write, refusal):
+    assert "row 2" in refusal(write("v\ttags\n1\t[0, 1, 1]\n3\t[1, 0, 0]\n"), tags="tags")
+    data = load_dataset(write("v\ttags\n1\t[0, 1]\n3\t[1]\n"), tags="tags")
+    assert data.y.tolist() == [[1, 1], [0, 1]]

@@ -106,12 +106,12 @@ def _column(attribute: Attribute, values: np.ndarray, words: Iterable[str] | Non
         return NumberColumn(name, values.copy())
     categories = tuple((word or "").strip() for word in words)
     codes = np.nan_to_num(values, nan=-1).astype(np.min_scalar_type(-len(categories) - 1))
-    column = CategoryColumn(name, categories, codes)
     if kind != "STRING":
-        return column
-    import pyarrow as pa
+        return CategoryColumn(name, categories, codes)
+    import pyarrow as pa  # Slow to import, and most ARFF files hold no strings.
 
-    return TextColumn(name, pa.array(column.words.distinct).take(codes % (len(categories) + 1)))
+    cells = pa.array(categories).take(pa.array(codes, mask=codes < 0))
+    return TextColumn(name, cells.fill_null(""))
 
 
 def _describe(error: arff.ArffException) -> str:

@@ -9,6 +9,7 @@ from mlgcn.data import limits
 from mlgcn.data.readers.source import Source
 from mlgcn.data.spelling import listing, quote
 from mlgcn.data.table import Table, number_columns
+from mlgcn.errors import notify
 
 _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")
@@ -47,14 +48,21 @@ def to_table(source: Source, shapes: Shapes, load: Callable[[str], np.ndarray]) 
     if len(label_counts) > 1 or any(x.shape[1] != width for x, _ in parts):
         raise source.error(f"its parts {listing(used)} differ in their numbers of columns")
     count = max(label_counts, default=0)
-    x = np.concatenate([x for x, _ in parts], dtype=float)
-    y = np.concatenate([np.full((len(x), count), np.nan) if y is None else y for x, y in parts])
-    limits.check_shape(source.name, len(x), width + count)
+    limits.check_shape(source.name, sum(len(x) for x, _ in parts), width + count)
+    x = _join([x for x, _ in parts])
+    y = _join([np.full((len(x), count), np.nan) if y is None else y for x, y in parts])
+    if skipped := [name for name in shapes if name not in used]:
+        notify(f"{source.name}: read {listing(used)}, and skipped {listing(skipped)}")
 
     labels = [f"label{j}" for j in range(count)]
     columns = number_columns([f"x{j}" for j in range(width)], x)
-    columns += number_columns(labels, y.astype(float))
+    columns += number_columns(labels, y)
     return Table(source.name, columns, np.arange(len(x)) + 1, tuple(labels), named=False)
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    """Returns the rows of all parts, without copying a lone one."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _find_pairs(shapes: Shapes, patterns: tuple[str, ...]) -> list[tuple[str, str | None]]:

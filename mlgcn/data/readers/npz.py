@@ -12,12 +12,17 @@ from mlgcn.data.readers.source import Source
 from mlgcn.data.spelling import quote, tidy
 from mlgcn.data.table import CategoryColumn, Table
 
+_NAMING_ARRAYS = ("feature_names", "label_names", "ids")
+
 
 def read(source: Source) -> Table:
     """Reads an .npz file. Nothing in it is unpickled."""
     archive = zipfile.ZipFile(source.read_archive())
     names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
     headers = {name: _header(archive, name) for name in names}
+    if {"format", "shape", "data"} <= set(names):
+        # Its `data` is only the cells that are not zero.
+        raise source.error("is a SciPy sparse matrix; save it with np.savez(x=x.toarray(), y=y)")
 
     def load(name: str) -> np.ndarray:
         shape, dtype = headers[name]
@@ -32,7 +37,8 @@ def read(source: Source) -> Table:
             raise source.error(f"{quote(name)} has shape {headers[name][0]}, not ({count},)")
         return load(name).astype(str).tolist()
 
-    table = matrices.to_table(source, {name: headers[name][0] for name in names}, load)
+    shapes = {name: headers[name][0] for name in names if name not in _NAMING_ARRAYS}
+    table = matrices.to_table(source, shapes, load)
     width = len(table.columns) - len(table.declared_labels)
     features, labels = table.names[:width], table.names[width:]
     if "feature_names" in names:
@@ -46,7 +52,13 @@ def read(source: Source) -> Table:
     if "ids" in names:
         rows = len(table.row_numbers)
         columns.append(CategoryColumn("id", tuple(texts("ids", rows)), np.arange(rows)))
-    return Table(source.name, columns, table.row_numbers, tuple(labels), "feature_names" in names)
+    return dataclasses.replace(
+        table,
+        columns=columns,
+        declared_labels=tuple(labels),
+        named="feature_names" in names,
+        declared_ids=("id",) if "ids" in names else (),
+    )
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:

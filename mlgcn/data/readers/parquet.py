@@ -1,5 +1,7 @@
 """Parquet, where a column may also hold a list of tags or a whole embedding."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,17 +14,16 @@ from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, number_col
 from mlgcn.errors import notify
 
 _UNIT_SEPARATOR = "\x1f"
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+# A float64 holds every whole number of up to 15 digits.
+_EXACT_BELOW = 10**15
 
 
 def read(source: Source) -> Table:
     """Reads a Parquet file. Rows are numbered from 1."""
-    content = pa.py_buffer(source.read_bytes())
-    metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-    _check_size(source, metadata)
-    # As dictionaries, long strings that repeat can be measured before they are spelled out.
-    strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
-    stored = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings).read()
+    stored = _read_stored(source)
     arrays = [chunks.combine_chunks() for chunks in stored.columns]
+    arrays = [array.storage if isinstance(array, pa.ExtensionArray) else array for array in arrays]
     limits.check_bytes(source.name, sum(map(_text_bytes, arrays)))
 
     parts = [
@@ -32,7 +33,17 @@ def read(source: Source) -> Table:
     if skipped := [name for name, part in zip(stored.column_names, parts, strict=True) if not part]:
         notify(f"{source.name}: skipped columns of nested or binary data: {listing(skipped)}")
     columns = [column for part in parts for column in part]
-    return Table(source.name, columns, np.arange(stored.num_rows) + 1)
+    ids = tuple(filter(_PANDAS_INDEX.fullmatch, stored.column_names))
+    return Table(source.name, columns, np.arange(stored.num_rows) + 1, declared_ids=ids)
+
+
+def _read_stored(source: Source) -> pa.Table:
+    content = pa.py_buffer(source.read_bytes())
+    metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
+    _check_size(source, metadata)
+    # As dictionaries, long strings that repeat can be measured before they are spelled out.
+    strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
+    return pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings).read()
 
 
 def _check_size(source: Source, metadata: pyarrow.parquet.FileMetaData) -> None:
@@ -51,8 +62,8 @@ def _text_bytes(array: pa.Array) -> int:
 
 
 def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
-    if pa.types.is_floating(array.type):
-        return [NumberColumn(name, _floats(array))]
+    if pa.types.is_floating(array.type) or _is_short_integers(array):
+        return [NumberColumn(name, array.to_numpy(zero_copy_only=False))]
     if _is_list(array):
         items = array.flatten()
         lengths = pc.list_value_length(array).drop_null().unique().to_pylist()
@@ -60,16 +71,18 @@ def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
         is_vector = is_whole and len(lengths) == 1 and name not in source.expected_names
         if pa.types.is_floating(items.type) or is_vector:
             return _vector_columns(source, name, array, lengths)
-        if not (is_whole or _is_text(items)):
-            return []
-        lists = array.cast(pa.list_(pa.string()))
-        return [
-            TextColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR).fill_null(""), _UNIT_SEPARATOR)
-        ]
+        return [_list_column(name, array)] if is_whole or _is_text(items) else []
     if pa.types.is_nested(array.type) or "binary" in str(array.type):
         return []
-    # Whole numbers go as text too, because a float64 would round a long identifier.
+    # Long whole numbers go as text too, because a float64 would round an identifier.
     return [TextColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
+
+
+def _list_column(name: str, array: pa.Array) -> TextColumn:
+    lists = array.cast(pa.list_(pa.string()))
+    # One null item would make the whole joined cell null.
+    lists = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
+    return TextColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR), _UNIT_SEPARATOR)
 
 
 def _vector_columns(source: Source, name: str, array: pa.Array, lengths: list[int]) -> list[Column]:
@@ -78,12 +91,15 @@ def _vector_columns(source: Source, name: str, array: pa.Array, lengths: list[in
     limits.check_shape(source.name, len(array), lengths[0])
     matrix = np.full((len(array), lengths[0]), np.nan)
     present = array.is_valid().to_numpy(zero_copy_only=False)
-    matrix[present] = _floats(array.flatten()).reshape(present.sum(), lengths[0])
+    items = array.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    matrix[present] = items.reshape(present.sum(), lengths[0])
     return number_columns([f"{name}_{j}" for j in range(lengths[0])], matrix)
 
 
-def _floats(array: pa.Array) -> np.ndarray:
-    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _is_short_integers(array: pa.Array) -> bool:
+    if not pa.types.is_integer(array.type) or array.null_count == len(array):
+        return False
+    return all(abs(extreme) < _EXACT_BELOW for extreme in pc.min_max(array).as_py().values())
 
 
 def _is_list(array: pa.Array) -> bool:

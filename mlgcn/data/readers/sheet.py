@@ -74,6 +74,7 @@ def to_table(
         )
 
     table: list[TextColumn] = []
+    ids: tuple[str, ...] = ()
     headings = itertools.chain(header or [], itertools.repeat(""))
     for j, (cells, name) in enumerate(zip(columns, headings, strict=False)):
         if not name and not filled[j, rows].any():
@@ -85,9 +86,11 @@ def to_table(
                 f"column {j + 1} has no heading, but row "
                 f"{row_numbers[rows[np.argmax(filled[j, rows])]]} has a value in it"
             )
+        elif not name:
+            name, ids = UNNAMED_INDEX, (UNNAMED_INDEX,)
         kept = cells if len(rows) == len(cells) else cells.take(rows)
-        table.append(TextColumn(name or UNNAMED_INDEX, kept))
-    return Table(source.name, table, row_numbers[rows], named=header is not None)
+        table.append(TextColumn(name, kept))
+    return Table(source.name, table, row_numbers[rows], named=header is not None, declared_ids=ids)
 
 
 def _is_title(row: Sequence[str], filled: int, widest: int) -> bool:

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from mlgcn import memory
 from mlgcn.data import limits, load_dataset, load_rows
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, Notice
 
 X = np.array([[1.5, 0, 3], [0, -2, 0], [4, 0, 0], [0, 0, 0.25]])
 Y = np.array([[1, 0], [0, 1], [1, 1], [0, 0]])
@@ -37,6 +37,10 @@ def mat(**arrays):
 
 def npz(**arrays):
     return saved(lambda file: np.savez(file, **arrays))
+
+
+def parquet(**columns):
+    return saved(lambda file: pyarrow.parquet.write_table(pa.table(columns), file))
 
 
 FILES = {
@@ -100,6 +104,7 @@ def test_paths_that_are_no_data_file(write, refusal, tmp_path):
         ("a.mat", mat(X=X, Y=np.ones((5, 2))), "differ in their numbers of rows"),
         ("a.mat", b"MATLAB 7.3".ljust(124) + b"\x00\x02IM", "-v7"),
         ("a.npz", npz(x=X.astype(object), y=Y), "pickled"),
+        ("a.npz", npz(data=X.ravel(), format="csr", shape=X.shape), "SciPy sparse matrix"),
         ("a.npz", npz(x=X), "nothing marks the labels"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -129,18 +134,60 @@ def test_arff_categories_and_ids(write):
     assert (data.ids, data.x.tolist(), data.y.tolist()) == (["007", "8"], [[1], [0]], [[1], [0]])
 
 
+def test_arff_strings_that_fill_a_byte_of_codes(write):
+    header = "@relation r\n@attribute id string\n@attribute a real\n@attribute y {0,1}\n@data\n"
+    ids = [f"r{i}" for i in range(126)]
+    rows = "".join(f"{name},1,0\n" for name in [*ids, "?"])
+    assert load_dataset(write(header + rows, "a.arff"), labels="y").ids == [*ids, ""]
+
+
+def test_arrays_that_are_not_read_are_named(write):
+    with pytest.warns(Notice, match="read 'X', 'Y', and skipped 'Xt', 'Yt'"):
+        load_dataset(write(mat(X=X, Y=Y, Xt=X, Yt=Y), "a.mat"))
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.csv", "to_csv"), ("a.parquet", "to_parquet")])
+def test_a_pandas_index_that_repeats_is_no_feature(write, name, save):
+    path = write(saved(getattr(pd.concat([FRAME, FRAME]), save)), name)
+    assert load_dataset(path, labels=-2).feature_names == list("abc")
+
+
 def test_npz_may_name_everything(write):
-    names = {"feature_names": list("abc"), "label_names": list("pq"), "ids": ["01", "2", "3", "4"]}
+    names = {
+        "feature_names": list("abc"),
+        "label_names": list("pq"),
+        "ids": ["01", "2.1", "3", "4"],
+    }
     data = load_dataset(write(npz(X=X, Y=Y, **names), "a.npz"))
     assert [data.feature_names, data.label_names, data.ids] == list(names.values())
 
 
 def test_parquet_lists_of_tags_and_embeddings(write):
-    table = pa.table({"id": [2**62 + 1, 5], "e": [[0.5, 1], [2, 3]], "tags": [["a, b", "c"], []]})
-    content = saved(lambda file: pyarrow.parquet.write_table(table, file))
+    content = parquet(id=[2**62 + 1, 5], e=[[0.5, 1], [2, 3]], tags=[["a, b", "c"], []])
     data = load_dataset(write(content, "a.parquet"), tags="tags")
     assert (data.ids, data.label_names) == ([str(2**62 + 1), "5"], ["a, b", "c"])
     assert (data.x.tolist(), data.y.tolist()) == ([[0.5, 1], [2, 3]], [[1, 1], [0, 0]])
+
+
+def test_parquet_tags_are_kept_as_stored_beside_nulls(write):
+    content = parquet(v=[1, 5, 3], tags=[["a", None], ["(b, c)"], None])
+    data = load_dataset(write(content, "a.parquet"), tags="tags")
+    assert (data.label_names, data.y.tolist()) == (["(b, c)", "a"], [[0, 1], [1, 0], [0, 0]])
+
+
+def test_parquet_lists_of_indicators_are_labels_and_not_tags(write, refusal):
+    path = write(parquet(v=[1, 5], t=[[0, 1, 1], [1, 0, 0]]), "a.parquet")
+    assert "'0, 1, 1' marks each label" in refusal(path, tags="t")
+    assert load_dataset(path, labels="t_*").y.tolist() == [[0, 1, 1], [1, 0, 0]]
+
+
+def test_parquet_tensors_whole_numbers_and_counters(write):
+    e = np.arange(40.0).reshape(20, 2)
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(e)
+    content = parquet(n=range(20), e=tensors, k=[None, 7] * 10, y=[0, 1] * 10)
+    data = load_dataset(write(content, "a.parquet"), labels="y")
+    assert data.ids == list(map(str, range(20)))
+    np.testing.assert_array_equal(data.x, np.c_[e, [np.nan, 7] * 10])
 
 
 def npz_that_declares(shape):
