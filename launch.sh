@@ -2,9 +2,11 @@
 # Installs the project into .venv on first use, then runs it.
 #
 #   ./launch.sh --dataset=yeast [FLAGS]    an experiment; --help lists the flags
+#   ./launch.sh slurm [FLAGS] [-- SBATCH]  the same as a Slurm job array; see slurm --help
 #   ./launch.sh test [PYTEST ARGUMENTS]    the tests
 #
-# --accelerator=cuda or --accelerator=tpu also installs that build of JAX.
+# --accelerator=cuda or --accelerator=tpu also installs that build of JAX, and the experiment
+# then fails unless it finds such a device.
 # PYTHON names the interpreter that makes .venv (default: python3).
 set -euo pipefail
 
@@ -38,8 +40,18 @@ if [[ ${1:-} == test ]]; then
   exec "$python" -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal "${@:2}"
 fi
 
-if [[ " $* " =~ \ --accelerator[=\ ](cuda|tpu)\  ]]; then
-  install "${BASH_REMATCH[1]}"
+accelerator='' dry_run='' previous=''
+for argument in "$@"; do
+  case $argument in
+    --) break ;; # The rest is sbatch's.
+    --accelerator=* | -accelerator=*) accelerator=${argument#*=} ;;
+    --dry_run | --dry-run) dry_run=yes ;;
+    *) [[ $previous != --accelerator && $previous != -accelerator ]] || accelerator=$argument ;;
+  esac
+  previous=$argument
+done
+if [[ -z $dry_run && ($accelerator == cuda || $accelerator == tpu) ]]; then
+  install "$accelerator"
 fi
 # -P keeps a folder named `experiments` in the working directory from shadowing ours.
 PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "$python" -P -m experiments.main "$@"

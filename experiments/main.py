@@ -9,13 +9,28 @@ from absl import flags
 from mlgcn import __version__
 from mlgcn.cli.console import run_command, say
 from mlgcn.errors import InputError, notify
-from mlgcn.settings import Rule
 
-from .devices import describe_devices, join_hosts, require_accelerator, use_one_device_per_core
+from . import slurm
+from .devices import (
+    describe_devices,
+    join_hosts,
+    read_width,
+    require_accelerator,
+    use_one_device_per_core,
+)
 from .options import help_text, parse_flags, read_sweep, result_folder
 from .runner import Failure, claim_folder, run_sweep
 from .store import Store
-from .summary import finished_rows, print_summary, run_record, write_comparison
+from .summary import (
+    count_missing,
+    describe_makers,
+    finished_rows,
+    gaps,
+    print_summary,
+    run_record,
+    stored_failures,
+    write_comparison,
+)
 from .sweep import Shard, Sweep
 
 
@@ -25,11 +40,13 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _main(arguments: Sequence[str]) -> int:
+    if arguments and arguments[0] == "slurm":
+        return slurm.submit_sweep(arguments[1:])
     if {"-h", "--help", "--helpfull", "--helpshort"} & set(arguments):
-        print(help_text())
+        print(help_text(), slurm.HELP, sep="\n\n")
         return 0
     values = parse_flags(arguments)
-    width = Rule(int, at_least=1, optional=True).parse("batch_size", values.batch_size or "none")
+    width = read_width(values.batch_size)
     shard = _shard(values)
     if values.accelerator:
         require_accelerator(values.accelerator)
@@ -40,34 +57,58 @@ def _main(arguments: Sequence[str]) -> int:
         failures = (
             _compute(sweep, store, shard, width, arguments)
             if values.compute
-            else _gaps(sweep, store)
+            else _name_gaps(sweep, store)
         )
     except KeyboardInterrupt:
         say(f"interrupted; finished work is in {store.folder}, and the same command carries on")
         return 130
     finally:
-        store.write_csv()
-
-    rows = finished_rows(sweep, store)
-    if others := {row["mlgcn"] for row in rows} - {__version__}:
-        notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
-    # Of several shards, only one that finds the sweep complete has anything to sum up.
-    if rows and (shard.total == 1 or len(rows) == len(sweep.pairs) * len(sweep.cells)):
-        print_summary(sweep, rows)
-        print(f"\nResults on {describe_devices()}: {store.folder / 'results.csv'}", flush=True)
-        if values.report and len(sweep.methods) > 1:
-            print(f"Report: {write_comparison(sweep, rows, failures, store.folder / 'report')}")
+        with store.turn():
+            store.tidy()
+            store.write_csv()
+    _sum_up(sweep, store, shard, failures, values.report)
     return 1 if failures else 0
 
 
 def _compute(
     sweep: Sweep, store: Store, shard: Shard, width: int | None, arguments: Sequence[str]
 ) -> list[Failure]:
+    part = f"; shard {shard.number}/{shard.total}" * (shard.total > 1)
+    print(f"Devices: {describe_devices()}{part}", flush=True)
     # Written first too, so that a run that is killed leaves its record.
-    store.write_record(run_record(sweep, arguments, []))
+    _record(sweep, store, arguments, [])
     failures = run_sweep(sweep, store, shard, width)
-    store.write_record(run_record(sweep, arguments, failures))
+    _record(sweep, store, arguments, failures)
     return failures
+
+
+def _record(
+    sweep: Sweep, store: Store, arguments: Sequence[str], failures: Sequence[Failure]
+) -> None:
+    with store.turn():
+        for failure in failures:
+            store.put_failure(*failure)
+        for pair in sweep.pairs:
+            if store.failure(*pair) and not count_missing(sweep, store, pair):
+                store.forget_failure(*pair)
+        store.write_record(run_record(sweep, arguments, stored_failures(sweep, store)))
+
+
+def _sum_up(
+    sweep: Sweep, store: Store, shard: Shard, failures: Sequence[Failure], report: bool
+) -> None:
+    # Of several shards, only one that finds the sweep complete has anything to sum up.
+    if shard.total > 1 and gaps(sweep, store):
+        return
+    with store.turn():
+        if not (rows := finished_rows(sweep, store)):
+            return
+        if others := {row["mlgcn"] for row in rows} - {__version__}:
+            notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
+        print_summary(sweep, rows)
+        print(f"\nResults on {describe_makers(rows)}: {store.folder / 'results.csv'}", flush=True)
+        if report and len(sweep.methods) > 1:
+            print(f"Report: {write_comparison(sweep, rows, failures, store.folder / 'report')}")
 
 
 def _shard(values: flags.FlagValues) -> Shard:
@@ -82,13 +123,11 @@ def _shard(values: flags.FlagValues) -> Shard:
     return shard.divide(join_hosts(values.coordinator, process))
 
 
-def _gaps(sweep: Sweep, store: Store) -> list[Failure]:
-    gaps = []
-    for pair in sweep.pairs:
-        if missing := sum(not store.has(*pair, cell) for cell in sweep.cells):
-            gaps.append(Failure(*pair, f"{missing} of {len(sweep.cells)} results are missing"))
-            say(f"error: {pair[1]} on {pair[0]}: {gaps[-1].reason}; run the sweep again")
-    return gaps
+def _name_gaps(sweep: Sweep, store: Store) -> list[Failure]:
+    found = gaps(sweep, store)
+    for gap in found:
+        say(f"error: {gap.method} on {gap.dataset}: {gap.reason}; run the sweep again")
+    return found
 
 
 def run() -> None:

@@ -1,10 +1,11 @@
 """The result folder. `docs/experiments.md` gives its format.
 
 Every finished cell is a small file of its own, written atomically, so that a killed run loses only
-its work in hand and several processes can share a folder without locks. Beside the cells lie
-claims: what protocol, data and settings they were made with.
+its work in hand and several processes can share a folder. Beside the cells lie claims: what
+protocol, data and settings they were made with. Only the files that sum up the cells need a lock.
 """
 
+import contextlib
 import csv
 import dataclasses
 import hashlib
@@ -12,13 +13,13 @@ import io
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from mlgcn import __version__
 from mlgcn.errors import InputError
-from mlgcn.files import spreadsheet_text, write_text
+from mlgcn.files import remove_abandoned, spreadsheet_text, take_turns, write_text
 from mlgcn.metrics import METRICS
 
 from .fitting import Cell
@@ -26,6 +27,7 @@ from .fitting import Cell
 FORMAT = 1
 KEY_COLUMNS = ("dataset", "method", "noise", "repeat")
 VALUE_COLUMNS = (*METRICS, "fit_seconds", "predict_seconds")
+_LOOKS = 3
 
 Row = dict[str, Any]
 
@@ -59,8 +61,11 @@ class Claim:
 
     def write(self) -> None:
         """Records the claim."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        write_text(self.path, _to_json(self.content))
+        text = _to_json(self.content)
+        # On NFS, replacing a file fails the read of another shard that has it open.
+        if not (self.path.exists() and self.path.read_bytes() == text.encode()):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            write_text(self.path, text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,24 +121,41 @@ class Store:
             _to_json(row | {"mlgcn": __version__, "device": device}),
         )
 
+    def put_failure(self, dataset: str, method: str, reason: str) -> None:
+        """Stores why a method failed, for the other shards and the report."""
+        write_text(self._failure_path(dataset, method), _to_json({"reason": reason}))
+
+    def failure(self, dataset: str, method: str) -> str | None:
+        """Returns why a method last failed, if it did."""
+        try:
+            return _read_json(self._failure_path(dataset, method)).get("reason")
+        except FileNotFoundError:
+            return None
+
+    def forget_failure(self, dataset: str, method: str) -> None:
+        """Removes the stored failure, if there is one."""
+        self._failure_path(dataset, method).unlink(missing_ok=True)
+
+    def turn(self) -> contextlib.AbstractContextManager[None]:
+        """Keeps other processes from writing `results.csv`, `run.json` and the report."""
+        return take_turns(self.folder / "cells" / ".lock")
+
+    def tidy(self) -> None:
+        """Removes the temporary files of runs that were killed while writing."""
+        for pattern in (".", "cells/**", "report/**"):
+            remove_abandoned(self.folder, pattern)
+
     def write_csv(self) -> None:
         """Gathers every stored cell into `results.csv`."""
-        written: set[Path] | None = None
-        # Another process may finish a cell meanwhile. Looking again leaves the last file complete.
-        while written != (paths := set(self.folder.glob("cells/*/*/noise=*.json"))):
-            text = io.StringIO()
-            table = csv.writer(text, lineterminator="\n")
-            table.writerow([*KEY_COLUMNS, *VALUE_COLUMNS])
-            for row in sorted(
-                map(_read_row, paths), key=lambda row: [row[name] for name in KEY_COLUMNS]
-            ):
-                names = [spreadsheet_text(row["dataset"]), spreadsheet_text(row["method"])]
-                values = [
-                    "" if math.isnan(row[name]) else f"{row[name]:.7g}" for name in VALUE_COLUMNS
-                ]
-                table.writerow([*names, row["noise"], row["repeat"], *values])
-            write_text(self.folder / "results.csv", text.getvalue())
-            written = paths
+        rows: dict[Path, Row] = {}
+        # Without locks, this file may replace a fuller one from another shard, so look again.
+        # The looks are limited, or busy shards could keep this one here until they end.
+        for look in range(_LOOKS):
+            new = set(self.folder.glob("cells/*/*/noise=*.json")) - rows.keys()
+            if look and not new:
+                return
+            rows |= {path: _read_row(path) for path in new}
+            write_text(self.folder / "results.csv", _to_csv(rows.values()))
 
     def write_record(self, record: Mapping[str, Any]) -> None:
         """Writes `run.json`."""
@@ -141,6 +163,9 @@ class Store:
 
     def _folder_of(self, *names: str) -> Path:
         return self.folder.joinpath("cells", *map(file_name, names))
+
+    def _failure_path(self, dataset: str, method: str) -> Path:
+        return self._folder_of(dataset, method) / "failure.json"
 
     def _path(self, dataset: str, method: str, cell: Cell) -> Path:
         return self._folder_of(dataset, method) / f"noise={cell.noise!r},repeat={cell.repeat}.json"
@@ -151,6 +176,17 @@ def file_name(text: str) -> str:
     plain = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:48]
     digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
     return text if plain == text else f"{plain}.{digest[:10]}".lstrip(".")
+
+
+def _to_csv(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow([*KEY_COLUMNS, *VALUE_COLUMNS])
+    for row in sorted(rows, key=lambda row: [row[name] for name in KEY_COLUMNS]):
+        names = [spreadsheet_text(row["dataset"]), spreadsheet_text(row["method"])]
+        values = ["" if math.isnan(row[name]) else f"{row[name]:.7g}" for name in VALUE_COLUMNS]
+        table.writerow([*names, row["noise"], row["repeat"], *values])
+    return text.getvalue()
 
 
 def _to_json(content: Mapping[str, Any]) -> str:

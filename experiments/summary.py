@@ -32,6 +32,36 @@ def finished_rows(sweep: Sweep, store: Store) -> list[Row]:
     ]
 
 
+def stored_failures(sweep: Sweep, store: Store) -> list[Failure]:
+    """Returns what any shard failed at, unless it has been computed since."""
+    return [
+        Failure(*pair, reason)
+        for pair in sweep.pairs
+        if (reason := store.failure(*pair)) and count_missing(sweep, store, pair)
+    ]
+
+
+def gaps(sweep: Sweep, store: Store) -> list[Failure]:
+    """Returns each unfinished method, with the reason if one is known."""
+    found = []
+    for pair in sweep.pairs:
+        if missing := count_missing(sweep, store, pair):
+            cause = f" (last error: {reason})" if (reason := store.failure(*pair)) else ""
+            count = f"{missing} of {len(sweep.cells)} results are missing"
+            found.append(Failure(*pair, count + cause))
+    return found
+
+
+def count_missing(sweep: Sweep, store: Store, pair: tuple[str, str]) -> int:
+    """Returns how many cells a method lacks on a data set."""
+    return sum(not store.has(*pair, cell) for cell in sweep.cells)
+
+
+def describe_makers(rows: Sequence[Row]) -> str:
+    """Returns the devices that computed these rows."""
+    return ", ".join(sorted({row["device"] for row in rows}))
+
+
 def print_summary(sweep: Sweep, rows: Sequence[Row]) -> None:
     """Prints the mean and the sample standard deviation of the headline metrics."""
     groups: dict[str, dict[tuple[float, str], list[Row]]] = {}
@@ -116,7 +146,7 @@ def write_comparison(
         transductive=frozenset(
             label for label, method in sweep.methods.items() if method.transductive
         ),
-        device=", ".join(sorted({row["device"] for row in rows})),
+        device=describe_makers(rows),
         failures=failures,
     )
     return write_report(pd.DataFrame(rows).drop(columns=["mlgcn", "device"]), folder, study)

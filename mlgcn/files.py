@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import sys
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"
+_ABANDONED_SECONDS = 3600
 
 
 @contextlib.contextmanager
@@ -30,6 +34,32 @@ def write_text(path: Path, text: str) -> None:
     """Writes UTF-8 text atomically."""
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def remove_abandoned(folder: Path, pattern: str = ".") -> None:
+    """Removes what killed writers left in the subfolders that match `pattern`.
+
+    A recent file stays, as its writer may be alive on another machine.
+    """
+    for path in folder.glob(f"{pattern}/{_PARTIAL_FILES}"):
+        with contextlib.suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
+
+
+@contextlib.contextmanager
+def take_turns(path: Path) -> Iterator[None]:
+    """Holds a lock on `path`, which ends with the process however that dies.
+
+    Where the file system has no locks, the block runs without one.
+    """
+    with path.open("ab") as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def spreadsheet_text(text: str) -> str:

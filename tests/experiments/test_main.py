@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -18,8 +19,11 @@ from sklearn.svm import SVC
 
 import mlgcn
 from experiments import fitting
+from experiments import main as main_module
+from experiments.devices import slurm_gpus
 from experiments.main import main
 from experiments.protocol import Protocol, make_trial
+from experiments.store import Store
 from mlgcn import memory
 from mlgcn.metrics import METRICS
 
@@ -59,7 +63,9 @@ def test_a_comparison_writes_a_table_results_a_record_and_a_report(toy, tmp_path
     table = pd.read_csv(out / "results.csv")
     assert list(table) == [*KEYS, *METRICS, "fit_seconds", "predict_seconds"]
     losses = table[table["method"] == GCN]["hamming_loss"]
-    assert f"{losses.mean():.3f} ± {losses.std():.3f}" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed.startswith("Devices: 3 x cpu\n")
+    assert f"{losses.mean():.3f} ± {losses.std():.3f}" in printed
     record = json.loads((out / "run.json").read_text())
     assert (record["device_count"], record["methods"][GCN]["epochs"]) == (3, 15)
     assert record["datasets"]["toy"]["sha256"] == mlgcn.load_dataset(tmp_path / "toy.npz").sha256()
@@ -206,6 +212,71 @@ def test_shards_add_up_to_a_single_run(toy, tmp_path, capsys):
     assert main([*arguments, out, "--shard=1/3"]) == main([*arguments, out, "--nocompute"]) == 0
     main([*arguments, f"--out={tmp_path / 'whole'}"])
     pd.testing.assert_frame_equal(results(tmp_path / "shards"), results(tmp_path / "whole"))
+
+
+def test_a_shards_failure_is_kept_until_its_work_is_done(toy, tmp_path, capsys, monkeypatch):
+    arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
+
+    def failures():
+        return json.loads((tmp_path / "run.json").read_text())["failures"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "evaluate", lambda *arrays: 1 / 0)
+        assert main([*arguments, "--shard=0/2"]) == 1
+    assert main([*arguments, "--shard=1/2"]) == 0
+    assert [failure["method"] for failure in failures()] == ["prior"]
+    assert main([*arguments, "--nocompute"]) == 1
+    assert "4 of 8 results are missing (last error: ZeroDivision" in capsys.readouterr().err
+    assert main([*arguments, "--shard=0/2"]) == 0
+    assert failures() == list(tmp_path.rglob("failure.json")) == []
+
+
+def test_the_report_waits_for_another_process_that_is_writing(toy, tmp_path, monkeypatch):
+    def write_while_a_rival_waits(*_):
+        rivals.append(pool.submit(take_a_turn))
+        with pytest.raises(TimeoutError):
+            rivals[0].result(timeout=0.2)
+
+    def take_a_turn():
+        with Store(tmp_path).turn():
+            return "had its turn"
+
+    rivals = []
+    monkeypatch.setattr(main_module, "write_comparison", write_while_a_rival_waits)
+    with ThreadPoolExecutor(1) as pool:
+        assert main([*toy, "--methods=prior,br", "--report", f"--out={tmp_path}"]) == 0
+    assert rivals[0].result() == "had its turn"
+
+
+def test_a_later_shard_keeps_claims_and_removes_only_abandoned_files(toy, tmp_path):
+    arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
+    main([*arguments, "--shard=0/2"])
+    claim, name = tmp_path / "cells/protocol.json", f".{'a' * 32}.partial"
+    abandoned = [tmp_path / name, tmp_path / "cells/toy/prior" / name]
+    mine, recent = tmp_path / ".mine.partial", tmp_path / "cells" / name
+    for path in [*abandoned, mine, claim]:
+        path.touch()
+        os.utime(path, (0, 0))
+    recent.touch()
+    assert main([*arguments, "--shard=1/2"]) == 0
+    assert set(tmp_path.rglob("*.partial")) == {mine, recent}
+    assert claim.stat().st_mtime == 0
+
+
+@pytest.mark.parametrize(
+    ("visible", "tasks", "chosen", "expected"),
+    [
+        ("3", "8", "", [0]),
+        ("0,1,2,3", "2", "", [0, 1, 2, 3]),
+        ("0,1,2,3", "8", "", None),
+        ("0,1,2,3", "2", "1", None),
+        ("", "2", "", None),
+    ],
+)
+def test_a_slurm_task_takes_the_gpus_that_are_its_own(visible, tasks, chosen, expected):
+    variables = {"CUDA_VISIBLE_DEVICES": visible, "JAX_LOCAL_DEVICE_IDS": chosen}
+    assert slurm_gpus(variables) is None
+    assert slurm_gpus(variables | {"SLURM_STEP_NUM_NODES": "2", "SLURM_NTASKS": tasks}) == expected
 
 
 def test_two_hosts_each_take_their_share(toy, tmp_path):
