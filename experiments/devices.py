@@ -84,8 +84,10 @@ def require_accelerator(name: str) -> None:
     """Raises `InputError` unless JAX runs on this kind of device: cpu, cuda or tpu."""
     try:
         found = jax.default_backend() == _PLATFORMS[name]
-    except RuntimeError as error:
-        raise InputError(f"no {name} device was found: {error}") from error
+    except (RuntimeError, AssertionError) as error:
+        # With JAX_PLATFORMS=cuda and no GPU, JAX fails an assertion that has no message.
+        cause = str(error) or "JAX could start none of JAX_PLATFORMS"
+        raise InputError(f"no {name} device was found: {cause}") from error
     if not found:
         raise InputError(f"no {name} device was found; JAX sees {describe_devices()}")
 

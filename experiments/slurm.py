@@ -63,7 +63,7 @@ def submit_sweep(arguments: Sequence[str]) -> int:
     claim_folder(sweep, Store(folder))
     logs.mkdir(exist_ok=True)  # Slurm does not make the folder of a log.
     array_id, cluster = sbatch.submit(array)
-    print(one_line(f"Submitted array {array_id} of {shards} shards; logs: {logs}"), flush=True)
+    print(one_line(f"Submitted array {array_id}, shards 0-{shards - 1}; logs: {logs}"), flush=True)
     if cluster:
         report_options.append(f"--clusters={cluster}")
     return _submit_report(_report_job(experiment, array_id, logs, report_options), folder)
@@ -112,7 +112,7 @@ def _checked_sweep(values: flags.FlagValues, download: bool) -> Sweep:
     if not download and any(values.dataset):
         # A catalogue name is known to be good. The bundled set stands in if there is no file.
         files = [source for source in values.dataset if source and source not in CATALOGUE_NAMES]
-        values.dataset = files or ["yeast"]
+        values["dataset"].value = files or ["yeast"]
     sweep = read_sweep(values)
     _ = sweep.splits  # Refuses more folds than rows.
     return sweep

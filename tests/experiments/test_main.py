@@ -327,6 +327,16 @@ def test_a_mistake_gets_one_clear_line(toy, tmp_path, capsys, argument, message)
     assert message in line
 
 
+def test_a_platform_that_jax_cannot_start_gets_one_line(monkeypatch, capsys):
+    def fail():
+        raise AssertionError
+
+    monkeypatch.setattr(jax, "default_backend", fail)
+    assert main(["--accelerator=cuda"]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "no cuda device" in line
+
+
 def test_help_lists_flags_and_methods(capsys):
     assert main(["--help"]) == 0
     out = capsys.readouterr().out
