@@ -13,12 +13,19 @@ import numpy as np
 
 from mlgcn.data import Dataset
 from mlgcn.errors import InputError
+from mlgcn.execution import fit_state, predict_rows
 from mlgcn.methods.base import GraphMethod, Method, Prediction, State
+from mlgcn.methods.searching import SearchingMethod
 from mlgcn.metrics import evaluate
 from mlgcn.preparation import check_size, constant_labels, finish, usable_rows
+from mlgcn.spreading import LEAST_ROWS_TO_SPREAD
 
 from .batching import Layout, choose_layout, run_batch, stack, unstack
 from .protocol import Split, Trial, make_trial
+from .references import ScikitLearner
+
+# Rows, features and labels.
+Size = tuple[int, int, int]
 
 
 class Cell(NamedTuple):
@@ -84,6 +91,21 @@ class Job:
             return [Fit(repeat, (level,)) for repeat in levels for level in levels[repeat]]
         return [Fit(repeat, tuple(levels[repeat])) for repeat in levels]
 
+    def fits_by_shape(self, cells: Sequence[Cell]) -> dict[tuple[Size, int], list[Fit]]:
+        """Groups `fits` by the size of the training set and the number of test rows."""
+        groups = defaultdict(list)
+        for fit in self.fits(cells):
+            train, test, _ = self.splits[fit.repeat]
+            n = int(usable_rows(self.method, self.data.y[train]).sum())
+            n += len(test) * self.method.transductive
+            groups[(n, self.data.x.shape[1], self.data.y.shape[1]), len(test)].append(fit)
+        return groups
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        """Raises `InputError` if the fits for these cells cannot suit the data or the memory."""
+        for size, _ in self.fits_by_shape(cells):
+            check_size(self.method, *size)
+
 
 def run_job(
     job: Job, cells: Sequence[Cell], pending: Sequence[Cell]
@@ -104,26 +126,27 @@ def run_job(
 
 
 def _outcomes(job: Job, cells: Sequence[Cell], pending: Sequence[Cell]) -> Iterator[Outcome]:
-    d, c = job.data.x.shape[1], job.data.y.shape[1]
-    by_shape = defaultdict(list)
-    for fit in job.fits(pending):
-        split = job.splits[fit.repeat]
-        n = int(
-            usable_rows(job.method, job.data.y[split.train]).sum()
-        ) + job.method.transductive * len(split.test)
-        check_size(job.method, n, d, c)
-        by_shape[n, len(split.test)].append(fit)
-
     job = dataclasses.replace(job, method=_settle(job, cells))
-    for (n, _), fits in by_shape.items():
-        check_size(job.method, n, d, c)
-        layout = choose_layout(len(fits), job.method.working_bytes(n, d, c), job.width)
-        if not job.method.traceable:
+    job.check(pending)
+    for (size, _), fits in job.fits_by_shape(pending).items():
+        layout = choose_layout(len(fits), job.method.working_bytes(*size), job.width)
+        if _runs_alone(job, size[0], layout):
             for fit in fits:
                 yield from _run_alone(job, fit)
-            continue
-        for start in range(0, len(fits), layout.size):
-            yield from _run_together(job, fits[start : start + layout.size], layout)
+        else:
+            for start in range(0, len(fits), layout.size):
+                yield from _run_together(job, fits[start : start + layout.size], layout)
+
+
+def _runs_alone(job: Job, n: int, layout: Layout) -> bool:
+    """Tells whether fits go one by one, so that a large search can spread over the devices.
+
+    On a CPU such a fit keeps all cores busy, so several at once would only multiply the memory.
+    """
+    searches = isinstance(job.method, SearchingMethod | GraphMethod)
+    gains_nothing = layout.size == 1 or jax.default_backend() == "cpu"
+    large = searches and n >= LEAST_ROWS_TO_SPREAD and gains_nothing and job.width is None
+    return large or not job.method.traceable
 
 
 def _settle(job: Job, cells: Sequence[Cell]) -> Method:
@@ -136,18 +159,25 @@ def _settle(job: Job, cells: Sequence[Cell]) -> Method:
 
 
 def _run_alone(job: Job, fit: Fit) -> Iterator[Outcome]:
-    # The methods that cannot be traced use scikit-learn, whose import is no part of their time.
-    importlib.import_module("sklearn.ensemble")
-    trial = job.trial(fit.repeat)
-    x, y = job.training_set(trial, fit.levels[0])
+    if not job.method.traceable:
+        # Those methods use scikit-learn, whose import is no part of their time.
+        importlib.import_module("sklearn.ensemble")
+    method, trial = job.method, job.trial(fit.repeat)
+    key, rows = _key(job.seed, fit.repeat), job.training_set(trial, fit.levels[0])
     start = time.perf_counter()
-    state = jax.block_until_ready(_fit(job.method, np.array([job.seed, fit.repeat]), x, y))
+    state = (
+        method.fit(key, *rows)
+        if isinstance(method, ScikitLearner)
+        else fit_state(method, key, *rows)
+    )
+    jax.block_until_ready(state)
     fit_seconds = time.perf_counter() - start
     for level in fit.levels:
         queries, start = trial.noisy_test(level), time.perf_counter()
-        prediction = jax.device_get(
-            _predict(job.method.settle_queries(state, queries), state, queries)
-        )
+        if isinstance(method, ScikitLearner) or method.transductive:
+            prediction = jax.device_get(_predict(method, state, queries))
+        else:
+            prediction = predict_rows(method, state, queries)
         seconds = time.perf_counter() - start
         yield Outcome(Cell(level, fit.repeat), trial, prediction, fit_seconds, seconds)
 
@@ -177,9 +207,12 @@ def _run_together(job: Job, fits: Sequence[Fit], layout: Layout) -> Iterator[Out
                 yield Outcome(Cell(level, fit.repeat), trial, prediction, *timings)
 
 
+def _key(seed: Any, repeat: Any) -> jax.Array:
+    return jax.random.fold_in(jax.random.key(seed), repeat)
+
+
 def _fit(method: Method, seed_and_repeat: Any, x: Any, y: Any) -> State:
-    key = jax.random.fold_in(jax.random.key(seed_and_repeat[0]), seed_and_repeat[1])
-    return method.fit(key, x, y)
+    return method.fit(_key(*seed_and_repeat), x, y)
 
 
 def _predict(method: Method, state: State, queries: Any) -> Prediction:

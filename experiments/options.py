@@ -10,6 +10,7 @@ import numpy as np
 from absl import flags
 
 from mlgcn.data import CATALOGUE_NAMES, Dataset, load_dataset
+from mlgcn.data.catalogue import in_catalogue
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.gcn import GCN
 from mlgcn.settings import Rule, Settings
@@ -42,7 +43,11 @@ def define_flags() -> flags.FlagValues:
 
     define = section("What to run")
     define(
-        flags.DEFINE_list, "dataset", "yeast", f"Paths, or any of: {', '.join(CATALOGUE_NAMES)}."
+        flags.DEFINE_list,
+        "dataset",
+        "yeast",
+        f"Paths, or any of: {', '.join(CATALOGUE_NAMES)}. The last takes a size, as in "
+        "synthetic:rows=30303:features=1024:labels=6.",
     )
     define(
         flags.DEFINE_list,
@@ -188,7 +193,7 @@ def _load(values: flags.FlagValues) -> dict[str, Dataset]:
     sources = _items(values, "dataset")
     for source in sources:
         # In a list of both kinds, the flags about a file's columns are meant for the files.
-        is_listed_name = source in CATALOGUE_NAMES and not set(sources) <= set(CATALOGUE_NAMES)
+        is_listed_name = in_catalogue(source) and not all(map(in_catalogue, sources))
         data = load_dataset(
             source, data_dir=values.data_dir, **({} if is_listed_name else file_options)
         )

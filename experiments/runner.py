@@ -1,5 +1,6 @@
 """Runs what a sweep still lacks, and stores each cell as it is finished."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,62 +27,78 @@ class Failure(NamedTuple):
     reason: str
 
 
-def claim_folder(sweep: Sweep, store: Store) -> None:
-    """Records what the sweep is made with, unless the folder holds results that disagree."""
-    claims = {
-        claim.path: claim for pair in sweep.pairs for claim in _claims(sweep, store, *pair)
-    }.values()
-    for claim in claims:
+def check_folder(sweep: Sweep, store: Store) -> None:
+    """Raises `InputError` if the folder holds results that disagree with the sweep."""
+    for claim in _all_claims(sweep, store):
         claim.check()
-    for claim in claims:
+
+
+def claim_folder(sweep: Sweep, store: Store) -> None:
+    """Records what the sweep is made with, after `check_folder`."""
+    check_folder(sweep, store)
+    for claim in _all_claims(sweep, store):
         claim.write()
 
 
 def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None) -> list[Failure]:
     """Computes this shard's missing cells. A method that fails is reported, and the rest go on."""
-    pending = {
-        pair: missing
-        for pair, cells in sweep.share(shard).items()
-        if (missing := [cell for cell in cells if not store.has(*pair, cell)])
-    }
-    failures = []
-    with progress_bar(sum(map(len, pending.values()))) as progress:
+    failures: list[Failure] = []
+    pending = {}
+    # What cannot fit, or will be slow, is told now and not when its turn comes.
+    for (dataset, label), cells in sweep.share(shard).items():
+        if missing := [cell for cell in cells if not store.has(dataset, label, cell)]:
+            data, splits = sweep.datasets[dataset], sweep.splits[dataset]
+            job = Job(sweep.methods[label], data, splits, sweep.protocol.seed, width)
+            with _noting_failure(failures, dataset, label):
+                job.check(missing)
+                pending[dataset, label] = job, missing
+
+    with progress_bar(sum(len(cells) for _, cells in pending.values())) as progress:
         [bar] = progress.task_ids
-        for number, ((dataset, label), cells) in enumerate(pending.items(), 1):
+        for number, ((dataset, label), (job, cells)) in enumerate(pending.items(), 1):
             subject, start = one_line(f"{label} on {dataset}"), time.perf_counter()
             progress.update(bar, description=subject)
-            try:
-                for _ in _compute_cells(sweep, store, dataset, label, cells, width):
+            with _noting_failure(failures, dataset, label):
+                for _ in _compute_cells(sweep, store, label, job, cells):
                     progress.advance(bar)
-            except OSError:
-                raise
-            except Exception as error:  # A user's estimator or the device can raise anything.
-                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-                failures.append(Failure(dataset, label, one_line(f"{kind}{error}")))
-                say(f"error: {subject}: {kind}{error}")
-                continue
-            if progress.disable:
-                seconds = time.perf_counter() - start
-                say(f"[{number}/{len(pending)}] {subject}: {len(cells)} results in {seconds:.1f} s")
+                if progress.disable:
+                    took = f"{len(cells)} results in {time.perf_counter() - start:.1f} s"
+                    say(f"[{number}/{len(pending)}] {subject}: {took}")
     return failures
 
 
+@contextlib.contextmanager
+def _noting_failure(failures: list[Failure], dataset: str, label: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:  # A user's estimator or the device can raise anything.
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        failures.append(Failure(dataset, label, one_line(f"{kind}{error}")))
+        say(f"error: {label} on {dataset}: {kind}{error}")
+
+
 def _compute_cells(
-    sweep: Sweep, store: Store, dataset: str, label: str, cells: list[Cell], width: int | None
+    sweep: Sweep, store: Store, label: str, job: Job, cells: list[Cell]
 ) -> Iterator[Cell]:
     """Yields each cell once it is stored."""
-    data, splits = sweep.datasets[dataset], sweep.splits[dataset]
-    job = Job(sweep.methods[label], data, splits, sweep.protocol.seed, width)
+    dataset = job.data.name
     claims = _claims(sweep, store, dataset, label)
     with ThreadPoolExecutor(1) as background:
         # Compiling the first fit leaves a core idle, which can compile the metrics meanwhile.
-        zeros = np.zeros((len(splits[0].test), data.y.shape[1]))
+        zeros = np.zeros((len(job.splits[0].test), job.data.y.shape[1]))
         background.submit(evaluate, zeros, zeros, zeros)
         for cell, values in run_job(job, sweep.cells, cells):
             for claim in claims:
                 claim.confirm()
             store.put(dataset, label, cell, values, describe_devices())
             yield cell
+
+
+def _all_claims(sweep: Sweep, store: Store) -> list[Claim]:
+    claims = (claim for pair in sweep.pairs for claim in _claims(sweep, store, *pair))
+    return list({claim.path: claim for claim in claims}.values())
 
 
 def _claims(sweep: Sweep, store: Store, dataset: str, label: str) -> list[Claim]:

@@ -1,25 +1,21 @@
 """A fitted model: a method's state, with all that leads from raw features to labels."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from mlgcn.data import Schema
 from mlgcn.decisions import Decision, best_f1_threshold
 from mlgcn.errors import InputError, notify
+from mlgcn.execution import fit_state, in_blocks, predict_rows
 from mlgcn.methods import method_name
 from mlgcn.methods.base import GraphMethod, Method, State
 from mlgcn.preparation import Scaling, check_size, constant_labels, finish, usable_rows
 from mlgcn.stratification import stratified_parts
 
-# New rows go through in blocks of one size: any batch then reuses one compiled program, and
-# memory does not grow with it.
-_BLOCK_ROWS = 256
 _TUNING_FOLDS = 3
 
 
@@ -69,10 +65,8 @@ class Model:
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores and the boolean labels [m, c] of raw rows [m, d]."""
-        blocks = self._in_blocks(type(self.method).predict, x)
-        scores, labels = finish(
-            self.method, self.constants, *map(np.concatenate, zip(*blocks, strict=True))
-        )
+        prediction = predict_rows(self.method, self.state, x, self.scaling.apply)
+        scores, labels = finish(self.method, self.constants, *prediction)
         return scores, self.decision.apply(scores, labels, self.thresholds)
 
     def explain(self, x: np.ndarray) -> Explanation:
@@ -81,25 +75,15 @@ class Model:
             raise InputError(
                 f"only graph methods can explain, and this is {method_name(self.method)}"
             )
-        blocks = self._in_blocks(type(self.method).neighbours, x)
+        blocks = list(
+            in_blocks(type(self.method).neighbours, self.method, self.state, x, self.scaling.apply)
+        )
         width = max(weights.shape[1] for _, weights in blocks)
         rows, weights = (
             np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
             for parts in zip(*blocks, strict=True)
         )
         return Explanation(rows, weights, self.training_labels[rows])
-
-    def _in_blocks(
-        self, function: Callable[..., Any], x: np.ndarray
-    ) -> list[tuple[np.ndarray, ...]]:
-        results = []
-        for start in range(0, len(x), _BLOCK_ROWS):
-            rows = self.scaling.apply(x[start : start + _BLOCK_ROWS])
-            block = np.pad(rows, ((0, _BLOCK_ROWS - len(rows)), (0, 0)), "edge")
-            method = self.method.settle_queries(self.state, block)
-            result = _compiled(function)(method, self.state, block)
-            results.append(tuple(np.asarray(part)[: len(rows)] for part in result))
-        return results
 
 
 def fit_model(
@@ -121,8 +105,7 @@ def fit_model(
     scaled = scaling.apply(x)
     method = method.settle(scaled, y)
     check_size(method, n, d, c)
-    fit = _compiled(type(method).fit) if method.traceable else type(method).fit
-    state = jax.device_put(fit(method, jax.random.key(seed), jnp.asarray(scaled), jnp.asarray(y)))
+    state = fit_state(method, jax.random.key(seed), scaled, y)
 
     is_graph = isinstance(method, GraphMethod)
     names = names if is_graph else Names(names.schema, names.labels)
@@ -172,8 +155,3 @@ def _tune_thresholds(
             ) from error
         scores[held] = model.predict(x[held])[0]
     return np.array([best_f1_threshold(*label) for label in zip(y.T, scores.T, strict=True)])
-
-
-@functools.cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(function, static_argnums=0)

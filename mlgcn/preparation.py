@@ -2,14 +2,17 @@
 
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.memory import require_memory
+from mlgcn.memory import require_memory, require_room, used_bytes
 from mlgcn.methods.base import Method
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
 _FARTHEST = 1e12
+# Scaling by blocks spares a float64 copy of all rows.
+_BLOCK_ROWS = 1024
 
 
 class Scaling(NamedTuple):
@@ -31,10 +34,12 @@ class Scaling(NamedTuple):
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """Fills and scales rows [m, d]. Only the result is float32, so an offset is harmless."""
-        scaled = np.where(np.isnan(x), self.fill, x)
-        scaled -= self.minimum
-        scaled /= self.range
-        return scaled.clip(-_FARTHEST, _FARTHEST, out=scaled).astype(np.float32)
+        scaled = np.empty(x.shape, np.float32)
+        for start in range(0, len(x), _BLOCK_ROWS):
+            rows = x[start : start + _BLOCK_ROWS]
+            shifted = np.where(np.isnan(rows), self.fill, rows) - self.minimum
+            scaled[start : start + _BLOCK_ROWS] = (shifted / self.range).clip(-_FARTHEST, _FARTHEST)
+        return scaled
 
 
 def usable_rows(method: Method, y: np.ndarray) -> np.ndarray:
@@ -54,11 +59,14 @@ def usable_rows(method: Method, y: np.ndarray) -> np.ndarray:
 def check_size(method: Method, n: int, d: int, c: int) -> None:
     """Raises `InputError` if a settled method cannot fit n rows, d features and c labels."""
     method.check(n, d, c)
-    require_memory(
-        method.working_bytes(n, d, c),
-        f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method",
-        method.memory_advice,
-    )
+    needed = method.working_bytes(n, d, c)
+    what = f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method"
+    device = jax.local_devices()[0]
+    # A CPU device keeps no statistics.
+    if method.traceable and (room := (device.memory_stats() or {}).get("bytes_limit")):
+        require_room(needed, what, method.memory_advice, f"the {device.device_kind}", room)
+    else:
+        require_memory(used_bytes() + needed, what, method.memory_advice)
 
 
 def constant_labels(y: np.ndarray) -> np.ndarray:

@@ -131,7 +131,7 @@ def split_variant(text: str) -> tuple[str, dict[str, str]]:
         key, equals, value = (piece.strip() for piece in part.partition("="))
         if not equals or key in typed:
             raise InputError(
-                f"cannot read {text!r}: give each setting once, as in gcn:k=30:hidden=128"
+                f"cannot read {text!r}: give each setting once, as in {name}:SETTING=VALUE"
             )
         typed[key] = value
     return name, typed

@@ -57,4 +57,4 @@ def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
 def _remove_earlier_report(folder: Path) -> None:
     for pattern in ("report.md", *_OWN_FILES):
         for path in list(folder.glob(pattern)):
-            path.unlink()
+            path.unlink(missing_ok=True)

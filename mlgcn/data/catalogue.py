@@ -13,9 +13,11 @@ from mlgcn.data.download import fetch
 from mlgcn.data.labels import select_labels
 from mlgcn.data.readers import read_table
 from mlgcn.data.readers.source import Source
+from mlgcn.data.synthetic import Synthetic
 from mlgcn.data.table import NumberColumn, Table, number_columns
 from mlgcn.data.training_rows import to_dataset
-from mlgcn.errors import Notice
+from mlgcn.errors import InputError, Notice
+from mlgcn.settings import split_variant
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,11 +142,21 @@ BENCHMARKS = {
     ),
 }
 
-CATALOGUE_NAMES: tuple[str, ...] = ("yeast", *BENCHMARKS, "ar_face")
+CATALOGUE_NAMES: tuple[str, ...] = ("yeast", *BENCHMARKS, "ar_face", "synthetic")
+
+
+def in_catalogue(source: str) -> bool:
+    """Tells a name, which for `synthetic` may carry settings, from a path."""
+    return source in CATALOGUE_NAMES or source.startswith("synthetic:")
 
 
 def load_benchmark(name: str, data_dir: Path | None) -> Dataset:
-    """Loads one of `CATALOGUE_NAMES`, looking for its files in `data_dir` first."""
+    """Loads what is `in_catalogue`, looking for its files in `data_dir` first."""
+    if name.startswith("synthetic"):
+        try:
+            return Synthetic.from_text(split_variant(name)[1]).generate()
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
     if name == "yeast":
         return _load_yeast()
     if name == "ar_face":

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mlgcn.data.catalogue import CATALOGUE_NAMES, load_benchmark
+from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.labels import LabelChoice
 from mlgcn.data.new_rows import to_rows
@@ -26,7 +26,7 @@ def load_dataset(
     """Loads a data set of the catalogue, or a file.
 
     Args:
-        source: One of `CATALOGUE_NAMES`, or a path.
+        source: One of `CATALOGUE_NAMES`, a size such as `synthetic:rows=50000`, or a path.
         labels: The label columns: names or globs, in a list or between commas; or a count, 6 for
             the first six columns and -6 for the last six. Not needed if the file marks its labels.
         tags: The one column that holds each row's tags, instead of `labels`.
@@ -38,7 +38,7 @@ def load_dataset(
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
     """
-    if isinstance(source, str) and source in CATALOGUE_NAMES:
+    if isinstance(source, str) and in_catalogue(source):
         if any(option is not None for option in (labels, tags, id)):
             raise InputError(
                 f"{source} comes with its labels; labels=, tags= and id= (--labels, --tags, --id) "

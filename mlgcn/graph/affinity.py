@@ -15,7 +15,8 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from mlgcn.errors import InputError
-from mlgcn.graph.neighbours import nearest
+from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.graph.search import SEARCHES, check_search, nearest_others, require_exact
 from mlgcn.memory import require_memory
 from mlgcn.settings import Rule
 from mlgcn.validation import check_features
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 # An edge's index and weight, its transposed copy and the sort that makes that copy.
 BYTES_PER_EDGE = 48
+# A feature as given and centred, both in float64, and in float32.
+_BYTES_PER_FEATURE = 20
 _TIE_TOLERANCE = 1e-6
 _TRIAL_QUERIES = 64
 
@@ -85,6 +88,20 @@ def weights_by_beta(distances: Array, beta: float | Array) -> Array:
     )
 
 
+def candidate_count(width: int, beta: float | None) -> int:
+    """Returns how many neighbours `weigh` needs. With k, the one after the last sets its beta."""
+    return width + (beta is None)
+
+
+@jax.jit
+def weigh(neighbours: Neighbours, beta: float | None) -> Graph:
+    """Gives each row its Eq. 1 weights over its `candidate_count` nearest."""
+    indices, distances = neighbours
+    if beta is None:
+        return Graph(indices[:, :-1], jax.vmap(weights_by_k)(distances))
+    return Graph(indices, jax.vmap(weights_by_beta, (0, None))(distances, beta))
+
+
 @jax.jit(static_argnames="width")
 def connect(
     rows: Array, queries: Array, width: int, beta: float | None, exclude: Array | None = None
@@ -98,11 +115,7 @@ def connect(
         beta: One beta for all rows, or None.
         exclude: As for `nearest`.
     """
-    if beta is None:
-        indices, distances = nearest(rows, queries, width + 1, exclude)
-        return Graph(indices[:, :-1], jax.vmap(weights_by_k)(distances))
-    indices, distances = nearest(rows, queries, width, exclude)
-    return Graph(indices, jax.vmap(weights_by_beta, (0, None))(distances, beta))
+    return weigh(nearest(rows, queries, candidate_count(width, beta), exclude), beta)
 
 
 def support_width(rows: Array, queries: Array, beta: float, exclude: Array | None = None) -> int:
@@ -138,13 +151,16 @@ def check_graph_size(n: int, k: int, beta: float | None) -> None:
         raise InputError(f"k={k} is too large for {n} rows; valid: 1 to {n - 2}")
 
 
-def learn_graph(x: ArrayLike, k: int | None = None, beta: float | None = None) -> Graph:
+def learn_graph(
+    x: ArrayLike, k: int | None = None, beta: float | None = None, search: str = "exact"
+) -> Graph:
     """Learns the sparse graph S of Eq. 1 over the rows of `x`.
 
     Args:
         x: Features [n, d], used as given.
         k: Neighbours per row, at most n - 2. The default is 10.
         beta: Instead of `k`, one beta for all rows; larger gives more neighbours.
+        search: "exact", or for many rows "approximate", which needs faiss-cpu and `k`.
 
     Example:
         >>> learn_graph([[0], [1], [3], [7]], beta=8).to_scipy().toarray()[0]
@@ -154,15 +170,23 @@ def learn_graph(x: ArrayLike, k: int | None = None, beta: float | None = None) -
         raise InputError("give k or beta, not both")
     k = Rule(int, at_least=1).check("k", 10 if k is None else k)
     beta = Rule(float, above=0, optional=True).check("beta", beta)
+    search = Rule(str, choices=SEARCHES).check("search", search)
+    require_exact(search, beta)
     x = check_features(x)
     check_graph_size(len(x), k, beta)
+    check_search(search, *x.shape)
+    require_memory(
+        x.size * _BYTES_PER_FEATURE + len(x) * k * BYTES_PER_EDGE,
+        f"a graph with k={k}",
+        "lower k, or use fewer rows",
+    )
 
     centred = x - x.mean(axis=0)
     # A power of two changes no digit, and keeps the squares within float32's range.
-    unit = 2.0 ** np.frexp(np.abs(centred).max())[1]
-    rows, itself = jnp.asarray(centred / unit, jnp.float32), jnp.arange(len(x))
-    if beta is None:
-        require_memory(len(x) * k * BYTES_PER_EDGE, f"a graph with k={k}", "lower k")
-        return connect(rows, rows, k, None, itself)
-    scaled_beta = float(beta / unit**2)
-    return connect(rows, rows, support_width(rows, rows, scaled_beta, itself), scaled_beta, itself)
+    unit = 2.0 ** np.frexp(max(centred.max(), -centred.min()))[1]
+    rows = jnp.asarray(np.divide(centred, unit, out=centred), jnp.float32)
+    del centred
+    if beta is not None:
+        beta = float(beta / unit**2)
+        k = support_width(rows, rows, beta, jnp.arange(len(x)))
+    return weigh(nearest_others(rows, candidate_count(k, beta), search), beta)

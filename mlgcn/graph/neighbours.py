@@ -1,6 +1,7 @@
 """Exact nearest neighbours, a block of queries at a time, so that nothing is n x n."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import chex
@@ -11,6 +12,13 @@ from jax import Array
 from mlgcn.blocks import map_in_blocks
 
 _NOWHERE = -1e37
+# Beyond this, a block would hold too few queries to keep its product efficient.
+_MOST_ROWS_AT_ONCE = 2**16
+# A block's products with this many rows stay in a CPU's cache.
+_TILE_ROWS = 1024
+
+# From a query to the rows that may be its nearest, and how close each is; greater is nearer.
+_Shortlist = Callable[[Array], tuple[Array, Array]]
 
 
 class Neighbours(NamedTuple):
@@ -32,33 +40,75 @@ def nearest(rows: Array, queries: Array, count: int, exclude: Array | None = Non
             search by index, because its duplicates lie at distance zero too.
     """
     chex.assert_rank([rows, queries], 2)
-    n, d = rows.shape
     if exclude is None:
         exclude = jnp.full(len(queries), -1)
-
     # Selection costs more per row than the product does, so it runs in two short stages. The rows
     # are dealt into groups, and the nearest lie in the groups with the nearest best members.
-    group_size = max(math.isqrt(n // (count + 1)), 1)
-    groups = -(-n // group_size)
-    kept_groups = min(count + 1, groups)
-    # With this last column, a product is -|q - r|^2 / 2 up to a constant for each query.
-    table = jnp.column_stack([rows, -jnp.sum(rows**2, axis=1) / 2])
-    table = jnp.pad(table, ((0, groups * group_size - n), (0, 0))).at[n:, d].set(_NOWHERE)
+    plan = _at_once if len(rows) <= _MOST_ROWS_AT_ONCE else _by_tiles
+    shortlist, row_elements = plan(rows, count + 1)
 
     def search(query: Array, excluded: Array) -> Neighbours:
-        # GPUs and TPUs round the operands unless they are told not to.
-        closeness = jnp.dot(jnp.append(query, 1), table.T, precision="highest")
-        best_groups = _largest(closeness.reshape(group_size, groups).max(axis=0), kept_groups)
-        members = (best_groups + groups * jnp.arange(group_size)[:, None]).ravel()
-        indices = members[
-            _largest(jnp.where(members == excluded, -jnp.inf, closeness[members]), count)
-        ]
-        # The expansion above cancels for close pairs, so the chosen few are measured directly.
+        members, closeness = shortlist(query)
+        indices = members[_largest(jnp.where(members == excluded, -jnp.inf, closeness), count)]
+        # `_closeness` cancels for close pairs, so the chosen few are measured directly.
         distances = jnp.sum((rows[indices] - query) ** 2, axis=1)
         distances, indices = jax.lax.sort((distances, indices), num_keys=2)
         return Neighbours(indices, distances)
 
-    return map_in_blocks(search, queries, exclude, row_elements=max(n, count * d))
+    row_elements = max(row_elements, count * rows.shape[1])
+    return map_in_blocks(search, queries, exclude, row_elements=row_elements)
+
+
+def _at_once(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
+    """Shortlists from one product with all rows. Also returns the numbers held for each query."""
+    n = len(rows)
+    size = max(math.isqrt(n // kept_groups), 1)
+    groups = -(-n // size)
+    table = _table(rows, jnp.arange(groups * size))
+
+    def shortlist(query: Array) -> tuple[Array, Array]:
+        closeness = _closeness(table, query)
+        best = _largest(closeness.reshape(size, groups).max(axis=0), min(kept_groups, groups))
+        members = (best + groups * jnp.arange(size)[:, None]).ravel()
+        return members, closeness[members]
+
+    return shortlist, n
+
+
+def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
+    """Like `_at_once`, but keeps only each group's best, and revisits the groups that it picks."""
+    n, d = rows.shape
+    # This size makes the groups to select from as many as the numbers to revisit.
+    size = max(math.isqrt(n // (kept_groups * d)), 1)
+    groups_per_tile = -(-_TILE_ROWS // size)
+    tile = jnp.arange(size * groups_per_tile)
+    starts = jnp.arange(0, n, len(tile))
+    groups = len(starts) * groups_per_tile
+
+    def shortlist(query: Array) -> tuple[Array, Array]:
+        def best_in_tile(start: Array) -> Array:
+            return _closeness(_table(rows, start + tile), query).reshape(size, -1).max(axis=0)
+
+        best = _largest(jax.lax.map(best_in_tile, starts).ravel(), min(kept_groups, groups))
+        firsts = starts[best // groups_per_tile] + best % groups_per_tile
+        members = (firsts + groups_per_tile * jnp.arange(size)[:, None]).ravel()
+        distances = jnp.sum((rows.at[members].get(mode="clip") - query) ** 2, axis=1)
+        return members, jnp.where(members < n, -distances, _NOWHERE)
+
+    return shortlist, max(groups, kept_groups * size * d)
+
+
+def _table(rows: Array, numbers: Array) -> Array:
+    """Returns these rows with -|r|^2 / 2 as a last column. Those past the end are far away."""
+    part = rows.at[numbers].get(mode="clip")
+    last = jnp.where(numbers < len(rows), -jnp.sum(part**2, axis=1) / 2, _NOWHERE)
+    return jnp.column_stack([part, last])
+
+
+def _closeness(table: Array, query: Array) -> Array:
+    """Returns -|q - r|^2 / 2 for each row of `_table`, up to a constant."""
+    # GPUs and TPUs round the operands unless they are told not to.
+    return jnp.dot(jnp.append(query, 1), table.T, precision="highest")
 
 
 def _largest(values: Array, count: int) -> Array:

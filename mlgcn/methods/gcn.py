@@ -10,14 +10,25 @@ from jax import Array
 
 from mlgcn.errors import InputError
 from mlgcn.graph.adjacency import propagate, propagate_to_new, renormalise
-from mlgcn.graph.affinity import BYTES_PER_EDGE, Graph, check_graph_size, connect, support_width
+from mlgcn.graph.affinity import (
+    BYTES_PER_EDGE,
+    Graph,
+    candidate_count,
+    check_graph_size,
+    connect,
+    support_width,
+    weigh,
+)
+from mlgcn.graph.neighbours import Neighbours
+from mlgcn.graph.search import require_exact
 from mlgcn.methods.base import GraphMethod, Prediction, State
 from mlgcn.methods.mlp import NetworkMethod
+from mlgcn.methods.searching import SearchingMethod
 from mlgcn.settings import setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GCN(NetworkMethod, GraphMethod):
+class GCN(SearchingMethod, NetworkMethod, GraphMethod):
     """Eq. 5, sigmoid(A sigmoid(A X W0) W1), trained on Eq. 6's squared error."""
 
     k: int = setting(10, "Neighbours per row, at most the number of rows less 2.", at_least=1)
@@ -32,20 +43,20 @@ class GCN(NetworkMethod, GraphMethod):
         super().__post_init__()
         if self.beta is not None and self.k != GCN.k:
             raise InputError("give k or beta, not both")
+        require_exact(self.search, self.beta)
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        mean = x.mean(axis=0)
-        rows = x - mean
-        graph = connect(rows, rows, self._width(), self.beta, exclude=jnp.arange(len(x)))
-        adjacency = renormalise(graph, self.symmetric)
+    def neighbour_count(self) -> int:
+        return candidate_count(self._width(), self.beta)
 
-        offset = self.input_offset(x, y)
+    def fit_with_neighbours(self, key: Array, x: Array, y: Array, neighbours: Neighbours) -> State:
+        adjacency = renormalise(weigh(neighbours, self.beta), self.symmetric)
+        mean, offset = x.mean(axis=0), self.input_offset(x, y)
         inputs = propagate(adjacency, x - offset)
         state = self.fit_network(key, inputs, y, mix=functools.partial(propagate, adjacency))
         messages = self.apply_network(state["params"], inputs)
         return state | {
             "mean": mean,
-            "rows": rows,
+            "rows": x - mean,
             "offset": offset,
             "degrees": adjacency.degrees,
             "messages": messages,
@@ -67,6 +78,7 @@ class GCN(NetworkMethod, GraphMethod):
 
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k, self.beta)
+        super().check(n, d, c)
 
     def working_bytes(self, n: int, d: int, c: int) -> int:
         width = self.k if self.beta is None else self.capacity

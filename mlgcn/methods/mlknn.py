@@ -8,13 +8,14 @@ from jax import Array
 from mlgcn.errors import InputError
 from mlgcn.graph.adjacency import neighbour_sum
 from mlgcn.graph.affinity import BYTES_PER_EDGE, Graph
-from mlgcn.graph.neighbours import nearest
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.methods.base import Prediction, State
+from mlgcn.methods.searching import SearchingMethod
 from mlgcn.settings import setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class MLkNN(Method):
+class MLkNN(SearchingMethod):
     """Bayes' rule on how many of a row's k nearest training rows carry each label."""
 
     k: int = setting(10, "Neighbours, fewer than the training rows.", at_least=1)
@@ -25,15 +26,17 @@ class MLkNN(Method):
             raise InputError(
                 f"k={self.k} is too large for {n} rows; k must be below the number of rows"
             )
+        super().check(n, d, c)
 
     def working_bytes(self, n: int, d: int, c: int) -> int:
         return super().working_bytes(n, d, c) + n * self.k * BYTES_PER_EDGE
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
+    def neighbour_count(self) -> int:
+        return self.k
+
+    def fit_with_neighbours(self, key: Array, x: Array, y: Array, neighbours: Neighbours) -> State:
         n, c = y.shape
-        mean = x.mean(axis=0)
-        rows = x - mean
-        counts = self._count_positives(rows, y, rows, exclude=jnp.arange(n))
+        mean, counts = x.mean(axis=0), _count_positives(neighbours, y)
 
         def evidence(has_value: Array) -> Array:
             """P(value) P(count | value), for each count and label [k + 1, c]."""
@@ -45,18 +48,19 @@ class MLkNN(Method):
         relevant, irrelevant = evidence(y), evidence(1 - y)
         return {
             "mean": mean,
-            "rows": rows,
+            "rows": x - mean,
             "labels": y,
             "posterior": relevant / (relevant + irrelevant),
         }
 
     def predict(self, state: State, x: Array) -> Prediction:
-        counts = self._count_positives(state["rows"], state["labels"], x - state["mean"])
+        counts = _count_positives(
+            nearest(state["rows"], x - state["mean"], self.k), state["labels"]
+        )
         scores = jnp.take_along_axis(state["posterior"], counts, axis=0)
         return scores, scores > 0.5
 
-    def _count_positives(
-        self, rows: Array, y: Array, queries: Array, exclude: Array | None = None
-    ) -> Array:
-        indices = nearest(rows, queries, self.k, exclude).indices
-        return neighbour_sum(Graph(indices, jnp.ones(indices.shape)), y).astype(int)
+
+def _count_positives(neighbours: Neighbours, y: Array) -> Array:
+    indices = neighbours.indices
+    return neighbour_sum(Graph(indices, jnp.ones(indices.shape)), y).astype(int)

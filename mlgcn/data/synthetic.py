@@ -1,0 +1,83 @@
+"""`synthetic`: generated rows of any size, for measuring how methods scale.
+
+Real features lie near a curved surface of few dimensions, and so do these. A row's hidden factors
+z are standard normal, and
+
+    x = tanh(z A) + noise        y = [tanh(z B) C + noise > a cut for each label]
+
+with random A, B and C. The labels share B, so they are correlated, and their noise keeps a
+perfect score out of reach.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from mlgcn.data.dataset import Dataset
+from mlgcn.data.schema import Schema
+from mlgcn.memory import require_memory
+from mlgcn.settings import Settings, setting
+
+_CONCEPTS = 32
+_FEATURE_NOISE, _LABEL_NOISE = 0.1, 0.25
+# In standard deviations, these leave the commonest label on 40% of rows and the rarest on 10%.
+_CUTS = (0.25, 1.3)
+_BLOCK_ROWS = 1024
+# Rounding hides the last bits, in which CPUs differ, so that all nodes of a job see one data set.
+_DECIMALS = 4
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Synthetic(Settings):
+    """The recipe for one generated data set. More rows extend it, and change no earlier row."""
+
+    rows: int = setting(10_000, "Rows.", at_least=2)
+    features: int = setting(64, "Features.", at_least=1)
+    labels: int = setting(20, "Labels.", at_least=1)
+    factors: int = setting(12, "Hidden factors: the intrinsic dimension.", at_least=1, below=1025)
+    seed: int = setting(0, "The seed.", at_least=0, below=2**32)
+
+    @property
+    def name(self) -> str:
+        """`synthetic`, followed by the settings that are not at their defaults."""
+        changed = self.settings().items() - Synthetic().settings().items()
+        return "synthetic" + "".join(
+            f":{key}={value}" for key, value in self.settings().items() if (key, value) in changed
+        )
+
+    def generate(self) -> Dataset:
+        """Draws the rows, a block at a time, from NumPy's frozen generator."""
+        n, d, c = self.rows, self.features, self.labels
+        require_memory(
+            (n + 4 * _BLOCK_ROWS) * (8 * d + 8 * c),
+            "generating it",
+            "use fewer rows, features or labels",
+        )
+        normal = np.random.RandomState(self.seed).standard_normal
+        to_features = normal((self.factors, d)) / np.sqrt(self.factors)
+        to_concepts = 2 * normal((self.factors, _CONCEPTS)) / np.sqrt(self.factors)
+        to_labels = normal((_CONCEPTS, c))
+        to_labels /= np.std(
+            np.tanh(normal((_BLOCK_ROWS, self.factors)) @ to_concepts) @ to_labels, axis=0
+        )
+
+        x, y = np.empty((n, d)), np.empty((n, c), np.float32)
+        for start in range(0, n, _BLOCK_ROWS):
+            factors = normal((_BLOCK_ROWS, self.factors))
+            features = np.tanh(factors @ to_features) + _FEATURE_NOISE * normal((_BLOCK_ROWS, d))
+            affinities = np.tanh(factors @ to_concepts) @ to_labels
+            labels = affinities + _LABEL_NOISE * normal((_BLOCK_ROWS, c)) > np.linspace(*_CUTS, c)
+            x[start : start + _BLOCK_ROWS] = features[: n - start].round(_DECIMALS)
+            y[start : start + _BLOCK_ROWS] = labels[: n - start]
+
+        schema = Schema.numeric(d)
+        return Dataset(
+            name=self.name,
+            x=x,
+            y=y,
+            feature_names=schema.feature_names,
+            label_names=[f"label_{j}" for j in range(c)],
+            ids=None,
+            row_numbers=np.arange(n) + 1,
+            schema=schema,
+        )

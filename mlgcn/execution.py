@@ -1,0 +1,58 @@
+"""Running one method from the host: a compiled fit, and new rows a block at a time."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from mlgcn.methods.base import Method, State
+from mlgcn.methods.searching import SearchingMethod
+from mlgcn.spreading import replicate, spread_rows, worth_spreading
+
+# New rows go through in blocks of one size: any batch then reuses one compiled program, and
+# memory does not grow with it.
+_BLOCK_ROWS = 256
+
+Scale = Callable[[np.ndarray], np.ndarray]
+
+
+def fit_state(method: Method, key: Array, x: np.ndarray, y: np.ndarray) -> State:
+    """Fits a settled method to scaled rows [n, d] and labels [n, c]."""
+    # A searching method compiles its own stages, between which it may use every device.
+    as_a_whole = method.traceable and not isinstance(method, SearchingMethod)
+    fit = _compiled(type(method).fit) if as_a_whole else type(method).fit
+    return jax.device_put(fit(method, key, *jax.device_put((x, y))))
+
+
+def predict_rows(
+    method: Method, state: State, x: np.ndarray, scale: Scale = np.asarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the method's scores and decisions [m, c] for the rows scale(x)."""
+    scores, labels = zip(*in_blocks(type(method).predict, method, state, x, scale), strict=True)
+    return np.concatenate(scores), np.concatenate(labels)
+
+
+def in_blocks(
+    function: Callable[..., Any], method: Method, state: State, x: np.ndarray, scale: Scale
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Yields function(method, state, scale(rows)) for each block of the rows `x` [m, d].
+
+    Where there are many rows, each local device takes a block at a time.
+    """
+    spread = worth_spreading(len(x))
+    size = _BLOCK_ROWS * (jax.local_device_count() if spread else 1)
+    run = functools.partial(spread_rows, function) if spread else _compiled(function)
+    shared = replicate(state) if spread else state
+    for start in range(0, len(x), size):
+        rows = scale(x[start : start + size])
+        block = np.pad(rows, ((0, size - len(rows)), (0, 0)), "edge")
+        result = run(method.settle_queries(state, block), shared, block)
+        yield tuple(np.asarray(part)[: len(rows)] for part in result)
+
+
+@functools.cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(function, static_argnums=0)

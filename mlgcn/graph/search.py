@@ -1,0 +1,57 @@
+"""The search of all rows against all, which is the one step of a fit that grows as n^2."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mlgcn.errors import InputError, notify
+from mlgcn.graph.approximate import approximate_neighbours, import_faiss
+from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.spreading import replicate, spread_rows, worth_spreading
+
+SEARCHES = ("exact", "approximate")
+# Multiplications that take two CPU cores about two minutes. Selection adds some to each pair.
+_SLOW_WORK, _SELECTION_WORK = 5e12, 32
+
+
+def check_search(search: str, n: int, d: int) -> None:
+    """Raises `InputError` if the search is not installed, and gives notice if it will be slow."""
+    if search == "approximate":
+        import_faiss()
+    elif n * n * (d + _SELECTION_WORK) > _SLOW_WORK and jax.default_backend() == "cpu":
+        notify(
+            "the exact neighbour search grows with the square of the rows, and is slow at this "
+            "size; set search=approximate, as in gcn:search=approximate (it needs faiss-cpu)"
+        )
+
+
+def require_exact(search: str, beta: float | None) -> None:
+    """Raises `InputError` for an approximate search with `beta`, whose support must be exact."""
+    if beta is not None and search != "exact":
+        raise InputError("beta needs the exact search; set k for search=approximate")
+
+
+def nearest_others(rows: Array, count: int, search: str = "exact") -> Neighbours:
+    """Finds the `count` nearest other rows of each centred row [n, d].
+
+    It can be traced. Called directly, a large exact search spreads its queries over the devices.
+    """
+    n, traced = len(rows), isinstance(rows, jax.core.Tracer)
+    if search == "approximate":
+        on_host = functools.partial(approximate_neighbours, count=count)
+        if not traced:
+            return Neighbours(*map(jnp.asarray, on_host(np.asarray(rows))))
+        shapes = tuple(jax.ShapeDtypeStruct((n, count), kind) for kind in (jnp.int32, jnp.float32))
+        return Neighbours(*jax.pure_callback(on_host, shapes, rows, vmap_method="sequential"))
+    if traced or not worth_spreading(n):
+        return nearest(rows, rows, count, jnp.arange(n))
+    on_host_rows = np.asarray(rows)
+    found = spread_rows(_search_part, count, replicate(on_host_rows), on_host_rows, np.arange(n))
+    return jax.device_put(found)
+
+
+def _search_part(count: int, rows: Array, queries: Array, exclude: Array) -> Neighbours:
+    return nearest(rows, queries, count, exclude)
