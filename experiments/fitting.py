@@ -163,14 +163,13 @@ def _run_alone(job: Job, fit: Fit) -> Iterator[Outcome]:
         # Those methods use scikit-learn, whose import is no part of their time.
         importlib.import_module("sklearn.ensemble")
     method, trial = job.method, job.trial(fit.repeat)
-    key, rows = _key(job.seed, fit.repeat), job.training_set(trial, fit.levels[0])
-    start = time.perf_counter()
-    state = (
-        method.fit(key, *rows)
-        if isinstance(method, ScikitLearner)
-        else fit_state(method, key, *rows)
-    )
-    jax.block_until_ready(state)
+    key, start = _key(job.seed, fit.repeat), time.perf_counter()
+    if isinstance(method, ScikitLearner):
+        state = method.fit(key, trial.x_train, trial.y_train)
+    else:
+        # Moved at once, so that the host's copy is freed before the fit.
+        x, y = jax.device_put(job.training_set(trial, fit.levels[0]))
+        state = jax.block_until_ready(fit_state(method, key, x, y))
     fit_seconds = time.perf_counter() - start
     for level in fit.levels:
         queries, start = trial.noisy_test(level), time.perf_counter()

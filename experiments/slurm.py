@@ -10,14 +10,14 @@ from pathlib import Path
 from absl import flags
 
 from mlgcn.cli.console import one_line
-from mlgcn.data import CATALOGUE_NAMES
+from mlgcn.data.catalogue import BENCHMARKS
 from mlgcn.errors import InputError
 from mlgcn.settings import Rule
 
 from . import sbatch
 from .devices import read_width
 from .options import parse_flags, read_sweep, result_folder
-from .runner import claim_folder
+from .runner import check_folder, claim_folder
 from .store import Store
 from .sweep import Sweep
 
@@ -56,6 +56,7 @@ def submit_sweep(arguments: Sequence[str]) -> int:
     experiment, logs = [*experiment, f"--out={folder}"], folder / "logs"
     array = _array_job(experiment, shards, own.max_running, logs, array_options)
     if own.dry_run:
+        check_folder(sweep, Store(folder))
         report = _report_job(experiment, "ARRAY_ID", logs, report_options)
         print(array.as_text(), report.as_text(), sep="\n\n")
         return 0
@@ -110,8 +111,8 @@ def _words(text: str) -> list[str]:
 def _checked_sweep(values: flags.FlagValues, download: bool) -> Sweep:
     """Loads the data, which leaves downloads in the cache for nodes that are offline."""
     if not download and any(values.dataset):
-        # A catalogue name is known to be good. The bundled set stands in if there is no file.
-        files = [source for source in values.dataset if source and source not in CATALOGUE_NAMES]
+        # A benchmark's name is known to be good. The bundled set stands in if nothing is left.
+        files = [source for source in values.dataset if source and source not in BENCHMARKS]
         values["dataset"].value = files or ["yeast"]
     sweep = read_sweep(values)
     _ = sweep.splits  # Refuses more folds than rows.

@@ -15,7 +15,7 @@ _BLOCK_ROWS = 512
 def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: int) -> Any:
     """Like `vmap(function)(*arrays)`, but holds one block of rows at a time.
 
-    The blocks are padded to one size, where `lax.map` would compile the remainder separately.
+    The last row repeats to fill its block, where `lax.map` would compile the remainder separately.
 
     Args:
         function: Takes one row of each array.
@@ -26,9 +26,9 @@ def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: in
     blocks = -(-m // min(_BLOCK_ROWS, max(BLOCK_ELEMENTS // row_elements, 1)))
     size = -(-m // blocks)
 
-    def split(array: Array) -> Array:
-        padding = [(0, blocks * size - m)] + [(0, 0)] * (array.ndim - 1)
-        return jnp.pad(array, padding).reshape(blocks, size, *array.shape[1:])
+    def on_block(numbers: Array) -> Any:
+        block = (jnp.asarray(array).at[numbers].get(mode="clip") for array in arrays)
+        return jax.vmap(function)(*block)
 
-    results = jax.lax.map(lambda block: jax.vmap(function)(*block), [split(a) for a in arrays])
+    results = jax.lax.map(on_block, jnp.arange(blocks * size).reshape(blocks, size))
     return jax.tree.map(lambda result: result.reshape(-1, *result.shape[2:])[:m], results)

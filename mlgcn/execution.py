@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from mlgcn.methods.base import Method, State
 from mlgcn.methods.searching import SearchingMethod
@@ -19,7 +20,7 @@ _BLOCK_ROWS = 256
 Scale = Callable[[np.ndarray], np.ndarray]
 
 
-def fit_state(method: Method, key: Array, x: np.ndarray, y: np.ndarray) -> State:
+def fit_state(method: Method, key: Array, x: ArrayLike, y: ArrayLike) -> State:
     """Fits a settled method to scaled rows [n, d] and labels [n, c]."""
     # A searching method compiles its own stages, between which it may use every device.
     as_a_whole = method.traceable and not isinstance(method, SearchingMethod)

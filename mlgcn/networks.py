@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.products import tall_product
+
 ACTIVATIONS = {"sigmoid": jax.nn.sigmoid, "relu": jax.nn.relu, "tanh": jnp.tanh}
 
 
@@ -22,12 +24,29 @@ class TwoLayerNetwork(nn.Module):
     use_bias: bool = False
 
     @nn.compact
-    def __call__(self, x: Array, dropout_key: Array | None = None) -> Array:
-        """Maps [n, d] to [n, c], with dropout on the hidden units if a key is given."""
-        glorot = nn.initializers.glorot_uniform()
-        hidden = nn.Dense(self.hidden, self.use_bias, kernel_init=glorot, name="hidden")(x)
+    def __call__(
+        self, x: Array, dropout_key: Array | None = None, transposed: Array | None = None
+    ) -> Array:
+        """Maps [n, d] to [n, c].
+
+        Args:
+            x: The rows.
+            dropout_key: If given, hidden units are dropped.
+            transposed: `transposed_copy(x)`, which makes the gradient cheaper.
+        """
+        hidden = self._layer("hidden", self.hidden, transposed)(x)
         hidden = ACTIVATIONS[self.activation](hidden)
         hidden = nn.Dropout(self.dropout, deterministic=dropout_key is None)(
             hidden, rng=dropout_key
         )
-        return nn.Dense(self.labels, self.use_bias, kernel_init=glorot, name="output")(hidden)
+        return self._layer("output", self.labels, None)(hidden)
+
+    @nn.nowrap
+    def _layer(self, name: str, width: int, transposed: Array | None) -> nn.Dense:
+        return nn.Dense(
+            width,
+            self.use_bias,
+            kernel_init=nn.initializers.glorot_uniform(),
+            dot_general=lambda x, w, *_, **__: tall_product(x, w, transposed),
+            name=name,
+        )

@@ -24,47 +24,34 @@ def replicate(tree: Any) -> Any:
 
 
 def spread_rows(
-    function: Callable[..., Any], settings: Hashable, shared: Any, *arrays: np.ndarray
+    function: Callable[..., Any], settings: Hashable, shared: Any, rows: np.ndarray
 ) -> Any:
-    """Returns function(settings, shared, *arrays) on the host, each device taking some rows.
+    """Returns function(settings, shared, rows) on the host, each device taking some rows.
 
     Args:
         function: Treats each row by itself, and returns arrays with a row for each.
         settings: What is fixed when `function` is compiled.
         shared: From `replicate`.
-        *arrays: Arrays with the same number of rows, which need not divide evenly.
+        rows: Their number need not divide evenly.
     """
-    m, mesh = len(arrays[0]), _mesh()
-    size = -(-m // mesh.size)
-
-    def deal(array: np.ndarray) -> jax.Array:
-        # Only the last parts are padded, so that no copy of the whole array is made.
-        parts = [array[start : start + size] for start in range(0, size * mesh.size, size)]
-        parts = [
-            part if len(part) == size else np.concatenate([part, *[array[:1]] * (size - len(part))])
-            for part in parts
-        ]
-        return jax.make_array_from_single_device_arrays(
-            (size * mesh.size, *array.shape[1:]),
-            NamedSharding(mesh, _BY_ROWS),
-            jax.device_put(parts, list(mesh.devices)),
-        )
-
-    results = _run(function, settings, mesh, shared, list(map(deal, arrays)))
+    m, mesh = len(rows), _mesh()
+    padding = [(0, -m % mesh.size)] + [(0, 0)] * (rows.ndim - 1)
+    dealt = jax.device_put(np.pad(rows, padding, "edge"), NamedSharding(mesh, _BY_ROWS))
+    results = _run(function, settings, mesh, shared, dealt)
     return jax.tree.map(lambda result: np.asarray(result)[:m], results)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _run(
-    function: Callable[..., Any], settings: Hashable, mesh: Mesh, shared: Any, arrays: list
+    function: Callable[..., Any], settings: Hashable, mesh: Mesh, shared: Any, rows: jax.Array
 ) -> Any:
     return jax.shard_map(
-        lambda shared, arrays: function(settings, shared, *arrays),
+        functools.partial(function, settings),
         mesh=mesh,
         in_specs=(_WHOLE, _BY_ROWS),
         out_specs=_BY_ROWS,
         check_vma=False,
-    )(shared, arrays)
+    )(shared, rows)
 
 
 def _mesh() -> Mesh:

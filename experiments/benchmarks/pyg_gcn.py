@@ -1,6 +1,6 @@
 """The chapter's method in PyTorch Geometric: the peer in `versus_pyg`. Imports no JAX.
 
-Usage: python -m experiments.benchmarks.pyg_gcn TRIALS.npz SCORES.npz
+Usage: python -m experiments.benchmarks.pyg_gcn TRIALS.npz SCORES.npz cpu|cuda
 """
 
 import sys
@@ -12,7 +12,7 @@ import torch
 from torch_geometric.nn import GCNConv
 
 K, HIDDEN, EPOCHS, LEARNING_RATE = 10, 64, 200, 0.01
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS, _BLOCK_ELEMENTS = 2048, 2**29
 
 
 def adjacency(x: torch.Tensor) -> torch.Tensor:
@@ -20,7 +20,7 @@ def adjacency(x: torch.Tensor) -> torch.Tensor:
     n, norms = len(x), x.square().sum(1)
     itself = torch.arange(n, device=x.device)
     nearest = []
-    for block in itself.split(_BLOCK_ROWS):
+    for block in itself.split(min(_BLOCK_ROWS, _BLOCK_ELEMENTS // n)):
         distances = torch.addmm(norms, x[block], x.T, alpha=-2)
         distances[block - block[0], block] = torch.inf
         nearest.append(distances.topk(K + 1, largest=False))
@@ -52,10 +52,9 @@ def fit(x_train: torch.Tensor, y_train: torch.Tensor, x_test: torch.Tensor) -> n
         return scores()[len(x_train) :].cpu().numpy()
 
 
-def main(trials_path: str, scores_path: str) -> None:
-    """Fits every repeat at every noise level, on a GPU if there is one."""
+def main(trials_path: str, scores_path: str, device: str) -> None:
+    """Fits every repeat at every noise level."""
     warnings.filterwarnings("ignore", "Sparse")
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     trials = {
         name: torch.tensor(array, device=device) for name, array in np.load(trials_path).items()
     }

@@ -13,7 +13,6 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -26,7 +25,7 @@ AGREEMENT = {"hamming_loss": 0.003, "average_precision": 0.005}
 
 
 def compare(
-    dataset: str, repeats: int, noise: Sequence[float], turns: int, method: str = "gcn"
+    dataset: str, repeats: int, noise: Sequence[float], turns: int, platform: str = "cpu"
 ) -> bool:
     """Prints the medians over `turns` runs of each, and tells whether their accuracy agrees."""
     data = mlgcn.load_dataset(dataset)
@@ -46,10 +45,10 @@ def compare(
             usage = run_module(
                 "experiments.main",
                 f"--dataset={dataset}",
-                f"--methods={method}",
                 f"--repeats={repeats}",
                 f"--noise={','.join(map(str, noise))}",
                 f"--out={out}",
+                environment={"JAX_PLATFORMS": platform},
             )
             ours = pd.read_csv(out / "results.csv")
             ours["fit_seconds"] += ours["predict_seconds"]
@@ -57,7 +56,7 @@ def compare(
                 {"program": "mlgcn", **usage._asdict(), **ours[["fit_seconds", *AGREEMENT]].mean()}
             )
 
-            usage = run_module("experiments.benchmarks.pyg_gcn", inputs, outputs)
+            usage = run_module("experiments.benchmarks.pyg_gcn", inputs, outputs, platform)
             with np.load(outputs) as peer:
                 theirs = pd.DataFrame(
                     mlgcn.evaluate(y, s, s > 0.5)
@@ -86,6 +85,4 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--turns", type=int, default=3, help="runs of each program")
-    # This process only scores. Any accelerator is left to the two that are timed.
-    jax.config.update("jax_platforms", "cpu")
     sys.exit(not compare("yeast", 10, (0, 0.06, 0.12), parser.parse_args().turns))

@@ -12,7 +12,7 @@ from jax import Array
 
 from mlgcn.graph.affinity import Graph
 
-_CHUNK_WIDTH = 4
+_CHUNK_WIDTH = 8
 _UNROLLED_NEIGHBOURS = 16
 
 

@@ -64,10 +64,11 @@ def _at_once(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     n = len(rows)
     size = max(math.isqrt(n // kept_groups), 1)
     groups = -(-n // size)
-    table = _table(rows, jnp.arange(groups * size))
+    half_norms = _half_norms(rows)
 
     def shortlist(query: Array) -> tuple[Array, Array]:
-        closeness = _closeness(table, query)
+        closeness = _closeness(rows, half_norms, query)
+        closeness = jnp.pad(closeness, (0, groups * size - n), constant_values=_NOWHERE)
         best = _largest(closeness.reshape(size, groups).max(axis=0), min(kept_groups, groups))
         members = (best + groups * jnp.arange(size)[:, None]).ravel()
         return members, closeness[members]
@@ -83,11 +84,13 @@ def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     groups_per_tile = -(-_TILE_ROWS // size)
     tile = jnp.arange(size * groups_per_tile)
     starts = jnp.arange(0, n, len(tile))
-    groups = len(starts) * groups_per_tile
+    groups, half_norms = len(starts) * groups_per_tile, _half_norms(rows)
 
     def shortlist(query: Array) -> tuple[Array, Array]:
         def best_in_tile(start: Array) -> Array:
-            return _closeness(_table(rows, start + tile), query).reshape(size, -1).max(axis=0)
+            part = rows.at[start + tile].get(mode="clip")
+            far_past_the_end = half_norms.at[start + tile].get(fill_value=-_NOWHERE, mode="fill")
+            return _closeness(part, far_past_the_end, query).reshape(size, -1).max(axis=0)
 
         best = _largest(jax.lax.map(best_in_tile, starts).ravel(), min(kept_groups, groups))
         firsts = starts[best // groups_per_tile] + best % groups_per_tile
@@ -98,17 +101,15 @@ def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     return shortlist, max(groups, kept_groups * size * d)
 
 
-def _table(rows: Array, numbers: Array) -> Array:
-    """Returns these rows with -|r|^2 / 2 as a last column. Those past the end are far away."""
-    part = rows.at[numbers].get(mode="clip")
-    last = jnp.where(numbers < len(rows), -jnp.sum(part**2, axis=1) / 2, _NOWHERE)
-    return jnp.column_stack([part, last])
+def _half_norms(rows: Array) -> Array:
+    # By blocks, or XLA would hold the squares of all rows.
+    return map_in_blocks(lambda row: jnp.sum(row**2) / 2, rows, row_elements=rows.shape[1])
 
 
-def _closeness(table: Array, query: Array) -> Array:
-    """Returns -|q - r|^2 / 2 for each row of `_table`, up to a constant."""
+def _closeness(rows: Array, half_norms: Array, query: Array) -> Array:
+    """Returns q . r - |r|^2 / 2 for each row, which is -|q - r|^2 / 2 up to a constant."""
     # GPUs and TPUs round the operands unless they are told not to.
-    return jnp.dot(jnp.append(query, 1), table.T, precision="highest")
+    return jnp.dot(query, rows.T, precision="highest") - half_norms
 
 
 def _largest(values: Array, count: int) -> Array:

@@ -48,10 +48,8 @@ def nearest_others(rows: Array, count: int, search: str = "exact") -> Neighbours
         return Neighbours(*jax.pure_callback(on_host, shapes, rows, vmap_method="sequential"))
     if traced or not worth_spreading(n):
         return nearest(rows, rows, count, jnp.arange(n))
-    on_host_rows = np.asarray(rows)
-    found = spread_rows(_search_part, count, replicate(on_host_rows), on_host_rows, np.arange(n))
-    return jax.device_put(found)
+    return jax.device_put(spread_rows(_search_part, count, replicate(rows), np.arange(n)))
 
 
-def _search_part(count: int, rows: Array, queries: Array, exclude: Array) -> Neighbours:
-    return nearest(rows, queries, count, exclude)
+def _search_part(count: int, rows: Array, part: Array) -> Neighbours:
+    return nearest(rows, rows[part], count, exclude=part)

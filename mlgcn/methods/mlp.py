@@ -10,6 +10,7 @@ from jax import Array
 from mlgcn.losses import LOSSES
 from mlgcn.methods.base import Method, Prediction, State
 from mlgcn.networks import ACTIVATIONS, TwoLayerNetwork
+from mlgcn.products import transposed_copy
 from mlgcn.settings import setting
 from mlgcn.thresholds import above_threshold, fit_threshold
 from mlgcn.training import train
@@ -66,8 +67,12 @@ class NetworkMethod(Method):
         width = c + -c % _VECTOR_LANES
         padded_y = jnp.pad(y, ((0, 0), (0, width - c)), constant_values=jnp.nan)
 
+        transposed = transposed_copy(inputs)
+
         def loss(params: State, dropout_key: Array) -> Array:
-            return LOSSES[self.loss](mix(self.apply_network(params, inputs, dropout_key)), padded_y)
+            return LOSSES[self.loss](
+                mix(self.apply_network(params, inputs, dropout_key, transposed)), padded_y
+            )
 
         params = train(
             training_key,
@@ -85,11 +90,15 @@ class NetworkMethod(Method):
         return {"params": params, "threshold": fit_threshold(scores, y)}
 
     def apply_network(
-        self, params: State, inputs: Array, dropout_key: Array | None = None
+        self,
+        params: State,
+        inputs: Array,
+        dropout_key: Array | None = None,
+        transposed: Array | None = None,
     ) -> Array:
         """Runs the network on [m, d]."""
         network = self.network(inputs.shape[1], params["output"]["kernel"].shape[1])
-        return jnp.asarray(network.apply({"params": params}, inputs, dropout_key))
+        return jnp.asarray(network.apply({"params": params}, inputs, dropout_key, transposed))
 
     def scores(self, logits: Array) -> Array:
         """The output activation."""

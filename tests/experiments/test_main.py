@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import signal
 import socket
@@ -24,7 +25,7 @@ from experiments.devices import slurm_gpus
 from experiments.main import main
 from experiments.protocol import Protocol, make_trial
 from experiments.store import Store
-from mlgcn import memory
+from mlgcn import memory, spreading
 from mlgcn.metrics import METRICS
 
 KEYS = ["dataset", "method", "noise", "repeat"]
@@ -83,6 +84,23 @@ def test_results_do_not_depend_on_batching_and_each_shape_compiles_once(toy, tmp
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         main([*toy, "--methods=gcn:epochs=16", f"--out={tmp_path / 'narrow'}"])
     assert caplog.text.count("Finished XLA compilation") == 2  # The fit and the prediction.
+
+
+def test_large_fits_that_spread_their_rows_equal_batched_fits(toy, tmp_path, monkeypatch):
+    flags = [*toy, "--repeats=2", f"--methods={GCN},{GCN}:search=approximate,mlknn"]
+    assert main([*flags, f"--out={tmp_path / 'batched'}"]) == 0
+    for module in (fitting, spreading):
+        monkeypatch.setattr(module, "LEAST_ROWS_TO_SPREAD", 10)
+    monkeypatch.delattr(fitting, "_run_together")
+    assert main([*flags, f"--out={tmp_path / 'spread'}"]) == 0
+    pd.testing.assert_frame_equal(results(tmp_path / "spread"), results(tmp_path / "batched"))
+
+
+def test_what_cannot_fit_is_refused_before_anything_runs(toy, tmp_path, capsys):
+    assert main([*toy, "--methods=prior,gcn:hidden=9999999999", f"--out={tmp_path / 'out'}"]) == 1
+    refusal, done = capsys.readouterr().err.splitlines()
+    assert re.search(r"needs [\d,.]+ GB of memory .*; use fewer rows", refusal)
+    assert done.startswith("[1/1] prior")
 
 
 def test_no_method_sees_a_test_label(toy, tmp_path, monkeypatch):

@@ -24,12 +24,24 @@ def test_a_row_is_excluded_by_index_and_its_duplicate_is_not():
     assert nearest(x, x[2:], 1).indices.tolist() == [[2]]
 
 
-def test_the_program_asks_for_full_precision_and_holds_nothing_n_by_n():
+@pytest.mark.parametrize("n", [5000, 70_000])
+def test_the_program_asks_for_full_precision_and_holds_nothing_n_by_n(n):
     # A CPU ignores the precision, so no test of values could miss it.
-    n, x = 5000, jnp.zeros((5000, 8))
+    x = jnp.zeros((n, 8))
     program = nearest.lower(x, x, 11).as_text()
     products = re.findall(r"dot_general.*", program)
     assert products
     assert all("HIGHEST" in product for product in products)
     shapes = re.findall(r"tensor<([\dx]+)x[a-z]", program)
     assert max(np.prod(list(map(int, shape.split("x")))) for shape in shapes) < n * n / 8
+
+
+def test_a_search_by_tiles_matches_a_full_sort():
+    # The rows do not fill the last tile, and the last row is a query's nearest.
+    x = np.random.RandomState(0).standard_normal((70_001, 3)).astype(np.float32)
+    x[-1] = x[7] + 1e-4
+    own = np.array([0, 7, 1023, 1024, 69_999, 70_000])
+    distances = cdist(x[own], x, "sqeuclidean")
+    distances[np.arange(6), own] = np.inf
+    found = nearest(x, x[own], 11, own)
+    np.testing.assert_array_equal(found.indices, np.argsort(distances)[:, :11])

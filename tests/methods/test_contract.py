@@ -6,6 +6,7 @@ import pytest
 
 import mlgcn
 from experiments.batching import Layout, run_batch, stack, unstack
+from mlgcn import spreading
 
 QUICK = {"epochs": 12, "hidden": 8, "trees": 5, "min_leaf": 5}
 VARIANTS = [
@@ -22,7 +23,9 @@ def quick(name, settings):
 
 
 @every_variant
-def test_fits_are_pure_repeatable_and_survive_saving(name, settings, make_problem, tmp_path):
+def test_fits_are_pure_repeatable_and_survive_saving(
+    name, settings, make_problem, tmp_path, monkeypatch
+):
     x, y = make_problem(c=5)
     y[:, 1], y[:, 3] = 0, 1
     x.flags.writeable = y.flags.writeable = False
@@ -45,6 +48,11 @@ def test_fits_are_pure_repeatable_and_survive_saving(name, settings, make_proble
     np.testing.assert_array_equal(loaded.decision_function(x), scores)
     np.testing.assert_allclose(loaded.decision_function(x[7:8]), scores[7:8], atol=1e-6)
     np.testing.assert_array_equal(loaded.predict(x[::-1]), labels[::-1])
+
+    # Enough rows for every device, and a remainder.
+    monkeypatch.setattr(spreading, "LEAST_ROWS_TO_SPREAD", 100)
+    spread = loaded.decision_function(np.tile(x, (14, 1)))
+    np.testing.assert_allclose(spread, np.tile(scores, (14, 1)), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", [name for name in mlgcn.METHODS if name != "gcn_inductive"])

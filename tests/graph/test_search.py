@@ -1,0 +1,93 @@
+import sys
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import mlgcn
+from mlgcn import spreading
+from mlgcn.errors import Notice
+from mlgcn.graph import approximate, search
+from mlgcn.graph.search import check_search, nearest_others
+
+
+def true_distances(x):
+    return cdist(x, x, "sqeuclidean") + np.diag([np.inf] * len(x))
+
+
+def test_a_spread_search_equals_one_device_when_the_rows_do_not_divide(monkeypatch):
+    x = jnp.asarray(np.random.RandomState(0).standard_normal((101, 4)), jnp.float32)
+    alone, part_sizes = nearest_others(x, 5), []
+
+    def spy(rows, queries, count, exclude, nearest=search.nearest):
+        part_sizes.append(len(queries))
+        return nearest(rows, queries, count, exclude)
+
+    monkeypatch.setattr(search, "nearest", spy)
+    monkeypatch.setattr(spreading, "LEAST_ROWS_TO_SPREAD", 100)
+    spread = nearest_others(x, 5)
+    assert part_sizes == [34]
+    np.testing.assert_array_equal(spread.indices, alone.indices)
+    np.testing.assert_allclose(spread.distances, alone.distances, rtol=1e-6)
+
+
+@pytest.mark.parametrize("factors", [4, 64])
+def test_the_approximate_search_widens_until_it_finds_nearly_all(factors):
+    x = mlgcn.load_dataset(f"synthetic:rows=3000:factors={factors}").x
+    found, true = nearest_others(jnp.asarray(x), 2, "approximate"), true_distances(x)
+    measured = np.take_along_axis(true, np.asarray(found.indices), axis=1)
+    np.testing.assert_allclose(found.distances, measured, rtol=1e-4)
+    assert np.mean(measured <= np.sort(true)[:, 1:2]) >= 0.95
+
+
+def test_a_search_that_cannot_reach_its_recall_turns_exact(monkeypatch):
+    monkeypatch.setattr(approximate, "_WANTED_RECALL", 2)
+    x = np.random.RandomState(0).standard_normal((200, 6))
+    with pytest.warns(Notice, match="using the exact"):
+        indices, _ = approximate.approximate_neighbours(x, 3)
+    np.testing.assert_array_equal(indices, np.argsort(true_distances(x))[:, :3])
+
+
+@pytest.mark.filterwarnings("ignore::mlgcn.errors.Notice")
+def test_among_many_copies_no_row_is_its_own_neighbour():
+    x = np.repeat(np.eye(3), 300, axis=0)
+    graph = mlgcn.learn_graph(x, search="approximate")
+    assert (graph.indices != np.arange(900)[:, None]).all()
+    assert np.mean(graph.indices // 300 == np.arange(900)[:, None] // 300) >= 0.95
+    np.testing.assert_allclose(graph.to_scipy().sum(axis=1), 1, rtol=1e-6)
+
+
+def test_the_approximate_search_can_be_batched():
+    x = np.random.RandomState(0).standard_normal((2, 50, 3)).astype(np.float32)
+    found = jax.jit(jax.vmap(lambda rows: nearest_others(rows, 4, "approximate")))(x)
+    expected = [np.argsort(true_distances(rows))[:, :4] for rows in x]
+    np.testing.assert_array_equal(found.indices, expected)
+
+
+def test_only_fitting_needs_faiss(make_problem, monkeypatch, tmp_path):
+    x, y = make_problem()
+    model = mlgcn.make_classifier("mlknn", search="approximate").fit(x, y)
+    mlgcn.save(model, tmp_path / "model.npz")
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    np.testing.assert_array_equal(mlgcn.load(tmp_path / "model.npz").predict(x), model.predict(x))
+    with pytest.raises(mlgcn.InputError, match="pip install faiss-cpu"):
+        model.fit(x, y)
+
+
+def test_beta_is_never_approximate():
+    with pytest.raises(mlgcn.InputError, match="beta needs the exact search"):
+        mlgcn.learn_graph(np.eye(5), beta=1, search="approximate")
+    with pytest.raises(mlgcn.InputError, match="beta needs the exact search"):
+        mlgcn.METHODS["gcn"](beta=1, search="approximate")
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator needs no such notice")
+def test_only_a_slow_exact_search_gives_notice():
+    with pytest.warns(Notice, match="search=approximate"):
+        check_search("exact", 300_000, 64)
+    with warnings.catch_warnings(action="error", category=Notice):
+        check_search("exact", 30_303, 1024)
+        check_search("approximate", 1_000_000, 64)
