@@ -123,15 +123,13 @@ class Settings:
         return {name: getattr(self, name) for name in self.setting_fields()}
 
 
-def split_variant(text: str) -> tuple[str, dict[str, str]]:
+def split_variant(text: str, example: str = "gcn:k=30:hidden=128") -> tuple[str, dict[str, str]]:
     """Splits `gcn:k=30:hidden=128` into the name and its settings, still as text."""
     name, *parts = (part.strip() for part in text.split(":"))
     typed: dict[str, str] = {}
     for part in parts:
         key, equals, value = (piece.strip() for piece in part.partition("="))
         if not equals or key in typed:
-            raise InputError(
-                f"cannot read {text!r}: give each setting once, as in {name}:SETTING=VALUE"
-            )
+            raise InputError(f"cannot read {text!r}: give each setting once, as in {example}")
         typed[key] = value
     return name, typed

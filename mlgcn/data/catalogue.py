@@ -154,7 +154,7 @@ def load_benchmark(name: str, data_dir: Path | None) -> Dataset:
     """Loads what is `in_catalogue`, looking for its files in `data_dir` first."""
     if name.startswith("synthetic"):
         try:
-            return Synthetic.from_text(split_variant(name)[1]).generate()
+            return Synthetic.from_text(split_variant(name, "synthetic:rows=50000")[1]).generate()
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
     if name == "yeast":

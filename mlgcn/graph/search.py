@@ -13,7 +13,7 @@ from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.spreading import replicate, spread_rows, worth_spreading
 
 SEARCHES = ("exact", "approximate")
-# Multiplications that take two CPU cores about two minutes. Selection adds some to each pair.
+# Multiplications that take two CPU cores over a minute. Selection adds some to each pair.
 _SLOW_WORK, _SELECTION_WORK = 5e12, 32
 
 

@@ -38,6 +38,7 @@ class GCN(SearchingMethod, NetworkMethod, GraphMethod):
     symmetric: bool = setting(False, "Use (S + S^T) / 2 in the place of S.")
 
     transductive = True
+    memory_advice = "use fewer rows or features, or a lower hidden, k or beta"
 
     def __post_init__(self) -> None:
         super().__post_init__()

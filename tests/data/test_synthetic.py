@@ -30,7 +30,7 @@ def test_a_few_directions_hold_the_features_and_the_labels_can_be_learned():
     [
         ("rows=1e6", "rows must be a whole number"),
         ("row=5", "did you mean 'rows'"),
-        ("500", "SETTING=VALUE"),
+        ("500", "as in synthetic:rows="),
         ("rows=1000000000000", r"needs [\d,.]+ GB .* use fewer rows"),
     ],
 )

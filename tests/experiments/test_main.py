@@ -25,7 +25,7 @@ from experiments.devices import slurm_gpus
 from experiments.main import main
 from experiments.protocol import Protocol, make_trial
 from experiments.store import Store
-from mlgcn import memory, spreading
+from mlgcn import memory, preparation, spreading
 from mlgcn.metrics import METRICS
 
 KEYS = ["dataset", "method", "noise", "repeat"]
@@ -216,6 +216,7 @@ def test_a_stopped_run_carries_on_to_the_same_results(toy, tmp_path, stop):
 
 def test_a_failing_method_is_reported_and_the_rest_go_on(toy, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(memory, "host_bytes", lambda: 50_000)
+    monkeypatch.setattr(preparation, "used_bytes", lambda: 0)
     assert main([*toy, "--methods=mlsvm,sklearn.svm.SVC:C=-1,prior", f"--out={tmp_path}"]) == 1
     assert "kernel matrix" in capsys.readouterr().err
     assert set(results(tmp_path).index.get_level_values("method")) == {"prior"}

@@ -17,6 +17,11 @@ VARIANTS = [
 every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS)
 
 
+@pytest.fixture(autouse=True)
+def briefly_trained_gate(monkeypatch):
+    monkeypatch.setattr("mlgcn.plus.gate._STEPS", 20)
+
+
 def quick(name, settings):
     fields = mlgcn.METHODS[name].setting_fields()
     return {key: value for key, value in QUICK.items() if key in fields} | settings
