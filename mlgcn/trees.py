@@ -30,13 +30,18 @@ def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
     # Rounded down, a float64 threshold sends every float32 value the same way as before.
     exact = joined("threshold")
     rounded = exact.astype(np.float32)
-    return {
-        "roots": roots.astype(np.int32),
+    nodes = {
         "feature": np.maximum(joined("feature"), 0).astype(np.int32),
         "threshold": np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded),
         "left": children("children_left"),
         "right": children("children_right"),
         "value": np.concatenate(values).astype(np.float32),
+    }
+    # Unused nodes up to a power of two let forests of like size share one compiled program.
+    unused = (1 << (len(exact) - 1).bit_length()) - len(exact)
+    return {"roots": roots.astype(np.int32)} | {
+        name: np.pad(array, [(0, unused)] + [(0, 0)] * (array.ndim - 1))
+        for name, array in nodes.items()
     }
 
 

@@ -49,13 +49,11 @@ class CLEMS(Method):
         label_sets, classes, counts = np.unique(
             np.asarray(y), axis=0, return_inverse=True, return_counts=True
         )
-        # Padding with sets of no weight lets all repeats share one compiled embedding.
-        size = len(label_sets)
-        padding = (0, max(self.capacity - size, 0))
+        # Padding with sets of no weight lets all repeats share their compiled programs.
+        padding = (0, max(self.capacity - len(label_sets), 0))
+        label_sets, counts = np.pad(label_sets, (padding, (0, 0))), np.pad(counts, padding)
         embedding_key, forest_key = jax.random.split(key)
-        points = embed(
-            embedding_key, np.pad(label_sets, (padding, (0, 0))), np.pad(counts, padding), self.cost
-        )
+        points = embed(embedding_key, label_sets, counts, self.cost)
         as_truth, as_prediction = map(np.asarray, points)
 
         forest = RandomForestRegressor(
@@ -72,7 +70,7 @@ class CLEMS(Method):
             "forest": forest_arrays(trees, [tree.value[..., 0] for tree in trees]),
             "label_sets": label_sets,
             "counts": counts.astype(np.float32),
-            "points": as_prediction[:size],
+            "points": as_prediction,
         }
 
     def predict(self, state: State, x: Array) -> Prediction:
@@ -81,7 +79,8 @@ class CLEMS(Method):
         def decode(point: Array) -> Prediction:
             distances = jnp.sum((state["points"] - point) ** 2, axis=1)
             weights = counts / (distances + 1e-9)
-            return weights @ label_sets / weights.sum(), label_sets[distances.argmin()] == 1
+            nearest = jnp.where(counts > 0, distances, jnp.inf).argmin()
+            return weights @ label_sets / weights.sum(), label_sets[nearest] == 1
 
         return map_in_blocks(decode, forest_mean(state["forest"], x), row_elements=label_sets.size)
 

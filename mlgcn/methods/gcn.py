@@ -66,7 +66,11 @@ class GCN(SearchingMethod, NetworkMethod, GraphMethod):
 
     def predict(self, state: State, x: Array) -> Prediction:
         join = functools.partial(propagate_to_new, self.neighbours(state, x), state["degrees"])
-        inputs = join(state["rows"] + (state["mean"] - state["offset"]), x - state["offset"])
+        # The rows are stored less their mean. Shifting the sums spares a copy of them all.
+        shift = join(jnp.ones((len(state["rows"]), 1)), jnp.zeros((len(x), 1)))
+        inputs = join(state["rows"], x - state["offset"]) + shift * (
+            state["mean"] - state["offset"]
+        )
         return self.decide(
             state, join(state["messages"], self.apply_network(state["params"], inputs))
         )

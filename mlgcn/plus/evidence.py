@@ -39,10 +39,9 @@ def graph_evidence(
     weights = jnp.stack(
         [jnp.pad(graph_at(neighbours, k).weights, ((0, 0), (0, width - k))) for k in sizes], axis=1
     )
-    values = jnp.hstack([residuals, known])
 
     def average(indices: Array, weights: Array) -> Array:
-        sums = weights @ values[indices]
+        sums = weights @ jnp.hstack([residuals[indices], known[indices]])
         return sums[:, :c] / jnp.maximum(sums[:, c:], _LEAST_KNOWN_WEIGHT)
 
     return map_in_blocks(
