@@ -146,7 +146,7 @@ def _runs_alone(job: Job, n: int, layout: Layout) -> bool:
     searches = isinstance(job.method, SearchingMethod | GraphMethod)
     gains_nothing = layout.size == 1 or jax.default_backend() == "cpu"
     large = searches and n >= LEAST_ROWS_TO_SPREAD and gains_nothing and job.width is None
-    return large or not job.method.traceable
+    return large or not job.method.batchable
 
 
 def _settle(job: Job, cells: Sequence[Cell]) -> Method:

@@ -47,8 +47,7 @@ def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None
     # What cannot fit, or will be slow, is told now and not when its turn comes.
     for (dataset, label), cells in sweep.share(shard).items():
         if missing := [cell for cell in cells if not store.has(dataset, label, cell)]:
-            data, splits = sweep.datasets[dataset], sweep.splits[dataset]
-            job = Job(sweep.methods[label], data, splits, sweep.protocol.seed, width)
+            job = sweep.job(dataset, label, width)
             with _noting_failure(failures, dataset, label):
                 job.check(missing)
                 pending[dataset, label] = job, missing

@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from absl import flags
 
 from mlgcn.cli.console import one_line
 from mlgcn.data.catalogue import BENCHMARKS
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, Notice
 from mlgcn.settings import Rule
 
 from . import sbatch
@@ -53,6 +54,7 @@ def submit_sweep(arguments: Sequence[str]) -> int:
     folder, datasets = result_folder(values).absolute(), len(set(values.dataset) - {""})
     sweep = _checked_sweep(values, download=not own.dry_run)
     shards = min(own.shards, datasets * len(sweep.methods) * sweep.repeats)
+    experiment = [flag for flag in experiment if not flag.startswith("--out=")]
     experiment, logs = [*experiment, f"--out={folder}"], folder / "logs"
     array = _array_job(experiment, shards, own.max_running, logs, array_options)
     if own.dry_run:
@@ -91,8 +93,9 @@ def _experiment_flags(arguments: Sequence[str]) -> flags.FlagValues:
     try:
         values = parse_flags(arguments)
     except InputError as error:
-        own = "--shards, --max_running, --report_sbatch, --dry_run, and sbatch's options after --"
-        raise InputError(f"{error}; slurm also takes {own}") from error
+        # The list of valid flags would bury the likelier cause.
+        cause = str(error).partition("; valid")[0]
+        raise InputError(f"{cause}; sbatch's options go after --, see slurm --help") from error
     for name in ("shard", "compute", "distributed", "coordinator", "process"):
         if values[name].value != values[name].default:
             flag = "nocompute" if name == "compute" else name
@@ -110,13 +113,29 @@ def _words(text: str) -> list[str]:
 
 def _checked_sweep(values: flags.FlagValues, download: bool) -> Sweep:
     """Loads the data, which leaves downloads in the cache for nodes that are offline."""
-    if not download and any(values.dataset):
+    asked = set(values.dataset)
+    if not download and any(asked):
         # A benchmark's name is known to be good. The bundled set stands in if nothing is left.
         files = [source for source in values.dataset if source and source not in BENCHMARKS]
         values["dataset"].value = files or ["yeast"]
     sweep = read_sweep(values)
-    _ = sweep.splits  # Refuses more folds than rows.
+    with warnings.catch_warnings():
+        if values.accelerator in ("cuda", "tpu"):  # What is slow here need not be on the nodes.
+            warnings.simplefilter("ignore", Notice)
+        for dataset, label in sweep.pairs:
+            if dataset != "yeast" or "yeast" in asked:
+                _check_settings(sweep, dataset, label)
     return sweep
+
+
+def _check_settings(sweep: Sweep, dataset: str, label: str) -> None:
+    """Memory is left to the nodes, which may have more than this one."""
+    job = sweep.job(dataset, label)
+    try:
+        for size, _ in job.fits_by_shape(sweep.cells):
+            job.method.check(*size)
+    except InputError as error:
+        raise InputError(f"{label} on {dataset}: {error}") from error
 
 
 def _array_job(

@@ -9,7 +9,7 @@ from mlgcn.data import Dataset
 from mlgcn.errors import InputError
 from mlgcn.methods.base import Method
 
-from .fitting import Cell
+from .fitting import Cell, Job
 from .protocol import Protocol, Split
 
 
@@ -70,6 +70,11 @@ class Sweep:
     def cells(self) -> list[Cell]:
         """The cells of each pair."""
         return [Cell(level, repeat) for repeat in range(self.repeats) for level in self.noise]
+
+    def job(self, dataset: str, label: str, width: int | None = None) -> Job:
+        """Returns the work of one pair."""
+        data, splits = self.datasets[dataset], self.splits[dataset]
+        return Job(self.methods[label], data, splits, self.protocol.seed, width)
 
     def share(self, shard: Shard) -> dict[tuple[str, str], list[Cell]]:
         """Deals the repeats of all pairs out in turn, and returns one shard's cells by pair."""

@@ -28,6 +28,7 @@ GROUPS = {
     ),
 }
 # The methods that the GCN's flags apply to. The control must keep the same network.
+# --search alone reaches every method that has that setting.
 FLAGGED_METHODS = ("gcn", "gcn_inductive", "mlp")
 
 
@@ -45,8 +46,10 @@ def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str,
         if "." not in name and name not in RUNNER_METHODS:
             raise unknown_name("method", name, [*RUNNER_METHODS, *GROUPS])
         label = ":".join([name, *(f"{key}={value}" for key, value in typed.items())])
-        if name in FLAGGED_METHODS:
+        if name in RUNNER_METHODS:
             shared = flagged.keys() & RUNNER_METHODS[name].setting_fields().keys()
+            if name not in FLAGGED_METHODS:
+                shared &= {"search"}
             applied |= shared
             if typed.keys() & {"k", "beta"}:
                 shared -= {"k", "beta"}

@@ -13,6 +13,8 @@ from mlgcn.methods.base import Method
 _FARTHEST = 1e12
 # Scaling by blocks spares a float64 copy of all rows.
 _BLOCK_ROWS = 1024
+# While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
+_HOST_COPIES = 4
 
 
 class Scaling(NamedTuple):
@@ -65,8 +67,8 @@ def check_size(method: Method, n: int, d: int, c: int) -> None:
     # A CPU device keeps no statistics.
     if method.traceable and (room := (device.memory_stats() or {}).get("bytes_limit")):
         require_room(needed, what, method.memory_advice, f"the {device.device_kind}", room)
-    else:
-        require_memory(used_bytes() + needed, what, method.memory_advice)
+        needed = _HOST_COPIES * 4 * n * (d + c)
+    require_memory(used_bytes() + needed, what, method.memory_advice)
 
 
 def constant_labels(y: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -54,7 +55,14 @@ class Rule:
             return self.check(name, word)
         if self.kind is tuple and word != "none":
             return self.check(name, [parse_literal(part) for part in word.split("/")])
-        return self.check(name, parse_literal(word))
+        value = parse_literal(word)
+        if (
+            self.kind is int
+            and re.fullmatch(r"\d+(\.\d+)?e\d\d?", word)
+            and float(value).is_integer()
+        ):
+            value = int(value)  # As in rows=1e6.
+        return self.check(name, value)
 
     def _allows(self, value: Any) -> bool:
         is_bool = isinstance(value, bool | np.bool_)

@@ -3,13 +3,14 @@
     pip install -e ".[cuda,benchmark]"
     python -m experiments.benchmarks.gpu
 
-The exit status is 1 if anything disagrees.
+The exit status is 1 if anything disagrees or fails. The memory shown is the host's.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 
 import jax
 
@@ -32,6 +33,15 @@ def device_name(platform: str) -> str:
     return asked.stdout.strip()
 
 
+def race(dataset: str, repeats: int, noise: Sequence[float], platform: str) -> bool:
+    """Like `compare`, but a program that fails, as for lack of memory, stops nothing else."""
+    try:
+        return compare(dataset, repeats, noise, turns=1, platform=platform)
+    except ChildProcessError as error:
+        print(error)
+        return False
+
+
 def main() -> int:
     """Runs every check and timing, and returns the exit status."""
     parser = argparse.ArgumentParser(
@@ -49,11 +59,11 @@ def main() -> int:
     agreements = [
         *(neighbours_agree(dataset, platform) for dataset in GRAPHS),
         metrics_agree(platform),
-        compare("yeast", 10, (0, 0.06, 0.12), turns=1, platform=platform),
-        compare(CHAPTER_SIZE, 1, [0], turns=1, platform=platform),
-        compare(f"synthetic:rows={options.rows}", 1, [0], turns=1, platform=platform),
+        race("yeast", 10, (0, 0.06, 0.12), platform),
+        race(CHAPTER_SIZE, 1, [0], platform),
+        race(f"synthetic:rows={options.rows}", 1, [0], platform),
     ]
-    print("\nEverything agrees" if all(agreements) else "\nSomething DIFFERS; see above")
+    print("\nEverything agrees" if all(agreements) else "\nSomething DIFFERS or failed; see above")
     return int(not all(agreements))
 
 

@@ -26,6 +26,6 @@ def run_module(
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{' '.join(command)} failed")
+        raise ChildProcessError(f"{' '.join(command)} failed")
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     return Usage(time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9)

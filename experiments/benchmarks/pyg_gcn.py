@@ -32,7 +32,9 @@ def adjacency(x: torch.Tensor) -> torch.Tensor:
     return torch.sparse_coo_tensor(edges, weights.ravel(), (n, n)).coalesce().to_sparse_csr()
 
 
-def fit(x_train: torch.Tensor, y_train: torch.Tensor, x_test: torch.Tensor) -> np.ndarray:
+def fit(
+    x_train: torch.Tensor, y_train: torch.Tensor, x_test: torch.Tensor, epochs: int = EPOCHS
+) -> np.ndarray:
     """Trains with the test rows in the graph, and returns their scores."""
     x = torch.cat([x_train, x_test]) - x_train.mean(0)
     graph = adjacency(x)
@@ -44,7 +46,7 @@ def fit(x_train: torch.Tensor, y_train: torch.Tensor, x_test: torch.Tensor) -> n
         return second(first(x, graph).sigmoid(), graph).sigmoid()
 
     optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], LEARNING_RATE)
-    for _ in range(EPOCHS):
+    for _ in range(epochs):
         optimiser.zero_grad()
         torch.nn.functional.mse_loss(scores()[: len(x_train)], y_train).backward()
         optimiser.step()
@@ -58,6 +60,8 @@ def main(trials_path: str, scores_path: str, device: str) -> None:
     trials = {
         name: torch.tensor(array, device=device) for name, array in np.load(trials_path).items()
     }
+    # A small fit first, so that no time includes the libraries' start on the device.
+    fit(trials["x_train"][0, :50], trials["y_train"][0, :50], trials["x_test"][0, 0, :10], epochs=1)
     scores, seconds = [], []
     for repeat, noisy_tests in enumerate(trials["x_test"]):
         for x_test in noisy_tests:

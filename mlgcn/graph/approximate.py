@@ -55,6 +55,5 @@ def approximate_neighbours(rows: np.ndarray, count: int) -> tuple[np.ndarray, np
     # Each row drops itself, wherever its copies have put it, or else its farthest.
     dropped = indices == np.arange(n)[:, None]
     dropped[:, -1] |= ~dropped.any(axis=1)
-    return indices[~dropped].reshape(n, count).astype(np.int32), distances[~dropped].reshape(
-        n, count
-    )
+    indices, distances = (found[~dropped].reshape(n, count) for found in (indices, distances))
+    return indices.astype(np.int32), distances

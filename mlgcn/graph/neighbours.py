@@ -89,8 +89,9 @@ def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     def shortlist(query: Array) -> tuple[Array, Array]:
         def best_in_tile(start: Array) -> Array:
             part = rows.at[start + tile].get(mode="clip")
-            far_past_the_end = half_norms.at[start + tile].get(fill_value=-_NOWHERE, mode="fill")
-            return _closeness(part, far_past_the_end, query).reshape(size, -1).max(axis=0)
+            # Past the last row, a vast norm puts the filling far away.
+            norms = half_norms.at[start + tile].get(fill_value=-_NOWHERE, mode="fill")
+            return _closeness(part, norms, query).reshape(size, -1).max(axis=0)
 
         best = _largest(jax.lax.map(best_in_tile, starts).ravel(), min(kept_groups, groups))
         firsts = starts[best // groups_per_tile] + best % groups_per_tile

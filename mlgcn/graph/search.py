@@ -1,7 +1,5 @@
 """The search of all rows against all, which is the one step of a fit that grows as n^2."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,7 +22,7 @@ def check_search(search: str, n: int, d: int) -> None:
     elif n * n * (d + _SELECTION_WORK) > _SLOW_WORK and jax.default_backend() == "cpu":
         notify(
             "the exact neighbour search grows with the square of the rows, and is slow at this "
-            "size; set search=approximate, as in gcn:search=approximate (it needs faiss-cpu)"
+            "size; the setting search=approximate is faster (it needs faiss-cpu, and k, not beta)"
         )
 
 
@@ -37,16 +35,13 @@ def require_exact(search: str, beta: float | None) -> None:
 def nearest_others(rows: Array, count: int, search: str = "exact") -> Neighbours:
     """Finds the `count` nearest other rows of each centred row [n, d].
 
-    It can be traced. Called directly, a large exact search spreads its queries over the devices.
+    The exact search can be traced. Called directly, a large one spreads over the devices.
     """
-    n, traced = len(rows), isinstance(rows, jax.core.Tracer)
     if search == "approximate":
-        on_host = functools.partial(approximate_neighbours, count=count)
-        if not traced:
-            return Neighbours(*map(jnp.asarray, on_host(np.asarray(rows))))
-        shapes = tuple(jax.ShapeDtypeStruct((n, count), kind) for kind in (jnp.int32, jnp.float32))
-        return Neighbours(*jax.pure_callback(on_host, shapes, rows, vmap_method="sequential"))
-    if traced or not worth_spreading(n):
+        # Not a callback: with one on each CPU device, JAX's thread pool can deadlock.
+        return Neighbours(*map(jnp.asarray, approximate_neighbours(np.asarray(rows), count)))
+    n = len(rows)
+    if isinstance(rows, jax.core.Tracer) or not worth_spreading(n):
         return nearest(rows, rows, count, jnp.arange(n))
     return jax.device_put(spread_rows(_search_part, count, replicate(rows), np.arange(n)))
 

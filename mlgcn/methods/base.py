@@ -50,6 +50,11 @@ class Method(Settings, abc.ABC):
         """Whether the scores are probabilities."""
         return True
 
+    @property
+    def batchable(self) -> bool:
+        """Whether `fit` can be traced with these settings."""
+        return self.traceable
+
     @abc.abstractmethod
     def fit(self, key: Array, x: Array, y: Array) -> State:
         """Learns from features [n, d] and labels [n, c]."""

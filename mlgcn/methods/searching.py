@@ -26,6 +26,10 @@ class SearchingMethod(Method):
         choices=SEARCHES,
     )
 
+    @property
+    def batchable(self) -> bool:
+        return self.search == "exact"
+
     @abc.abstractmethod
     def neighbour_count(self) -> int:
         """Returns how many neighbours of each row `fit_with_neighbours` needs."""

@@ -8,7 +8,7 @@ import mlgcn
 def test_the_seed_settles_the_rows_and_more_rows_only_extend_them():
     small, large, other = (
         mlgcn.load_dataset(f"synthetic:features=5:labels=3:{more}")
-        for more in ("rows=70", "rows=1500:seed=0", "rows=70:seed=1")
+        for more in ("rows=70", "rows=1.5e3:seed=0", "rows=70:seed=1")
     )
     assert large.name == "synthetic:rows=1500:features=5:labels=3"
     assert (large.x.shape, large.y.shape) == ((1500, 5), (1500, 3))
@@ -28,7 +28,7 @@ def test_a_few_directions_hold_the_features_and_the_labels_can_be_learned():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ("rows=1e6", "rows must be a whole number"),
+        ("rows=2.5", "rows must be a whole number"),
         ("row=5", "did you mean 'rows'"),
         ("500", "as in synthetic:rows="),
         ("rows=1000000000000", r"needs [\d,.]+ GB .* use fewer rows"),

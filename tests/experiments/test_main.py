@@ -87,13 +87,21 @@ def test_results_do_not_depend_on_batching_and_each_shape_compiles_once(toy, tmp
 
 
 def test_large_fits_that_spread_their_rows_equal_batched_fits(toy, tmp_path, monkeypatch):
-    flags = [*toy, "--repeats=2", f"--methods={GCN},{GCN}:search=approximate,mlknn"]
+    flags = [*toy, "--repeats=2", f"--methods={GCN},mlknn"]
     assert main([*flags, f"--out={tmp_path / 'batched'}"]) == 0
     for module in (fitting, spreading):
         monkeypatch.setattr(module, "LEAST_ROWS_TO_SPREAD", 10)
     monkeypatch.delattr(fitting, "_run_together")
     assert main([*flags, f"--out={tmp_path / 'spread'}"]) == 0
     pd.testing.assert_frame_equal(results(tmp_path / "spread"), results(tmp_path / "batched"))
+
+
+def test_the_search_flag_reaches_each_searching_method_outside_a_batch(toy, tmp_path, monkeypatch):
+    monkeypatch.delattr(fitting, "_run_together")
+    flags = [f"--methods={GCN},mlknn", "--search=approximate", "--batch_size=2", "--repeats=2"]
+    assert main([*toy, *flags, f"--out={tmp_path}"]) == 0
+    methods = json.loads((tmp_path / "run.json").read_text())["methods"]
+    assert [settings["search"] for settings in methods.values()] == ["approximate"] * 2
 
 
 def test_what_cannot_fit_is_refused_before_anything_runs(toy, tmp_path, capsys):

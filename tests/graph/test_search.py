@@ -60,13 +60,6 @@ def test_among_many_copies_no_row_is_its_own_neighbour():
     np.testing.assert_allclose(graph.to_scipy().sum(axis=1), 1, rtol=1e-6)
 
 
-def test_the_approximate_search_can_be_batched():
-    x = np.random.RandomState(0).standard_normal((2, 50, 3)).astype(np.float32)
-    found = jax.jit(jax.vmap(lambda rows: nearest_others(rows, 4, "approximate")))(x)
-    expected = [np.argsort(true_distances(rows))[:, :4] for rows in x]
-    np.testing.assert_array_equal(found.indices, expected)
-
-
 def test_only_fitting_needs_faiss(make_problem, monkeypatch, tmp_path):
     x, y = make_problem()
     model = mlgcn.make_classifier("mlknn", search="approximate").fit(x, y)
