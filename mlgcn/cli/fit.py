@@ -20,7 +20,8 @@ from mlgcn.preparation import check_size, usable_rows
 from mlgcn.serialization import holds_other_arrays, save_model
 from mlgcn.settings import Rule, parse_literal, split_variant
 
-_HELD_OUT_PARTS = 5
+# A fifth is held out, or about this many rows, beyond which scoring only takes longer.
+_HELD_OUT_PARTS, _ENOUGH_HELD_OUT = 5, 20_000
 _SHOWN_METRICS = (
     "hamming_loss",
     "one_error",
@@ -64,7 +65,8 @@ def run(options: argparse.Namespace) -> None:
 def _show_held_out_scores(
     method: Method, data: Dataset, names: Names, decision: Decision, seed: int
 ) -> None:
-    held = deal_labelled_rows(data.y, _HELD_OUT_PARTS, seed) == 0
+    labelled = int(np.sum(~np.isnan(data.y).all(axis=1)))
+    held = deal_labelled_rows(data.y, max(_HELD_OUT_PARTS, labelled // _ENOUGH_HELD_OUT), seed) == 0
     x, y, name = data.x[~held], data.y[~held], method_name(method)
     try:
         method.check(int(usable_rows(method, y).sum()), x.shape[1], y.shape[1])

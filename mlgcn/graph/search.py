@@ -15,11 +15,16 @@ SEARCHES = ("exact", "approximate")
 _SLOW_WORK, _SELECTION_WORK = 5e12, 32
 
 
+def exact_is_slow(n: int, d: int) -> bool:
+    """Tells whether comparing n rows of d features with each other takes long on this device."""
+    return n * n * (d + _SELECTION_WORK) > _SLOW_WORK and jax.default_backend() == "cpu"
+
+
 def check_search(search: str, n: int, d: int) -> None:
     """Raises `InputError` if the search is not installed, and gives notice if it will be slow."""
     if search == "approximate":
         import_faiss()
-    elif n * n * (d + _SELECTION_WORK) > _SLOW_WORK and jax.default_backend() == "cpu":
+    elif exact_is_slow(n, d):
         notify(
             "the exact neighbour search grows with the square of the rows, and is slow at this "
             "size; the setting search=approximate is faster (it needs faiss-cpu, and k, not beta)"

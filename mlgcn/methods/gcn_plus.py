@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, notify
 from mlgcn.graph.affinity import Graph, check_graph_size
 from mlgcn.graph.neighbours import nearest
+from mlgcn.graph.search import exact_is_slow
 from mlgcn.methods.base import GraphMethod, Prediction, State
 from mlgcn.plus.denoising import denoise, fit_histograms
 from mlgcn.plus.evidence import KERNELS, fit_kernels, graph_at, graph_evidence, kernel_evidence
@@ -61,6 +62,11 @@ class GCNPlus(GraphMethod):
         check_graph_size(n, self.k or 1, None)
         if not (self.graph or self.kernels):
             raise InputError("graph and kernels cannot both be off")
+        if self.graph and exact_is_slow(n, d):
+            notify(
+                "gcn_plus compares each new row with every training row in three views, and "
+                "predicts slowly at this size; gcn:search=approximate is faster"
+            )
 
     def working_bytes(self, n: int, d: int, c: int) -> int:
         width, practice = d * (2 + harmonic_count(n, d)), _practice_count(n)
