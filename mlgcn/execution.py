@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from mlgcn import spreading
 from mlgcn.methods.base import Method, State
 from mlgcn.methods.searching import SearchingMethod
-from mlgcn.spreading import replicate, spread_rows, worth_spreading
 
 # New rows go through in blocks of one size: any batch then reuses one compiled program, and
 # memory does not grow with it.
@@ -43,10 +43,11 @@ def in_blocks(
 
     Where there are many rows, each local device takes a block at a time.
     """
-    spread = worth_spreading(len(x))
-    size = _BLOCK_ROWS * (jax.local_device_count() if spread else 1)
-    run = functools.partial(spread_rows, function) if spread else _compiled(function)
-    shared = replicate(state) if spread else state
+    if len(x) >= spreading.LEAST_ROWS_TO_SPREAD and jax.local_device_count() > 1:
+        size, shared = _BLOCK_ROWS * jax.local_device_count(), spreading.replicate(state)
+        run: Callable[..., Any] = functools.partial(spreading.spread_rows, function)
+    else:
+        size, shared, run = _BLOCK_ROWS, state, _compiled(function)
     for start in range(0, len(x), size):
         rows = scale(x[start : start + size])
         block = np.pad(rows, ((0, size - len(rows)), (0, 0)), "edge")

@@ -13,11 +13,6 @@ LEAST_ROWS_TO_SPREAD = 20_000
 _WHOLE, _BY_ROWS = PartitionSpec(), PartitionSpec("rows")
 
 
-def worth_spreading(rows: int) -> bool:
-    """Tells whether there are enough rows, and devices to spread them over."""
-    return rows >= LEAST_ROWS_TO_SPREAD and jax.local_device_count() > 1
-
-
 def replicate(tree: Any) -> Any:
     """Puts arrays on every local device. Coming from the host, CPU devices share one copy."""
     return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(), _WHOLE))

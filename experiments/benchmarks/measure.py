@@ -1,6 +1,7 @@
-"""Timing a whole process."""
+"""Timing a whole process. It imports only the standard library, as it is also the go-between."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -20,12 +21,26 @@ def run_module(
 ) -> Usage:
     """Runs `python -m module` in a new process, so that start-up and compilation count."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    start = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, env={**os.environ, **(environment or {})}
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # On Linux a child's peak starts at its parent's, so a small process stands between them.
+    done = subprocess.run(
+        [sys.executable, __file__, *command],
+        stdout=subprocess.PIPE,
+        env={**os.environ, **(environment or {})},
+        check=False,
+    )
+    if done.returncode:
         raise ChildProcessError(f"{' '.join(command)} failed")
+    return Usage(*map(float, done.stdout.split()))
+
+
+def _report_usage(command: list[str]) -> int:
+    start = time.perf_counter()
+    status = subprocess.call(command, stdout=subprocess.DEVNULL)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(time.perf_counter() - start, usage.ru_maxrss * bytes_per_unit / 1e9)
+    print(time.perf_counter() - start, peak * bytes_per_unit / 1e9)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(_report_usage(sys.argv[1:]))

@@ -5,14 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn import spreading
 from mlgcn.errors import InputError, notify
 from mlgcn.graph.approximate import approximate_neighbours, import_faiss
 from mlgcn.graph.neighbours import Neighbours, nearest
-from mlgcn.spreading import replicate, spread_rows, worth_spreading
 
 SEARCHES = ("exact", "approximate")
 # Multiplications that take two CPU cores over a minute. Selection adds some to each pair.
 _SLOW_WORK, _SELECTION_WORK = 5e12, 32
+# On a CPU, a running program holds a few kB for every tile that it has done. Short turns free them.
+_QUERIES_PER_TURN = 4096
 
 
 def exact_is_slow(n: int, d: int) -> bool:
@@ -46,9 +48,14 @@ def nearest_others(rows: Array, count: int, search: str = "exact") -> Neighbours
         # Not a callback: with one on each CPU device, JAX's thread pool can deadlock.
         return Neighbours(*map(jnp.asarray, approximate_neighbours(np.asarray(rows), count)))
     n = len(rows)
-    if isinstance(rows, jax.core.Tracer) or not worth_spreading(n):
+    if isinstance(rows, jax.core.Tracer) or n < spreading.LEAST_ROWS_TO_SPREAD:
         return nearest(rows, rows, count, jnp.arange(n))
-    return jax.device_put(spread_rows(_search_part, count, replicate(rows), np.arange(n)))
+
+    turns = -(-n // (_QUERIES_PER_TURN * jax.local_device_count()))
+    parts = np.pad(np.arange(n), (0, -n % turns), "edge").reshape(turns, -1)
+    shared = spreading.replicate(rows)
+    found = [spreading.spread_rows(_search_part, count, shared, part) for part in parts]
+    return jax.tree.map(lambda *pieces: jnp.asarray(np.concatenate(pieces)[:n]), *found)
 
 
 def _search_part(count: int, rows: Array, part: Array) -> Neighbours:

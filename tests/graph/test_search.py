@@ -28,8 +28,9 @@ def test_a_spread_search_equals_one_device_when_the_rows_do_not_divide(monkeypat
 
     monkeypatch.setattr(search, "nearest", spy)
     monkeypatch.setattr(spreading, "LEAST_ROWS_TO_SPREAD", 100)
+    monkeypatch.setattr(search, "_QUERIES_PER_TURN", 10)
     spread = nearest_others(x, 5)
-    assert part_sizes == [34]
+    assert part_sizes == [9]  # Four turns of 26 rows, on three devices.
     np.testing.assert_array_equal(spread.indices, alone.indices)
     np.testing.assert_allclose(spread.distances, alone.distances, rtol=1e-6)
 
