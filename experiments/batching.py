@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mlgcn.blocks import BLOCK_ELEMENTS
-from mlgcn.memory import host_bytes
 from mlgcn.methods.base import Method
+from mlgcn.numerics.blocks import BLOCK_ELEMENTS
+from mlgcn.runtime.memory import host_bytes
 
 _USABLE_MEMORY = 0.6
 _SCRATCH_BYTES = 3 * 4 * BLOCK_ELEMENTS

@@ -13,12 +13,12 @@ import numpy as np
 
 from mlgcn.data import Dataset
 from mlgcn.errors import InputError
-from mlgcn.execution import fit_state, predict_rows
 from mlgcn.methods.base import GraphMethod, Method, Prediction, State
 from mlgcn.methods.searching import SearchingMethod
 from mlgcn.metrics import evaluate
-from mlgcn.preparation import check_size, constant_labels, finish, usable_rows
-from mlgcn.spreading import LEAST_ROWS_TO_SPREAD
+from mlgcn.pipeline.execution import fit_state, predict_rows
+from mlgcn.pipeline.preprocessing import check_size, constant_labels, finish, usable_rows
+from mlgcn.runtime.sharding import LEAST_ROWS_TO_SPREAD
 
 from .batching import Layout, choose_layout, run_batch, stack, unstack
 from .protocol import Split, Trial, make_trial

@@ -7,8 +7,8 @@ from pathlib import Path
 from absl import flags
 
 from mlgcn import __version__
-from mlgcn.cli.console import run_command, say
 from mlgcn.errors import InputError, notify
+from mlgcn.runtime.console import run_command, say
 
 from . import slurm
 from .devices import (

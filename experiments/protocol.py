@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.preparation import Scaling
+from mlgcn.pipeline.preprocessing import Scaling
+from mlgcn.pipeline.splits import stratified_parts
 from mlgcn.settings import Settings, setting
-from mlgcn.stratification import stratified_parts
 
 
 class Split(NamedTuple):

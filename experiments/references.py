@@ -10,9 +10,9 @@ from jax import Array
 
 from mlgcn.errors import InputError
 from mlgcn.methods.base import Method, State
-from mlgcn.preparation import constant_labels
+from mlgcn.numerics.forests import seed_from
+from mlgcn.pipeline.preprocessing import constant_labels
 from mlgcn.settings import setting
-from mlgcn.trees import seed_from
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlgcn.cli.console import one_line, progress_bar, say
 from mlgcn.errors import InputError
 from mlgcn.metrics import evaluate
+from mlgcn.runtime.console import one_line, progress_bar, say
 from mlgcn.settings import Settings
 
 from .devices import describe_devices

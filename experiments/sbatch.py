@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mlgcn.cli.console import say
 from mlgcn.errors import InputError
+from mlgcn.runtime.console import say
 
 _GPU_OPTIONS = (
     "--cpus-per-gpu",

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from absl import flags
 
-from mlgcn.cli.console import one_line
 from mlgcn.data.catalogue import BENCHMARKS
 from mlgcn.errors import InputError, Notice
+from mlgcn.runtime.console import one_line
 from mlgcn.settings import Rule
 
 from . import sbatch

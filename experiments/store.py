@@ -19,8 +19,8 @@ from typing import Any
 
 from mlgcn import __version__
 from mlgcn.errors import InputError
-from mlgcn.files import remove_abandoned, spreadsheet_text, take_turns, write_text
 from mlgcn.metrics import METRICS
+from mlgcn.runtime.files import remove_abandoned, spreadsheet_text, take_turns, write_text
 
 from .fitting import Cell
 

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from mlgcn import __version__
-from mlgcn.cli.console import print_table
 from mlgcn.metrics import HEADLINE_METRICS
+from mlgcn.runtime.console import print_table
 
 from .runner import Failure
 from .store import FORMAT, Row, Store

@@ -4,9 +4,12 @@ The names below are the public interface; the modules behind them may change.
 """
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+__path__.append(str(Path(__file__).with_name("_released")))
 
 # Each name is imported on first use, so that a command pays only for the libraries that it needs.
 _MODULES = {

@@ -15,12 +15,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema
-from mlgcn.decisions import Decision
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods import METHODS, method_name
 from mlgcn.methods.base import GraphMethod, Method
-from mlgcn.model import Explanation, Model, Names, fit_model, notify_missing
-from mlgcn.serialization import load_model, save_model
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.model import Explanation, Model, Names, fit_model, notify_missing
+from mlgcn.pipeline.saving import load_model, save_model
 from mlgcn.settings import Rule
 from mlgcn.validation import check_features, check_labels, densify
 

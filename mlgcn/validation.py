@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.memory import require_memory
+from mlgcn.runtime.memory import require_memory
 
 
 def densify(values: Any, name: str) -> Any:

@@ -17,7 +17,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from mlgcn.data.synthetic import Synthetic
 from mlgcn.methods.gcn import GCN
-from mlgcn.spreading import LEAST_ROWS_TO_SPREAD
+from mlgcn.runtime.sharding import LEAST_ROWS_TO_SPREAD
 
 from ..fitting import Job
 from ..protocol import Protocol

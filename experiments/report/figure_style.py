@@ -7,9 +7,9 @@ import matplotlib.style
 import numpy as np
 from matplotlib import font_manager
 
-from mlgcn.files import atomic_write
+from mlgcn.runtime.files import atomic_write
 
-from .blocks import Picture
+from .elements import Picture
 from .names import LINE_WIDTH, code_point, name_lines
 
 PAGE_WIDTH = 7.0  # inches: both columns of a journal page

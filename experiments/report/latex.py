@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from .blocks import Cell, Table
+from .elements import Cell, Table
 from .names import code_point, name_lines
 
 _SYMBOLS = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import assert_never
 
-from .blocks import Block, Bullets, Caution, Cell, Heading, Paragraph, Picture, Table
+from .elements import Block, Bullets, Caution, Cell, Heading, Paragraph, Picture, Table
 
 _MARKUP = re.compile(
     r"""

@@ -6,8 +6,8 @@ from functools import partial
 from mlgcn.metrics import HEADLINE_METRICS
 
 from . import tables
-from .blocks import Block, Bullets, Caution, Heading, Paragraph, Picture
 from .comparison_figure import draw_comparison
+from .elements import Block, Bullets, Caution, Heading, Paragraph, Picture
 from .names import file_stem, metric_title, noise_phrase, noise_text
 from .noise_figure import draw_noise
 from .rank_figure import draw_ranks

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from .blocks import Cell, Table
+from .elements import Cell, Table
 from .names import direction, file_stem, metric_title, noise_phrase, noise_text
 from .scores import Scores, Summary
 from .significance import ALPHA, Ranking

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from mlgcn.errors import InputError
-from mlgcn.files import write_text
+from mlgcn.runtime.files import write_text
 
 from . import figure_style, latex, markdown
-from .blocks import Picture, Table
+from .elements import Picture, Table
 from .outline import outline
 from .scores import Scores
 from .study import Study

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mlgcn.cli.console import one_line, print_table, working
 from mlgcn.cli.inputs import check_output, read_dataset
 from mlgcn.data import Dataset
+from mlgcn.runtime.console import one_line, print_table, working
 
 _RARE_POSITIVES = 10
 _RARE_SHARE = 0.01

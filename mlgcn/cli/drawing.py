@@ -13,10 +13,10 @@ from scipy.sparse.csgraph import connected_components
 
 from mlgcn.data import Dataset
 from mlgcn.errors import notify
-from mlgcn.files import atomic_write
 from mlgcn.graph.affinity import learn_graph
 from mlgcn.graph.embedding import laplacian_embedding
-from mlgcn.preparation import Scaling
+from mlgcn.pipeline.preprocessing import Scaling
+from mlgcn.runtime.files import atomic_write
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12

@@ -6,18 +6,18 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from mlgcn.cli.console import print_table, working
 from mlgcn.cli.inputs import check_output, read_dataset
 from mlgcn.data import Dataset
-from mlgcn.decisions import Decision
 from mlgcn.errors import InputError, notify
 from mlgcn.methods import method_class, method_name
 from mlgcn.methods.base import Method
 from mlgcn.methods.prior import Prior
 from mlgcn.metrics import LOWER_IS_BETTER, as_ranks, decision_quality, evaluate, ranking_quality
-from mlgcn.model import Names, deal_labelled_rows, fit_model, notify_missing
-from mlgcn.preparation import check_size, usable_rows
-from mlgcn.serialization import holds_other_arrays, save_model
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.model import Names, deal_labelled_rows, fit_model, notify_missing
+from mlgcn.pipeline.preprocessing import check_size, usable_rows
+from mlgcn.pipeline.saving import holds_other_arrays, save_model
+from mlgcn.runtime.console import print_table, working
 from mlgcn.settings import Rule, parse_literal, split_variant
 
 # A fifth is held out, or about this many rows, beyond which scoring only takes longer.

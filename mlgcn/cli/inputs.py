@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlgcn.cli.console import working
 from mlgcn.data import Dataset, load_dataset
 from mlgcn.errors import InputError
+from mlgcn.runtime.console import working
 
 
 def read_dataset(options: argparse.Namespace) -> Dataset:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from mlgcn import __version__
-from mlgcn.cli.console import run_command
 from mlgcn.errors import InputError
+from mlgcn.runtime.console import run_command
 
 DEFAULT_METHOD = "gcn_plus"
 

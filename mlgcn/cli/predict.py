@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mlgcn.cli.console import working
 from mlgcn.cli.inputs import check_output
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
 from mlgcn.data import load_rows
-from mlgcn.decisions import Decision
 from mlgcn.errors import InputError, Notice, notify
-from mlgcn.model import Explanation, Model, Names, notify_missing
-from mlgcn.serialization import load_model
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.model import Explanation, Model, Names, notify_missing
+from mlgcn.pipeline.saving import load_model
+from mlgcn.runtime.console import working
 
 
 def run(options: argparse.Namespace) -> None:

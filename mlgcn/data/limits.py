@@ -1,7 +1,7 @@
 """The largest input that is read. Readers check sizes before they allocate."""
 
 from mlgcn.errors import InputError
-from mlgcn.memory import require_memory
+from mlgcn.runtime.memory import require_memory
 
 MAX_BYTES = 4 * 10**9
 MAX_COLUMNS = 250_000

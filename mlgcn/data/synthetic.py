@@ -15,7 +15,7 @@ import numpy as np
 
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.schema import Schema
-from mlgcn.memory import require_memory
+from mlgcn.runtime.memory import require_memory
 from mlgcn.settings import Settings, setting
 
 _CONCEPTS = 32

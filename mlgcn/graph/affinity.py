@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import SEARCHES, check_search, nearest_others, require_exact
-from mlgcn.memory import require_memory
+from mlgcn.runtime.memory import require_memory
 from mlgcn.settings import Rule
 from mlgcn.validation import check_features
 

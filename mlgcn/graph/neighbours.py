@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
+from mlgcn.numerics.blocks import map_in_blocks
 
 _NOWHERE = -1e37
 # Beyond this, a block would hold too few queries to keep its product efficient.

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn import spreading
 from mlgcn.errors import InputError, notify
 from mlgcn.graph.approximate import approximate_neighbours, import_faiss
 from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.runtime import sharding as spreading
 
 SEARCHES = ("exact", "approximate")
 # Multiplications that take two CPU cores over a minute. Selection adds some to each pair.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods.mlp import MLP
-from mlgcn.networks import TwoLayerNetwork
+from mlgcn.nn.gcn import TwoLayerNetwork
 from mlgcn.settings import setting
 
 

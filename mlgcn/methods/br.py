@@ -5,8 +5,8 @@ import dataclasses
 import jax
 from jax import Array
 
-from mlgcn.linear import fit_logistic, linear_bytes, logits
 from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.numerics.linear import fit_logistic, linear_bytes, logits
 from mlgcn.settings import setting
 
 

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.linear import fit_logistic, logits
 from mlgcn.methods.base import Prediction, State
 from mlgcn.methods.br import LinearMethod
+from mlgcn.numerics.linear import fit_logistic, logits
 from mlgcn.settings import setting
 
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
-from mlgcn.linear import fit_logistic, logits
 from mlgcn.methods.base import Prediction, State
 from mlgcn.methods.br import LinearMethod
+from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.linear import fit_logistic, logits
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

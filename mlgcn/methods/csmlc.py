@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
-from mlgcn.costs import COSTS, Counts
 from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.costs import COSTS, Counts
+from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.forests import forest_arrays, forest_mean, seed_from
 from mlgcn.settings import setting
-from mlgcn.trees import forest_arrays, forest_mean, seed_from
 
 _SMACOF_ITERATIONS = 300
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.linear import fit_softmax, logits
 from mlgcn.methods.base import Prediction, State
 from mlgcn.methods.br import LinearMethod
+from mlgcn.numerics.linear import fit_softmax, logits
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

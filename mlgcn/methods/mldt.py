@@ -6,8 +6,8 @@ import numpy as np
 from jax import Array
 
 from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.numerics.forests import forest_arrays, forest_mean, seed_from
 from mlgcn.settings import setting
-from mlgcn.trees import forest_arrays, forest_mean, seed_from
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.losses import LOSSES
 from mlgcn.methods.base import Method, Prediction, State
-from mlgcn.networks import ACTIVATIONS, TwoLayerNetwork
-from mlgcn.products import transposed_copy
+from mlgcn.nn.gcn import ACTIVATIONS, TwoLayerNetwork
+from mlgcn.nn.losses import LOSSES
+from mlgcn.nn.training import train
+from mlgcn.numerics.products import transposed_copy
+from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
 from mlgcn.settings import setting
-from mlgcn.thresholds import above_threshold, fit_threshold
-from mlgcn.training import train
 
 _VECTOR_LANES = 8
 

@@ -15,10 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
 from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
 from mlgcn.settings import setting
-from mlgcn.thresholds import above_threshold, fit_threshold
 
 _STEPS_PER_ROUND = 25
 _MAX_ROUNDS = 400

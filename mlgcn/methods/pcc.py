@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
-from mlgcn.linear import logits
 from mlgcn.methods.base import Prediction, State
 from mlgcn.methods.cc import ClassifierChain, follow_chain
+from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.linear import logits
 from mlgcn.settings import setting
 
 

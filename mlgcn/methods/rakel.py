@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.linear import fit_softmax, logits
 from mlgcn.methods.base import Prediction, State
 from mlgcn.methods.br import LinearMethod
+from mlgcn.numerics.linear import fit_softmax, logits
 from mlgcn.settings import setting
 
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from mlgcn.costs import COSTS, Counts, count_outcomes
-from mlgcn.losses import mean_over_known
 from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.costs import COSTS, Counts, count_outcomes
+from mlgcn.nn.losses import mean_over_known
+from mlgcn.nn.training import train
 from mlgcn.settings import setting
-from mlgcn.training import train
 
 
 class RethinkingNetwork(nn.Module):

@@ -25,8 +25,10 @@ from experiments.devices import slurm_gpus
 from experiments.main import main
 from experiments.protocol import Protocol, make_trial
 from experiments.store import Store
-from mlgcn import memory, preparation, spreading
 from mlgcn.metrics import METRICS
+from mlgcn.pipeline import preprocessing as preparation
+from mlgcn.runtime import memory
+from mlgcn.runtime import sharding as spreading
 
 KEYS = ["dataset", "method", "noise", "repeat"]
 RELEASED = Path(__file__).parents[1] / "released"

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import mlgcn
-from mlgcn import memory
+from mlgcn.runtime import memory
 
 LINE = [[0], [1], [3], [7]]
 

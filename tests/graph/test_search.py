@@ -8,10 +8,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import mlgcn
-from mlgcn import spreading
 from mlgcn.errors import Notice
 from mlgcn.graph import approximate, search
 from mlgcn.graph.search import check_search, nearest_others
+from mlgcn.runtime import sharding as spreading
 
 
 def true_distances(x):

@@ -14,7 +14,7 @@ import mlgcn
 from mlgcn.methods.csmlc import embed
 from mlgcn.methods.mlsvm import RankSVM
 from mlgcn.methods.rethinknet import RethinkNet, label_weights
-from mlgcn.trees import forest_arrays, forest_mean
+from mlgcn.numerics.forests import forest_arrays, forest_mean
 
 
 def test_mlknn_worked_by_hand():

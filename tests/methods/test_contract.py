@@ -6,7 +6,7 @@ import pytest
 
 import mlgcn
 from experiments.batching import Layout, run_batch, stack, unstack
-from mlgcn import spreading
+from mlgcn.runtime import sharding as spreading
 
 QUICK = {"epochs": 12, "hidden": 8, "trees": 5, "min_leaf": 5}
 VARIANTS = [
@@ -19,7 +19,7 @@ every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS)
 
 @pytest.fixture(autouse=True)
 def briefly_trained_gate(monkeypatch):
-    monkeypatch.setattr("mlgcn.plus.gate._STEPS", 20)
+    monkeypatch.setattr("mlgcn.methods.gcn_plus.gate._STEPS", 20)
 
 
 def quick(name, settings):

@@ -6,9 +6,9 @@ from sklearn.kernel_ridge import KernelRidge
 
 import mlgcn
 from mlgcn.methods.gcn_plus import GCNPlus
-from mlgcn.plus.denoising import denoise, fit_histograms
-from mlgcn.plus.evidence import fit_kernels, kernel_evidence
-from mlgcn.plus.views import feature_weights, fit_ranks, rank_code
+from mlgcn.methods.gcn_plus.denoising import denoise, fit_histograms
+from mlgcn.methods.gcn_plus.evidence import fit_kernels, kernel_evidence
+from mlgcn.methods.gcn_plus.views import feature_weights, fit_ranks, rank_code
 
 
 def test_a_rows_own_label_cannot_reach_its_own_input(make_problem):

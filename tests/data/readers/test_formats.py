@@ -10,9 +10,9 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from mlgcn import memory
 from mlgcn.data import limits, load_dataset, load_rows
 from mlgcn.errors import InputError, Notice
+from mlgcn.runtime import memory
 
 X = np.array([[1.5, 0, 3], [0, -2, 0], [4, 0, 0], [0, 0, 0.25]])
 Y = np.array([[1, 0], [0, 1], [1, 1], [0, 0]])

@@ -2,7 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from experiments.report import markdown
-from experiments.report.blocks import Cell, Table
+from experiments.report.elements import Cell, Table
 
 
 @pytest.mark.parametrize(

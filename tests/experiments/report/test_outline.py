@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from experiments.report import markdown
-from experiments.report.blocks import Picture, Table
+from experiments.report.elements import Picture, Table
 from experiments.report.outline import outline
 from experiments.report.scores import Scores
 from mlgcn.metrics import METRICS

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.factorisations import least_squares
+from mlgcn.numerics.factorisations import least_squares
 
 _OUTER_MARGIN = 0.1
 

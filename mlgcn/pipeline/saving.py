@@ -13,13 +13,13 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mlgcn import __version__
 from mlgcn.data import Schema
-from mlgcn.decisions import Decision
 from mlgcn.errors import InputError
-from mlgcn.files import atomic_write
-from mlgcn.memory import require_memory
 from mlgcn.methods import METHODS, method_name
-from mlgcn.model import Model, Names
-from mlgcn.preparation import Scaling
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.model import Model, Names
+from mlgcn.pipeline.preprocessing import Scaling
+from mlgcn.runtime.files import atomic_write
+from mlgcn.runtime.memory import require_memory
 
 FORMAT = "mlgcn model"
 VERSION = 1

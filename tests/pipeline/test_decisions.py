@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import mlgcn
-from mlgcn.decisions import Decision, best_f1_threshold
+from mlgcn.pipeline.decisions import Decision, best_f1_threshold
 
 
 def decide(scores, **rule):

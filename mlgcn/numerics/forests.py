@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
+from mlgcn.numerics.blocks import map_in_blocks
 
 # The nodes of all trees in one list: `roots` [trees]; `feature`, `threshold`, `left` and `right`
 # [nodes], with -1 for the children of a leaf; and `value` [nodes, outputs].

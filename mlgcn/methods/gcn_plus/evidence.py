@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
-from mlgcn.factorisations import positive_definite_inverse
 from mlgcn.graph.affinity import Graph, weights_by_k
 from mlgcn.graph.neighbours import Neighbours
+from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.factorisations import positive_definite_inverse
 
 KERNELS = 2
 # A sharp kernel that nearly interpolates, and a smooth one that does not.

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from mlgcn.data import Schema
-from mlgcn.decisions import Decision, best_f1_threshold
 from mlgcn.errors import InputError, notify
-from mlgcn.execution import fit_state, in_blocks, predict_rows
 from mlgcn.methods import method_name
 from mlgcn.methods.base import GraphMethod, Method, State
-from mlgcn.preparation import Scaling, check_size, constant_labels, finish, usable_rows
-from mlgcn.stratification import stratified_parts
+from mlgcn.pipeline.decisions import Decision, best_f1_threshold
+from mlgcn.pipeline.execution import fit_state, in_blocks, predict_rows
+from mlgcn.pipeline.preprocessing import Scaling, check_size, constant_labels, finish, usable_rows
+from mlgcn.pipeline.splits import stratified_parts
 
 _TUNING_FOLDS = 3
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from mlgcn.linear import fit_logistic, fit_softmax, logits
+from mlgcn.numerics.linear import fit_logistic, fit_softmax, logits
 
 
 def reference(x, target, C):

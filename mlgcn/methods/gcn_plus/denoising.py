@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.blocks import map_in_blocks
+from mlgcn.numerics.blocks import map_in_blocks
 
 Histograms = dict[str, Array]
 

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.factorisations import thin_svd
+from mlgcn.numerics.factorisations import thin_svd
 
 # Weights [..., d] and a bias [...] for each output.
 Linear = dict[str, Array]

@@ -8,7 +8,7 @@ import pytest
 
 import mlgcn
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from mlgcn.thresholds import above_threshold, best_cut, fit_threshold
+from mlgcn.numerics.row_threshold import above_threshold, best_cut, fit_threshold
 
 # From Mulan's ThresholdFunctionTest.
 Y = np.array([[0, 1, 1], [1, 0, 0], [1, 0, 1], [0, 0, 1]], float)

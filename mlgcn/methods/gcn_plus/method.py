@@ -13,10 +13,16 @@ from mlgcn.graph.affinity import Graph, check_graph_size
 from mlgcn.graph.neighbours import nearest
 from mlgcn.graph.search import exact_is_slow
 from mlgcn.methods.base import GraphMethod, Prediction, State
-from mlgcn.plus.denoising import denoise, fit_histograms
-from mlgcn.plus.evidence import KERNELS, fit_kernels, graph_at, graph_evidence, kernel_evidence
-from mlgcn.plus.gate import Gate, train_gate
-from mlgcn.plus.views import feature_weights, fit_ranks, harmonic_count, rank_code
+from mlgcn.methods.gcn_plus.denoising import denoise, fit_histograms
+from mlgcn.methods.gcn_plus.evidence import (
+    KERNELS,
+    fit_kernels,
+    graph_at,
+    graph_evidence,
+    kernel_evidence,
+)
+from mlgcn.methods.gcn_plus.gate import Gate, train_gate
+from mlgcn.methods.gcn_plus.views import feature_weights, fit_ranks, harmonic_count, rank_code
 from mlgcn.settings import setting
 
 _WIDEST = 100

@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from mlgcn import spreading
 from mlgcn.methods.base import Method, State
 from mlgcn.methods.searching import SearchingMethod
+from mlgcn.runtime import sharding as spreading
 
 # New rows go through in blocks of one size: any batch then reuses one compiled program, and
 # memory does not grow with it.

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from mlgcn.products import tall_product, transposed_copy
+from mlgcn.numerics.products import tall_product, transposed_copy
 
 
 @pytest.mark.parametrize("n", [7, 20_000])

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.memory import require_memory, require_room, used_bytes
 from mlgcn.methods.base import Method
+from mlgcn.runtime.memory import require_memory, require_room, used_bytes
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
 _FARTHEST = 1e12

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 import mlgcn
-from mlgcn import memory, preparation
+from mlgcn.pipeline import preprocessing as preparation
+from mlgcn.runtime import memory
 
 
 @pytest.mark.parametrize(

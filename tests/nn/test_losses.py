@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mlgcn.losses import LOSSES, pairwise_exponential, squared_error
+from mlgcn.nn.losses import LOSSES, pairwise_exponential, squared_error
 
 
 def test_bpmll_skips_rows_without_pairs():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from mlgcn.stratification import stratified_parts
+from mlgcn.pipeline.splits import stratified_parts
 
 
 def test_a_label_with_five_positives_has_one_in_each_of_five_folds():

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from mlgcn.losses import cross_entropy
-from mlgcn.training import Params, descend
+from mlgcn.nn.losses import cross_entropy
+from mlgcn.nn.training import Params, descend
 
 _HIDDEN = 16
 _STEPS = 300

@@ -1,0 +1,5 @@
+"""Now `mlgcn.pipeline.decisions`."""
+
+from mlgcn.pipeline.decisions import Decision
+
+__all__ = ["Decision"]

@@ -1,0 +1,5 @@
+"""Now `mlgcn.pipeline.model`."""
+
+from mlgcn.pipeline.model import Explanation, Model, Names
+
+__all__ = ["Explanation", "Model", "Names"]

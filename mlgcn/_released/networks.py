@@ -1,0 +1,5 @@
+"""Now `mlgcn.nn.gcn`."""
+
+from mlgcn.nn.gcn import TwoLayerNetwork
+
+__all__ = ["TwoLayerNetwork"]

@@ -1,0 +1,5 @@
+"""Now `mlgcn.nn.training`."""
+
+from mlgcn.nn.training import train
+
+__all__ = ["train"]

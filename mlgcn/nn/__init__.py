@@ -1,0 +1,1 @@
+"""The network of Eq. 5, the losses, and the training loop."""

@@ -1,0 +1,1 @@
+"""Pure kernels that know nothing of graphs or methods."""

@@ -1,0 +1,1 @@
+"""The machine: memory, files, the console, devices, compiling and sharding."""
