@@ -30,7 +30,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Entry:
     text: str
     is_best: bool = False
 
@@ -51,7 +51,7 @@ class Table:
     stem: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[Entry]]
     key: str = ""
     align_right: bool = False
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from .elements import Cell, Table
+from .elements import Entry, Table
 from .names import code_point, name_lines
 
 _SYMBOLS = {
@@ -65,7 +65,7 @@ def table_source(table: Table) -> str:
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        _row(map(Cell, table.header)),
+        _row(map(Entry, table.header)),
         r"\midrule",
         *map(_row, table.rows),
         r"\bottomrule",
@@ -90,11 +90,11 @@ def document(tables: Sequence[Table]) -> str:
     return "\n".join([*lines, r"\end{document}"]) + "\n"
 
 
-def _row(cells: Iterable[Cell]) -> str:
+def _row(cells: Iterable[Entry]) -> str:
     return " & ".join(map(_cell, cells)) + r" \\"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Entry) -> str:
     lines = list(map(escape, name_lines(_printable(cell.text), _CELL_WIDTH)))
     text = r"\\".join(lines)
     if len(lines) > 1:

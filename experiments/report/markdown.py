@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import assert_never
 
-from .elements import Block, Bullets, Caution, Cell, Heading, Paragraph, Picture, Table
+from .elements import Block, Bullets, Caution, Entry, Heading, Paragraph, Picture, Table
 
 _MARKUP = re.compile(
     r"""
@@ -53,5 +53,5 @@ def _table(table: Table) -> str:
     return f"{escape(table.caption)} ([LaTeX](tables/{table.stem}.tex))\n\n{lines}"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Entry) -> str:
     return f"**{escape(cell.text)}**" if cell.is_best else escape(cell.text)

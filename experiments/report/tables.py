@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from .elements import Cell, Table
+from .elements import Entry, Table
 from .names import direction, file_stem, metric_title, noise_phrase, noise_text
 from .scores import Scores, Summary
 from .significance import ALPHA, Ranking
 
-_ABSENT = Cell("—")
+_ABSENT = Entry("—")
 _TRANSDUCTIVE = "† Transductive: trained with the test rows' features, without their labels."
 
 
@@ -57,10 +57,10 @@ def paired_tables(scores: Scores, summary: Summary) -> Iterator[Table]:
 def tally_table(scores: Scores, metrics: Sequence[str]) -> Table:
     """Returns how often the reference wins, draws and loses its tests against each method."""
 
-    def column(metric: str) -> Callable[[str], Cell]:
+    def column(metric: str) -> Callable[[str], Entry]:
         summaries = [scores.summary(metric, noise) for noise in scores.noise_levels]
         verdicts = pd.concat(map(_verdicts, summaries), axis="columns")
-        return lambda method: Cell(
+        return lambda method: Entry(
             " / ".join(str((verdicts.loc[method] == verdict).sum()) for verdict in (1, 0, -1))
         )
 
@@ -93,7 +93,7 @@ def friedman_table(rankings: Mapping[tuple[str, float], Ranking]) -> Table:
         file_stem("ranks", "friedman"),
         f"Friedman's test over the data sets, and Nemenyi's critical difference at {ALPHA}.",
         ["Metric", "Noise", "Methods", "Data sets", "p", "Critical difference"],
-        [list(map(Cell, row)) for row in rows],
+        [list(map(Entry, row)) for row in rows],
         align_right=True,
     )
 
@@ -102,7 +102,7 @@ def time_tables(scores: Scores, step: str) -> Iterator[Table]:
     """Yields the mean seconds that a step takes; `step` is "fit" or "predict"."""
     seconds = scores.mean_seconds(f"{step}_seconds")
 
-    def column(dataset: str) -> Callable[[str], Cell]:
+    def column(dataset: str) -> Callable[[str], Entry]:
         return lambda method: _seconds_cell(seconds.loc[method, dataset])
 
     for page, datasets in enumerate(scores.pages):
@@ -124,43 +124,43 @@ def timing_key(scores: Scores) -> str:
 
 
 def _by_method(
-    scores: Scores, methods: Sequence[str], columns: Mapping[str, Callable[[str], Cell]]
-) -> tuple[list[str], list[list[Cell]]]:
+    scores: Scores, methods: Sequence[str], columns: Mapping[str, Callable[[str], Entry]]
+) -> tuple[list[str], list[list[Entry]]]:
     """Returns the header and the rows of a table with one row for each method."""
     rows = [
-        [Cell(scores.label(method)), *(cell(method) for cell in columns.values())]
+        [Entry(scores.label(method)), *(cell(method) for cell in columns.values())]
         for method in methods
     ]
     return ["Method", *columns], rows
 
 
-def _score_column(summary: Summary, dataset: str) -> Callable[[str], Cell]:
+def _score_column(summary: Summary, dataset: str) -> Callable[[str], Entry]:
     means, deviations = summary.mean[dataset], summary.deviation[dataset]
     repeats, verdicts = summary.repeats[dataset], _verdicts(summary)[dataset]
     digits, is_best = summary.decimals(dataset), summary.is_best(dataset)
     most_repeats = repeats.max()
 
-    def cell(method: str) -> Cell:
+    def cell(method: str) -> Entry:
         if math.isnan(means[method]):
             return _ABSENT
         mean = f"{means[method]:.{digits}f}"
         deviation = f" ± {deviations[method]:.{digits}f}" if repeats[method] > 1 else ""
         verdict = {1: " ●", -1: " ○"}.get(verdicts[method], "")
         count = f" (n = {repeats[method]:.0f})" if repeats[method] < most_repeats else ""
-        return Cell(mean + deviation + verdict + count, is_best[method])
+        return Entry(mean + deviation + verdict + count, is_best[method])
 
     return cell
 
 
-def _paired_column(summary: Summary, dataset: str) -> Callable[[str], Cell]:
+def _paired_column(summary: Summary, dataset: str) -> Callable[[str], Entry]:
     differences, p_values = summary.difference[dataset], summary.p_value[dataset]
     digits = summary.decimals(dataset)
 
-    def cell(method: str) -> Cell:
+    def cell(method: str) -> Entry:
         if math.isnan(differences[method]):
             return _ABSENT
         difference = f"{differences[method]:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
-        return Cell(f"{difference} ({_p_text(p_values[method])})")
+        return Entry(f"{difference} ({_p_text(p_values[method])})")
 
     return cell
 
@@ -177,10 +177,10 @@ def _p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def _seconds_cell(seconds: float) -> Cell:
+def _seconds_cell(seconds: float) -> Entry:
     if math.isnan(seconds):
         return _ABSENT
-    return Cell("< 0.001" if seconds < 0.001 else f"{seconds:.3f}")
+    return Entry("< 0.001" if seconds < 0.001 else f"{seconds:.3f}")
 
 
 def _rivals(scores: Scores) -> list[str]:

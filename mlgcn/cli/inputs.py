@@ -10,6 +10,22 @@ from mlgcn.errors import InputError
 from mlgcn.runtime.console import working
 
 
+def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the file and the flags that `read_dataset` reads."""
+    parser.add_argument(
+        "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
+    )
+    parser.add_argument(
+        "--labels", help="label columns: names, a glob, or a count (6: the first six; -6: the last)"
+    )
+    parser.add_argument("--tags", help="instead, one column of delimited tags")
+    parser.add_argument(
+        "--tag_delimiter", help="what separates tags, if not a comma, semicolon or bar"
+    )
+    parser.add_argument("--id", help="an identifier column, which is kept out of the features")
+    parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
+
+
 def read_dataset(options: argparse.Namespace) -> Dataset:
     """Loads the data set that `fit` and `describe` are given."""
     with working(f"Reading {options.file}"):

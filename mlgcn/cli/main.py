@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from mlgcn import __version__
+from mlgcn.cli.inputs import add_dataset_arguments
 from mlgcn.errors import InputError
 from mlgcn.runtime.console import run_command
 
@@ -36,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=doc, description=doc, allow_abbrev=False)
 
     fit = command("fit", "Show held-out scores, then fit on all rows and save the model.")
-    _add_dataset_arguments(fit)
+    add_dataset_arguments(fit)
     fit.add_argument("--model", required=True, type=_path, help="the .npz file to write")
     fit.add_argument(
         "--method",
@@ -85,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     describe = command(
         "describe", "Give a data set's size, labels and missing cells, and draw its graph."
     )
-    _add_dataset_arguments(describe)
+    add_dataset_arguments(describe)
     describe.add_argument(
         "--plot",
         type=_path,
@@ -96,21 +97,6 @@ def _parser() -> argparse.ArgumentParser:
         "--k", type=int, default=10, help="neighbours per row in the drawing (default: %(default)s)"
     )
     return parser
-
-
-def _add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
-    )
-    parser.add_argument(
-        "--labels", help="label columns: names, a glob, or a count (6: the first six; -6: the last)"
-    )
-    parser.add_argument("--tags", help="instead, one column of delimited tags")
-    parser.add_argument(
-        "--tag_delimiter", help="what separates tags, if not a comma, semicolon or bar"
-    )
-    parser.add_argument("--id", help="an identifier column, which is kept out of the features")
-    parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
 
 
 def main(arguments: Sequence[str]) -> int:

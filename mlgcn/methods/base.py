@@ -1,7 +1,7 @@
 """The contract that every method keeps.
 
 Shapes: n training rows, m new rows, d features, c labels. Features arrive scaled to about [0, 1]
-in float32, and labels are 0, 1 or NaN (unknown). `mlgcn.pipeline.preprocessing` does that, and it also
+in float32, and labels are 0, 1 or NaN (unknown). The pipeline does that, and it also
 settles labels that are constant in training, so a method need only stay finite on those.
 """
 
