@@ -5,12 +5,11 @@ from pathlib import Path
 
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
-from mlgcn.data.labels import LabelChoice
-from mlgcn.data.new_rows import to_rows
+from mlgcn.data.inference import to_dataset, to_rows
+from mlgcn.data.inference.labels import LabelChoice
 from mlgcn.data.readers import read_table
-from mlgcn.data.readers.source import Source
 from mlgcn.data.schema import Schema
-from mlgcn.data.training_rows import to_dataset
+from mlgcn.data.source import Source
 from mlgcn.errors import InputError, unknown_name
 
 

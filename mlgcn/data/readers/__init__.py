@@ -3,7 +3,7 @@
 import importlib
 import re
 
-from mlgcn.data.readers.source import Source
+from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 from mlgcn.errors import InputError
 

@@ -8,8 +8,8 @@ import arff
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.identifiers import is_id_name
-from mlgcn.data.readers.source import Source
+from mlgcn.data.inference.identifiers import is_id_name
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import listing, tidy
 from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, TextColumn
 

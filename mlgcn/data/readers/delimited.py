@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlgcn.data import limits
-from mlgcn.data.readers import sheet
-from mlgcn.data.readers.source import Source
+from mlgcn.data.inference import sheet
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import counted, quote
 from mlgcn.data.table import Table
 from mlgcn.errors import notify

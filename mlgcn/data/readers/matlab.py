@@ -6,8 +6,8 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from mlgcn.data.readers import matrices
-from mlgcn.data.readers.source import Source
+from mlgcn.data.inference import matrices
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import quote
 from mlgcn.data.table import Table
 

@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.readers import matrices
-from mlgcn.data.readers.source import Source
+from mlgcn.data.inference import matrices
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import quote, tidy
 from mlgcn.data.table import CategoryColumn, Table
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from mlgcn.data import limits
-from mlgcn.data.readers.source import Source
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import listing, quote, tidy
 from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, number_columns
 from mlgcn.errors import notify

@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.datasets import load_svmlight_file
 
 from mlgcn.data import limits
-from mlgcn.data.readers.source import Source
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import quote
 from mlgcn.data.table import Table, number_columns
 

@@ -9,8 +9,8 @@ import openpyxl
 import pyarrow as pa
 
 from mlgcn.data import limits
-from mlgcn.data.readers import sheet
-from mlgcn.data.readers.source import Source
+from mlgcn.data.inference import sheet
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import quote
 from mlgcn.data.table import Table
 from mlgcn.errors import notify

@@ -3,13 +3,13 @@
 import collections
 
 from mlgcn.data.dataset import Dataset
-from mlgcn.data.features import learn_features, why_unusable
-from mlgcn.data.identifiers import find_identifiers, is_unique, read_ids
-from mlgcn.data.labels import LabelChoice, read_labels, select_labels
+from mlgcn.data.inference.features import learn_features, why_unusable
+from mlgcn.data.inference.identifiers import find_identifiers, is_unique, read_ids
+from mlgcn.data.inference.labels import LabelChoice, read_labels, select_labels
+from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import listing, quote
 from mlgcn.data.table import Column, Table
-from mlgcn.data.tags import read_tags
 from mlgcn.errors import notify
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mlgcn.data.catalogue.download import fetch
+from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.data.dataset import Dataset
-from mlgcn.data.download import fetch
-from mlgcn.data.labels import select_labels
+from mlgcn.data.inference import to_dataset
+from mlgcn.data.inference.labels import select_labels
 from mlgcn.data.readers import read_table
-from mlgcn.data.readers.source import Source
-from mlgcn.data.synthetic import Synthetic
+from mlgcn.data.source import Source
 from mlgcn.data.table import NumberColumn, Table, number_columns
-from mlgcn.data.training_rows import to_dataset
 from mlgcn.errors import InputError, Notice
 from mlgcn.settings import split_variant
 
@@ -160,7 +160,7 @@ def load_benchmark(name: str, data_dir: Path | None) -> Dataset:
     if name == "yeast":
         return _load_yeast()
     if name == "ar_face":
-        from mlgcn.data.ar_face import load_ar_face  # Imports Pillow.
+        from mlgcn.data.catalogue.ar_face import load_ar_face  # Imports Pillow.
 
         return load_ar_face(data_dir)
 

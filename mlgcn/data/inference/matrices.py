@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.readers.source import Source
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import listing, quote
 from mlgcn.data.table import Table, number_columns
 from mlgcn.errors import notify

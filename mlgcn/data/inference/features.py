@@ -86,7 +86,7 @@ def _numbers(
         column: column.values for column in columns if isinstance(column, NumberColumn)
     }
     if text := [column for column in columns if isinstance(column, TextColumn)]:
-        from mlgcn.data.numerals import parse_numbers  # Imports pyarrow.
+        from mlgcn.data.inference.numerals import parse_numbers  # Imports pyarrow.
 
         parsed, mark = parse_numbers(
             table, text, all_numeric=all_numeric, trained_mark=trained_mark

@@ -138,3 +138,9 @@ def test_a_quoted_cell_may_hold_lines_that_look_like_rows(write):
 def test_a_quote_that_only_a_later_cell_closes_is_refused(write, refusal):
     content = SALES.replace("4,cat", '4,"cat').replace("20,cat", '20,"cat"')
     assert "row 2 opens a quote" in refusal(write(content), tags="tags")
+
+
+@pytest.mark.parametrize("rule", ["-,-,", "---,---,---"])
+def test_dashes_below_the_header_are_no_row(write, rule):
+    data = load_dataset(write(f"size,age,tags\n{rule}\n1.5,3,cat\n2.5,8,dog\n"), tags="tags")
+    assert data.x.tolist() == [[1.5, 3], [2.5, 8]]

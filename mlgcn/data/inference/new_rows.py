@@ -6,8 +6,8 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.dataset import Rows
-from mlgcn.data.features import encode_features
-from mlgcn.data.identifiers import find_identifiers, read_ids
+from mlgcn.data.inference.features import encode_features
+from mlgcn.data.inference.identifiers import find_identifiers, read_ids
 from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import counted, listing
 from mlgcn.data.table import Column, NumberColumn, Table

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.identifiers import UNNAMED_INDEX
-from mlgcn.data.readers.source import Source
-from mlgcn.data.readers.totals import is_summary, is_titled_total
+from mlgcn.data.inference.identifiers import UNNAMED_INDEX
+from mlgcn.data.inference.totals import is_summary, is_titled_total
+from mlgcn.data.source import Source
 from mlgcn.data.spelling import DASHES, NO_NUMBER, as_number, counted, fold, listing, tidy
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import notify
