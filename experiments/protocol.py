@@ -5,14 +5,17 @@ method, device and library version.
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.pipeline.preprocessing import Scaling
 from mlgcn.pipeline.splits import stratified_parts
 from mlgcn.settings import Settings, setting
+
+# The protocol scales to [0, 1] by the training rows' minimum and maximum, and does nothing else.
+PREPROCESSING = ("scaling",)
 
 
 class Split(NamedTuple):
@@ -22,19 +25,15 @@ class Split(NamedTuple):
     test: np.ndarray
     noise_state: dict
 
+    def noise(self, level: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Returns what adds noise of this level to the scaled test rows. It does not clip them."""
 
-class Trial(NamedTuple):
-    """One repeat's scaled rows, with standard normal noise `draw` for the test rows."""
+        def corrupt(x_test: np.ndarray) -> np.ndarray:
+            rng = np.random.RandomState(0)
+            rng.set_state(self.noise_state)
+            return (x_test + level * rng.standard_normal(x_test.shape)).astype(np.float32)
 
-    x_train: np.ndarray
-    y_train: np.ndarray
-    x_test: np.ndarray
-    y_test: np.ndarray
-    draw: np.ndarray
-
-    def noisy_test(self, level: float) -> np.ndarray:
-        """Returns the test rows at one noise level. They are not clipped."""
-        return (self.x_test + level * self.draw).astype(np.float32)
+        return corrupt if level else np.asarray
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,34 +64,18 @@ class Protocol(Settings):
                 parts = stratified_parts(y[order], sizes)
             else:
                 parts = np.repeat(range(len(sizes)), sizes)
-            for fold in range(self.folds) if self.folds else [1]:
-                noise = np.random.RandomState([self.seed + number, fold]) if self.folds else rng
-                splits.append(
-                    Split(order[parts != fold], order[parts == fold], noise.get_state(legacy=False))
-                )
+            tested_parts = range(self.folds) if self.folds else [1]
+            for part in tested_parts:
+                noise = np.random.RandomState([self.seed + number, part]) if self.folds else rng
+                train, test = order[parts != part], order[parts == part]
+                splits.append(Split(train, test, noise.get_state(legacy=False)))
         return splits
 
     def describe(self, rounds: int) -> str:
         """Says in one phrase how the rows are split."""
         kind = "stratified" if self.stratified else "random"
-        plural = "s" * (rounds > 1)
+        plural = "s" if rounds > 1 else ""
         scheme = f"{kind} 80/20 split{plural}"
         if self.folds:
             scheme = f"round{plural} of {kind} {self.folds}-fold cross-validation"
         return f"{rounds} {scheme}, seed {self.seed}"
-
-
-def make_trial(x: np.ndarray, y: np.ndarray, split: Split) -> Trial:
-    """Scales one split's rows by its training rows, and draws its noise."""
-    training_rows = x[split.train]
-    scaling = Scaling.fit(training_rows)
-    rng = np.random.RandomState()
-    rng.set_state(split.noise_state)
-    draw = rng.standard_normal((len(split.test), x.shape[1]))
-    return Trial(
-        scaling.apply(training_rows),
-        y[split.train],
-        scaling.apply(x[split.test]),
-        y[split.test],
-        draw,
-    )

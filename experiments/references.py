@@ -1,36 +1,56 @@
 """scikit-learn learners as methods. Their state is not arrays, so only the runner has them."""
 
+import abc
 import dataclasses
-import pkgutil
+import functools
+import inspect
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
 
-from mlgcn.errors import InputError
-from mlgcn.methods.base import Method, State
-from mlgcn.numerics.forests import seed_from
-from mlgcn.pipeline.preprocessing import constant_labels
-from mlgcn.settings import setting
+from mlgcn.errors import InputError, describe_error
+from mlgcn.methods.contract import FitInfo, Method, TrainingSet, Traits
+from mlgcn.methods.seeds import seed_from
+from mlgcn.pipeline.constants import constant_labels
+from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
+from mlgcn.pipeline.recipes import Recipe, import_object
+from mlgcn.settings import parse_literal, setting
+
+_ON_HOST = Traits(traced_fit=False, traced_predict=False, saveable=False)
+_MARGINS = (-1000.0, 1000.0)
+
+
+class ScikitState(NamedTuple):
+    """Fitted `models`, each for one or all of the `columns` among c, and the training `rows`."""
+
+    models: list[Any]
+    columns: list[Any]
+    c: int
+    rows: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScikitLearner(Method):
     """Fits an estimator to all labels at once where it can take them, and else to each in turn."""
 
-    traceable = False
-    score_range = (-1000.0, 1000.0)
+    @functools.cached_property
+    def traits(self) -> Traits:
+        probabilistic = hasattr(self.estimator(), "predict_proba")
+        score_range = (0.0, 1.0) if probabilistic else _MARGINS
+        return dataclasses.replace(_ON_HOST, probabilistic=probabilistic, score_range=score_range)
 
-    @property
-    def probabilistic(self) -> bool:
-        return self.score_range == (0, 1) or hasattr(self.estimator(), "predict_proba")
-
+    @abc.abstractmethod
     def estimator(self) -> Any:
         """Returns the unfitted estimator."""
-        raise NotImplementedError
 
-    def fit(self, key: Array, x: Any, y: Any) -> State:
+    def fit(self, key: Array, data: TrainingSet) -> tuple[ScikitState, FitInfo]:
+        return self.fit_estimators(key, np.asarray(data.x), np.asarray(data.y)), FitInfo()
+
+    def fit_estimators(self, key: Array, x: np.ndarray, y: np.ndarray) -> ScikitState:
+        """Fits copies of the estimator to the labels that vary."""
         from sklearn.base import clone
         from sklearn.utils import get_tags
 
@@ -46,11 +66,11 @@ class ScikitLearner(Method):
         takes_all = get_tags(template).target_tags.multi_output and len(varying) > 1
         columns = [varying] if takes_all else list(varying)
         models = [clone(template).fit(x, y[:, column].astype(int)) for column in columns]
-        return {"models": models, "columns": columns, "c": y.shape[1]}
+        return ScikitState(models, columns, y.shape[1])
 
-    def predict(self, state: State, x: Any) -> tuple[Any, Any]:
-        scores, labels = np.zeros((2, len(x), state["c"]))
-        for model, column in zip(state["models"], state["columns"], strict=True):
+    def predict(self, state: ScikitState, x: Any) -> tuple[Any, Any]:
+        scores, labels = np.zeros((2, len(x), state.c))
+        for model, column in zip(state.models, state.columns, strict=True):
             labels[:, column] = predicted = model.predict(x)
             if hasattr(model, "predict_proba"):
                 scores[:, column] = _positive_class(model.predict_proba(x), np.ndim(column))
@@ -59,6 +79,9 @@ class ScikitLearner(Method):
             else:
                 scores[:, column] = predicted
         return scores, labels > 0.5
+
+    def check(self, n: int, d: int, c: int) -> None:
+        self.estimator()  # This also keeps scikit-learn's import out of the first fit's time.
 
 
 def _positive_class(probabilities: Any, target_axes: int) -> np.ndarray:
@@ -82,14 +105,16 @@ class RBFSupportVectors(ScikitLearner):
 
         return SVC(C=self.C, kernel="precomputed" if self.shared_kernel else "rbf")
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
-        return super().working_bytes(n, d, c) + 16 * n * n * self.shared_kernel
+    def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
+        kernel = 16 * n * n if self.shared_kernel else 0  # In float64, with its distances.
+        return super().working_bytes(n, d, c, sizes) + kernel
 
-    def fit(self, key: Array, x: Any, y: Any) -> State:
-        return super().fit(key, self._inputs(x, x), y) | {"rows": x}
+    def fit_estimators(self, key: Array, x: np.ndarray, y: np.ndarray) -> ScikitState:
+        return super().fit_estimators(key, self._inputs(x, x), y)._replace(rows=x)
 
-    def predict(self, state: State, x: Any) -> tuple[Any, Any]:
-        return super().predict(state, self._inputs(x, state["rows"]))
+    def predict(self, state: ScikitState, x: Any) -> tuple[Any, Any]:
+        assert state.rows is not None
+        return super().predict(state, self._inputs(x, state.rows))
 
     def _inputs(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         from sklearn.metrics.pairwise import rbf_kernel
@@ -110,26 +135,27 @@ class ExtraTrees(ScikitLearner):
     )
     copies: int = setting(4, "How many blurred copies of each row.", at_least=1)
 
-    score_range = (0.0, 1.0)
+    traits = _ON_HOST
 
     def estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesRegressor
 
         return ExtraTreesRegressor(self.trees, max_features="sqrt", n_jobs=-1)
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
+    def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         rows = n * (1 + self.copies) if self.blur else n
-        return super().working_bytes(rows, d, c) + self.trees * 2 * rows * (64 + 8 * c)
+        nodes = self.trees * 2 * rows  # Each takes 64 bytes, and a float64 for each label.
+        return super().working_bytes(rows, d, c, sizes) + nodes * (64 + 8 * c)
 
-    def fit(self, key: Array, x: Any, y: Any) -> State:
+    def fit_estimators(self, key: Array, x: np.ndarray, y: np.ndarray) -> ScikitState:
         if self.blur:
             rng = np.random.RandomState(seed_from(key))
             strengths = rng.uniform(0, self.blur, (self.copies, len(x), 1))
             blurred = x + strengths * rng.standard_normal((self.copies, *x.shape))
             x, y = np.vstack([x, *blurred]), np.tile(y, (1 + self.copies, 1))
-        state = super().fit(key, x, y)
+        state = super().fit_estimators(key, x, y)
         # Threads would add up the trees' votes in a different order each time.
-        return state | {"models": [model.set_params(n_jobs=1) for model in state["models"]]}
+        return state._replace(models=[model.set_params(n_jobs=1) for model in state.models])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,15 +168,17 @@ class ImportedEstimator(ScikitLearner):
     def estimator(self) -> Any:
         from sklearn.base import clone
 
+        target, arguments = import_object(self.path), dict(self.arguments)
         try:
-            target, arguments = pkgutil.resolve_name(self.path), dict(self.arguments)
-            estimator = (
-                clone(target(**arguments))
-                if callable(target)
-                else clone(target).set_params(**arguments)
-            )
-        except Exception as error:  # Importing a user's module can raise anything.
-            raise InputError(f"cannot make a scikit-learn estimator from it: {error}") from error
+            if callable(target):
+                estimator = clone(target(**arguments))
+            else:
+                estimator = clone(target).set_params(**arguments)
+        except Exception as error:  # A user's code can raise anything.
+            raise InputError(
+                "it is no mlgcn.Method, and no scikit-learn estimator can be made from it: "
+                f"{describe_error(error)}"
+            ) from error
         if not hasattr(estimator, "predict"):
             raise InputError("it has no predict method")
         return estimator
@@ -160,6 +188,28 @@ class ImportedEstimator(ScikitLearner):
         estimator = self.estimator()
         parameters = {"class": type(estimator), **estimator.get_params()}
         return {name: _describe(value) for name, value in parameters.items()}
+
+    def modules(self) -> set[str]:
+        """Returns the modules that hold its code."""
+        return {self.path.rpartition(".")[0], type(self.estimator()).__module__}
+
+
+def imported_recipe(path: str, typed: Mapping[str, str]) -> Recipe:
+    """Reads an estimator's arguments. A decision rule's are ours, unless it has them itself."""
+    target = import_object(path)
+    if callable(target):
+        own = set(inspect.signature(target).parameters)
+    else:
+        own = set(vars(target)) if hasattr(target, "get_params") else set()
+    rule = {key: typed[key] for key in METHOD_DECIDES.settings() if key in typed and key not in own}
+    arguments = tuple((key, _argument(text)) for key, text in typed.items() if key not in rule)
+    method = ImportedEstimator(path=path, arguments=arguments)
+    method.estimator()
+    return Recipe(method, Decision.from_text(rule))
+
+
+def _argument(text: str) -> object:
+    return tuple(map(parse_literal, text.split("/"))) if "/" in text else parse_literal(text)
 
 
 def _describe(value: Any) -> str:

@@ -1,113 +1,112 @@
-"""Runs what a sweep still lacks, and stores each cell as it is finished."""
+"""Runs what a sweep still lacks, stores each result as it is finished, and sums up."""
 
 import contextlib
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from mlgcn.errors import InputError
-from mlgcn.metrics import evaluate
+from mlgcn import __version__
+from mlgcn.errors import describe_error, notify
 from mlgcn.runtime.console import one_line, progress_bar, say
-from mlgcn.settings import Settings
 
-from .devices import describe_devices
-from .fitting import Cell, Job, run_job
-from .store import Claim, Store
-from .sweep import Shard, Sweep
-
-
-class Failure(NamedTuple):
-    """A method that could not be run on a data set."""
-
-    dataset: str
-    method: str
-    reason: str
+from .cluster.hosts import describe_devices, require_accelerator
+from .config import RunConfig
+from .results import summary
+from .results.manifests import ConflictError, Manifests
+from .results.store import Failure, Store
+from .sweep import Pair, Sweep, load_sweep
+from .trials import Trials
 
 
-def check_folder(sweep: Sweep, store: Store) -> None:
-    """Raises `InputError` if the folder holds results that disagree with the sweep."""
-    for claim in _all_claims(sweep, store):
-        claim.check()
+def run(config: RunConfig) -> list[Failure]:
+    """Runs an experiment, carrying on from what its folder holds. Returns what failed."""
+    if config.accelerator:
+        require_accelerator(config.accelerator)
+    sweep, store = load_sweep(config), Store(config.out)
+    manifests = Manifests(sweep, store)
+    manifests.write()
+    try:
+        failures = _compute(sweep, store, manifests) if config.compute else _name_gaps(sweep, store)
+    except KeyboardInterrupt:
+        note = f"finished work is in {store.folder}, and the same command carries on"
+        raise KeyboardInterrupt(note) from None
+    finally:
+        with store.lock():
+            store.tidy()
+            store.write_csv()
+    # Of several shards, only one that finds the sweep complete has anything to sum up.
+    if config.shard.total == 1 or not summary.gaps(sweep, store):
+        with store.lock():
+            for pair in sweep.pairs:
+                manifests.confirm(pair)
+            _sum_up(sweep, store, failures)
+    return failures
 
 
-def claim_folder(sweep: Sweep, store: Store) -> None:
-    """Records what the sweep is made with, after `check_folder`."""
-    check_folder(sweep, store)
-    for claim in _all_claims(sweep, store):
-        claim.write()
+def _compute(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
+    shard = sweep.config.shard
+    part = f"; shard {shard.number}/{shard.total}" if shard.total > 1 else ""
+    print(f"Devices: {describe_devices()}{part}", flush=True)
+    with store.lock():  # Written first too, so that a run that is killed leaves its record.
+        summary.record_run(sweep, store, [])
+    failures = _compute_missing(sweep, store, manifests)
+    with store.lock():
+        summary.record_run(sweep, store, failures)
+    return failures
 
 
-def run_sweep(sweep: Sweep, store: Store, shard: Shard, width: int | None = None) -> list[Failure]:
+def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
     """Computes this shard's missing cells. A method that fails is reported, and the rest go on."""
     failures: list[Failure] = []
     pending = {}
     # What cannot fit, or will be slow, is told now and not when its turn comes.
-    for (dataset, label), cells in sweep.share(shard).items():
-        if missing := [cell for cell in cells if not store.has(dataset, label, cell)]:
-            job = sweep.job(dataset, label, width)
-            with _noting_failure(failures, dataset, label):
-                job.check(missing)
-                pending[dataset, label] = job, missing
+    for pair, cells in sweep.share().items():
+        if missing := [cell for cell in cells if not store.has(pair, cell)]:
+            with _noting_failure(failures, pair):
+                Trials(sweep, pair).check(missing)
+                pending[pair] = missing
 
-    with progress_bar(sum(len(cells) for _, cells in pending.values())) as progress:
+    with progress_bar(sum(map(len, pending.values()))) as progress:
         [bar] = progress.task_ids
-        for number, ((dataset, label), (job, cells)) in enumerate(pending.items(), 1):
-            subject, start = one_line(f"{label} on {dataset}"), time.perf_counter()
-            progress.update(bar, description=subject)
-            with _noting_failure(failures, dataset, label):
-                for _ in _compute_cells(sweep, store, label, job, cells):
+        for number, (pair, cells) in enumerate(pending.items(), 1):
+            start = time.perf_counter()
+            progress.update(bar, description=one_line(str(pair)))
+            with _noting_failure(failures, pair):
+                for result in Trials(sweep, pair).run(cells):
+                    with store.lock():
+                        manifests.confirm(pair)
+                        store.put(result._replace(device=describe_devices()))
                     progress.advance(bar)
                 if progress.disable:
                     took = f"{len(cells)} results in {time.perf_counter() - start:.1f} s"
-                    say(f"[{number}/{len(pending)}] {subject}: {took}")
+                    say(f"[{number}/{len(pending)}] {pair}: {took}")
     return failures
 
 
 @contextlib.contextmanager
-def _noting_failure(failures: list[Failure], dataset: str, label: str) -> Iterator[None]:
+def _noting_failure(failures: list[Failure], pair: Pair) -> Iterator[None]:
     try:
         yield
-    except OSError:
+    except (OSError, ConflictError):
         raise
-    except Exception as error:  # A user's estimator or the device can raise anything.
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        failures.append(Failure(dataset, label, one_line(f"{kind}{error}")))
-        say(f"error: {label} on {dataset}: {kind}{error}")
+    except Exception as error:  # A user's method or the device can raise anything.
+        failures.append(Failure(*pair, one_line(describe_error(error))))
+        say(f"error: {pair}: {failures[-1].reason}")
 
 
-def _compute_cells(
-    sweep: Sweep, store: Store, label: str, job: Job, cells: list[Cell]
-) -> Iterator[Cell]:
-    """Yields each cell once it is stored."""
-    dataset = job.data.name
-    claims = _claims(sweep, store, dataset, label)
-    with ThreadPoolExecutor(1) as background:
-        # Compiling the first fit leaves a core idle, which can compile the metrics meanwhile.
-        zeros = np.zeros((len(job.splits[0].test), job.data.y.shape[1]))
-        background.submit(evaluate, zeros, zeros, zeros)
-        for cell, values in run_job(job, sweep.cells, cells):
-            for claim in claims:
-                claim.confirm()
-            store.put(dataset, label, cell, values, describe_devices())
-            yield cell
+def _name_gaps(sweep: Sweep, store: Store) -> list[Failure]:
+    found = summary.gaps(sweep, store)
+    for gap in found:
+        say(f"error: {gap.method} on {gap.dataset}: {gap.reason}; run the sweep again")
+    return found
 
 
-def _all_claims(sweep: Sweep, store: Store) -> list[Claim]:
-    claims = (claim for pair in sweep.pairs for claim in _claims(sweep, store, *pair))
-    return list({claim.path: claim for claim in claims}.values())
-
-
-def _claims(sweep: Sweep, store: Store, dataset: str, label: str) -> list[Claim]:
-    method = sweep.methods[label]
-    return [
-        store.protocol_claim(sweep.protocol.settings(), _defaults(sweep.protocol)),
-        store.data_claim(dataset, sweep.hashes[dataset]),
-        store.method_claim(dataset, label, method.settings(), _defaults(method)),
-    ]
-
-
-def _defaults(settings: Settings) -> dict[str, Any]:
-    return {name: field.default for name, field in settings.setting_fields().items()}
+def _sum_up(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
+    if not (results := summary.finished_results(sweep, store)):
+        return
+    if others := {result.version for result in results} - {__version__}:
+        notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
+    summary.print_summary(sweep, results)
+    print(f"\nResults on {summary.devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
+    if sweep.config.report and len(sweep.config.methods) > 1:
+        report = summary.write_comparison(sweep, results, failures, store.folder / "report")
+        print(f"Report: {report}")

@@ -1,55 +1,49 @@
-"""Everything that one command asks for: data sets, methods, noise levels and repeats."""
+"""A configuration with its data loaded: every method on every data set, noise level and repeat."""
 
 import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mlgcn.data import Dataset
-from mlgcn.errors import InputError
-from mlgcn.methods.base import Method
+import numpy as np
 
-from .fitting import Cell, Job
-from .protocol import Protocol, Split
+from mlgcn.data import Dataset, load_dataset
+from mlgcn.data.catalogue import in_catalogue
+from mlgcn.errors import InputError, notify
+
+from .config import RunConfig
+from .protocol import Split
 
 
-class Shard(NamedTuple):
-    """Part `number` of `total`, counted from 0."""
+class Pair(NamedTuple):
+    """A data set's name and a method's label."""
 
-    number: int = 0
-    total: int = 1
+    dataset: str
+    method: str
 
-    @classmethod
-    def from_text(cls, flag: str, text: str) -> "Shard":
-        """Reads `2/8`."""
-        number, _, total = text.partition("/")
-        if not (number.isdecimal() and total.isdecimal() and int(number) < int(total)):
-            raise InputError(
-                f"--{flag} must be I/N with I from 0 to N - 1, as in 0/4, not {text!r}"
-            )
-        return cls(int(number), int(total))
+    def __str__(self) -> str:
+        return f"{self.method} on {self.dataset}"
 
-    def divide(self, inner: "Shard") -> "Shard":
-        """Returns part `inner` of this part."""
-        return Shard(self.number + self.total * inner.number, self.total * inner.total)
+
+class Cell(NamedTuple):
+    """What one result is about, within a pair."""
+
+    noise: float
+    repeat: int
 
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """Each method on each data set, at each noise level, for `rounds` rounds of the protocol."""
+    """A run's `config`, and its `datasets` by name."""
 
+    config: RunConfig
     datasets: Mapping[str, Dataset]
-    methods: Mapping[str, Method]
-    noise: tuple[float, ...]
-    rounds: int
-    protocol: Protocol
 
     @functools.cached_property
     def splits(self) -> dict[str, list[Split]]:
         """Each data set's splits, which every method shares."""
-        return {
-            name: self.protocol.splits(data.y, self.rounds) for name, data in self.datasets.items()
-        }
+        protocol, rounds = self.config.protocol, self.config.rounds
+        return {name: protocol.splits(data.y, rounds) for name, data in self.datasets.items()}
 
     @functools.cached_property
     def hashes(self) -> dict[str, str]:
@@ -57,32 +51,47 @@ class Sweep:
         return {name: data.sha256() for name, data in self.datasets.items()}
 
     @property
-    def repeats(self) -> int:
-        """The splits of each data set."""
-        return self.rounds * (self.protocol.folds or 1)
-
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        """Every (data set, method), in running order."""
-        return [(dataset, method) for dataset in self.datasets for method in self.methods]
+    def pairs(self) -> list[Pair]:
+        """Every pair, in running order."""
+        return [Pair(name, label) for name in self.datasets for label in self.config.methods]
 
     @property
     def cells(self) -> list[Cell]:
         """The cells of each pair."""
-        return [Cell(level, repeat) for repeat in range(self.repeats) for level in self.noise]
+        repeats = range(self.config.repeats)
+        return [Cell(level, repeat) for repeat in repeats for level in self.config.noise]
 
-    def job(self, dataset: str, label: str, width: int | None = None) -> Job:
-        """Returns the work of one pair."""
-        data, splits = self.datasets[dataset], self.splits[dataset]
-        return Job(self.methods[label], data, splits, self.protocol.seed, width)
-
-    def share(self, shard: Shard) -> dict[tuple[str, str], list[Cell]]:
-        """Deals the repeats of all pairs out in turn, and returns one shard's cells by pair."""
+    def share(self) -> dict[Pair, list[Cell]]:
+        """Gives the repeats of all pairs to the shards in turn, and returns this shard's cells."""
+        shard, repeats = self.config.shard, self.config.repeats
         return {
             pair: [
                 cell
                 for cell in self.cells
-                if (position * self.repeats + cell.repeat) % shard.total == shard.number
+                if (position * repeats + cell.repeat) % shard.total == shard.number
             ]
             for position, pair in enumerate(self.pairs)
         }
+
+    def is_transductive(self, label: str) -> bool:
+        """Tells whether a method has the test rows in its graph."""
+        return self.config.methods[label].method.traits.transductive
+
+
+def load_sweep(config: RunConfig) -> Sweep:
+    """Loads the data sets."""
+    datasets: dict[str, Dataset] = {}
+    has_files = not all(map(in_catalogue, config.datasets))
+    for source in config.datasets:
+        # In a list of both kinds, the flags about a file's columns are meant for the files.
+        options = {} if has_files and in_catalogue(source) else config.file_options
+        data = load_dataset(source, data_dir=config.data_dir, **options)
+        if data.name in datasets:
+            raise InputError(f"two data sets are named {data.name}; rename one file")
+        if missing := np.isnan(data.x).sum():
+            notify(
+                f"{data.name}: {missing:,} missing feature cells are filled from each split's "
+                "training rows"
+            )
+        datasets[data.name] = data
+    return Sweep(config, datasets)

@@ -1,81 +1,75 @@
 """Reading `--methods`: names, groups, variants such as `gcn:k=30`, and import paths."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.methods import METHODS
-from mlgcn.methods.base import Method
-from mlgcn.settings import parse_literal, split_variant
+from mlgcn.methods.contract import Method
+from mlgcn.methods.registry import BUILT_IN, METHODS
+from mlgcn.pipeline.recipes import Recipe, import_object, resolve
+from mlgcn.settings import split_variant
 
-from .references import REFERENCES, ImportedEstimator
+from .protocol import PREPROCESSING
+from .references import REFERENCES, imported_recipe
 
-RUNNER_METHODS = METHODS | REFERENCES
-GROUPS = {
-    "all": tuple(RUNNER_METHODS),
-    "paper": (
-        "gcn",
-        "br",
-        "cc",
-        "pcc",
-        "clr",
-        "lp",
-        "rakel",
-        "mlknn",
-        "mlsvm",
-        "mldt",
-        "csmlc",
-        "rethinknet",
-    ),
-}
+_BASELINES = "br cc pcc clr lp rakel mlknn mlsvm mldt csmlc rethinknet"
+GROUPS = {"all": (*BUILT_IN, *REFERENCES), "paper": ("gcn", *_BASELINES.split())}
 # The methods that the GCN's flags apply to. The control must keep the same network.
-# --search alone reaches every method that has that setting.
 FLAGGED_METHODS = ("gcn", "gcn_inductive", "mlp")
+# This flag alone reaches every named method that has the setting.
+_SHARED_FLAG = "search"
+# Each of these takes the place of the other.
+_GRAPH_WIDTHS = ("k", "beta")
 
 
-def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str, Method]:
-    """Returns the methods by label, in the order given.
+def runner_methods() -> dict[str, type[Method]]:
+    """Returns every method that has a name in the runner."""
+    return METHODS | REFERENCES
+
+
+def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> dict[str, Recipe]:
+    """Returns what to fit by label, in the order given.
 
     Args:
         texts: The items of `--methods`.
         flagged: The GCN's settings that were given as flags. A variant's own settings win.
     """
-    methods, applied = {}, set()
+    recipes, unused = {}, set(flagged)
     for text in [member for item in texts for member in GROUPS.get(item.lower(), [item])]:
         name, typed = split_variant(text)
         name = name if "." in name else name.lower()
-        if "." not in name and name not in RUNNER_METHODS:
-            raise unknown_name("method", name, [*RUNNER_METHODS, *GROUPS])
+        if "." not in name and name not in runner_methods():
+            raise unknown_name("method", name, [*runner_methods(), *GROUPS])
         label = ":".join([name, *(f"{key}={value}" for key, value in typed.items())])
-        if name in RUNNER_METHODS:
-            shared = flagged.keys() & RUNNER_METHODS[name].setting_fields().keys()
-            if name not in FLAGGED_METHODS:
-                shared &= {"search"}
-            applied |= shared
-            if typed.keys() & {"k", "beta"}:
-                shared -= {"k", "beta"}
-            typed = {key: flagged[key] for key in shared} | typed
+
+        reaching = {flag: value for flag, value in flagged.items() if _reaches(flag, name)}
+        unused -= reaching.keys()
+        if any(key in typed for key in _GRAPH_WIDTHS):
+            reaching = {flag: reaching[flag] for flag in reaching if flag not in _GRAPH_WIDTHS}
         try:
-            methods[label] = _make(name, typed)
+            recipes[label] = dataclasses.replace(
+                _recipe(name, reaching | typed), steps=PREPROCESSING
+            )
         except InputError as error:
             raise InputError(f"{label}: {error}") from error
 
-    if name := min(flagged.keys() - applied, default=""):
+    if flag := min(unused, default=None):
         raise InputError(
-            f"--{name} is a setting of the GCN and changes none of these methods; "
-            f"set a method's own as in --methods=NAME:{name}={flagged[name]}"
+            f"--{flag} is a setting of the GCN and changes none of these methods; "
+            f"set a method's own as in --methods=NAME:{flag}={flagged[flag]}"
         )
-    return methods
+    return recipes
 
 
-def _make(name: str, typed: Mapping[str, str]) -> Method:
+def _reaches(flag: str, name: str) -> bool:
+    has_setting = "." not in name and flag in runner_methods()[name].setting_fields()
+    return has_setting and (name in FLAGGED_METHODS or flag == _SHARED_FLAG)
+
+
+def _recipe(name: str, typed: Mapping[str, str]) -> Recipe:
     if "." not in name:
-        return RUNNER_METHODS[name].from_text(typed)
-    method = ImportedEstimator(
-        path=name, arguments=tuple((key, _argument(text)) for key, text in typed.items())
-    )
-    method.estimator()
-    return method
-
-
-def _argument(text: str) -> object:
-    return tuple(map(parse_literal, text.split("/"))) if "/" in text else parse_literal(text)
+        return Recipe.from_text(runner_methods()[name], typed)
+    target = import_object(name)
+    if isinstance(target, type) and issubclass(target, Method):
+        return Recipe.from_text(resolve(name), typed)
+    return imported_recipe(name, typed)

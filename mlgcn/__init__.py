@@ -1,6 +1,7 @@
 """Multilabel classification with a graph convolutional network on a learned sparse graph.
 
-The names below are the public interface; the modules behind them may change.
+The names below, `mlgcn.functional` and `mlgcn.testing` are the public interface; the modules behind
+them may change.
 """
 
 import importlib
@@ -9,21 +10,29 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
+# Released pickles and manuals name modules that have moved since.
 __path__.append(str(Path(__file__).with_name("_released")))
 
 # Each name is imported on first use, so that a command pays only for the libraries that it needs.
 _MODULES = {
+    "FitInfo": "numerics.diagnostics",
     "GCNClassifier": "estimators",
     "InputError": "errors",
     "METHODS": "methods",
+    "Method": "methods.contract",
     "Notice": "errors",
+    "TrainingSet": "methods.contract",
+    "Traits": "methods.contract",
     "evaluate": "metrics",
-    "learn_graph": "graph.affinity",
+    "learn_graph": "graph.learn",
     "load": "estimators",
     "load_dataset": "data",
     "make_classifier": "estimators",
+    "register": "methods.registry",
     "save": "estimators",
+    "setting": "settings",
 }
+_SUBMODULES = ("data", "functional", "testing")
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
@@ -34,16 +43,24 @@ if TYPE_CHECKING:
     from mlgcn.estimators import load as load
     from mlgcn.estimators import make_classifier as make_classifier
     from mlgcn.estimators import save as save
-    from mlgcn.graph.affinity import learn_graph as learn_graph
+    from mlgcn.graph.learn import learn_graph as learn_graph
     from mlgcn.methods import METHODS as METHODS
+    from mlgcn.methods.contract import Method as Method
+    from mlgcn.methods.contract import TrainingSet as TrainingSet
+    from mlgcn.methods.contract import Traits as Traits
+    from mlgcn.methods.registry import register as register
     from mlgcn.metrics import evaluate as evaluate
+    from mlgcn.numerics.diagnostics import FitInfo as FitInfo
+    from mlgcn.settings import setting as setting
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"mlgcn.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'mlgcn' has no attribute {name!r}")
     return getattr(importlib.import_module(f"mlgcn.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_SUBMODULES, "__version__"]

@@ -1,8 +1,12 @@
 """What the library tells its user: one kind of error and one kind of notice."""
 
 import difflib
+import site
+import sysconfig
+import traceback
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -18,9 +22,36 @@ def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=3)
 
 
-def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
-    """Returns the error for a mistyped name, with the nearest valid one and the full list."""
+def unknown_name(
+    kind: str, name: str, valid: Iterable[str], advice: str | None = None
+) -> InputError:
+    """Returns the error for a mistyped name: the nearest valid one, then `advice` or all."""
     names = list(valid)
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-    return InputError(f"unknown {kind} {name!r}{hint}; valid: {', '.join(names) or 'none'}")
+    advice = advice or f"valid: {', '.join(names) or 'none'}"
+    return InputError(f"unknown {kind} {name!r}{hint}; {advice}")
+
+
+def describe_error(error: Exception) -> str:
+    """Returns an error from a user's own code in one line, with the place in that code."""
+    if isinstance(error, InputError):
+        return str(error)
+    summary = str(error).strip().partition("\n")[0]
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if is_users_file(Path(frame.filename))]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {summary}{place}"
+
+
+def is_users_file(path: Path) -> bool:
+    """Tells a user's own source from Python's, an installed package's and mlgcn's."""
+    library = Path(__file__).parent
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    folders = [library, *map(Path, installed)]
+    if (
+        library.parent / "launch.sh"
+    ).exists():  # In a checkout, the runner lies beside the library.
+        folders.append(library.parent / "experiments")
+    is_elsewhere = not any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+    return path.is_file() and is_elsewhere

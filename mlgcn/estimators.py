@@ -1,12 +1,14 @@
 """Every method as a scikit-learn estimator."""
 
 import dataclasses
+import functools
 import inspect
 import numbers
 import os
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,13 +18,19 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from mlgcn.data import Schema
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.methods import METHODS, method_name
-from mlgcn.methods.base import GraphMethod, Method
-from mlgcn.pipeline.decisions import Decision
-from mlgcn.pipeline.model import Explanation, Model, Names, fit_model, notify_missing
-from mlgcn.pipeline.saving import load_model, save_model
+from mlgcn.methods.contract import Method, Traits
+from mlgcn.methods.gcn import GCN
+from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
+from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
+from mlgcn.pipeline.engine import fit_one
+from mlgcn.pipeline.model import Explanation, Model, Names
+from mlgcn.pipeline.preprocessing import notify_missing
+from mlgcn.pipeline.problems import Problem
+from mlgcn.pipeline.recipes import Recipe
+from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
+from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
-from mlgcn.validation import check_features, check_labels, densify
+from mlgcn.validation import check_features, check_labels
 
 _SHARED_PARAMETERS = {
     "threshold": (
@@ -42,34 +50,34 @@ class Classifier(ClassifierMixin, BaseEstimator):
     Attributes:
         label_names_: The labels' names, from a DataFrame's columns or else `label_0` onwards.
         schema_: How `mlgcn.data.load_rows` should read new rows for this model.
-        thresholds_: Each label's threshold, or NaN where the method decides.
+        thresholds_: Each label's threshold, or NaN where the method decides. It can be set.
+        loss_curve_: The training loss before each step, or None if the method tracks none.
+        n_iter_: The steps that the solver took.
+        converged_: False if the solver reached its cap on steps before its tolerance.
     """
 
+    _method_name: ClassVar[str]
     _method_class: ClassVar[type[Method]]
+    _model: Model
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown)."""
         parameters = self.get_params()
-        method = self._method_class(
-            **{name: parameters[name] for name in self._method_class.setting_fields()}
-        )
-        decision = Decision(
-            parameters["threshold"], parameters["top_k"], parameters["at_least_one"]
-        )
+        decision = Decision(**{name: parameters[name] for name in METHOD_DECIDES.settings()})
+        recipe = Recipe(self._method(), decision)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
-        x = self._features(X, reset=True)
-        labels = _labels(y)
+        # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
+        reader = type(self)()
+        x, labels = reader._features(X, reset=True), _labels(y)
         check_consistent_length(x, labels)
 
-        features = (
-            list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else x.shape[1]
-        )
+        features: Any = getattr(reader, "feature_names_in_", x.shape[1])
         label_names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
         names = Names(Schema.numeric(features), [str(name) for name in label_names])
-        return self._adopt(
-            fit_model(method, x, labels, names, decision, _seed(parameters["random_state"]))
-        )
+        seed = _seed(parameters["random_state"])
+        problem = Problem(jax.random.key(seed), seed, x, labels, np.arange(len(x)), names)
+        return self._adopt(fit_one(recipe, problem))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch."""
@@ -79,12 +87,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Returns graded scores [m, c]; higher means more likely. Zero is not their threshold."""
         return self._predict(X)[0].astype(float)
 
-    @available_if(lambda self: self._unchecked_method().probabilistic)
+    @available_if(lambda self: self._traits().probabilistic)
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Returns each label's probability [m, c], strictly between 0 and 1."""
         return self.decision_function(X).clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)
 
-    @available_if(lambda self: issubclass(self._method_class, GraphMethod))
+    @available_if(lambda self: self._traits().explains)
     def explain(self, X: ArrayLike) -> Explanation:
         """Returns the training rows behind each prediction, with their weights and labels."""
         check_is_fitted(self)
@@ -102,6 +110,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         weights = ~unknown.all(axis=1) * np.asarray(1.0 if sample_weight is None else sample_weight)
         return float(np.average((unknown | (labels == predicted)).all(axis=1), weights=weights))
 
+    @property
+    def thresholds_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self._model.thresholds
+
+    @thresholds_.setter
+    def thresholds_(self, thresholds: ArrayLike) -> None:
+        check_is_fitted(self)
+        self._model = self._model.with_thresholds(thresholds)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -110,35 +128,164 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def __reduce__(self) -> tuple:
+        # A pickle holds the saved form, so that it opens whatever becomes of the classes inside.
+        # It names a user's class itself, which another process may not have registered.
+        fields = dict(super().__getstate__())
+        if "_model" in fields and self._model.method.traits.saveable:
+            fields["_model"] = tuple(pack(self._model, self._method_name))
+        outside = None if self._method_name in BUILT_IN else self._method_class
+        if type(self) is _estimator_class(self._method_name, self._method_class):
+            return _blank_estimator, (self._method_name, outside), fields
+        return object.__new__, (type(self),), fields  # A user's subclass of an estimator.
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        super().__setstate__(fields)
+        model = self.__dict__.pop("_model", None)
+        if isinstance(model, tuple):
+            model = unpack(Packed(*model), self._method_class, Schema.from_json)
+        if model is not None:
+            self._adopt(model)
+
+    def _method(self) -> Method:
+        settings = {name: getattr(self, name) for name in self._method_class.setting_fields()}
+        return self._method_class(**settings)
+
+    def _traits(self) -> Traits:
+        if hasattr(self, "_model"):
+            return self._model.method.traits
+        try:
+            return self._method().traits
+        except InputError:  # scikit-learn wants bad parameters refused by `fit`, and no sooner.
+            return self._method_class().traits
+
     def _features(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
         x = validate_data(
             self, densify(X, "X"), reset=reset, dtype=np.float64, ensure_all_finite=False
         )
         check_features(x, "X", allow_missing=True)
-        notify_missing(x)
+        notify_missing(int(np.isnan(x).sum()))
         return x
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         return self._model.predict(self._features(X))
 
-    def _unchecked_method(self) -> Method:
-        """The fitted method, or else the default one with this estimator's loss."""
-        if hasattr(self, "_model"):
-            return self._model.method
-        return self._method_class.from_text(
-            {"loss": "bpmll"} if getattr(self, "loss", None) == "bpmll" else {}
-        )
-
     def _adopt(self, model: Model) -> Self:
-        self._model = model
-        self.label_names_ = list(model.names.labels)
-        self.schema_ = model.names.schema
-        self.thresholds_ = model.thresholds
+        self._model, schema, info = model, model.names.schema, model.info
+        self.schema_, self.label_names_ = schema, list(model.names.labels)
+        self.n_features_in_ = len(schema.feature_names)
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.feature_names, object)
+        self.loss_curve_ = None if info.losses is None else np.array(info.losses)
+        self.n_iter_, self.converged_ = int(info.steps), bool(info.converged)
         # Of the shapes that scikit-learn accepts, only this one serves both its scorers and
         # cross_val_predict for every number of labels.
         self.classes_ = np.tile([0, 1], (len(self.label_names_), 1))
         return self
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class GCNClassifier(Classifier):
+    _method_name: ClassVar[str] = "gcn"
+    _method_class: ClassVar[type[Method]] = GCN
+
+    hidden: int = 64
+    activation: str = "sigmoid"
+    loss: str = "mse"
+    epochs: int = 200
+    learning_rate: float = 0.01
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    center: bool = True
+    search: str = "exact"
+    k: int = 10
+    beta: float | None = None
+    symmetric: bool = False
+    threshold: float | Literal["tuned"] | None = None
+    top_k: int | None = None
+    at_least_one: bool = False
+    random_state: int | np.random.RandomState | None = 0
+
+
+def make_classifier(name: str, **parameters: Any) -> Classifier:
+    """Returns the unfitted estimator for any name in `METHODS`.
+
+    Args:
+        name: The method: one of ours, or one that `register` has added.
+        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one` and `random_state`.
+
+    Example:
+        >>> make_classifier("mlknn", k=5)
+        MLkNNClassifier(k=5)
+    """
+    kind = method_class(name)
+    if unknown := parameters.keys() - _parameters(kind).keys():
+        raise unknown_name(f"{name} setting", min(unknown), _parameters(kind))
+    return _estimator_class(name, kind)(**parameters)
+
+
+def save(model: Classifier, path: str | os.PathLike) -> None:
+    """Saves a fitted estimator as one `.npz` file, without pickle."""
+    if not isinstance(model, Classifier):
+        raise InputError(f"only mlgcn's estimators can be saved, not a {type(model).__name__}")
+    check_is_fitted(model)
+    save_model(model._model, model._method_name, Path(path).expanduser())
+
+
+def load(path: str | os.PathLike) -> Classifier:
+    """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator.
+
+    A method of your own must be registered first: nothing that the file names is imported.
+    """
+    model, name = load_model(Path(path).expanduser(), Schema.from_json)
+    parameters = model.method.settings() | model.decision.settings()
+    return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
+
+
+def __getattr__(name: str) -> type[Classifier]:
+    """Makes an estimator class such as `MLkNNClassifier` when it is first asked for."""
+    for method_name, kind in METHODS.items():
+        if name == f"{kind.__name__}Classifier":
+            return _estimator_class(method_name, kind)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+@functools.cache
+def _estimator_class(name: str, kind: type[Method]) -> type[Classifier]:
+    """Makes a method's estimator. scikit-learn reads the parameters from the signature."""
+    if (name, kind) == ("gcn", GCN):
+        return GCNClassifier
+    estimator = dataclasses.make_dataclass(
+        f"{kind.__name__}Classifier",
+        [(key, Any, default) for key, (default, _) in _parameters(kind).items()],
+        bases=(Classifier,),
+        namespace={"_method_name": name, "_method_class": kind, "__doc__": _docstring(kind)},
+        kw_only=True,
+        eq=False,
+        repr=False,
+    )
+    estimator.__module__ = __name__
+    return estimator
+
+
+def _blank_estimator(name: str, outside: type[Method] | None) -> Classifier:
+    """What a pickle starts from. Released pickles name this function, so it must stay."""
+    return _estimator_class(name, outside or METHODS[name])()
+
+
+def _parameters(kind: type[Method]) -> dict[str, tuple[Any, str]]:
+    fields = kind.setting_fields().items()
+    return {name: (f.default, f.metadata["doc"]) for name, f in fields} | _SHARED_PARAMETERS
+
+
+def _docstring(kind: type[Method]) -> str:
+    arguments = "".join(f"\n    {name}: {doc}" for name, (_, doc) in _parameters(kind).items())
+    return f"{inspect.getdoc(kind)}\n\nArgs:{arguments}"
+
+
+GCNClassifier.__doc__ = _docstring(GCN)
 
 
 def _labels(y: Any) -> np.ndarray:
@@ -156,67 +303,3 @@ def _seed(random_state: Any) -> int:
     if isinstance(random_state, numbers.Integral):
         return Rule(int, at_least=0, below=2**32).check("random_state", random_state)
     return int(check_random_state(random_state).randint(2**31))
-
-
-def _estimator_class(method: type[Method]) -> type[Any]:
-    """Makes a method's estimator. scikit-learn reads the parameters from the signature."""
-    own = {
-        name: (field.default, field.metadata["doc"])
-        for name, field in method.setting_fields().items()
-    }
-    parameters = own | _SHARED_PARAMETERS
-    arguments = "".join(f"\n    {name}: {doc}" for name, (_, doc) in parameters.items())
-    estimator = dataclasses.make_dataclass(
-        f"{method.__name__}Classifier",
-        [(name, Any, default) for name, (default, _) in parameters.items()],
-        bases=(Classifier,),
-        namespace={
-            "_method_class": method,
-            "__doc__": f"{inspect.getdoc(method)}\n\nArgs:{arguments}",
-        },
-        kw_only=True,
-        eq=False,
-        repr=False,
-    )
-    estimator.__module__ = __name__
-    return estimator
-
-
-_ESTIMATORS = {name: _estimator_class(method) for name, method in METHODS.items()}
-# Pickle finds a class by its name in its module.
-globals().update({estimator.__name__: estimator for estimator in _ESTIMATORS.values()})
-GCNClassifier = _ESTIMATORS["gcn"]
-
-
-def make_classifier(name: str, **parameters: Any) -> Classifier:
-    """Returns the unfitted estimator for any name in `METHODS`.
-
-    Args:
-        name: The method.
-        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one` and `random_state`.
-    """
-    if name not in _ESTIMATORS:
-        raise unknown_name("method", name, _ESTIMATORS)
-    valid = inspect.signature(_ESTIMATORS[name]).parameters
-    for unknown in parameters.keys() - valid.keys():
-        raise unknown_name(f"{name} setting", unknown, valid)
-    return _ESTIMATORS[name](**parameters)
-
-
-def save(model: Classifier, path: str | os.PathLike) -> None:
-    """Saves a fitted estimator as one `.npz` file, without pickle."""
-    if not isinstance(model, Classifier):
-        raise InputError(f"only mlgcn's estimators can be saved, not a {type(model).__name__}")
-    check_is_fitted(model)
-    save_model(model._model, Path(path).expanduser())
-
-
-def load(path: str | os.PathLike) -> Classifier:
-    """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator."""
-    model = load_model(Path(path).expanduser())
-    parameters = model.method.settings() | dataclasses.asdict(model.decision)
-    estimator = make_classifier(method_name(model.method), **parameters, random_state=model.seed)
-    estimator.n_features_in_ = len(model.scaling.fill)
-    if model.names.schema.named:
-        estimator.feature_names_in_ = np.array(model.names.schema.feature_names, object)
-    return estimator._adopt(model)

@@ -1,160 +1,241 @@
-"""Multilabel metrics.
+"""Multilabel metrics: one table, computed by NumPy on the host or by JAX under a transformation.
 
 Tied items all take the worst rank among them, except in AUC, where a tie counts as half. Unknown
 labels (NaN) are left out. A metric with nothing to average over is NaN.
 """
 
-from typing import NamedTuple
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, NamedTuple
 
-import chex
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import ArrayLike
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, unknown_name
+from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, check_matrix
 
-METRICS = (
-    "hamming_loss",
-    "one_error",
-    "coverage",
-    "ranking_loss",
-    "average_precision",
-    "mean_average_precision",
-    "subset_accuracy",
-    *(
-        f"{average}_{measure}"
-        for average in ("example", "micro", "macro")
-        for measure in ("precision", "recall", "f1")
-    ),
-    "micro_auc",
-    "macro_auc",
-)
-LOWER_IS_BETTER = frozenset({"hamming_loss", "one_error", "coverage", "ranking_loss"})
-HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_average_precision")
-
-# The metrics are many small kernels, which take far longer to optimise than to run.
-_QUICK_COMPILING: dict[str, int] = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):
-    _QUICK_COMPILING["xla_cpu_use_fusion_emitters"] = False
+# An array of NumPy's or of JAX's; `xp` is the module that it belongs to.
+AnyArray = Any
 
 
 class RankingQuality(NamedTuple):
-    """How well one list is ranked: the labels of a row, or the rows for a label."""
+    """How well each list is ranked: the labels of a row, or the rows for a label."""
 
-    one_error: Array
-    coverage: Array
-    ranking_loss: Array
-    average_precision: Array
-    auc: Array
-    has_relevant: Array
-    has_both: Array
+    one_error: AnyArray
+    coverage: AnyArray
+    ranking_loss: AnyArray
+    average_precision: AnyArray
+    auc: AnyArray
+    has_relevant: AnyArray
+    has_both: AnyArray
 
 
 class DecisionQuality(NamedTuple):
-    """How well one list of yes-or-no decisions matches the truth."""
+    """How well each list of yes-or-no decisions matches the truth."""
 
-    precision: Array
-    recall: Array
-    f1: Array
-    exact: Array
-    has_known: Array
+    precision: AnyArray
+    recall: AnyArray
+    f1: AnyArray
+    exact: AnyArray
+    has_known: AnyArray
 
 
-def ranking_quality(y: Array, ranks: Array) -> RankingQuality:
-    """Judges `ranks` [m], as from `as_ranks`, against the truth `y` [m], in O(m log m)."""
-    relevant = y == 1
-    # One row for the relevant items and one for the irrelevant; the others sink to the bottom.
-    kinds = jnp.stack([relevant, y == 0])
-    relevant_count, irrelevant_count = kinds.sum(axis=1)
-    ordered = jnp.sort(jnp.where(kinds, ranks, -1), axis=1, stable=False)
-    # For each item, how many relevant and irrelevant ones rank at least as high, and higher.
-    below = jax.vmap(jnp.searchsorted, (0, None))(ordered, jnp.stack([ranks, ranks + 1]))
-    (hits, _), (misses, strict_misses) = len(y) - below
+def ranking_quality(xp: ModuleType, y: AnyArray, scores: AnyArray) -> RankingQuality:
+    """Judges each list of `scores` [lists, m] against the truth `y`, in O(m log m)."""
+    order = xp.argsort(-scores, axis=1)
+    scores, y = xp.take_along_axis(scores, order, axis=1), xp.take_along_axis(y, order, axis=1)
+    relevant, irrelevant = y == 1, y == 0
+    falls = scores[:, 1:] != scores[:, :-1]
+    starts_tie = xp.pad(falls, ((0, 0), (1, 0)), constant_values=True)
+    ends_tie = xp.pad(falls, ((0, 0), (0, 1)), constant_values=True)
 
-    def mean_over_relevant(values: Array) -> Array:
-        return jnp.mean(values.astype(jnp.float32), where=relevant)
+    def at_least_as_high(kind: AnyArray) -> AnyArray:
+        at_ends = xp.where(ends_tie, kind.cumsum(axis=1), y.shape[1])
+        return xp.minimum.accumulate(at_ends[:, ::-1], axis=1)[:, ::-1]
 
-    ranking_loss = mean_over_relevant(misses) / irrelevant_count
-    strictly_misordered = mean_over_relevant(strict_misses) / irrelevant_count
+    def higher(kind: AnyArray) -> AnyArray:
+        return xp.maximum.accumulate(xp.where(starts_tie, kind.cumsum(axis=1) - kind, 0), axis=1)
+
+    hits, misses = at_least_as_high(relevant), at_least_as_high(irrelevant)
+    irrelevant_count = xp.maximum(irrelevant.sum(axis=1), 1)
+    ranking_loss = _mean(xp, misses, relevant, axis=1) / irrelevant_count
+    strictly_misordered = _mean(xp, higher(irrelevant), relevant, axis=1) / irrelevant_count
     return RankingQuality(
-        one_error=~jnp.any(relevant & (misses == 0)),
-        coverage=jnp.max(hits + misses, where=relevant, initial=1) - 1,
+        one_error=~xp.any(relevant & (misses == 0), axis=1),
+        coverage=xp.where(relevant, hits + misses, 1).max(axis=1) - 1,
         ranking_loss=ranking_loss,
-        average_precision=mean_over_relevant(hits / (hits + misses)),
+        average_precision=_mean(xp, hits / xp.maximum(hits + misses, 1), relevant, axis=1),
         auc=1 - (ranking_loss + strictly_misordered) / 2,
-        has_relevant=relevant_count > 0,
-        has_both=(relevant_count > 0) & (irrelevant_count > 0),
+        has_relevant=relevant.any(axis=1),
+        has_both=relevant.any(axis=1) & irrelevant.any(axis=1),
     )
 
 
-def decision_quality(y: Array, predicted: Array) -> DecisionQuality:
-    """Judges 0/1 decisions `predicted` [m] against the truth `y` [m]."""
-    found = jnp.sum((y == 1) & (predicted == 1))
-    missed = jnp.sum((y == 1) & (predicted == 0))
-    false_alarms = jnp.sum((y == 0) & (predicted == 1))
+def decision_quality(xp: ModuleType, y: AnyArray, predicted: AnyArray) -> DecisionQuality:
+    """Judges each list of 0/1 decisions `predicted` [lists, m] against the truth `y`."""
+    found = xp.sum((y == 1) & (predicted == 1), axis=1)
+    missed = xp.sum((y == 1) & (predicted == 0), axis=1)
+    false_alarms = xp.sum((y == 0) & (predicted == 1), axis=1)
     nothing_at_all = found + missed + false_alarms == 0
 
-    def share(part: Array, whole: Array) -> Array:
-        return jnp.where(nothing_at_all, 1.0, part / jnp.maximum(whole, 1))
+    def share(part: AnyArray, whole: AnyArray) -> AnyArray:
+        return xp.where(nothing_at_all, 1.0, part / xp.maximum(whole, 1))
 
     return DecisionQuality(
         precision=share(found, found + false_alarms),
         recall=share(found, found + missed),
         f1=share(2 * found, 2 * found + missed + false_alarms),
         exact=missed + false_alarms == 0,
-        has_known=jnp.any(~jnp.isnan(y)),
+        has_known=xp.any(~xp.isnan(y), axis=1),
     )
 
 
-@jax.jit(compiler_options=_QUICK_COMPILING)
-def all_metrics(y: Array, ranks: Array, predicted: Array) -> dict[str, Array]:
-    """Computes every metric in `METRICS` from three arrays of shape [n, c]."""
-    chex.assert_rank(y, 2)
-    chex.assert_equal_shape([y, ranks, predicted])
-    rows = jax.vmap(ranking_quality)(y, ranks)
-    labels = jax.vmap(ranking_quality, in_axes=1)(y, ranks)
-    decisions = {
-        "example": jax.vmap(decision_quality)(y, predicted),
-        "micro": decision_quality(y.ravel(), predicted.ravel()),
-        "macro": jax.vmap(decision_quality, in_axes=1)(y, predicted),
-    }
-    return {
-        "hamming_loss": jnp.mean(y != predicted, where=~jnp.isnan(y)),
-        **{
-            name: jnp.mean(getattr(rows, name), where=rows.has_both)
-            for name in ("one_error", "coverage", "ranking_loss", "average_precision")
-        },
-        "mean_average_precision": jnp.mean(labels.average_precision, where=labels.has_relevant),
-        "subset_accuracy": jnp.mean(
-            decisions["example"].exact, where=decisions["example"].has_known
-        ),
-        **{
-            f"{average}_{name}": jnp.mean(getattr(quality, name), where=quality.has_known)
-            for average, quality in decisions.items()
-            for name in ("precision", "recall", "f1")
-        },
-        "micro_auc": ranking_quality(y.ravel(), ranks.ravel()).auc,
-        "macro_auc": jnp.mean(labels.auc, where=labels.has_both),
-    }
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """The truth, the scores and the decisions, all [n, c], with what the metrics share."""
+
+    xp: ModuleType
+    y: AnyArray
+    scores: AnyArray
+    predicted: AnyArray
+
+    def mean(self, values: AnyArray, where: AnyArray) -> AnyArray:
+        """Averages the `values` that `where` marks."""
+        return _mean(self.xp, values, where)
+
+    def ranking(self, average: str) -> RankingQuality:
+        """Judges the scores by row ("example"), all together ("micro") or by label ("macro")."""
+        return self._judged(ranking_quality, self.scores, average)
+
+    def decisions(self, average: str) -> DecisionQuality:
+        """Judges the decisions, likewise."""
+        return self._judged(decision_quality, self.predicted, average)
+
+    def _judged(self, judge: Callable[..., Any], answers: AnyArray, average: str) -> Any:
+        if (judge, average) not in self._results:
+            as_lists = _LISTS[average]
+            self._results[judge, average] = judge(self.xp, as_lists(self.y), as_lists(answers))
+        return self._results[judge, average]
+
+    @functools.cached_property
+    def _results(self) -> dict[tuple, Any]:
+        return {}
 
 
-def evaluate(y: ArrayLike, scores: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
-    """Computes every metric.
+_LISTS: dict[str, Callable[[AnyArray], AnyArray]] = {
+    "example": lambda cells: cells,
+    "micro": lambda cells: cells.reshape(1, -1),
+    "macro": lambda cells: cells.T,
+}
+
+
+class Metric(NamedTuple):
+    """One row of `METRICS`, with values from 0 to `highest`.
+
+    One that `needs_probabilities` is undefined for other scores.
+    """
+
+    title: str
+    function: Callable[[Comparison], AnyArray]
+    lower_is_better: bool = False
+    highest: float = 1
+    needs_probabilities: bool = False
+
+
+def _hamming_loss(of: Comparison) -> AnyArray:
+    return of.mean(of.y != of.predicted, ~of.xp.isnan(of.y))
+
+
+def _brier(of: Comparison) -> AnyArray:
+    return of.mean((of.scores - of.xp.nan_to_num(of.y)) ** 2, ~of.xp.isnan(of.y))
+
+
+def _ranking(average: str, measure: str, where: str = "has_both") -> Callable[..., AnyArray]:
+    def function(of: Comparison) -> AnyArray:
+        quality = of.ranking(average)
+        return of.mean(getattr(quality, measure), getattr(quality, where))
+
+    return function
+
+
+def _decisions(average: str, measure: str) -> Callable[..., AnyArray]:
+    def function(of: Comparison) -> AnyArray:
+        quality = of.decisions(average)
+        return of.mean(getattr(quality, measure), quality.has_known)
+
+    return function
+
+
+METRICS = {
+    "hamming_loss": Metric("Hamming loss", _hamming_loss, lower_is_better=True),
+    "one_error": Metric("One-error", _ranking("example", "one_error"), lower_is_better=True),
+    "coverage": Metric(
+        "Coverage", _ranking("example", "coverage"), lower_is_better=True, highest=np.inf
+    ),
+    "ranking_loss": Metric(
+        "Ranking loss", _ranking("example", "ranking_loss"), lower_is_better=True
+    ),
+    "average_precision": Metric("Average precision", _ranking("example", "average_precision")),
+    "mean_average_precision": Metric(
+        "Mean average precision", _ranking("macro", "average_precision", where="has_relevant")
+    ),
+    "subset_accuracy": Metric("Subset accuracy", _decisions("example", "exact")),
+    "example_precision": Metric("Example precision", _decisions("example", "precision")),
+    "example_recall": Metric("Example recall", _decisions("example", "recall")),
+    "example_f1": Metric("Example F1", _decisions("example", "f1")),
+    "micro_precision": Metric("Micro precision", _decisions("micro", "precision")),
+    "micro_recall": Metric("Micro recall", _decisions("micro", "recall")),
+    "micro_f1": Metric("Micro F1", _decisions("micro", "f1")),
+    "macro_precision": Metric("Macro precision", _decisions("macro", "precision")),
+    "macro_recall": Metric("Macro recall", _decisions("macro", "recall")),
+    "macro_f1": Metric("Macro F1", _decisions("macro", "f1")),
+    "micro_auc": Metric("Micro AUC", _ranking("micro", "auc")),
+    "macro_auc": Metric("Macro AUC", _ranking("macro", "auc")),
+    "brier": Metric(
+        "Brier score", _brier, lower_is_better=True, highest=np.inf, needs_probabilities=True
+    ),
+}
+HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_average_precision")
+
+
+def metric_names(probabilities: bool) -> list[str]:
+    """Returns the metrics that are defined for scores that are, or are not, probabilities."""
+    return [name for name in METRICS if probabilities or not METRICS[name].needs_probabilities]
+
+
+def compute(comparison: Comparison, names: Iterable[str]) -> dict[str, AnyArray]:
+    """Returns these metrics by name."""
+    names = list(names)
+    if unknown := set(names) - METRICS.keys():
+        raise unknown_name("metric", min(unknown), METRICS)
+    return {name: METRICS[name].function(comparison) for name in names}
+
+
+def evaluate(
+    y: ArrayLike, scores: ArrayLike, predicted: ArrayLike, *, probabilities: bool = False
+) -> dict[str, float]:
+    """Computes every metric, in float64.
 
     Args:
         y: True labels [n, c] of 0 and 1, with NaN where a label is unknown.
         scores: Graded scores [n, c]; higher means more likely relevant.
         predicted: Decisions [n, c] of 0 and 1.
+        probabilities: Whether the scores are probabilities, which adds the Brier score.
 
     Returns:
         The value of each metric by name.
+
+    Example:
+        >>> result = evaluate([[1, 0], [0, 1]], [[0.9, 0.2], [0.6, 0.4]], [[1, 0], [1, 0]])
+        >>> result["hamming_loss"], result["average_precision"]
+        (0.5, 0.75)
     """
-    y = check_labels(y, "y")
-    scores = check_matrix(scores, "scores")
-    predicted = check_labels(predicted, "predicted")
+    y = check_labels(densify(y, "y"), "y")
+    scores = check_matrix(densify(scores, "scores"), "scores")
+    predicted = check_labels(densify(predicted, "predicted"), "predicted")
     if not y.shape == scores.shape == predicted.shape:
         raise InputError(
             "y, scores and predicted must have one shape, but have "
@@ -162,10 +243,11 @@ def evaluate(y: ArrayLike, scores: ArrayLike, predicted: ArrayLike) -> dict[str,
         )
     if np.isnan(scores).any() or np.isnan(predicted).any():
         raise InputError("scores and predicted must not hold NaN")
-    values = jax.device_get(all_metrics(y, as_ranks(scores), predicted))
-    return {name: float(values[name]) for name in METRICS}
+    values = compute(Comparison(np, y, scores, predicted), metric_names(probabilities))
+    return {name: float(value) for name, value in values.items()}
 
 
-def as_ranks(scores: np.ndarray) -> np.ndarray:
-    """Replaces scores by integers in the same order, as a cast to float32 would create ties."""
-    return np.unique(scores, return_inverse=True)[1].reshape(scores.shape).astype(np.int32)
+def _mean(xp: ModuleType, values: AnyArray, where: AnyArray, axis: int | None = None) -> AnyArray:
+    count = where.sum(axis=axis)
+    total = xp.where(where, values, 0.0).sum(axis=axis)
+    return xp.where(count > 0, total / xp.maximum(count, 1), xp.nan)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from mlgcn.errors import InputError, unknown_name
 
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+_POWER_OF_TEN = re.compile(r"\d+(\.\d+)?e\d\d?")  # As in rows=1e6.
+_KINDS = (bool, int, float, str, tuple)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Rule:
             bool: "true or false",
             int: "a whole number",
             float: "a number",
+            str: "text",
             tuple: "a list of whole numbers",
         }
         limits = {"of at least": self.at_least, "above": self.above, "below": self.below}
@@ -52,16 +55,14 @@ class Rule:
         """Reads a typed value. A list is written with slashes, as in 2/0/1."""
         word = text.strip().lower()
         if self.kind is str:
-            return self.check(name, word)
+            if self.optional and word == "none":
+                return None
+            return self.check(name, word if self.choices else text)
         if self.kind is tuple and word != "none":
             return self.check(name, [parse_literal(part) for part in word.split("/")])
         value = parse_literal(word)
-        if (
-            self.kind is int
-            and re.fullmatch(r"\d+(\.\d+)?e\d\d?", word)
-            and float(value).is_integer()
-        ):
-            value = int(value)  # As in rows=1e6.
+        if self.kind is int and _POWER_OF_TEN.fullmatch(word) and float(value).is_integer():
+            value = int(value)
         return self.check(name, value)
 
     def _allows(self, value: Any) -> bool:
@@ -69,7 +70,7 @@ class Rule:
         if self.kind is bool:
             return is_bool or (isinstance(value, int) and value in (0, 1))
         if self.kind is str:
-            return isinstance(value, str) and value in self.choices
+            return isinstance(value, str) and (value in self.choices or not self.choices)
         if self.kind is tuple:
             is_list = isinstance(value, list | tuple | range | np.ndarray)
             return is_list and all(isinstance(item, numbers.Integral) for item in value)
@@ -94,10 +95,53 @@ def parse_literal(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def setting(default: Any, doc: str, kind: type | None = None, **limits: Any) -> Any:
-    """Declares a field of `Settings`. `limits` are `Rule`'s; a default of None needs its `kind`."""
-    rule = Rule(kind or type(default), optional=default is None, **limits)
-    return dataclasses.field(default=default, metadata={"doc": doc, "rule": rule})
+def setting(
+    default: Any,
+    doc: str,
+    kind: type | None = None,
+    *,
+    at_least: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+    choices: Iterable[str] = (),
+    static: bool = False,
+    off: float | None = None,
+) -> Any:
+    """Declares a setting of a `Method`: a dataclass field that is documented and checked.
+
+    A real-valued setting is traced, so a new value compiles nothing, and Python's `if` cannot test
+    it. A setting of any other kind is static.
+
+    Args:
+        default: Its default. With None, the setting is optional, and needs its `kind`.
+        doc: One sentence, for the estimator's docstring.
+        kind: bool, int, float, str, or tuple (of ints). By default, the type of `default`.
+        at_least: The lowest valid value.
+        above: What every valid value is greater than.
+        below: What every valid value is less than.
+        choices: The valid values of a str. Without them, any text is.
+        static: Keep a real value a Python float, at the cost of compiling for each value.
+        off: The one real value that stays a Python float, so that the part which it switches off
+            can be left out of the program.
+
+    Example:
+        >>> import dataclasses, mlgcn
+        >>> @dataclasses.dataclass(frozen=True, kw_only=True)
+        ... class Walk(mlgcn.METHODS["mlp"]):
+        ...     alpha: float = mlgcn.setting(0.1, "The chance of a restart.", above=0, below=1)
+        >>> Walk(alpha=2)
+        Traceback (most recent call last):
+        mlgcn.errors.InputError: alpha must be a number above 0 and below 1, not 2
+    """
+    kind = kind or type(default)
+    if kind not in _KINDS:
+        raise InputError(
+            f"a setting is a bool, int, float, str or tuple of ints, not a {kind.__name__}; "
+            "with a default of None, give its kind"
+        )
+    rule = Rule(kind, at_least, above, below, tuple(choices), optional=default is None)
+    metadata = {"doc": doc, "rule": rule, "traced": kind is float and not static, "off": off}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,8 +149,8 @@ class Settings:
     """A frozen record whose `setting` fields are checked when it is made."""
 
     def __post_init__(self) -> None:
-        for name, field in self.setting_fields().items():
-            object.__setattr__(self, name, field.metadata["rule"].check(name, getattr(self, name)))
+        for name in self.setting_fields():
+            object.__setattr__(self, name, self._checked(name, getattr(self, name)))
 
     @classmethod
     def setting_fields(cls) -> dict[str, dataclasses.Field]:
@@ -114,21 +158,24 @@ class Settings:
         return {field.name: field for field in dataclasses.fields(cls) if "rule" in field.metadata}
 
     @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Returns the default of every setting."""
+        return {name: field.default for name, field in cls.setting_fields().items()}
+
+    @classmethod
     def from_text(cls, typed: Mapping[str, str]) -> Self:
         """Makes the record from values as a user typed them."""
-        fields = cls.setting_fields()
-        for name in typed.keys() - fields.keys():
-            raise unknown_name("setting", name, fields)
-        return cls(
-            **{
-                name: fields[name].metadata["rule"].parse(name, text)
-                for name, text in typed.items()
-            }
-        )
+        rules = {name: field.metadata["rule"] for name, field in cls.setting_fields().items()}
+        if unknown := typed.keys() - rules.keys():
+            raise unknown_name("setting", min(unknown), rules)
+        return cls(**{name: rules[name].parse(name, text) for name, text in typed.items()})
 
     def settings(self) -> dict[str, Any]:
         """Returns the value of every setting."""
         return {name: getattr(self, name) for name in self.setting_fields()}
+
+    def _checked(self, name: str, value: Any) -> Any:
+        return self.setting_fields()[name].metadata["rule"].check(name, value)
 
 
 def split_variant(text: str, example: str = "gcn:k=30:hidden=128") -> tuple[str, dict[str, str]]:

@@ -5,25 +5,15 @@ from typing import Any
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.runtime.memory import require_memory
 
 
-def densify(values: Any, name: str) -> Any:
-    """Makes a SciPy sparse matrix dense, if there is room, and passes anything else through."""
-    if not hasattr(values, "toarray"):
-        return values
-    shape = " x ".join(f"{size:,}" for size in values.shape)
-    require_memory(
-        8 * np.prod(values.shape, dtype=float),
-        f"a dense copy of {name} ({shape})",
-        "reduce its columns first, for example with TruncatedSVD",
-    )
-    return values.toarray()
+def labelled_rows(y: Any) -> Any:
+    """Marks the rows [n] of NumPy or JAX labels [n, c] that have a known label."""
+    return ((y == 0) | (y == 1)).any(axis=1)
 
 
 def check_matrix(values: Any, name: str) -> np.ndarray:
     """Returns `values` as a float64 matrix with at least one row and one column."""
-    values = densify(values, name)
     try:
         matrix = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:

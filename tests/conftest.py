@@ -1,3 +1,5 @@
+import contextlib
+import logging
 import os
 from pathlib import Path
 from unittest import mock
@@ -6,8 +8,11 @@ import jax
 import numpy as np
 import pytest
 
+import mlgcn
+
 # Three simulated devices, so that every run in the suite is spread unevenly.
 jax.config.update("jax_num_cpu_devices", 3)
+jax.config.update("jax_enable_compilation_cache", False)
 # The problems are tiny, so nearly all the time goes into compiling them.
 # XLA reads its flags once, so the commands that tests start still run with the defaults.
 QUICK_COMPILING = ["--xla_backend_optimization_level=0", "--xla_cpu_parallel_codegen_split_count=1"]
@@ -15,6 +20,35 @@ if jax.__version_info__ < (0, 11):
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 with mock.patch.dict(os.environ, XLA_FLAGS=" ".join(QUICK_COMPILING)):
     jax.numpy.ones(2).sum()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the commands that tests start out of the user's cache directory."""
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache"))):
+        yield
+
+
+@pytest.fixture
+def compilations(caplog):
+    """Returns a context that lists the programs compiled inside it, once it has ended."""
+
+    @contextlib.contextmanager
+    def watch():
+        caplog.clear()
+        found = []
+        with jax.log_compiles(), caplog.at_level(logging.WARNING):
+            yield found
+        found += [text for text in caplog.messages if text.startswith("Finished XLA compilation")]
+
+    return watch
+
+
+@pytest.fixture
+def registry():
+    """Undoes whatever a test registers."""
+    with mock.patch.dict(mlgcn.METHODS):
+        yield
 
 
 @pytest.fixture(scope="session")

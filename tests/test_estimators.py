@@ -1,9 +1,8 @@
-import logging
+import inspect
 import pickle
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +10,7 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -37,11 +37,64 @@ INAPPLICABLE = {
 
 @parametrize_with_checks(
     [mlgcn.GCNClassifier(k=3, hidden=8, epochs=30), mlgcn.make_classifier("br")],
+    expected_failed_checks=lambda estimator: INAPPLICABLE,
 )
 def test_scikit_learns_checks(estimator, check):
-    if reason := INAPPLICABLE.get(check.func.__name__):
-        pytest.skip(f"cannot apply: it {reason}")
     check(estimator)
+
+
+def test_the_written_out_classifier_has_the_gcns_settings():
+    shared = {"threshold": None, "top_k": None, "at_least_one": False, "random_state": 0}
+    written = inspect.signature(mlgcn.GCNClassifier).parameters.values()
+    expected = mlgcn.METHODS["gcn"].defaults() | shared
+    assert [(parameter.name, parameter.default) for parameter in written] == list(expected.items())
+    assert type(mlgcn.make_classifier("gcn")) is mlgcn.GCNClassifier
+
+
+class Subclass(mlgcn.GCNClassifier):
+    pass
+
+
+@pytest.mark.parametrize("kind", [mlgcn.GCNClassifier, Subclass])
+def test_the_loss_curve_and_the_scores_survive_saving_and_pickling(kind, make_problem, tmp_path):
+    x, y = make_problem()
+    model = kind(epochs=12, hidden=8).fit(x, y)
+    longer = kind(epochs=13, hidden=8).fit(x, y)
+    assert (model.n_iter_, model.converged_, len(model.loss_curve_)) == (12, True, 12)
+    fitted = np.asarray(model._model.method.predict_fitted(model._model.state)[0])[:60]
+    assert longer.loss_curve_[-1] == pytest.approx(np.mean((fitted - y) ** 2), rel=1e-4)
+
+    mlgcn.save(model, tmp_path / "m.npz")
+    copies = mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))
+    assert type(copies[1]) is kind
+    for copy in copies:
+        np.testing.assert_array_equal(copy.loss_curve_, model.loss_curve_)
+        np.testing.assert_array_equal(copy.predict_proba(x), model.predict_proba(x))
+
+
+def test_thresholds_that_the_user_sets_are_used_and_saved(make_problem, tmp_path):
+    x, y = make_problem()
+    model = mlgcn.make_classifier("br").fit(x, y)
+    model.thresholds_ = [0.6, 0.3, np.nan, 0.4]
+    mlgcn.save(model, tmp_path / "m.npz")
+    expected = model.predict_proba(x) > [0.6, 0.3, 0.5, 0.4]
+    for each in (model, mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(each.predict(x), expected)
+    with pytest.raises(mlgcn.InputError, match="give 4 thresholds"):
+        model.thresholds_ = [0.5, 0.5]
+
+
+def test_a_failed_fit_leaves_the_estimator_as_it_was(make_problem):
+    x, y = make_problem()
+    model = mlgcn.make_classifier("br")
+    with pytest.raises(mlgcn.InputError):
+        model.fit(x, 2 * y)
+    with pytest.raises(NotFittedError):
+        model.predict(x)
+    before = model.fit(x, y).predict_proba(x)
+    with pytest.raises(mlgcn.InputError):
+        model.fit(pd.DataFrame(x[:, :2], columns=["a", "b"]), 2 * y)
+    np.testing.assert_array_equal(model.predict_proba(x), before)
 
 
 @pytest.mark.parametrize("name", mlgcn.METHODS)
@@ -109,15 +162,31 @@ def test_a_missing_cell_is_filled_from_the_training_rows_with_one_notice(make_pr
     np.testing.assert_allclose(filled, model.predict_proba(x.mean(axis=0)[None]), atol=1e-6)
 
 
-def test_batches_of_many_sizes_compile_nothing_new(make_problem, caplog):
-    x, y = make_problem()
-    model = mlgcn.GCNClassifier(epochs=12, hidden=8).fit(x, y)
-    with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        for size in (1, 2, 37, 256, 700):
-            model.predict(np.resize(x, (size, 5)))
-        assert "Compiling" not in caplog.text
-        jax.jit(lambda v: v + 1)(0.5)
-        assert "Compiling" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "fixed", "real"),
+    [
+        ("gcn", {"epochs": 12, "hidden": 8}, ["learning_rate", "weight_decay"]),
+        ("gcn_plus", {}, ["blur"]),
+        ("mlp", {"epochs": 12, "hidden": 8}, ["learning_rate", "dropout"]),
+        ("rethinknet", {"epochs": 12, "hidden": 8}, ["learning_rate", "dropout"]),
+        ("br", {}, ["C"]),
+        ("mlknn", {}, ["s"]),
+    ],
+)
+def test_new_real_settings_and_row_counts_compile_nothing(name, fixed, real, compilations):
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(700, 5)), rng.randint(2, size=(700, 5))
+
+    def scores(n, value, queries, **rule):
+        model = mlgcn.make_classifier(name, **fixed, **dict.fromkeys(real, value), **rule)
+        return model.fit(x[:n], y[:n]).decision_function(x[:queries])[0]
+
+    first = scores(60, 0.01, 1)
+    with compilations() as compiled:
+        assert abs(scores(60, 0.1, 700) - first).max() > 1e-6
+        scores(45, 0.02, 37)
+        scores(150, 0.03, 256, threshold="tuned")
+    assert compiled == []
 
 
 def test_a_tuned_threshold_recovers_a_rare_label():

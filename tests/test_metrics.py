@@ -25,6 +25,7 @@ def test_every_metric_agrees_with_scikit_learn(seed, distinct_scores):
         "average_precision": sk.label_ranking_average_precision_score(y[both], scores[both]),
         "mean_average_precision": sk.average_precision_score(y, scores),
         "subset_accuracy": sk.accuracy_score(y, predicted),
+        "brier": sk.brier_score_loss(y.ravel(), scores.ravel()),
         "micro_auc": sk.roc_auc_score(y, scores, average="micro"),
         "macro_auc": sk.roc_auc_score(y, scores),
     }
@@ -35,9 +36,10 @@ def test_every_metric_agrees_with_scikit_learn(seed, distinct_scores):
         for name, value in zip(["precision", "recall", "f1"], values, strict=False):
             expected[f"{ours}_{name}"] = value + bonus
 
-    result = mlgcn.evaluate(y, scores, predicted)
-    assert tuple(result) == METRICS
+    result = mlgcn.evaluate(y, scores, predicted, probabilities=True)
+    assert list(result) == list(METRICS)
     assert result == pytest.approx(expected, abs=1e-6)
+    del result["brier"]
     assert mlgcn.evaluate(y[:, ::-1], scores[:, ::-1], predicted[:, ::-1]) == pytest.approx(result)
 
 

@@ -3,6 +3,8 @@
 import json
 import pickle
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,13 +35,18 @@ def test_every_method_has_released_files():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("case", ESTIMATORS)
-def test_a_saved_model_a_pickle_and_a_new_fit_give_the_released_scores(case):
+def test_a_saved_model_a_pickle_and_a_new_fit_give_the_released_scores(case, tmp_path):
     assert_as_released(mlgcn.load(CASES / case / "model.npz"), case, 1e-5)
     assert_as_released(pickle.loads((CASES / case / "estimator.pkl").read_bytes()), case, 1e-5)
 
     expected, (x, y, _) = EXPECTED[case]["estimator"], problem()
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)
     assert_as_released(model, case, 5e-4)
+
+    mlgcn.save(model, tmp_path / "model.npz")
+    assert set(np.load(tmp_path / "model.npz")) == set(np.load(CASES / case / "model.npz"))
+    loaded = mlgcn.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(loaded.decision_function(x), model.decision_function(x))
 
 
 @pytest.mark.parametrize("case", RUNS)
@@ -53,3 +60,26 @@ def test_the_runner_gives_the_released_scores(case, tmp_path):
     new = pd.DataFrame(read_cells(out), dtype=float).reindex(columns=old.columns)
     assert len(old) == 4
     pd.testing.assert_frame_equal(new, old, atol=5e-4)
+
+
+def test_the_functions_that_the_released_manual_names_work_as_they_did():
+    from mlgcn.losses import squared_error
+    from mlgcn.networks import TwoLayerNetwork
+    from mlgcn.training import train
+
+    from mlgcn.graph.adjacency import propagate, renormalise
+    from mlgcn.graph.affinity import support_width, weights_by_beta, weights_by_k
+
+    x, y, key = jnp.array([[0.0], [1], [3], [7]]), jnp.eye(4)[:, :2], jax.random.key(0)
+    np.testing.assert_allclose(weights_by_k(jnp.array([1.0, 9, 49])), [6 / 11, 5 / 11], rtol=1e-6)
+    np.testing.assert_allclose(weights_by_beta(jnp.array([1.0, 9, 49]), 8), [0.75, 0.25, 0])
+    assert support_width(x, x[:1], 8, jnp.arange(1)) == 2
+
+    adjacency, network = renormalise(mlgcn.learn_graph(x, k=2)), TwoLayerNetwork(3, 2, "relu")
+
+    def loss(params, key):
+        return squared_error(propagate(adjacency, network.apply(params, x)), y)
+
+    start = network.init(key, x)
+    trained = train(key, loss, start, epochs=20, learning_rate=0.05, weight_decay=0)
+    assert loss(trained, key) < loss(start, key)

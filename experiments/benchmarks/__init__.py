@@ -1,1 +1,1 @@
-"""Timings beside peers. Run them from a checkout, on a machine that is doing nothing else."""
+"""The scripts behind the manual's figures. Time from a checkout, on an otherwise idle machine."""

@@ -1,4 +1,4 @@
-"""Timing a whole process. It imports only the standard library, as it is also the go-between."""
+"""Timing a whole process. Run as a script, this file starts that process, so it imports little."""
 
 import os
 import resource
@@ -19,13 +19,13 @@ class Usage(NamedTuple):
 def run_module(
     module: str, *arguments: object, environment: Mapping[str, str] | None = None
 ) -> Usage:
-    """Runs `python -m module` in a new process, so that start-up and compilation count."""
+    """Runs `python -m module` in a new process, with no compile cache, so that start-up counts."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
     # On Linux a child's peak starts at its parent's, so a small process stands between them.
     done = subprocess.run(
         [sys.executable, __file__, *command],
         stdout=subprocess.PIPE,
-        env={**os.environ, **(environment or {})},
+        env={**os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false", **(environment or {})},
         check=False,
     )
     if done.returncode:

@@ -13,26 +13,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
-from sklearn.neighbors import NearestNeighbors
-
 from mlgcn.data.synthetic import Synthetic
-from mlgcn.methods.gcn import GCN
-from mlgcn.runtime.sharding import LEAST_ROWS_TO_SPREAD
 
-from ..fitting import Job
-from ..protocol import Protocol
+from mlgcn.runtime.resources import DEFAULT_RESOURCES
+
 from .measure import run_module
 
 
 def measure(recipe: Synthetic, search: str) -> dict[str, object]:
-    """Runs one fit. `training_s` is all of it but the search, so it includes compilation."""
+    """Runs one fit, and then its search alone. `training_s` is the difference of their times."""
     with tempfile.TemporaryDirectory() as scratch:
         saved, out = Path(scratch, "search.npz"), Path(scratch, "out")
         flags = [f"--dataset={recipe.name}", f"--search={search}", "--repeats=1", "--noise=0"]
-        usage = run_module("experiments.benchmarks.timed_search", saved, *flags, f"--out={out}")
+        usage = run_module("experiments.main", *flags, f"--out={out}")
         [result] = pd.read_csv(out / "results.csv").itertuples()
+        run_module("experiments.benchmarks.timed_search", recipe.name, search, saved)
         with np.load(saved) as timed:
-            search_seconds, found = float(timed["seconds"]), timed["found"]
+            search_seconds, recall = float(timed["seconds"]), float(timed["recall"])
     return {
         "rows": recipe.rows,
         "search": search,
@@ -40,19 +37,9 @@ def measure(recipe: Synthetic, search: str) -> dict[str, object]:
         "training_s": result.fit_seconds - search_seconds,
         "command_s": usage.seconds,
         "peak_gb": usage.gigabytes,
-        "recall": recall(recipe, found),
+        "recall": recall,
         "average_precision": result.average_precision,
     }
-
-
-def recall(recipe: Synthetic, found: np.ndarray) -> float:
-    """Returns the share of the first rows' true neighbours, by scikit-learn, that were `found`."""
-    data = recipe.generate()
-    job = Job(GCN(), data, Protocol().splits(data.y, 1), seed=0)
-    x, _ = job.training_set(job.trial(0), 0.0)
-    search = NearestNeighbors(n_neighbors=found.shape[1] + 1, algorithm="brute").fit(x)
-    true = search.kneighbors(x[: len(found)], return_distance=False)[:, 1:]
-    return float(np.mean((true[:, :, None] == found[:, None]).any(axis=2)))
 
 
 def plot(results: pd.DataFrame, path: Path) -> None:
@@ -93,8 +80,8 @@ def main() -> None:
     parser.add_argument("--most_exact", type=int, default=300_000, help="rows to search exactly")
     parser.add_argument("--plot", type=Path, help="where to draw the figure")
     options = parser.parse_args()
-    if min(options.rows) < LEAST_ROWS_TO_SPREAD:
-        parser.error(f"below {LEAST_ROWS_TO_SPREAD:,} rows, the search is no step of its own")
+    if min(options.rows) < (least := DEFAULT_RESOURCES.least_rows_to_shard):
+        parser.error(f"below {least:,} rows, the search is no step of its own")
 
     results = pd.DataFrame(
         measure(Synthetic(rows=rows, features=options.features, labels=options.labels), search)

@@ -7,28 +7,27 @@ headline metric, and methods are always compared on the repeats that they share.
 """
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlgcn.metrics import HEADLINE_METRICS, LOWER_IS_BETTER
+from mlgcn.metrics import HEADLINE_METRICS, METRICS
 
+from ..results.store import Store
 from ..variants import GROUPS
 
 OURS = "gcn_plus"
 KNN = "sklearn.neighbors.KNeighborsClassifier:n_neighbors=15:weights=distance"
 STOCK = ("br", KNN, "svm_rbf", "extra_trees")
-METRICS = list(HEADLINE_METRICS)
-SIGNS = pd.Series({name: -1 if name in LOWER_IS_BETTER else 1 for name in METRICS})
+HEADLINE = list(HEADLINE_METRICS)
+SIGNS = pd.Series({name: -1 if METRICS[name].lower_is_better else 1 for name in HEADLINE})
 
 
 def read_cells(folders: Sequence[Path]) -> pd.DataFrame:
     """Reads every stored result. Both ways of computing `svm_rbf` give one model."""
-    paths = [path for folder in folders for path in sorted(folder.glob("cells/*/*/noise=*.json"))]
-    rows = pd.DataFrame(json.loads(path.read_bytes()) for path in paths)
+    rows = pd.DataFrame(result.as_row() for folder in folders for result in Store(folder).results())
     rows["method"] = rows["method"].replace("svm_rbf:shared_kernel=true", "svm_rbf")
     return rows.drop_duplicates(["dataset", "method", "noise", "repeat"])
 
@@ -36,10 +35,9 @@ def read_cells(folders: Sequence[Path]) -> pd.DataFrame:
 def paired_means(rows: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
     """Returns means by data set, noise and method, signed so that higher is better."""
     rows = rows[rows["method"].isin(methods)]
-    shared = rows.groupby(["dataset", "noise", "repeat"])["method"].transform("size") == len(
-        methods
-    )
-    return rows[shared].groupby(["dataset", "noise", "method"])[METRICS].mean() * SIGNS
+    methods_per_repeat = rows.groupby(["dataset", "noise", "repeat"])["method"].transform("size")
+    shared = methods_per_repeat == len(methods)
+    return rows[shared].groupby(["dataset", "noise", "method"])[HEADLINE].mean() * SIGNS
 
 
 def lead_over(rows: pd.DataFrame, rivals: Sequence[str]) -> pd.DataFrame:
@@ -60,11 +58,11 @@ def draw_leads(leads: pd.DataFrame, path: Path) -> None:
     datasets = list(leads.groupby("dataset").mean().sum(axis=1).sort_values().index)
     figure = Figure(figsize=(10, 4), layout="constrained")
     marks = zip(leads.index.unique("noise"), "os^", ["#0072b2", "#e69f00", "#333333"], strict=False)
-    panels = figure.subplots(1, len(METRICS), sharey=True)
+    panels = figure.subplots(1, len(HEADLINE), sharey=True)
     for offset, (noise, marker, colour) in enumerate(marks, -1):
         values = leads.xs(noise, level="noise").loc[datasets]
         heights = [position - 0.2 * offset for position in range(len(datasets))]
-        for axes, metric in zip(panels, METRICS, strict=True):
+        for axes, metric in zip(panels, HEADLINE, strict=True):
             axes.scatter(
                 values[metric],
                 heights,
@@ -74,10 +72,10 @@ def draw_leads(leads: pd.DataFrame, path: Path) -> None:
                 label=f"noise {noise:g}",
                 zorder=3,
             )
-    for axes, metric in zip(panels, METRICS, strict=True):
+    for axes, metric in zip(panels, HEADLINE, strict=True):
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set_yticks(range(len(datasets)), datasets)
-        axes.set_title(metric.replace("_", " ").capitalize(), fontsize=10)
+        axes.set_title(METRICS[metric].title, fontsize=10)
         axes.grid(axis="y", color="#e5e5e5")
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel(

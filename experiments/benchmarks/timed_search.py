@@ -1,38 +1,36 @@
-"""The runner, with the neighbour search of one large fit timed by itself: the worker of `scale`.
+"""The neighbour search of one large `gcn` fit, timed by itself: the worker of `scale`.
 
-Usage: python -m experiments.benchmarks.timed_search SEARCH.npz [THE RUNNER'S FLAGS]
+Usage: python -m experiments.benchmarks.timed_search DATASET exact|approximate SEARCH.npz
 """
 
 import sys
-import time
-from unittest import mock
 
 import jax
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
-from mlgcn.graph.neighbours import Neighbours
-from mlgcn.graph.search import nearest_others
+from mlgcn.graph.search import find_neighbours
+from mlgcn.methods.gcn import GCN
+from mlgcn.runtime.compilation import timed
+from mlgcn.runtime.startup import configure
 
-from ..devices import use_one_device_per_core
-from ..main import main
+from .inputs import protocol_rows
 
-SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 2000
 
 
-def run(path: str, *flags: str) -> int:
-    """Saves the search's `seconds`, and the neighbours that it `found` for the first rows."""
+def main(dataset: str, kind: str, path: str) -> None:
+    """Saves the search's `seconds`, and its `recall` of the first rows' true neighbours."""
+    configure(compile_cache=False)
+    [repeat] = protocol_rows(dataset, repeats=1)
+    x, search = np.vstack([repeat.x_train, *repeat.x_test]), GCN(search=kind).neighbour_search(None)
+    neighbours, seconds = timed(find_neighbours, jax.device_put(x - x.mean(axis=0)), search)
 
-    def timed(rows: jax.Array, count: int, search: str) -> Neighbours:
-        rows.block_until_ready()
-        start = time.perf_counter()
-        found = jax.block_until_ready(nearest_others(rows, count, search))
-        np.savez(path, seconds=time.perf_counter() - start, found=found.indices[:SAMPLE_ROWS])
-        return found
-
-    use_one_device_per_core()
-    with mock.patch("mlgcn.methods.searching.nearest_others", timed):
-        return main(flags)
+    found = np.asarray(neighbours.indices)[:_SAMPLE_ROWS]
+    peer = NearestNeighbors(n_neighbors=search.count + 1, algorithm="brute").fit(x)
+    true = peer.kneighbors(x[:_SAMPLE_ROWS], return_distance=False)[:, 1:]
+    np.savez(path, seconds=seconds, recall=(true[:, :, None] == found[:, None]).any(axis=2).mean())
 
 
 if __name__ == "__main__":
-    sys.exit(run(*sys.argv[1:]))
+    main(*sys.argv[1:])

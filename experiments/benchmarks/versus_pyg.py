@@ -18,7 +18,7 @@ import pandas as pd
 
 import mlgcn
 
-from ..protocol import Protocol, make_trial
+from .inputs import protocol_rows
 from .measure import run_module
 
 AGREEMENT = {"hamming_loss": 0.003, "average_precision": 0.005}
@@ -28,8 +28,7 @@ def compare(
     dataset: str, repeats: int, noise: Sequence[float], turns: int, platform: str = "cpu"
 ) -> bool:
     """Prints the medians over `turns` runs of each, and tells whether their accuracy agrees."""
-    data = mlgcn.load_dataset(dataset)
-    trials = [make_trial(data.x, data.y, split) for split in Protocol().splits(data.y, repeats)]
+    trials = protocol_rows(dataset, repeats, tuple(noise))
     runs = []
     with tempfile.TemporaryDirectory() as scratch:
         inputs, outputs = Path(scratch, "trials.npz"), Path(scratch, "scores.npz")
@@ -37,7 +36,7 @@ def compare(
             inputs,
             x_train=[trial.x_train for trial in trials],
             y_train=[trial.y_train for trial in trials],
-            x_test=[[trial.noisy_test(level) for level in noise] for trial in trials],
+            x_test=[trial.x_test for trial in trials],
         )
         truths = [trial.y_test for trial in trials for _ in noise]
         for turn in range(turns):

@@ -3,20 +3,17 @@
 import re
 import textwrap
 
-from mlgcn.metrics import LOWER_IS_BETTER
+from mlgcn.metrics import METRICS
 
-_TITLES = {"one_error": "One-error"}
 LINE_WIDTH = 24
 
 
 def metric_title(metric: str) -> str:
-    """Returns "Macro AUC" for `macro_auc`."""
-    words = metric.replace("_", " ").capitalize().replace(" f1", " F1").replace(" auc", " AUC")
-    return _TITLES.get(metric, words)
+    return METRICS[metric].title
 
 
 def direction(metric: str) -> str:
-    return "lower is better" if metric in LOWER_IS_BETTER else "higher is better"
+    return "lower is better" if METRICS[metric].lower_is_better else "higher is better"
 
 
 def noise_text(noise: float) -> str:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from mlgcn.metrics import LOWER_IS_BETTER, METRICS
+from mlgcn.metrics import HEADLINE_METRICS, METRICS
 
 from .significance import corrected_t_test, holm
 from .study import Study
@@ -39,7 +39,7 @@ class Summary:
     @property
     def sign(self) -> int:
         """The factor that turns a score into a loss."""
-        return 1 if self.metric in LOWER_IS_BETTER else -1
+        return 1 if METRICS[self.metric].lower_is_better else -1
 
     def decimals(self, dataset: str) -> int:
         """Returns the precision to show: with many labels, Hamming losses need a fourth place."""
@@ -74,7 +74,9 @@ class Scores:
 
     @property
     def metrics(self) -> list[str]:
-        return [metric for metric in METRICS if metric in self.results]
+        """The headline metrics, and every other that has a score."""
+        scored = self.results.dropna(axis="columns", how="all")
+        return [metric for metric in METRICS if metric in scored or metric in HEADLINE_METRICS]
 
     @property
     def reference(self) -> str:

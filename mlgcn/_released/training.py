@@ -1,5 +1,14 @@
-"""Now `mlgcn.nn.training`."""
+"""Now `mlgcn.nn.training`, whose `train` also returns how training went."""
 
-from mlgcn.nn.training import train
+from typing import Any
 
-__all__ = ["train"]
+import jax
+import jax.numpy as jnp
+
+from mlgcn.nn import training
+
+
+def train(*arguments: Any, **settings: Any) -> training.Params:
+    """Returns the trained parameters, or NaN in their place if training diverged."""
+    params, info = training.train(*arguments, **settings)
+    return jax.tree.map(lambda leaf: jnp.where(info.diverged, jnp.nan, leaf), params)

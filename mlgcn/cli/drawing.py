@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import connected_components
 
 from mlgcn.data import Dataset
 from mlgcn.errors import notify
-from mlgcn.graph.affinity import learn_graph
 from mlgcn.graph.embedding import laplacian_embedding
+from mlgcn.graph.learn import learn_graph
 from mlgcn.pipeline.preprocessing import Scaling
 from mlgcn.runtime.files import atomic_write
 

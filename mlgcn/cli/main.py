@@ -34,7 +34,14 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, doc: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=doc, description=doc, allow_abbrev=False)
+        added = commands.add_parser(name, help=doc, description=doc, allow_abbrev=False)
+        added.add_argument(
+            "--nocompile_cache",
+            dest="compile_cache",
+            action="store_false",
+            help="neither read nor keep compiled programs in the user's cache directory",
+        )
+        return added
 
     fit = command("fit", "Show held-out scores, then fit on all rows and save the model.")
     add_dataset_arguments(fit)
@@ -42,7 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--method",
         default=DEFAULT_METHOD,
-        help="a method, with any settings, as in gcn:k=30 (default: %(default)s)",
+        help="a method, with any settings, as in gcn:k=30, or the import path of your own "
+        "(default: %(default)s)",
     )
     fit.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
     fit.add_argument(
@@ -65,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
     )
     predict.add_argument("--id", help="the identifier column, if it is not the training file's")
+    predict.add_argument("--method", help="for a model of your own method, its import path")
     predict.add_argument(
         "--explain",
         type=_path,

@@ -10,27 +10,33 @@ import numpy as np
 
 from mlgcn.cli.inputs import check_output
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
-from mlgcn.data import load_rows
+from mlgcn.data import Schema, load_rows
 from mlgcn.errors import InputError, Notice, notify
 from mlgcn.pipeline.decisions import Decision
-from mlgcn.pipeline.model import Explanation, Model, Names, notify_missing
+from mlgcn.pipeline.model import Explanation, Model, Names
+from mlgcn.pipeline.preprocessing import notify_missing
+from mlgcn.pipeline.recipes import resolve
 from mlgcn.pipeline.saving import load_model
 from mlgcn.runtime.console import working
+from mlgcn.runtime.startup import configure
 
 
 def run(options: argparse.Namespace) -> None:
     """Writes each new row's tags and scores, and on request the training rows behind them."""
+    configure(options.compile_cache)
     inputs = [options.file, options.model]
     check_output(options.out, inputs, SUFFIXES)
     if options.explain:
         check_output(options.explain, [*inputs, options.out], SUFFIXES)
-    model = _with_rule(load_model(options.model), options)
+    outside = resolve(options.method) if options.method else None
+    model, _ = load_model(options.model, Schema.from_json, outside)
+    model = model.with_decision(_decision(model.decision, options))
     for output in filter(None, [options.out, options.explain]):
         if _holds_features(output, model):
             raise InputError(f"writing {output} would replace a file of data; choose another name")
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id)
-    notify_missing(rows.x)
+    notify_missing(int(np.isnan(rows.x).sum()))
 
     with working(f"Predicting {len(rows.x):,} rows"):
         explanation = model.explain(rows.x) if options.explain else None
@@ -68,32 +74,20 @@ def _holds_features(path: Path, model: Model) -> bool:
     return True
 
 
-def _with_rule(model: Model, options: argparse.Namespace) -> Model:
-    at_least_one = options.at_least_one or model.decision.at_least_one
+def _decision(saved: Decision, options: argparse.Namespace) -> Decision:
+    at_least_one = options.at_least_one or saved.at_least_one
     if options.threshold is None and options.top_k is None:
-        return dataclasses.replace(
-            model, decision=dataclasses.replace(model.decision, at_least_one=at_least_one)
-        )
-    decision = Decision(options.threshold, options.top_k, at_least_one)
-    decision.check(len(model.thresholds), model.method.score_range)
-    return dataclasses.replace(
-        model,
-        decision=decision,
-        thresholds=np.full(len(model.thresholds), options.threshold, float),
-    )
+        return dataclasses.replace(saved, at_least_one=at_least_one)
+    return Decision(options.threshold, options.top_k, at_least_one)
 
 
 def _tag_cells(names: Names, labels: np.ndarray) -> Iterator[str]:
     """Joins each row's tags with a delimiter that no name holds. An unlabelled row gets `?`."""
-    delimiter = next(
-        (mark for mark in ";|," if not any(mark in name for name in names.labels)), "\n"
-    )
+    unused = [mark for mark in ";|,\n" if not any(mark in name for name in names.labels)]
+    delimiter = unused[0] if unused else "\n"
     for row in labels:
-        yield (
-            "?"
-            if np.isnan(row).all()
-            else delimiter.join(names.labels[j] for j in np.flatnonzero(row == 1).tolist())
-        )
+        tags = [names.labels[j] for j in np.flatnonzero(row == 1).tolist()]
+        yield "?" if np.isnan(row).all() else delimiter.join(tags)
 
 
 def _explanation_rows(

@@ -10,7 +10,8 @@ from typing import BinaryIO
 import numpy as np
 
 from mlgcn.errors import InputError, notify
-from mlgcn.runtime.files import atomic_write, spreadsheet_text
+from mlgcn.runtime.files import atomic_write
+from mlgcn.runtime.spreadsheets import spreadsheet_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 Value = str | int | np.floating

@@ -1,127 +1,150 @@
-"""Eq. 5: the renormalised adjacency A = D^-1/2 (S + I) D^-1/2, as a product with a dense matrix.
+"""Eq. 2 to 4: the renormalised adjacency A = D^-1/2 (S + I) D^-1/2.
 
-D holds the row sums of S + I. Those are 2 for S as learned, so that A = (S + I) / 2. The symmetric
-option puts (S + S^T) / 2 in the place of S.
+D holds the row sums of S + I. Those are 2 for S as learned, so that A = (S + I) / 2.
 """
 
-from typing import NamedTuple
+import functools
 
+import chex
+import flax.struct
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.graph.affinity import Graph
-
-_CHUNK_WIDTH = 8
-_UNROLLED_NEIGHBOURS = 16
+from mlgcn.graph.sparse import Graph, Transpose, add_incoming, neighbour_sum, transpose
+from mlgcn.numerics.transposes import as_array, is_perturbed, through_transpose
 
 
-class Transpose(NamedTuple):
-    """S^T. Its rows differ in length, so each is cut into `chunks` that add up in `owners`."""
+@flax.struct.dataclass
+class Adjacency:
+    """A, held as D^-1 (I + E), to which the symmetric option adds E^T D^-1.
 
-    chunks: Graph
-    owners: Array
+    Attributes:
+        degrees: The diagonal of D [n].
+        edges: E = D^1/2 S D^-1/2, which is S itself as learned. It is halved if symmetric.
+        transposed: E^T, if it was prepared.
+        symmetric: Whether (S + S^T) / 2 stands in the place of S.
+    """
 
-
-class Adjacency(NamedTuple):
-    """S, S^T and the diagonal of D [n], which is None for S as learned."""
-
-    graph: Graph
-    transpose: Transpose
-    symmetric_degrees: Array | None
-
-    @property
-    def degrees(self) -> Array:
-        """The diagonal of D [n]."""
-        if self.symmetric_degrees is None:
-            return jnp.full(len(self.graph.indices), 2.0)
-        return self.symmetric_degrees
+    degrees: Array
+    edges: Graph
+    transposed: Transpose | None = None
+    symmetric: bool = flax.struct.field(pytree_node=False, default=False)
 
 
 def renormalise(graph: Graph, symmetric: bool = False) -> Adjacency:
-    """Prepares Eq. 5's adjacency for `propagate`."""
-    degrees = None
-    if symmetric:
-        incoming = jnp.zeros(len(graph.indices)).at[graph.indices].add(graph.weights)
-        degrees = 1 + (1 + incoming) / 2
-    return Adjacency(graph, _transpose(graph), degrees)
+    """Prepares A = D^-1/2 (S + I) D^-1/2 for many calls of `propagate`.
+
+    This sorts the edges once, so that gradients gather along them where they would scatter. That
+    makes training on a fixed graph several times as fast.
+
+    Args:
+        graph: S over n rows, with any weights of at least 0.
+        symmetric: Put (S + S^T) / 2 in the place of S. Static under `jit`.
+
+    Returns:
+        A, differentiable in `graph.weights`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> graph = F.Graph(jnp.array([[1], [0], [1]]), jnp.ones((3, 1)))
+        >>> F.renormalise(graph, symmetric=True).degrees.tolist()
+        [2.0, 2.5, 1.5]
+    """
+    adjacency = _normalise(graph, symmetric)
+    return adjacency.replace(transposed=transpose(adjacency.edges))  # type: ignore[attr-defined]
 
 
-@jax.custom_vjp
-def propagate(adjacency: Adjacency, values: Array) -> Array:
-    """Returns A @ values for `values` [n, c]. Differentiable in `values`."""
-    if adjacency.symmetric_degrees is None:
-        return (values + neighbour_sum(adjacency.graph, values)) / 2
-    scale = jax.lax.rsqrt(adjacency.symmetric_degrees)[:, None]
-    scaled = scale * values
-    outgoing = neighbour_sum(adjacency.graph, scaled)
-    return scale * _add_incoming(adjacency.transpose, scaled, 2 * scaled + outgoing) / 2
+def propagate(graph: Graph | Adjacency, values: Array) -> Array:
+    """Returns A @ values, with A = D^-1/2 (S + I) D^-1/2 and D the row sums of S + I.
+
+    Args:
+        graph: S over n rows, with any weights of at least 0; or A, once it is prepared.
+        values: [n, c].
+
+    Returns:
+        [n, c], differentiable in `values` and in the weights.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> graph = F.Graph(jnp.array([[1], [0]]), jnp.full((2, 1), 3.0))
+        >>> F.propagate(graph, jnp.eye(2)).tolist()
+        [[0.25, 0.75], [0.75, 0.25]]
+    """
+    adjacency = graph if isinstance(graph, Adjacency) else _normalise(graph, symmetric=False)
+    chex.assert_shape(values, (len(adjacency.degrees), None))
+    values = jnp.asarray(values, jnp.result_type(values, adjacency.degrees))
+    if adjacency.transposed is None:
+        return _product(adjacency, values)
+    return _prepared_product(adjacency, values)
 
 
 def propagate_to_new(links: Graph, degrees: Array, values: Array, new_values: Array) -> Array:
-    """Returns the rows of A @ values for new rows that change nothing else in the graph.
+    """Returns the rows of A @ values for m new rows, which change nothing else in the graph.
 
     Args:
-        links: The new rows' Eq. 1 weights over the n old rows. They sum to 1, so a new row's
-            degree is 2.
-        degrees: The old rows' degrees [n].
+        links: The new rows' weights over the n old rows.
+        degrees: The old rows' degrees [n], as in `Adjacency`.
         values: The old rows' values [n, c].
         new_values: The new rows' own values [m, c].
+
+    Returns:
+        [m, c].
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> links, degrees = F.Graph(jnp.array([[1]]), jnp.ones((1, 1))), jnp.full(2, 2.0)
+        >>> F.propagate_to_new(links, degrees, jnp.eye(2), jnp.array([[3.0, 3.0]])).tolist()
+        [[1.5, 2.0]]
     """
-    weights = links.weights * jax.lax.rsqrt(2 * degrees[links.indices])
-    return new_values / 2 + neighbour_sum(Graph(links.indices, weights), values)
+    new_degrees = 1 + links.weights.sum(axis=1, keepdims=True)
+    weights = links.weights / jnp.sqrt(new_degrees * jnp.asarray(degrees)[links.indices])
+    return new_values / new_degrees + neighbour_sum(Graph(links.indices, weights), values)
 
 
-def neighbour_sum(graph: Graph, values: Array) -> Array:
-    """Returns S @ values [m, c], one neighbour at a time, so that nothing is [m, k, c]."""
-
-    def add_neighbour(total: Array, neighbour: Graph) -> tuple[Array, None]:
-        rows = values.at[neighbour.indices].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        return total + neighbour.weights[:, None] * rows, None
-
-    values = jax.lax.optimization_barrier(values)
-    zeros = jnp.zeros((len(graph.indices), values.shape[1]), values.dtype)
-    columns = Graph(graph.indices.T, graph.weights.T)
-    return jax.lax.scan(add_neighbour, zeros, columns, unroll=_UNROLLED_NEIGHBOURS)[0]
+def _normalise(graph: Graph, symmetric: bool) -> Adjacency:
+    chex.assert_equal_shape(graph)
+    indices, weights = jnp.asarray(graph.indices), jnp.asarray(graph.weights)
+    if symmetric:
+        weights = weights / 2
+    degrees = 1.0 + weights.sum(axis=1)
+    if symmetric:
+        degrees = degrees.at[indices].add(weights)
+    edges = Graph(indices, weights * jnp.sqrt(degrees[:, None] / degrees[indices]))
+    return Adjacency(degrees, edges, symmetric=symmetric)
 
 
-def _propagate_forward(adjacency: Adjacency, values: Array) -> tuple[Array, Adjacency]:
-    return propagate(adjacency, values), adjacency
+def _product(adjacency: Adjacency, values: Array) -> Array:
+    degrees = adjacency.degrees[:, None]
+    total = (values + neighbour_sum(adjacency.edges, values)) / degrees
+    if not adjacency.symmetric:
+        return total
+    assert adjacency.transposed is not None
+    return add_incoming(total, adjacency.transposed, values / degrees)
 
 
-def _propagate_backward(adjacency: Adjacency, gradient: Array) -> tuple[None, Array]:
-    """A^T @ gradient by gathers. Autodiff would scatter every edge, which is much slower."""
-    if adjacency.symmetric_degrees is None:
-        return None, _add_incoming(adjacency.transpose, gradient, gradient) / 2
-    return None, propagate(adjacency, gradient)
+def _transposed_product(adjacency: Adjacency, values: Array) -> Array:
+    if adjacency.symmetric:
+        return _product(adjacency, values)
+    assert adjacency.transposed is not None
+    scaled = values / adjacency.degrees[:, None]
+    return add_incoming(scaled, adjacency.transposed, scaled)
 
 
-propagate.defvjp(_propagate_forward, _propagate_backward)
+_prepared_product = jax.custom_jvp(_product)
 
 
-def _add_incoming(transpose: Transpose, values: Array, total: Array) -> Array:
-    """Returns total + S^T @ values."""
-    sums = neighbour_sum(transpose.chunks, values)
-    return total.at[transpose.owners].add(
-        sums, mode="promise_in_bounds", wrap_negative_indices=False
-    )
-
-
-def _transpose(graph: Graph) -> Transpose:
-    n, width = graph.indices.shape
-    order = jnp.argsort(graph.indices.ravel())
-    targets = graph.indices.ravel()[order]
-
-    # Each row's edges fill its chunks in turn, and leave at most one of them part empty.
-    padding = -jnp.bincount(targets, length=n) % _CHUNK_WIDTH
-    slots = jnp.arange(n * width) + (jnp.cumsum(padding) - padding)[targets]
-    chunk_count = n * (width + _CHUNK_WIDTH - 1) // _CHUNK_WIDTH
-
-    def into_chunks(edge_values: Array) -> Array:
-        empty = jnp.zeros(chunk_count * _CHUNK_WIDTH, edge_values.dtype)
-        return empty.at[slots].set(edge_values).reshape(chunk_count, _CHUNK_WIDTH)
-
-    chunks = Graph(into_chunks(order // width), into_chunks(graph.weights.ravel()[order]))
-    return Transpose(chunks, owners=into_chunks(targets)[:, 0])
+@functools.partial(_prepared_product.defjvp, symbolic_zeros=True)
+def _prepared_product_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (adjacency, values), (adjacency_tangent, values_tangent) = primals, tangents
+    product, terms = _product(adjacency, values), []
+    if is_perturbed(values_tangent):
+        gradient_of_values = functools.partial(_transposed_product, adjacency)
+        terms.append(through_transpose(gradient_of_values, product, values_tangent))
+    if any(map(is_perturbed, jax.tree.leaves(adjacency_tangent))):
+        tangent = jax.tree.map(as_array, adjacency_tangent)
+        terms.append(jax.jvp(lambda a: _product(a, values), [adjacency], [tangent])[1])
+    return product, functools.reduce(jnp.add, terms)

@@ -29,7 +29,9 @@ class Neighbours(NamedTuple):
 
 
 @jax.jit(static_argnames="count")
-def nearest(rows: Array, queries: Array, count: int, exclude: Array | None = None) -> Neighbours:
+def nearest(
+    rows: Array, queries: Array, count: int, exclude: Array | None = None, mask: Array | None = None
+) -> Neighbours:
     """Finds the `count` rows nearest to each query.
 
     Args:
@@ -38,20 +40,29 @@ def nearest(rows: Array, queries: Array, count: int, exclude: Array | None = Non
         count: How many neighbours to return.
         exclude: For each query, the index of a row to leave out [m]. A row is left out of its own
             search by index, because its duplicates lie at distance zero too.
+        mask: False for the rows that are padding [n]. Where too few others are left, a list ends
+            with row 0 at an infinite distance.
+
+    Returns:
+        The neighbours, whose distances are differentiable in `rows` and `queries`.
     """
     chex.assert_rank([rows, queries], 2)
     if exclude is None:
         exclude = jnp.full(len(queries), -1)
-    # Selection costs more per row than the product does, so it runs in two short stages. The rows
-    # are dealt into groups, and the nearest lie in the groups with the nearest best members.
+    real = jnp.ones(len(rows), bool) if mask is None else mask
+    # Selecting from n values costs more than the product that gives them. So the rows are put in
+    # groups, and only the groups with the nearest best members are searched: the `count` nearest
+    # rows cannot lie in any others. One more group makes up for the excluded row.
     plan = _at_once if len(rows) <= _MOST_ROWS_AT_ONCE else _by_tiles
-    shortlist, row_elements = plan(rows, count + 1)
+    shortlist, row_elements = plan(jax.lax.stop_gradient(rows), real, count + 1)
 
     def search(query: Array, excluded: Array) -> Neighbours:
-        members, closeness = shortlist(query)
-        indices = members[_largest(jnp.where(members == excluded, -jnp.inf, closeness), count)]
+        members, closeness = shortlist(jax.lax.stop_gradient(query))
+        chosen = members[_largest(jnp.where(members == excluded, -jnp.inf, closeness), count)]
+        found = real.at[chosen].get(mode="fill", fill_value=False)
+        indices = jnp.where(found, chosen, 0)
         # `_closeness` cancels for close pairs, so the chosen few are measured directly.
-        distances = jnp.sum((rows[indices] - query) ** 2, axis=1)
+        distances = jnp.where(found, jnp.sum((rows[indices] - query) ** 2, axis=1), jnp.inf)
         distances, indices = jax.lax.sort((distances, indices), num_keys=2)
         return Neighbours(indices, distances)
 
@@ -59,12 +70,12 @@ def nearest(rows: Array, queries: Array, count: int, exclude: Array | None = Non
     return map_in_blocks(search, queries, exclude, row_elements=row_elements)
 
 
-def _at_once(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
+def _at_once(rows: Array, real: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     """Shortlists from one product with all rows. Also returns the numbers held for each query."""
     n = len(rows)
     size = max(math.isqrt(n // kept_groups), 1)
-    groups = -(-n // size)
-    half_norms = _half_norms(rows)
+    groups = math.ceil(n / size)
+    half_norms = _half_norms(rows, real)
 
     def shortlist(query: Array) -> tuple[Array, Array]:
         closeness = _closeness(rows, half_norms, query)
@@ -76,20 +87,20 @@ def _at_once(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     return shortlist, n
 
 
-def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
+def _by_tiles(rows: Array, real: Array, kept_groups: int) -> tuple[_Shortlist, int]:
     """Like `_at_once`, but keeps only each group's best, and revisits the groups that it picks."""
     n, d = rows.shape
-    # This size makes the groups to select from as many as the numbers to revisit.
+    # The search scans n / size groups, and then the size * d numbers of each kept group. This
+    # size makes those two costs equal, and so their sum least.
     size = max(math.isqrt(n // (kept_groups * d)), 1)
-    groups_per_tile = -(-_TILE_ROWS // size)
+    groups_per_tile = math.ceil(_TILE_ROWS / size)
     tile = jnp.arange(size * groups_per_tile)
     starts = jnp.arange(0, n, len(tile))
-    groups, half_norms = len(starts) * groups_per_tile, _half_norms(rows)
+    groups, half_norms = len(starts) * groups_per_tile, _half_norms(rows, real)
 
     def shortlist(query: Array) -> tuple[Array, Array]:
         def best_in_tile(start: Array) -> Array:
             part = rows.at[start + tile].get(mode="clip")
-            # Past the last row, a vast norm puts the filling far away.
             norms = half_norms.at[start + tile].get(fill_value=-_NOWHERE, mode="fill")
             return _closeness(part, norms, query).reshape(size, -1).max(axis=0)
 
@@ -97,14 +108,17 @@ def _by_tiles(rows: Array, kept_groups: int) -> tuple[_Shortlist, int]:
         firsts = starts[best // groups_per_tile] + best % groups_per_tile
         members = (firsts + groups_per_tile * jnp.arange(size)[:, None]).ravel()
         distances = jnp.sum((rows.at[members].get(mode="clip") - query) ** 2, axis=1)
-        return members, jnp.where(members < n, -distances, _NOWHERE)
+        exists = real.at[members].get(mode="fill", fill_value=False)
+        return members, jnp.where(exists, -distances, _NOWHERE)
 
     return shortlist, max(groups, kept_groups * size * d)
 
 
-def _half_norms(rows: Array) -> Array:
+def _half_norms(rows: Array, real: Array) -> Array:
+    """Returns |r|^2 / 2 for each row. A vast norm puts a row that is padding far away."""
     # By blocks, or XLA would hold the squares of all rows.
-    return map_in_blocks(lambda row: jnp.sum(row**2) / 2, rows, row_elements=rows.shape[1])
+    norms = map_in_blocks(lambda row: jnp.sum(row**2) / 2, rows, row_elements=rows.shape[1])
+    return jnp.where(real, norms, -_NOWHERE)
 
 
 def _closeness(rows: Array, half_norms: Array, query: Array) -> Array:

@@ -1,49 +1,64 @@
 """Classifier chains (Read et al. 2011)."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.methods.base import Prediction, State
-from mlgcn.methods.br import LinearMethod
+from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
+from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
 from mlgcn.numerics.linear import fit_logistic, logits
 from mlgcn.settings import setting
 
 
+class ChainState(NamedTuple):
+    """One logistic regression per label, in chain order.
+
+    Attributes:
+        weights: Of the features [c, d].
+        links: `links[j, i]` is the weight of label i < j in label j's model [c, c].
+        bias: [c].
+        positions: Each label column's place in the chain [c].
+        draws: Where the joint distribution is sampled, uniform numbers [samples, c].
+    """
+
+    weights: Array
+    links: Array
+    bias: Array
+    positions: Array
+    draws: Array | None = None
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ClassifierChain(LinearMethod):
-    """Each label's model also sees the earlier labels: true in training, predicted afterwards.
-
-    The state is in chain order: `links[j, i]` is the weight of label i < j in label j's model.
-    """
+    """Each label's model also sees the earlier labels: true in training, predicted afterwards."""
 
     order: tuple[int, ...] | None = setting(
         None, "Label columns in chain order, counted from 0.", tuple
     )
 
+    state_type = ChainState
+    traits = Traits(padding=True, solver_advice=SOLVER_ADVICE)
+
     def check(self, n: int, d: int, c: int) -> None:
         if self.order is not None and sorted(self.order) != list(range(c)):
             raise InputError(f"order must hold each of 0 to {c - 1} once, not {self.order}")
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        d, c = x.shape[1], y.shape[1]
+    def fit(self, key: Array, data: TrainingSet) -> tuple[ChainState, FitInfo]:
+        d, c = data.x.shape[1], data.y.shape[1]
         order = jnp.arange(c) if self.order is None else jnp.array(self.order)
-        chain = y[:, order]
-        model = fit_logistic(x, chain, self.C, extra=chain, sees_extra=jnp.tri(c, k=-1, dtype=bool))
-        return {
-            "weights": model["weights"][:, :d],
-            "links": model["weights"][:, d:],
-            "bias": model["bias"],
-            "positions": jnp.argsort(order),
-        }
+        chain, earlier = data.y[:, order], jnp.tri(c, k=-1, dtype=bool)
+        model, info = fit_logistic(data.x, chain, self.C, jnp.nan_to_num(chain), earlier)
+        weights, links = model.weights[:, :d], model.weights[:, d:]
+        return ChainState(weights, links, model.bias, jnp.argsort(order)), info
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        base = logits(state, x)
-        conditionals, labels = follow_chain(base, state["links"], jnp.full_like(base, 0.5))
-        return conditionals[:, state["positions"]], labels[:, state["positions"]]
+    def predict(self, state: ChainState, x: Array) -> Prediction:
+        base = logits(state.weights, state.bias, x)
+        conditionals, labels = follow_chain(base, state.links, jnp.full_like(base, 0.5))
+        return conditionals[:, state.positions], labels[:, state.positions]
 
 
 def follow_chain(base: Array, links: Array, cuts: Array) -> tuple[Array, Array]:

@@ -1,20 +1,46 @@
 """CLEMS: cost-sensitive label embedding with multidimensional scaling (Huang and Lin 2017)."""
 
 import dataclasses
-from typing import Self
+import importlib
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.costs import COSTS, Counts
+from mlgcn.methods.seeds import seed_from
 from mlgcn.numerics.blocks import map_in_blocks
-from mlgcn.numerics.forests import forest_arrays, forest_mean, seed_from
+from mlgcn.numerics.forests import Forest, forest_arrays, forest_mean
+from mlgcn.runtime.compilation import call
+from mlgcn.runtime.padding import pad_rows
 from mlgcn.settings import setting
 
 _SMACOF_ITERATIONS = 300
+
+
+class CLEMSState(NamedTuple):
+    """The regression onto the embedding, and the label sets in it.
+
+    Attributes:
+        forest: Maps a row to a point [c].
+        label_sets: [s, c].
+        counts: How often each was seen in training [s]; 0 marks padding.
+        points: Where each lies as a prediction [s, c].
+    """
+
+    forest: Forest
+    label_sets: Array
+    counts: Array
+    points: Array
+
+
+class Sizes(NamedTuple):
+    """The distinct label sets, s."""
+
+    label_sets: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,36 +51,40 @@ class CLEMS(Method):
     sets, each weighted by its count in training over its squared distance.
     """
 
-    cost: str = setting("hamming", "The cost to minimise.", choices=tuple(COSTS))
+    cost: str = setting("hamming", "The cost to minimise.", choices=COSTS)
     trees: int = setting(100, "Trees in the regression forest.", at_least=1)
     max_depth: int = setting(10, "Their greatest depth.", at_least=1)
 
-    traceable = False
-    memory_advice = "it compares every pair of distinct label sets, so use fewer labels"
+    state_type = CLEMSState
+    traits = Traits(
+        probabilistic=False,
+        traced_fit=False,
+        memory_advice="it compares every pair of distinct label sets, so use fewer labels",
+    )
 
-    @property
-    def probabilistic(self) -> bool:
-        return False
+    def find_sizes(self, data: TrainingSet) -> Sizes:
+        return Sizes(len(np.unique(data.y, axis=0)))
 
-    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
-        return self.with_capacity(len(np.unique(y, axis=0)))
-
-    def working_bytes(self, n: int, d: int, c: int) -> int:
+    def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
+        # Eight float32 tables over pairs of sets; and each node's values, as grown and as kept.
+        pairs = sizes.label_sets**2 if sizes else 0
         nodes = self.trees * 2 * min(n, 2 ** min(self.max_depth, 32))
-        return super().working_bytes(n, d, c) + 32 * self.capacity**2 + 20 * nodes * c
+        return super().working_bytes(n, d, c, sizes) + 32 * pairs + 20 * nodes * c
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
+    def check(self, n: int, d: int, c: int) -> None:
+        importlib.import_module("sklearn.ensemble")  # Now, so that no fit's time includes it.
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[CLEMSState, FitInfo]:
         from sklearn.ensemble import RandomForestRegressor
 
         label_sets, classes, counts = np.unique(
-            np.asarray(y), axis=0, return_inverse=True, return_counts=True
+            np.asarray(data.y), axis=0, return_inverse=True, return_counts=True
         )
         # Padding with sets of no weight lets all repeats share their compiled programs.
-        padding = (0, max(self.capacity - len(label_sets), 0))
-        label_sets, counts = np.pad(label_sets, (padding, (0, 0))), np.pad(counts, padding)
+        label_sets = pad_rows(label_sets, data.sizes.label_sets)
+        counts = pad_rows(counts, data.sizes.label_sets).astype(np.float32)
         embedding_key, forest_key = jax.random.split(key)
-        points = embed(embedding_key, label_sets, counts, self.cost)
-        as_truth, as_prediction = map(np.asarray, points)
+        as_truth, as_prediction = call(embed, embedding_key, label_sets, counts, cost=self.cost)
 
         forest = RandomForestRegressor(
             self.trees,
@@ -63,29 +93,25 @@ class CLEMS(Method):
             n_jobs=-1,
             random_state=seed_from(forest_key),
         )
-        targets = as_truth[classes.ravel()]
-        forest.fit(np.asarray(x), targets if y.shape[1] > 1 else targets.ravel())
+        targets = np.asarray(as_truth)[classes.ravel()]
+        forest.fit(np.asarray(data.x), targets if targets.shape[1] > 1 else targets.ravel())
         trees = [estimator.tree_ for estimator in forest.estimators_]
-        return {
-            "forest": forest_arrays(trees, [tree.value[..., 0] for tree in trees]),
-            "label_sets": label_sets,
-            "counts": counts.astype(np.float32),
-            "points": as_prediction,
-        }
+        arrays = forest_arrays(trees, [tree.value[..., 0] for tree in trees])
+        state = CLEMSState(arrays, *jax.device_put((label_sets, counts, as_prediction)))
+        return state, FitInfo(steps=_SMACOF_ITERATIONS)
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        label_sets, counts = jnp.asarray(state["label_sets"]), jnp.asarray(state["counts"])
+    def predict(self, state: CLEMSState, x: Array) -> Prediction:
+        label_sets, counts = state.label_sets, state.counts
 
         def decode(point: Array) -> Prediction:
-            distances = jnp.sum((state["points"] - point) ** 2, axis=1)
+            distances = jnp.sum((state.points - point) ** 2, axis=1)
             weights = counts / (distances + 1e-9)
             nearest = jnp.where(counts > 0, distances, jnp.inf).argmin()
             return weights @ label_sets / weights.sum(), label_sets[nearest] == 1
 
-        return map_in_blocks(decode, forest_mean(state["forest"], x), row_elements=label_sets.size)
+        return map_in_blocks(decode, forest_mean(state.forest, x), row_elements=label_sets.size)
 
 
-@jax.jit(static_argnames="cost")
 def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Array, Array]:
     """Gives each label set u [s, c] a point t as the truth and a point r as a prediction.
 

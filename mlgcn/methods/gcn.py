@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-from typing import Self
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,107 +12,195 @@ from jax import Array
 from mlgcn.errors import InputError
 from mlgcn.graph.adjacency import propagate, propagate_to_new, renormalise
 from mlgcn.graph.affinity import (
-    BYTES_PER_EDGE,
-    Graph,
+    DEFAULT_K,
+    affinity_from,
     candidate_count,
     check_graph_size,
-    connect,
+    query_graph,
     support_width,
-    weigh,
+    without_padding,
 )
 from mlgcn.graph.neighbours import Neighbours
-from mlgcn.graph.search import require_exact
-from mlgcn.methods.base import GraphMethod, Prediction, State
-from mlgcn.methods.mlp import NetworkMethod
-from mlgcn.methods.searching import SearchingMethod
+from mlgcn.graph.search import SEARCHES, Search, check_search, require_exact
+from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
+from mlgcn.methods import network
+from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
+from mlgcn.methods.state import PerRow, RowMask
+from mlgcn.nn.gcn import Propagated, precompute
+from mlgcn.nn.losses import LOSSES
+from mlgcn.nn.training import Params
+from mlgcn.runtime.compilation import call
+from mlgcn.runtime.padding import blocks_of, join_blocks, next_power_of_two
 from mlgcn.settings import setting
 
 
+class GCNState(NamedTuple):
+    """A fitted GCN, with what a new row needs in order to join its graph.
+
+    Attributes:
+        params: W0 and W1.
+        offset: What is subtracted from the features before the first layer [d].
+        mean: The mean of all rows [d], on which the search is centred.
+        rows: The rows less that mean [n, d].
+        mask: False for padding [n].
+        degrees: The diagonal of D [n].
+        messages: activation(A X W0) W1 [n, c], which a row passes to its neighbours.
+        logits: A @ messages [n, c].
+        threshold: A ranking loss's learned threshold [c + 1].
+    """
+
+    params: Params
+    offset: Array
+    mean: Array
+    rows: PerRow
+    mask: RowMask
+    degrees: PerRow
+    messages: PerRow
+    logits: PerRow
+    threshold: Array | None = None
+
+
+class Sizes(NamedTuple):
+    """With `beta`, the most neighbours that any row has."""
+
+    width: int
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GCN(SearchingMethod, NetworkMethod, GraphMethod):
+class GCN(network.NetworkMethod):
     """Eq. 5, sigmoid(A sigmoid(A X W0) W1), trained on Eq. 6's squared error."""
 
-    k: int = setting(10, "Neighbours per row, at most the number of rows less 2.", at_least=1)
+    search: str = setting(
+        "exact",
+        "How training rows find their neighbours; approximate needs faiss-cpu.",
+        choices=SEARCHES,
+    )
+    k: int = setting(
+        DEFAULT_K, "Neighbours per row, at most the number of rows less 2.", at_least=1
+    )
     beta: float | None = setting(
         None, "One beta for all rows in Eq. 1, instead of k.", float, above=0
     )
     symmetric: bool = setting(False, "Use (S + S^T) / 2 in the place of S.")
 
-    transductive = True
-    memory_advice = "use fewer rows or features, or a lower hidden, k or beta"
+    state_type = GCNState
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.beta is not None and self.k != GCN.k:
+        # An estimator passes every setting, so the default k cannot be told from none.
+        if self.beta is not None and self.k != DEFAULT_K:
             raise InputError("give k or beta, not both")
         require_exact(self.search, self.beta)
 
-    def neighbour_count(self) -> int:
-        return candidate_count(self._width(), self.beta)
-
-    def fit_with_neighbours(self, key: Array, x: Array, y: Array, neighbours: Neighbours) -> State:
-        adjacency = renormalise(weigh(neighbours, self.beta), self.symmetric)
-        mean, offset = x.mean(axis=0), self.input_offset(x, y)
-        inputs = propagate(adjacency, x - offset)
-        state = self.fit_network(key, inputs, y, mix=functools.partial(propagate, adjacency))
-        messages = self.apply_network(state["params"], inputs)
-        return state | {
-            "mean": mean,
-            "rows": x - mean,
-            "offset": offset,
-            "degrees": adjacency.degrees,
-            "messages": messages,
-            "logits": propagate(adjacency, messages),
-        }
-
-    def predict(self, state: State, x: Array) -> Prediction:
-        join = functools.partial(propagate_to_new, self.neighbours(state, x), state["degrees"])
-        # The rows are stored less their mean. Shifting the sums spares a copy of them all.
-        shift = join(jnp.ones((len(state["rows"]), 1)), jnp.zeros((len(x), 1)))
-        inputs = join(state["rows"], x - state["offset"]) + shift * (
-            state["mean"] - state["offset"]
-        )
-        return self.decide(
-            state, join(state["messages"], self.apply_network(state["params"], inputs))
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            partial_labels=True,
+            transductive=True,
+            explains=True,
+            probabilistic=not LOSSES[self.loss].ranks_only,
+            padding=True,
+            # With beta, only the host can find how many neighbours a new row has.
+            traced_predict=self.beta is None,
+            searches=True,
+            memory_advice="use fewer rows or features, or a lower hidden, k or beta",
+            solver_advice=network.DIVERGENCE_ADVICE,
         )
 
-    def predict_fitted(self, state: State) -> Prediction:
-        return self.decide(state, state["logits"])
+    def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState, FitInfo]:
+        assert data.neighbours is not None
+        graph = without_padding(affinity_from(data.neighbours, self.beta), data.mask)  # Eq. 1
+        adjacency = renormalise(graph, self.symmetric)  # Eq. 2 to 4
+        net, loss = self.network(data.y.shape[1]), LOSSES[self.loss]  # Eq. 5 and 6
 
-    def neighbours(self, state: State, x: Array) -> Graph:
-        return connect(state["rows"], x - state["mean"], self._width(), self.beta)
+        offset, mean = network.input_offset(data, self.center), data.mean(data.x)
+        inputs = precompute(adjacency, data.x - offset)
+        params, info = network.train_network(key, net, adjacency, inputs, data.y, loss, self)
+
+        messages = network.logits_of(net, params, None, inputs)
+        logits = propagate(adjacency, messages)
+        threshold = network.threshold_for(loss, jax.nn.sigmoid(logits), data.y)
+        rows, degrees = data.x - mean, adjacency.degrees
+        state = GCNState(
+            params, offset, mean, rows, data.mask, degrees, messages, logits, threshold
+        )
+        return state, info
+
+    def fit_with_neighbours(
+        self, key: Array, x: Array, y: Array, neighbours: Neighbours
+    ) -> GCNState:
+        """Returns the state of a `fit` to scaled rows, given their nearest other rows."""
+        return self.fit(key, TrainingSet(x, y, jnp.ones(len(x), bool), neighbours))[0]
+
+    def predict(self, state: GCNState, x: Array) -> Prediction:
+        if self.beta is None:
+            return _join_graph(self, state, x, self.explain(state, x))
+        blocks = blocks_of(np.asarray(x))
+        results = (call(_join_graph, self, state, b, self._links(state, b)) for b in blocks)
+        scores, labels = jax.device_put(join_blocks(results, len(x)))
+        return scores, labels
+
+    def predict_fitted(self, state: GCNState) -> Prediction:
+        return _decide(state.logits, state.threshold)
+
+    def explain(self, state: GCNState, x: Array) -> Graph:
+        if self.beta is None:
+            return query_graph(state.rows, x - state.mean, None, mask=state.mask, width=self.k)
+        links = (self._links(state, block) for block in blocks_of(np.asarray(x)))
+        return Graph(*jax.device_put(join_blocks(links, len(x))))
 
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k, self.beta)
-        super().check(n, d, c)
+        check_search(self.search, n, d)
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
-        width = self.k if self.beta is None else self.capacity
-        return super().working_bytes(n, d, c) + n * width * (BYTES_PER_EDGE + c)
-
-    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
+    def find_sizes(self, data: TrainingSet) -> Sizes | None:
         if self.beta is None:
-            return self
-        rows = jnp.asarray(x - x.mean(axis=0))
-        return self.with_capacity(support_width(rows, rows, self.beta, jnp.arange(len(x))))
+            return None
+        x, mask, n = np.asarray(data.x), np.asarray(data.mask), len(data.x)
+        # Padding stands in for the first row, so that it needs no more neighbours than that has.
+        queries = np.where(mask, np.arange(n), 0)
+        rows = x - x[mask].mean(axis=0)
+        needed = support_width(rows, rows[queries], self.beta, queries, mask)
+        return Sizes(min(next_power_of_two(needed), n - 1))
 
-    def settle_queries(self, state: State, x: np.ndarray) -> Self:
-        if self.beta is None:
-            return self
-        needed = support_width(state["rows"], x - state["mean"], self.beta)
-        # Rounded up to a power of two, so that most batches share one compiled program.
-        return self.with_capacity(min(1 << (needed - 1).bit_length(), len(state["rows"])))
+    def neighbour_search(self, sizes: Sizes | None) -> Search:
+        return Search(candidate_count(sizes.width if sizes else self.k, self.beta), self.search)
 
-    def _width(self) -> int:
-        if self.beta is not None and not self.capacity:
-            raise ValueError(
-                "with beta, call settle() before fit and settle_queries() before predict"
-            )
-        return self.k if self.beta is None else self.capacity
+    def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
+        edges = n * self.neighbour_search(sizes).count
+        own = network.network_bytes(n, d, c, self.hidden) + edges * (BYTES_PER_EDGE + c)
+        return super().working_bytes(n, d, c, sizes) + own
+
+    def _links(self, state: GCNState, x: np.ndarray) -> Graph:
+        """Returns the weights that `beta` gives new rows. Most blocks share one width."""
+        assert self.beta is not None
+        queries = x - np.asarray(state.mean)
+        needed = support_width(state.rows, queries, self.beta, mask=state.mask)
+        width = min(next_power_of_two(needed), int(np.asarray(state.mask).sum()))
+        return call(query_graph, state.rows, queries, self.beta, None, state.mask, width=width)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class InductiveGCN(GCN):
     """The GCN, kept from seeing the runner's test rows until it has been trained."""
 
-    transductive = False
+    @property
+    def traits(self) -> Traits:
+        return dataclasses.replace(super().traits, transductive=False)
+
+
+def _join_graph(method: GCN, state: GCNState, x: Array, links: Graph) -> Prediction:
+    """Eq. 5 for new rows [m, d] with these `links` to the fitted rows, which do not change."""
+    join = functools.partial(propagate_to_new, links, state.degrees)
+    # The network's inputs are state.rows + shift. Propagating the two terms apart spares a copy
+    # of all rows.
+    shift = state.mean - state.offset
+    link_totals = join(jnp.ones((len(state.rows), 1)), jnp.zeros((len(x), 1)))
+    inputs = Propagated(join(state.rows, x - state.offset) + link_totals * shift)
+    net = method.network(network.label_count(state.params))
+    own_messages = network.logits_of(net, state.params, None, inputs)
+    return _decide(join(state.messages, own_messages), state.threshold)
+
+
+def _decide(logits: Array, threshold: Array | None) -> Prediction:
+    return network.decide(jax.nn.sigmoid(logits), threshold)

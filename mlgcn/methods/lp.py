@@ -1,16 +1,30 @@
 """Label powerset."""
 
 import dataclasses
-from typing import Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.base import Prediction, State
-from mlgcn.methods.br import LinearMethod
+from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
+from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
 from mlgcn.numerics.linear import fit_softmax, logits
+
+
+class PowersetState(NamedTuple):
+    """A softmax's `weights` [1, s, d] and `bias` [1, s] over the `label_sets` [s, c]."""
+
+    weights: Array
+    bias: Array
+    label_sets: Array
+
+
+class Sizes(NamedTuple):
+    """The distinct label sets, s."""
+
+    label_sets: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -20,24 +34,27 @@ class LabelPowerset(LinearMethod):
     The likeliest set is predicted, and a label scores the probability of the sets that hold it.
     """
 
-    memory_advice = "it fits a class for every distinct label set, so use fewer labels, or rakel"
+    state_type = PowersetState
+    traits = Traits(
+        memory_advice="it fits a class for every distinct label set, so use fewer labels, or rakel",
+        solver_advice=SOLVER_ADVICE,
+    )
 
-    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
-        return self.with_capacity(len(np.unique(y, axis=0)))
-
-    def output_count(self, c: int) -> int:
-        return self.capacity
-
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        if not self.capacity:
-            raise ValueError("call settle() before fit, to count the label sets")
+    def fit(self, key: Array, data: TrainingSet) -> tuple[PowersetState, FitInfo]:
+        count = data.sizes.label_sets
         # Eight labels to a byte keep the keys of the sort few.
-        packed = jnp.packbits(y == 1, axis=1)
-        _, first_rows, classes = jnp.unique(packed, True, True, axis=0, size=self.capacity)
-        model = fit_softmax(x, classes.reshape(-1, 1), self.capacity, self.C)
-        return model | {"label_sets": y[first_rows]}
+        packed = jnp.packbits(data.y == 1, axis=1)
+        _, first_rows, classes = jnp.unique(packed, True, True, axis=0, size=count)
+        model, info = fit_softmax(data.x, classes.reshape(-1, 1), count, self.C)
+        return PowersetState(model.weights, model.bias, data.y[first_rows]), info
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        probabilities = jax.nn.softmax(logits(state, x)[:, 0])
-        scores = jnp.dot(probabilities, state["label_sets"], precision="highest")
-        return jnp.minimum(scores, 1), state["label_sets"][probabilities.argmax(axis=1)] == 1
+    def predict(self, state: PowersetState, x: Array) -> Prediction:
+        probabilities = jax.nn.softmax(logits(state.weights, state.bias, x)[:, 0])
+        scores = jnp.dot(probabilities, state.label_sets, precision="highest")
+        return jnp.minimum(scores, 1), state.label_sets[probabilities.argmax(axis=1)] == 1
+
+    def find_sizes(self, data: TrainingSet) -> Sizes:
+        return Sizes(len(np.unique(data.y, axis=0)))
+
+    def output_count(self, c: int, sizes: Sizes | None) -> int:
+        return sizes.label_sets if sizes else 1

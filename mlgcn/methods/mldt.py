@@ -1,12 +1,14 @@
 """ML-DT (Clare and King 2001)."""
 
 import dataclasses
+import importlib
 
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.base import Method, Prediction, State
-from mlgcn.numerics.forests import forest_arrays, forest_mean, seed_from
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.seeds import seed_from
+from mlgcn.numerics.forests import Forest, forest_arrays, forest_mean
 from mlgcn.settings import setting
 
 
@@ -20,9 +22,13 @@ class MLDT(Method):
     min_leaf: int = setting(30, "The fewest rows in a leaf.", at_least=1)
     max_depth: int | None = setting(None, "The greatest depth.", int, at_least=1)
 
-    traceable = False
+    state_type = Forest
+    traits = Traits(traced_fit=False)
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
+    def check(self, n: int, d: int, c: int) -> None:
+        importlib.import_module("sklearn.tree")  # Now, so that no fit's time includes it.
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[Forest, FitInfo]:
         from sklearn.tree import DecisionTreeClassifier
 
         # With several outputs, scikit-learn's entropy is the mean of the labels' own entropies.
@@ -32,11 +38,11 @@ class MLDT(Method):
             max_depth=self.max_depth,
             random_state=seed_from(key),
         )
-        features, labels = np.asarray(x), np.asarray(y)
+        features, labels = np.asarray(data.x), np.asarray(data.y)
         visits = learner.fit(features, labels.astype(int)).decision_path(features).T
         frequencies = (visits @ labels) / (visits @ np.ones((len(labels), 1)))
-        return forest_arrays([learner.tree_], [frequencies])
+        return forest_arrays([learner.tree_], [frequencies]), FitInfo()
 
-    def predict(self, state: State, x: Array) -> Prediction:
+    def predict(self, state: Forest, x: Array) -> Prediction:
         scores = forest_mean(state, x)
         return scores, scores > 0.5

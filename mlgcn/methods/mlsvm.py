@@ -8,15 +8,16 @@ the unpenalised biases require sum_i beta_ij = 0.
 """
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
 from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.numerics.diagnostics import all_finite
 from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
 from mlgcn.settings import setting
 
@@ -25,6 +26,32 @@ _MAX_ROUNDS = 400
 _POWER_ITERATIONS = 20
 # With more, the steps and the updates of the biases can drive each other into oscillation.
 _MOST_MOMENTUM = 0.95
+
+
+class RankSVMState(NamedTuple):
+    """The kernel expansion f = K beta + b.
+
+    Attributes:
+        mean: The training rows' mean [d].
+        rows: Those rows less their mean [n, d].
+        gamma: The kernel's scale.
+        beta: [n, c].
+        bias: [c].
+        threshold: The learned threshold's coefficients [c + 1].
+    """
+
+    mean: Array
+    rows: Array
+    gamma: Array
+    beta: Array
+    bias: Array
+    threshold: Array
+
+
+class Sizes(NamedTuple):
+    """The most relevant labels that any row has."""
+
+    most_relevant: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,46 +66,43 @@ class RankSVM(Method):
     degree: int = setting(3, "The polynomial kernel is (gamma <x, z> + 1)^degree.", at_least=1)
     tolerance: float = setting(1e-3, "Relative duality gap at which the solver stops.", above=0)
 
-    partial_labels = True
-    memory_advice = "it holds an n x n kernel matrix, so use fewer rows"
-    score_range = (-1000.0, 1000.0)
+    state_type = RankSVMState
+    traits = Traits(
+        partial_labels=True,
+        probabilistic=False,
+        score_range=(-1000.0, 1000.0),
+        memory_advice="it holds an n x n kernel matrix, so use fewer rows",
+        solver_advice="lower C or raise tolerance",
+    )
 
-    @property
-    def probabilistic(self) -> bool:
-        return False
+    def find_sizes(self, data: TrainingSet) -> Sizes:
+        return Sizes(max(int(np.sum(data.y == 1, axis=1).max()), 1))
 
-    def settle(self, x: np.ndarray, y: np.ndarray) -> Self:
-        return self.with_capacity(max(int(np.sum(y == 1, axis=1).max()), 1))
+    def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
+        # In float32: the kernel as it is, centred and augmented; and six arrays like alpha.
+        alphas = n * c * (sizes.most_relevant if sizes else 1)
+        return super().working_bytes(n, d, c, sizes) + 4 * (3 * n * n + 6 * alphas)
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
-        return super().working_bytes(n, d, c) + 4 * n * (3 * n + 6 * self.capacity * c)
-
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        mean = x.mean(axis=0)
-        rows = x - mean
-        gamma = jnp.asarray(self.gamma or 1 / jnp.maximum(rows.var(axis=0).sum(), 1e-6))
+    def fit(self, key: Array, data: TrainingSet) -> tuple[RankSVMState, FitInfo]:
+        mean = data.x.mean(axis=0)
+        rows = data.x - mean
+        total_variance = jnp.maximum(rows.var(axis=0).sum(), 1e-6)
+        gamma = 1 / total_variance if self.gamma is None else jnp.asarray(self.gamma, rows.dtype)
         with jax.default_matmul_precision("highest"):
             gram = jax.vmap(lambda row: self._similarity(rows, gamma, row))(rows)
-            beta, bias = solve_dual(gram, y, self.capacity or y.shape[1], self.C, self.tolerance)
-            threshold = fit_threshold(gram @ beta + bias, y)
-        return {
-            "mean": mean,
-            "rows": rows,
-            "gamma": gamma,
-            "beta": beta,
-            "bias": bias,
-            "threshold": threshold,
-        }
-
-    def predict(self, state: State, x: Array) -> Prediction:
-        def margins(row: Array) -> Array:
-            return (
-                self._similarity(state["rows"], state["gamma"], row) @ state["beta"] + state["bias"]
+            beta, bias, info = solve_dual(
+                gram, data.y, data.sizes.most_relevant, self.C, self.tolerance
             )
+            threshold = fit_threshold(gram @ beta + bias, data.y)
+        return RankSVMState(mean, rows, gamma, beta, bias, threshold), info
+
+    def predict(self, state: RankSVMState, x: Array) -> Prediction:
+        def margins(row: Array) -> Array:
+            return self._similarity(state.rows, state.gamma, row) @ state.beta + state.bias
 
         with jax.default_matmul_precision("highest"):
-            scores = map_in_blocks(margins, x - state["mean"], row_elements=len(state["rows"]))
-            return scores, above_threshold(state["threshold"], scores)
+            scores = map_in_blocks(margins, x - state.mean, row_elements=len(state.rows))
+            return scores, above_threshold(state.threshold, scores)
 
     def _similarity(self, rows: Array, gamma: Array, row: Array) -> Array:
         """The kernel between one centred row [d] and the centred training rows [n, d]."""
@@ -101,8 +125,8 @@ class _Dual(NamedTuple):
 
 def solve_dual(
     gram: Array, y: Array, most_relevant: int, C: float, tolerance: float
-) -> tuple[Array, Array]:
-    """Returns beta [n, c] and the biases [c] for the kernel matrix `gram` [n, n].
+) -> tuple[Array, Array, FitInfo]:
+    """Returns beta [n, c], the biases [c] and how the solver ended, for the kernel `gram` [n, n].
 
     Accelerated projected gradient steps handle the bounds on alpha. The biases are the multipliers
     of their own constraint, and are updated between rounds of steps.
@@ -145,14 +169,17 @@ def solve_dual(
             bias=dual.bias + stiffness * beta_of(dual.alpha).sum(axis=1, keepdims=True)
         )
 
-    def unfinished(dual: _Dual) -> Array:
+    def gap_is_open(dual: _Dual) -> Array:
         beta = beta_of(dual.alpha)
         unbiased = beta @ centred
         half_norm = jnp.sum(beta * unbiased) / 2
         primal = half_norm + jnp.sum(bound * jax.nn.relu(slack(unbiased + dual.bias)))
         infeasibility = jnp.sum(abs(beta.sum(axis=1, keepdims=True)) * (1 + abs(dual.bias)))
         gap = abs(primal - (dual.alpha.sum() - half_norm)) + infeasibility
-        return (gap > tolerance * primal) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
+        return gap > tolerance * primal
+
+    def unfinished(dual: _Dual) -> Array:
+        return gap_is_open(dual) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
 
     zeros = jnp.zeros(pairs.shape)
     dual = jax.lax.while_loop(
@@ -160,7 +187,9 @@ def solve_dual(
     )
     beta = beta_of(dual.alpha).T
     beta -= beta.mean(axis=0)
-    return beta, dual.bias[:, 0] - row_means @ beta
+    bias = dual.bias[:, 0] - row_means @ beta
+    info = FitInfo(None, ~gap_is_open(dual), dual.age.astype(int), ~all_finite((beta, bias)))
+    return beta, bias, info
 
 
 def _largest_eigenvalue(matrix: Array, scale: Array) -> Array:

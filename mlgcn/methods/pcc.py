@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.methods.base import Prediction, State
-from mlgcn.methods.cc import ClassifierChain, follow_chain
+from mlgcn.methods.cc import ChainState, ClassifierChain, follow_chain
+from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet
 from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.linear import logits
 from mlgcn.settings import setting
@@ -37,32 +37,33 @@ class ProbabilisticChain(ClassifierChain):
         1000, "Vectors sampled per row when there are more labels.", at_least=1, below=2**20
     )
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        state = super().fit(key, x, y)
-        if y.shape[1] <= self.max_exact:
-            return state
+    def fit(self, key: Array, data: TrainingSet) -> tuple[ChainState, FitInfo]:
+        (state, info), c = super().fit(key, data), data.y.shape[1]
+        if c <= self.max_exact:
+            return state, info
         # All rows share these draws, so that a row's result does not depend on its batch.
-        return state | {"draws": jax.random.uniform(key, (self.samples, y.shape[1]))}
+        return state._replace(draws=jax.random.uniform(key, (self.samples, c))), info
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        links, c = state["links"], len(state["links"])
-        sampled = "draws" in state
+    def predict(self, state: ChainState, x: Array) -> Prediction:
+        c = len(state.links)
 
         def infer(base: Array) -> Prediction:
-            joint = (
-                sample_joint(base, links, state["draws"]) if sampled else exact_joint(base, links)
-            )
-            if self.loss == "f1":
-                return joint.marginals, best_expected_f1(joint.vectors, joint.weights)
-            return (
-                joint.marginals,
-                joint.mode > 0 if self.loss == "subset" else joint.marginals > 0.5,
-            )
+            if state.draws is None:
+                joint = exact_joint(base, state.links)
+            else:
+                joint = sample_joint(base, state.links, state.draws)
+            return joint.marginals, self._decide(joint)
 
         # Sampling reads its vectors once per label, so its blocks are kept small enough for cache.
-        row_elements = self.samples * c * c if sampled else 4 * 2**c * c
-        scores, labels = map_in_blocks(infer, logits(state, x), row_elements=row_elements)
-        return scores[:, state["positions"]], labels[:, state["positions"]]
+        row_elements = 4 * 2**c * c if state.draws is None else self.samples * c * c
+        bases = logits(state.weights, state.bias, x)
+        scores, labels = map_in_blocks(infer, bases, row_elements=row_elements)
+        return scores[:, state.positions], labels[:, state.positions]
+
+    def _decide(self, joint: Joint) -> Array:
+        if self.loss == "f1":
+            return best_expected_f1(joint.vectors, joint.weights)
+        return joint.mode > 0 if self.loss == "subset" else joint.marginals > 0.5
 
 
 def exact_joint(base: Array, links: Array) -> Joint:

@@ -1,22 +1,30 @@
 """The control that ignores the features."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+
+
+class PriorState(NamedTuple):
+    """Each label's share of positives [c] among the rows where it is known."""
+
+    frequencies: Array
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Prior(Method):
     """Gives every row each label's frequency in training."""
 
-    partial_labels = True
+    state_type = PriorState
+    traits = Traits(partial_labels=True, padding=True)
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        return {"frequencies": jnp.nan_to_num(jnp.nanmean(y, axis=0))}
+    def fit(self, key: Array, data: TrainingSet) -> tuple[PriorState, FitInfo]:
+        return PriorState(jnp.nan_to_num(jnp.nanmean(data.y, axis=0))), FitInfo()
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        scores = jnp.tile(state["frequencies"], (len(x), 1))
+    def predict(self, state: PriorState, x: Array) -> Prediction:
+        scores = jnp.tile(state.frequencies, (len(x), 1))
         return scores, scores > 0.5

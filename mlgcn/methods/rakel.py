@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +10,24 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.methods.base import Prediction, State
-from mlgcn.methods.br import LinearMethod
+from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
+from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
 from mlgcn.numerics.linear import fit_softmax, logits
 from mlgcn.settings import setting
+
+
+class RAkELState(NamedTuple):
+    """Each subset's softmax and its labels.
+
+    Attributes:
+        weights: [models, 2^k, d].
+        bias: [models, 2^k].
+        members: Which label each of a subset's k places holds [models, k, c].
+    """
+
+    weights: Array
+    bias: Array
+    members: Array
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,6 +45,9 @@ class RAkEL(LinearMethod):
         None, "Distinct subsets; by default twice the labels.", int, at_least=1
     )
 
+    state_type = RAkELState
+    traits = Traits(solver_advice=SOLVER_ADVICE)
+
     def check(self, n: int, d: int, c: int) -> None:
         k = min(self.k, c)
         least, most = math.ceil(c / k), math.comb(c, k)
@@ -39,23 +57,22 @@ class RAkEL(LinearMethod):
                 f"valid: {least} to {most}"
             )
 
-    def output_count(self, c: int) -> int:
+    def output_count(self, c: int, sizes: None) -> int:
         return self._model_count(c) * 2 ** min(self.k, c)
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        c = y.shape[1]
+    def fit(self, key: Array, data: TrainingSet) -> tuple[RAkELState, FitInfo]:
+        c = data.y.shape[1]
         k = min(self.k, c)
         subsets = jax.random.permutation(key, c)[covering_subsets(c, k, self._model_count(c))]
-        classes = jnp.sum(y[:, subsets].astype(int) << jnp.arange(k), axis=2)
-        return fit_softmax(x, classes, 2**k, self.C) | {
-            "members": jax.nn.one_hot(subsets, c, dtype=bool)
-        }
+        classes = jnp.sum(data.y[:, subsets].astype(int) << jnp.arange(k), axis=2)
+        model, info = fit_softmax(data.x, classes, 2**k, self.C)
+        return RAkELState(model.weights, model.bias, jax.nn.one_hot(subsets, c, dtype=bool)), info
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        members = state["members"].astype(float)
+    def predict(self, state: RAkELState, x: Array) -> Prediction:
+        members = state.members.astype(float)
         k = members.shape[1]
         label_sets = (jnp.arange(2**k)[:, None] >> jnp.arange(k) & 1).astype(float)
-        probabilities = jax.nn.softmax(logits(state, x))
+        probabilities = jax.nn.softmax(logits(state.weights, state.bias, x))
 
         def total(votes: Array) -> Array:
             return jnp.einsum("msk,skc->mc", votes, members, precision="highest")

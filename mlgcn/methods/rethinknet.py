@@ -1,6 +1,7 @@
 """RethinkNet (Yang et al. 2019)."""
 
 import dataclasses
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,10 +9,12 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from mlgcn.methods.base import Method, Prediction, State
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.costs import COSTS, Counts, count_outcomes
+from mlgcn.methods.network import DIVERGENCE_ADVICE
+from mlgcn.nn.gcn import dropout
 from mlgcn.nn.losses import mean_over_known
-from mlgcn.nn.training import train
+from mlgcn.nn.training import Params, train
 from mlgcn.settings import setting
 
 
@@ -34,8 +37,7 @@ class RethinkingNetwork(nn.Module):
             4 * self.hidden, False, kernel_init=nn.initializers.orthogonal(), name="state_gates"
         )
         output = nn.Dense(self.labels, name="output")
-        dropout = nn.Dropout(self.dropout, deterministic=dropout_key is None)
-        kept = dropout(jnp.ones_like(embedded), rng=dropout_key)
+        kept = dropout(dropout_key, jnp.ones_like(embedded), self.dropout)
 
         state = cell = jnp.zeros_like(embedded)
         logits = []
@@ -48,6 +50,13 @@ class RethinkingNetwork(nn.Module):
         return jnp.stack(logits)
 
 
+class RethinkNetState(NamedTuple):
+    """The features' `mean` [d], and the network's `params`."""
+
+    mean: Array
+    params: Params
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RethinkNet(Method):
     """A recurrent network trained with cross-entropy at every step. The last step predicts."""
@@ -57,7 +66,7 @@ class RethinkNet(Method):
     cost: str = setting(
         "hamming",
         "The cost that reweights later steps; hamming weighs all alike.",
-        choices=tuple(COSTS),
+        choices=COSTS,
     )
     epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
@@ -66,29 +75,28 @@ class RethinkNet(Method):
         0.25, "Share of the recurrent state dropped in training.", at_least=0, below=1
     )
 
-    partial_labels = True
+    state_type = RethinkNetState
+    traits = Traits(partial_labels=True, padding=True, solver_advice=DIVERGENCE_ADVICE)
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
-        return super().working_bytes(n, d, c) + 64 * self.hidden * (
-            n * self.steps + d + 2 * self.hidden
-        )
+    def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
+        # Four float32 copies of four gates: for each row and step, and in the weights.
+        gates = 64 * self.hidden * (n * self.steps + d + 2 * self.hidden)
+        return super().working_bytes(n, d, c, sizes) + gates
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        mean = x.mean(axis=0)
-        inputs, network = x - mean, self._network(y.shape[1])
+    def fit(self, key: Array, data: TrainingSet) -> tuple[RethinkNetState, FitInfo]:
+        y, mean = data.y, data.mean(data.x)
+        inputs, network = data.x - mean, self._network(y.shape[1])
 
-        def loss(params: State, dropout_key: Array) -> Array:
+        def loss(params: Params, dropout_key: Array) -> Array:
             logits = jnp.asarray(network.apply({"params": params}, inputs, dropout_key))
             errors = optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y))
             if self.cost != "hamming":
-                weights = jax.vmap(lambda before: label_weights(y, before > 0, self.cost))(
-                    logits[:-1]
-                )
-                errors = errors.at[1:].multiply(weights)
+                weights = [label_weights(y, before > 0, self.cost) for before in logits[:-1]]
+                errors *= jnp.stack([jnp.ones_like(y), *weights])
             return mean_over_known(errors.sum(axis=0), y)
 
         initial_key, training_key = jax.random.split(key)
-        params = train(
+        params, info = train(
             training_key,
             loss,
             network.init(initial_key, inputs[:1])["params"],
@@ -96,11 +104,11 @@ class RethinkNet(Method):
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
         )
-        return {"mean": mean, "params": params}
+        return RethinkNetState(mean, params), info
 
-    def predict(self, state: State, x: Array) -> Prediction:
-        network = self._network(len(state["params"]["output"]["bias"]))
-        logits = jnp.asarray(network.apply({"params": state["params"]}, x - state["mean"]))
+    def predict(self, state: RethinkNetState, x: Array) -> Prediction:
+        network = self._network(len(state.params["output"]["bias"]))
+        logits = jnp.asarray(network.apply({"params": state.params}, x - state.mean))
         scores = jax.nn.sigmoid(logits[-1])
         return scores, scores > 0.5
 

@@ -1,5 +1,8 @@
 """Training losses. Labels are 0, 1 or NaN, and an unknown label adds nothing."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -7,21 +10,72 @@ import optax
 from jax import Array
 
 
+def squared_error(logits: Array, y: Array) -> Array:
+    """Eq. 6: the mean of (sigmoid(logits) - y)^2 over the known labels.
+
+    Args:
+        logits: [n, c].
+        y: Labels [n, c] of 0, 1 or NaN (unknown).
+
+    Returns:
+        A scalar, which is 0 if no label is known.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> float(F.squared_error(jnp.zeros((1, 2)), jnp.array([[1, jnp.nan]])))
+        0.25
+    """
+    return mean_over_known(optax.squared_error(jax.nn.sigmoid(logits), jnp.nan_to_num(y)), y)
+
+
+def cross_entropy(logits: Array, y: Array) -> Array:
+    """The mean of -y log p - (1 - y) log(1 - p) over the known labels, with p = sigmoid(logits).
+
+    Args:
+        logits: [n, c].
+        y: Labels [n, c] of 0, 1 or NaN (unknown).
+
+    Returns:
+        A scalar, which is 0 if no label is known.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> round(float(F.cross_entropy(jnp.zeros((1, 2)), jnp.array([[1, jnp.nan]]))), 3)
+        0.693
+    """
+    return mean_over_known(optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y)), y)
+
+
+def bpmll(logits: Array, y: Array) -> Array:
+    """BP-MLL's ranking loss (Zhang and Zhou 2006): the mean of exp(f_q - f_p), f = tanh(logits).
+
+    The mean is over a row's pairs of a relevant label p and an irrelevant one q, and then over the
+    rows that have such a pair.
+
+    Args:
+        logits: [n, c].
+        y: Labels [n, c] of 0, 1 or NaN (unknown).
+
+    Returns:
+        A scalar, which is 0 if no row has a pair.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> float(F.bpmll(jnp.zeros((1, 2)), jnp.array([[1.0, 0.0]])))
+        1.0
+    """
+    rows_with_pairs = jnp.maximum(has_label_pairs(y).sum(), 1)
+    return pairwise_exponential(jnp.tanh(logits), y).sum() / rows_with_pairs
+
+
 def mean_over_known(losses: Array, y: Array) -> Array:
     """Averages `losses` [n, c] over the entries whose label is known."""
     chex.assert_equal_shape([losses, y])
     known = ~jnp.isnan(y)
     return jnp.sum(losses * (known / jnp.maximum(known.sum(), 1)))
-
-
-def squared_error(logits: Array, y: Array) -> Array:
-    """Eq. 6: the mean of (sigmoid(logits) - y)^2."""
-    return mean_over_known(optax.squared_error(jax.nn.sigmoid(logits), jnp.nan_to_num(y)), y)
-
-
-def cross_entropy(logits: Array, y: Array) -> Array:
-    """The mean binary cross-entropy."""
-    return mean_over_known(optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y)), y)
 
 
 def pairwise_exponential(outputs: Array, y: Array) -> Array:
@@ -43,16 +97,20 @@ def pairwise_exponential(outputs: Array, y: Array) -> Array:
     return has_pairs[:, 0] * jnp.exp(log_mean_exp(-outputs, y == 1) + log_mean_exp(outputs, y == 0))
 
 
-def bpmll(logits: Array, y: Array) -> Array:
-    """The mean of `pairwise_exponential` on tanh(logits), over the rows that have pairs."""
-    return pairwise_exponential(jnp.tanh(logits), y).sum() / jnp.maximum(
-        has_label_pairs(y).sum(), 1
-    )
-
-
 def has_label_pairs(y: Array) -> Array:
     """Tells which rows [n] have both a relevant and an irrelevant label."""
     return jnp.any(y == 1, axis=1) & jnp.any(y == 0, axis=1)
 
 
-LOSSES = {"mse": squared_error, "bce": cross_entropy, "bpmll": bpmll}
+class Loss(NamedTuple):
+    """A loss of logits and labels. One that `ranks_only` leaves no meaning in a cut at 0.5."""
+
+    function: Callable[[Array, Array], Array]
+    ranks_only: bool = False
+
+
+LOSSES = {
+    "mse": Loss(squared_error),
+    "bce": Loss(cross_entropy),
+    "bpmll": Loss(bpmll, ranks_only=True),
+}

@@ -8,43 +8,63 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from mlgcn.numerics.diagnostics import FitInfo, all_finite
+
 Params = Any
+Objective = Callable[[Params, Array], Array]
 
 _LAST_EPOCHS = 10
 _DIVERGED_RATIO = 1.05
+# Too small to change a step. It keeps the slope of Adam's square root finite at a zero gradient.
+_ROOT_EPSILON = 1e-30
 
 
 def train(
     key: Array,
-    loss: Callable[[Params, Array], Array],
+    loss: Objective,
     params: Params,
     *,
-    epochs: int,
-    learning_rate: float,
-    weight_decay: float,
-) -> Params:
-    """Minimises loss(params, key) + weight_decay |params|^2 / 2, with a new key in each epoch.
+    epochs: int = 200,
+    learning_rate: float | Array = 0.01,
+    weight_decay: float | Array = 0.0,
+) -> tuple[Params, FitInfo]:
+    """Minimises loss(params, key) + weight_decay |params|^2 / 2 with full-batch Adam.
+
+    Args:
+        key: From which each epoch gets its own key, for dropout or sampling.
+        loss: Maps the parameters and an epoch's key to a scalar.
+        params: Any tree of arrays to start from.
+        epochs: The steps to take. Static under `jit`.
+        learning_rate: Adam's step size. It may be traced, and differentiated.
+        weight_decay: The strength of the penalty. Likewise.
 
     Returns:
-        The trained parameters, or NaN in their place if training diverged. Saturating units keep
-        a diverged loss finite, so one that ends well above where it began counts too.
+        The trained parameters, and the penalised loss before each epoch. Training has diverged
+        if a parameter is not finite, or if the last ten losses are all over 5% above the first:
+        saturating units keep a diverged loss finite.
+
+    Example:
+        >>> import jax
+        >>> from mlgcn import functional as F
+        >>> def loss(w, key):
+        ...     return (w - 3) ** 2
+        >>> w, info = F.train(jax.random.key(0), loss, 0.0, learning_rate=0.1)
+        >>> round(float(w), 2), float(info.losses[0]), bool(info.diverged)
+        (3.0, 9.0, False)
     """
 
     def penalised(params: Params, key: Array) -> Array:
-        squares = sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(params)) if weight_decay else 0
+        squares = sum(jnp.sum(leaf**2) for leaf in jax.tree.leaves(params))
         return loss(params, key) + weight_decay / 2 * squares
 
-    params, losses = descend(key, penalised, params, optax.adam(learning_rate), epochs)
-    sound = losses[-_LAST_EPOCHS:].min() <= _DIVERGED_RATIO * losses[0]
-    return jax.tree.map(lambda leaf: jnp.where(sound, leaf, jnp.nan), params)
+    optimiser = optax.adam(learning_rate, eps_root=_ROOT_EPSILON)
+    params, losses = descend(key, penalised, params, optimiser, epochs)
+    improved = losses[-_LAST_EPOCHS:].min() <= losses[0] + (_DIVERGED_RATIO - 1) * abs(losses[0])
+    return params, FitInfo(losses, steps=epochs, diverged=~(improved & all_finite(params)))
 
 
 def descend(
-    key: Array,
-    loss: Callable[[Params, Array], Array],
-    params: Params,
-    optimiser: optax.GradientTransformation,
-    steps: int,
+    key: Array, loss: Objective, params: Params, optimiser: optax.GradientTransformation, steps: int
 ) -> tuple[Params, Array]:
     """Returns the parameters after this many steps, and the loss before each step."""
 

@@ -1,5 +1,6 @@
 """Mapping over many rows in bounded memory."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 # Numbers that one block may hold: 64 MB, and enough rows to keep a matrix product efficient.
-BLOCK_ELEMENTS = 2**24
+_BLOCK_ELEMENTS = 2**24
 _BLOCK_ROWS = 512
 
 
@@ -23,8 +24,9 @@ def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: in
         row_elements: How many numbers `function` holds for one row, which sets the block size.
     """
     m = len(arrays[0])
-    blocks = -(-m // min(_BLOCK_ROWS, max(BLOCK_ELEMENTS // row_elements, 1)))
-    size = -(-m // blocks)
+    most_rows = min(_BLOCK_ROWS, max(_BLOCK_ELEMENTS // row_elements, 1))
+    blocks = math.ceil(m / most_rows)
+    size = math.ceil(m / blocks)
 
     def on_block(numbers: Array) -> Any:
         block = (jnp.asarray(array).at[numbers].get(mode="clip") for array in arrays)

@@ -1,7 +1,7 @@
 """Decision trees as plain arrays, so that a model grown by scikit-learn saves without pickle."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +9,27 @@ import numpy as np
 from jax import Array
 
 from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.runtime.padding import next_power_of_two, pad_rows
 
-# The nodes of all trees in one list: `roots` [trees]; `feature`, `threshold`, `left` and `right`
-# [nodes], with -1 for the children of a leaf; and `value` [nodes, outputs].
-Forest = dict[str, Any]
+
+class Forest(NamedTuple):
+    """The nodes of all trees, in one list.
+
+    Attributes:
+        roots: Each tree's first node [trees].
+        feature: What each node tests [nodes].
+        threshold: The greatest value that goes left [nodes].
+        left: Each node's left child [nodes], or -1 for a leaf.
+        right: Likewise.
+        value: What each node predicts [nodes, outputs].
+    """
+
+    roots: Array
+    feature: Array
+    threshold: Array
+    left: Array
+    right: Array
+    value: Array
 
 
 def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
@@ -38,11 +55,9 @@ def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
         "value": np.concatenate(values).astype(np.float32),
     }
     # Unused nodes up to a power of two let forests of like size share one compiled program.
-    unused = (1 << (len(exact) - 1).bit_length()) - len(exact)
-    return {"roots": roots.astype(np.int32)} | {
-        name: np.pad(array, [(0, unused)] + [(0, 0)] * (array.ndim - 1))
-        for name, array in nodes.items()
-    }
+    size = next_power_of_two(len(exact))
+    padded = {name: pad_rows(array, size) for name, array in nodes.items()}
+    return Forest(**jax.device_put({"roots": roots.astype(np.int32), **padded}))
 
 
 def forest_mean(forest: Forest, x: Array) -> Array:
@@ -51,23 +66,15 @@ def forest_mean(forest: Forest, x: Array) -> Array:
 
     def predict_row(row: Array) -> Array:
         def descend(nodes: Array) -> Array:
-            goes_left = row[forest["feature"][nodes]] <= forest["threshold"][nodes]
-            children = jnp.where(goes_left, forest["left"][nodes], forest["right"][nodes])
+            goes_left = row[forest.feature[nodes]] <= forest.threshold[nodes]
+            children = jnp.where(goes_left, forest.left[nodes], forest.right[nodes])
             # Children come after their parent, so this stays at a leaf, and always ends.
             return jnp.maximum(children, nodes)
 
         def unfinished(nodes: Array) -> Array:
             return jnp.any(descend(nodes) > nodes)
 
-        return forest["value"][jax.lax.while_loop(unfinished, descend, forest["roots"])].mean(
-            axis=0
-        )
+        leaves = jax.lax.while_loop(unfinished, descend, forest.roots)
+        return forest.value[leaves].mean(axis=0)
 
-    return map_in_blocks(
-        predict_row, x, row_elements=len(forest["roots"]) * forest["value"].shape[1]
-    )
-
-
-def seed_from(key: Array) -> int:
-    """Derives a `random_state` for scikit-learn from a key."""
-    return int(jax.random.randint(key, (), 0, 2**31 - 1))
+    return map_in_blocks(predict_row, x, row_elements=len(forest.roots) * forest.value.shape[1])

@@ -15,10 +15,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.numerics.diagnostics import FitInfo, all_finite
 from mlgcn.numerics.factorisations import thin_svd
 
-# Weights [..., d] and a bias [...] for each output.
-Linear = dict[str, Array]
 Link = Callable[[Array], Array]
 
 _TOLERANCE = 1e-8
@@ -28,14 +27,21 @@ _LINE_SEARCH_SLOPE = 0.05
 _SMALLEST_SHARE = 1e-12
 
 
-def logits(model: Linear, x: Array) -> Array:
+class Linear(NamedTuple):
+    """`weights` [..., d] and a `bias` [...] for each output."""
+
+    weights: Array
+    bias: Array
+
+
+def logits(weights: Array, bias: Array, x: Array) -> Array:
     """Returns x W + b with shape [m, ...] for rows `x` [m, d]."""
-    return jnp.einsum("md,...d->m...", x, model["weights"], precision="highest") + model["bias"]
+    return jnp.einsum("md,...d->m...", x, weights, precision="highest") + bias
 
 
 def fit_logistic(
     x: Array, targets: Array, C: float, extra: Array | None = None, sees_extra: Array | None = None
-) -> Linear:
+) -> tuple[Linear, FitInfo]:
     """Fits one logistic regression to each column of `targets`.
 
     Args:
@@ -46,18 +52,18 @@ def fit_logistic(
         sees_extra: Which of them each problem may use [problems, e].
 
     Returns:
-        Weights [problems, d + e] and biases [problems].
+        Weights [problems, d + e] and biases [problems], and how the solver ended.
     """
-    model = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, extra, sees_extra)
-    return jax.tree.map(lambda leaf: leaf[:, 0], model)
+    model, info = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, extra, sees_extra)
+    return Linear(model.weights[:, 0], model.bias[:, 0]), info
 
 
-def fit_softmax(x: Array, classes: Array, class_count: int, C: float) -> Linear:
+def fit_softmax(x: Array, classes: Array, class_count: int, C: float) -> tuple[Linear, FitInfo]:
     """Fits one softmax regression to each column of `classes` [n, problems].
 
     Returns:
-        Weights [problems, class_count, d] and biases [problems, class_count]. A class that never
-        occurs gets a probability of about zero.
+        Weights [problems, class_count, d] and biases [problems, class_count], and how the solver
+        ended. A class that never occurs gets a probability of about zero.
     """
     targets = jax.nn.one_hot(classes.T, class_count, axis=1)
     return _fit(lambda z: jax.nn.softmax(z, axis=0), x, targets, C)
@@ -75,7 +81,7 @@ def _fit(
     C: float,
     extra: Array | None = None,
     sees_extra: Array | None = None,
-) -> Linear:
+) -> tuple[Linear, FitInfo]:
     """Solves for `targets` [problems, outputs, n] in the principal axes of `x`.
 
     The penalty is the same in any orthonormal basis, and in this one the Hessian is nearly
@@ -84,18 +90,21 @@ def _fit(
     n, problems = len(x), len(targets)
     if extra is None or sees_extra is None:
         extra, sees_extra = jnp.zeros((n, 0)), jnp.zeros((problems, 0), bool)
-    x_mean, extra_mean = x.mean(axis=0), extra.mean(axis=0)
-    left, spread, axes = thin_svd(x - x_mean)
+    used = jnp.any(~jnp.isnan(targets), axis=(0, 1))[:, None]
+    x_mean, extra_mean = jnp.mean(x, axis=0, where=used), jnp.mean(extra, axis=0, where=used)
+    left, spread, axes = thin_svd((x - x_mean) * used)
     rank = len(spread)
 
     design = jnp.column_stack([left * spread, extra - extra_mean, jnp.ones(n)])
     free = jnp.pad(sees_extra, ((0, 0), (rank, 1)), constant_values=True)
     penalty = jnp.full(design.shape[1], 1 / C).at[-1].set(0)
     with jax.default_matmul_precision("highest"):
-        solved = jax.vmap(lambda t, f: _solve(link, design, t, penalty, f))(targets, free)
+        last = jax.vmap(lambda t, f: _solve(link, design, t, penalty, f))(targets, free)
+        solved = last.weights
         weights = jnp.concatenate([solved[..., :rank] @ axes, solved[..., rank:-1]], axis=-1)
         bias = solved[..., -1] - weights @ jnp.concatenate([x_mean, extra_mean])
-    return {"weights": weights, "bias": bias}
+    model, converged = Linear(weights, bias), jnp.all(last.decrement <= _TOLERANCE)
+    return model, FitInfo(None, converged, last.iteration.max(), diverged=~all_finite(model))
 
 
 class _Iterate(NamedTuple):
@@ -108,8 +117,8 @@ class _Iterate(NamedTuple):
     iteration: Array
 
 
-def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Array) -> Array:
-    """Returns the weights [outputs, p] for `design` [n, p], whose last column is all ones."""
+def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Array) -> _Iterate:
+    """Finds the weights [outputs, p] for `design` [n, p], whose last column is all ones."""
     used = ~jnp.isnan(targets)
     targets = jnp.nan_to_num(targets)
     rows, squares = design.T, design**2
@@ -149,7 +158,7 @@ def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Arra
     logits = jnp.broadcast_to(bias[:, None], targets.shape)
     nowhere = _Iterate(zeros, logits, zeros, zeros, jnp.ones(()), jnp.zeros((), int))
     start = iterate_at(zeros.at[:, -1].set(bias), logits, nowhere)
-    return jax.lax.while_loop(unfinished, advance, start).weights
+    return jax.lax.while_loop(unfinished, advance, start)
 
 
 class _Search(NamedTuple):

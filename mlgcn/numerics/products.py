@@ -4,9 +4,14 @@ On a CPU, autodiff's own layout takes up to four times as long. The barriers in 
 from folding the transposes back into it.
 """
 
+import functools
+
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.lax import optimization_barrier
+
+from mlgcn.numerics.transposes import is_perturbed, through_transpose
 
 # Beyond this, a transposed copy leaves the cache and costs more than it saves.
 _MOST_ROWS_TO_COPY = 16_384
@@ -17,28 +22,31 @@ def transposed_copy(x: Array) -> Array | None:
     return optimization_barrier(x.T) if len(x) <= _MOST_ROWS_TO_COPY else None
 
 
-@jax.custom_vjp
+@jax.custom_jvp
 def tall_product(x: Array, w: Array, transposed: Array | None) -> Array:
     """Returns x [n, d] @ w [d, h]. For a fixed x, pass its `transposed_copy`, made once."""
     return x @ w
 
 
-def _forward(x: Array, w: Array, transposed: Array | None) -> tuple[Array, tuple]:
-    return x @ w, (x, w, transposed)
+@functools.partial(tall_product.defjvp, symbolic_zeros=True)
+def _tall_product_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (x, w, transposed), (x_tangent, w_tangent, _) = primals, tangents
+    product = x @ w
+    terms = []
+    if is_perturbed(x_tangent):
+        terms.append(x_tangent @ w)
+    if is_perturbed(w_tangent):
+        gradient_of_w = functools.partial(_transposed_product, x, transposed)
+        terms.append(through_transpose(gradient_of_w, product, w_tangent.astype(product.dtype)))
+    return product, functools.reduce(jnp.add, terms or [jnp.zeros_like(product)])
 
 
-def _backward(saved: tuple, gradient: Array) -> tuple[Array, Array, None]:
-    x, w, transposed = saved
+def _transposed_product(x: Array, transposed: Array | None, gradient: Array) -> Array:
     if transposed is not None:
-        for_w = transposed @ gradient
-    elif x.shape[1] <= gradient.shape[1]:
-        for_w = _narrow_first(x, gradient)
-    else:
-        for_w = _narrow_first(gradient, x).T
-    return gradient @ w.T, for_w, None
-
-
-tall_product.defvjp(_forward, _backward)
+        return transposed @ gradient
+    if x.shape[1] <= gradient.shape[1]:
+        return _narrow_first(x, gradient)
+    return _narrow_first(gradient, x).T
 
 
 def _narrow_first(narrow: Array, wide: Array) -> Array:

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.numerics.factorisations import least_squares
+from mlgcn.validation import labelled_rows
 
 _OUTER_MARGIN = 0.1
 
@@ -33,7 +34,7 @@ def fit_threshold(scores: Array, y: Array) -> Array:
     Returns:
         The coefficients (w, b) [c + 1].
     """
-    labelled = jnp.any(~jnp.isnan(y), axis=1)
+    labelled = labelled_rows(y)
     design = jnp.column_stack([scores, jnp.ones(len(scores))]) * labelled[:, None]
     # Ranking scores often sum to a constant, so the design may lack full rank.
     return least_squares(design, jax.vmap(best_cut)(scores, y) * labelled)

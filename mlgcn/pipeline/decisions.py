@@ -1,12 +1,13 @@
 """Rules that turn scores into labels, in the place of a method's own."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.settings import Rule
+from mlgcn.settings import Rule, parse_literal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,15 @@ class Decision:
         if self.threshold is not None and self.top_k is not None:
             raise InputError("give threshold or top_k, not both")
 
+    @classmethod
+    def from_text(cls, typed: Mapping[str, str]) -> Self:
+        """Makes the rule from values as a user typed them."""
+        return cls(**{name: parse_literal(text.lower()) for name, text in typed.items()})
+
+    def settings(self) -> dict[str, Any]:
+        """Returns the value of every field."""
+        return dataclasses.asdict(self)
+
     def check(self, c: int, score_range: tuple[float, float]) -> None:
         """Raises `InputError` if the rule cannot suit c labels with scores in this range."""
         low, high = score_range
@@ -60,6 +70,9 @@ class Decision:
             empty = np.flatnonzero(~labels.any(axis=1))
             labels[empty, scores[empty].argmax(axis=1)] = True
         return labels
+
+
+METHOD_DECIDES = Decision()
 
 
 def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:

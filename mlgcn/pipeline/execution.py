@@ -1,60 +1,164 @@
-"""Running one method from the host: a compiled fit, and new rows a block at a time."""
+"""Running a method on prepared rows: compiled and batched where it can be traced."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
-from mlgcn.methods.base import Method, State
-from mlgcn.methods.searching import SearchingMethod
-from mlgcn.runtime import sharding as spreading
+from mlgcn.errors import InputError
+from mlgcn.graph.neighbours import nearest
+from mlgcn.graph.search import find_neighbours
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet
+from mlgcn.runtime.compilation import call, timed
+from mlgcn.runtime.padding import BLOCK_ROWS, blocks_of, join_blocks, repeat_last_row
+from mlgcn.runtime.resources import Resources
+from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
 
-# New rows go through in blocks of one size: any batch then reuses one compiled program, and
-# memory does not grow with it.
-_BLOCK_ROWS = 256
-
-Scale = Callable[[np.ndarray], np.ndarray]
-
-
-def fit_state(method: Method, key: Array, x: ArrayLike, y: ArrayLike) -> State:
-    """Fits a settled method to scaled rows [n, d] and labels [n, c]."""
-    # A searching method compiles its own stages, between which it may use every device.
-    as_a_whole = method.traceable and not isinstance(method, SearchingMethod)
-    fit = _compiled(type(method).fit) if as_a_whole else type(method).fit
-    return jax.device_put(fit(method, key, *jax.device_put((x, y))))
+Fitted = tuple[Any, FitInfo]
+# Arrays with a row for each new row.
+PerQuery = tuple[np.ndarray, ...]
 
 
-def predict_rows(
-    method: Method, state: State, x: np.ndarray, scale: Scale = np.asarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the method's scores and decisions [m, c] for the rows scale(x)."""
-    scores, labels = zip(*in_blocks(type(method).predict, method, state, x, scale), strict=True)
-    return np.concatenate(scores), np.concatenate(labels)
+def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
+    """Runs the neighbour search that the method asks for, unless that is done, and then its fit."""
+    if (search := method.neighbour_search(data.sizes)) and data.neighbours is None:
+        rows = _centred(data)
+        found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
+        data = data.replace(neighbours=found)  # type: ignore[attr-defined]
+    match method.fit(key, data):
+        case (state, FitInfo() as info):
+            return state, info
+    raise InputError("fit must return its state and an mlgcn.FitInfo, as in: state, FitInfo()")
 
 
-def in_blocks(
-    function: Callable[..., Any], method: Method, state: State, x: np.ndarray, scale: Scale
-) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yields function(method, state, scale(rows)) for each block of the rows `x` [m, d].
+def predict(method: Method, state: Any, x: Array) -> Prediction:
+    """Returns the method's scores and decisions for new rows."""
+    return _checked("predict", method.predict(state, x), len(x))
 
-    Where there are many rows, each local device takes a block at a time.
-    """
-    if len(x) >= spreading.LEAST_ROWS_TO_SPREAD and jax.local_device_count() > 1:
-        size, shared = _BLOCK_ROWS * jax.local_device_count(), spreading.replicate(state)
-        run: Callable[..., Any] = functools.partial(spreading.spread_rows, function)
+
+def predict_fitted(method: Method, state: Any) -> Prediction:
+    """Returns them for the rows that it was fitted on."""
+    return _checked("predict_fitted", method.predict_fitted(state), None)
+
+
+def explain(method: Method, state: Any, x: Array) -> tuple[Array, Array]:
+    """Returns the new rows' neighbours and their weights."""
+    return method.explain(state, x)
+
+
+def runs_apart(method: Method, n: int, sizes: object, resources: Resources) -> bool:
+    """Tells whether the search and the fit must be separate steps, and so cannot be batched."""
+    search = method.neighbour_search(sizes)
+    if not method.traits.traced_fit or (search and search.kind != "exact"):
+        return True
+    # On a CPU such a fit keeps all cores busy, so several at once would only multiply the memory.
+    is_large = n >= resources.least_rows_to_shard and (method.traits.searches or bool(search))
+    return is_large and resources.fits_per_device is None and jax.default_backend() == "cpu"
+
+
+def fit_batch(
+    method: Method, jobs: Iterable[tuple[Array, TrainingSet]], layout: Layout, resources: Resources
+) -> tuple[list[Fitted], float]:
+    """Fits a key and a training set each. Also returns the seconds, without compiling the fit."""
+    if layout.size > 1:
+        inputs = [(method, jax.random.key_data(key), data) for key, data in jobs]
+        results, seconds = run_batch(_fit_from_key_data, layout, *stack(inputs, layout))
+        return unstack(results, layout, len(inputs)), seconds
+
+    [(key, data)] = jobs
+    if method.traits.traced_fit:
+        data = jax.device_put(data)  # At once, so that the host's copy is freed before the fit.
+    search, search_seconds = method.neighbour_search(data.sizes), 0.0
+    n = len(data.x)
+    if search and (
+        n >= resources.least_rows_to_shard or runs_apart(method, n, data.sizes, resources)
+    ):
+        found, search_seconds = timed(
+            lambda: find_neighbours(call(_centred, data), search, data.mask, resources)
+        )
+        data = data.replace(neighbours=found)  # type: ignore[attr-defined]
+    if method.traits.traced_fit:
+        result, seconds = run_batch(fit, layout, method, key, data)
     else:
-        size, shared, run = _BLOCK_ROWS, state, _compiled(function)
-    for start in range(0, len(x), size):
-        rows = scale(x[start : start + size])
-        block = np.pad(rows, ((0, size - len(rows)), (0, 0)), "edge")
-        result = run(method.settle_queries(state, block), shared, block)
-        yield tuple(np.asarray(part)[: len(rows)] for part in result)
+        result, seconds = timed(fit, method, key, data)
+    return [result], search_seconds + seconds
 
 
-@functools.cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(function, static_argnums=0)
+def map_states(
+    function: Callable[..., Any], method: Method, states: Sequence[Any], layout: Layout
+) -> tuple[list[Any], float]:
+    """Returns function(method, state) for each of a batch's states, and the seconds."""
+    if not method.traits.traced_fit:
+        return timed(lambda: [function(method, state) for state in states])
+    batch = stack([(method, state) for state in states], layout)
+    results, seconds = run_batch(function, layout, *batch)
+    return unstack(results, layout, len(states)), seconds
+
+
+def map_queries(
+    function: Callable[..., Any],
+    method: Method,
+    states: Sequence[Any],
+    queries: Sequence[np.ndarray],
+    layout: Layout,
+    resources: Resources,
+) -> tuple[list[PerQuery], float]:
+    """Returns function(method, state, rows) for each state and its own rows, and the seconds.
+
+    The rows go through in blocks of one size, so that any number of them reuses one program.
+    """
+    longest = max(map(len, queries))
+    if not method.traits.traced_predict:
+        run: Callable[..., Any] = functools.partial(_on_host, function)
+    elif layout.size == 1 and longest >= resources.least_rows_to_shard:
+        run = functools.partial(_by_rows, function)
+    else:
+        return _by_batch(function, method, states, queries, layout)
+    return timed(lambda: [run(method, *job) for job in zip(states, queries, strict=True)])
+
+
+def _on_host(function: Callable[..., Any], method: Method, state: Any, x: np.ndarray) -> PerQuery:
+    return tuple(map(np.asarray, function(method, state, x)))
+
+
+def _by_rows(function: Callable[..., Any], method: Method, state: Any, x: np.ndarray) -> PerQuery:
+    shared, blocks = replicate((method, state)), blocks_of(x, BLOCK_ROWS * jax.local_device_count())
+    return join_blocks((shard_rows(function, shared, block) for block in blocks), len(x))
+
+
+def _by_batch(
+    function: Callable[..., Any],
+    method: Method,
+    states: Sequence[Any],
+    queries: Sequence[np.ndarray],
+    layout: Layout,
+) -> tuple[list[PerQuery], float]:
+    longest, batch = max(map(len, queries)), stack([(method, state) for state in states], layout)
+    results, seconds = [], 0.0
+    for blocks in zip(*(blocks_of(repeat_last_row(x, longest)) for x in queries), strict=True):
+        result, block_seconds = run_batch(function, layout, *batch, stack(blocks, layout))
+        results.append(unstack(result, layout, len(states)))
+        seconds += block_seconds
+    by_state = zip(zip(*results, strict=True), queries, strict=True)
+    return [join_blocks(blocks, len(x)) for blocks, x in by_state], seconds
+
+
+def _fit_from_key_data(method: Method, key_data: Array, data: TrainingSet) -> Fitted:
+    # NumPy stacks the batch, and cannot hold a typed key.
+    return fit(method, jax.random.wrap_key_data(key_data), data)
+
+
+def _centred(data: TrainingSet) -> Array:
+    return data.x - data.mean(data.x)
+
+
+def _checked(name: str, prediction: Any, m: int | None) -> Prediction:
+    match prediction:
+        case (scores, labels) if np.ndim(scores) == 2 and np.shape(scores) == np.shape(labels):
+            if m is None or len(scores) == m:
+                return scores, labels
+    raise InputError(f"{name} must return scores and decisions, with one row of each for every row")

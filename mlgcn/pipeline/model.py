@@ -1,22 +1,20 @@
 """A fitted model: a method's state, with all that leads from raw features to labels."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mlgcn.data import Schema
-from mlgcn.errors import InputError, notify
-from mlgcn.methods import method_name
-from mlgcn.methods.base import GraphMethod, Method, State
-from mlgcn.pipeline.decisions import Decision, best_f1_threshold
-from mlgcn.pipeline.execution import fit_state, in_blocks, predict_rows
-from mlgcn.pipeline.preprocessing import Scaling, check_size, constant_labels, finish, usable_rows
-from mlgcn.pipeline.splits import stratified_parts
-
-_TUNING_FOLDS = 3
+from mlgcn.errors import InputError
+from mlgcn.methods.contract import FitInfo, Method
+from mlgcn.pipeline import execution
+from mlgcn.pipeline.constants import apply_constants
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.preprocessing import Preprocessor
+from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
+from mlgcn.runtime.sharding import Layout
 
 
 class Explanation(NamedTuple):
@@ -35,12 +33,27 @@ class Explanation(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Names:
-    """What things are called in the user's data. Only a graph model keeps the training rows'."""
+    """What things are called in the user's data. Only a model that explains keeps the rows' names.
 
-    schema: Schema
+    Attributes:
+        schema: The data layer's description of the columns, which is only carried and saved here.
+        labels: The c labels' names.
+        row_numbers: Where each training row is in its file [n].
+        ids: The training rows' identifiers.
+    """
+
+    schema: Any
     labels: Sequence[str]
     row_numbers: np.ndarray | None = None
     ids: Sequence[str] | None = None
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """Returns the names of a model that was trained on these rows."""
+        return dataclasses.replace(
+            self,
+            row_numbers=None if self.row_numbers is None else self.row_numbers[rows],
+            ids=None if self.ids is None else [self.ids[row] for row in rows],
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,12 +63,13 @@ class Model:
     Attributes:
         constants: Per label [c], its only value in training, or NaN.
         thresholds: Per label [c], its threshold, or NaN where the method decides.
-        training_labels: A graph model's labels [n, c], for explanations.
+        training_labels: The labels [n, c] of a model that explains.
     """
 
     method: Method
-    state: State
-    scaling: Scaling
+    state: Any
+    info: FitInfo
+    preprocessor: Preprocessor
     constants: np.ndarray
     decision: Decision
     thresholds: np.ndarray
@@ -63,95 +77,64 @@ class Model:
     seed: int
     training_labels: np.ndarray | None
 
-    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, x: np.ndarray, resources: Resources = DEFAULT_RESOURCES
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores and the boolean labels [m, c] of raw rows [m, d]."""
-        prediction = predict_rows(self.method, self.state, x, self.scaling.apply)
-        scores, labels = finish(self.method, self.constants, *prediction)
-        return scores, self.decision.apply(scores, labels, self.thresholds)
+        scores, labels = self.decide(*self._run(execution.predict, x, resources))
+        self.require_sound(scores)
+        return scores, labels
 
-    def explain(self, x: np.ndarray) -> Explanation:
+    def explain(self, x: np.ndarray, resources: Resources = DEFAULT_RESOURCES) -> Explanation:
         """Returns the training rows behind the predictions for raw rows [m, d]."""
-        if not isinstance(self.method, GraphMethod) or self.training_labels is None:
-            raise InputError(
-                f"only graph methods can explain, and this is {method_name(self.method)}"
-            )
-        blocks = list(
-            in_blocks(type(self.method).neighbours, self.method, self.state, x, self.scaling.apply)
-        )
-        width = max(weights.shape[1] for _, weights in blocks)
-        rows, weights = (
-            np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
-            for parts in zip(*blocks, strict=True)
-        )
+        if self.training_labels is None:
+            raise InputError("only graph methods can explain, and this model has no graph")
+        rows, weights = self._run(execution.explain, x, resources)
         return Explanation(rows, weights, self.training_labels[rows])
 
+    def decide(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Applies the constant labels and the decision rule to the method's own answer [m, c]."""
+        if (c := len(self.constants)) != scores.shape[1]:
+            raise InputError(f"the method gave {scores.shape[1]} scores a row for {c} labels")
+        score_range = self.method.traits.score_range
+        scores, labels = apply_constants(self.constants, score_range, scores, labels.astype(bool))
+        return scores, self.decision.apply(scores, labels, self.thresholds)
 
-def fit_model(
-    method: Method, x: np.ndarray, y: np.ndarray, names: Names, decision: Decision, seed: int
-) -> Model:
-    """Fits a method to raw features [n, d] and labels [n, c], both of which may hold NaN."""
-    usable = usable_rows(method, y)
-    if not usable.all():
-        x, y = x[usable], y[usable]
-    (n, d), c = x.shape, y.shape[1]
-    decision.check(c, method.score_range)
-    check_size(method, n, d, c)
-    if decision.threshold == "tuned":
-        thresholds = _tune_thresholds(method, x, y, names, seed)
-    else:
+    def require_sound(self, scores: np.ndarray | float = 0) -> None:
+        """Raises `InputError` if the fit diverged, or if these scores of it are not finite."""
+        advice = self.method.traits.solver_advice
+        if self.info.diverged:
+            raise InputError(f"the fit diverged; {advice}")
+        if not np.isfinite(scores).all():
+            raise InputError(f"the fit gave scores that are not finite; {advice}")
+
+    def with_decision(self, decision: Decision) -> Self:
+        """Returns this model under another rule. Only tuned thresholds that it has can be kept."""
+        c = len(self.constants)
+        decision.check(c, self.method.traits.score_range)
+        if (decision.threshold, decision.top_k) == (self.decision.threshold, self.decision.top_k):
+            return dataclasses.replace(self, decision=decision)
+        if decision.threshold == "tuned":
+            raise InputError("thresholds are tuned while fitting; fit again with threshold=tuned")
         thresholds = np.full(c, decision.threshold, float)
+        return dataclasses.replace(self, decision=decision, thresholds=thresholds)
 
-    scaling = Scaling.fit(x)
-    scaled = scaling.apply(x)
-    method = method.settle(scaled, y)
-    check_size(method, n, d, c)
-    state = fit_state(method, jax.random.key(seed), scaled, y)
+    def with_thresholds(self, thresholds: ArrayLike) -> Self:
+        """Returns this model with each label's threshold [c]; at NaN, the method decides."""
+        values, (low, high) = np.array(thresholds, float), self.method.traits.score_range
+        if self.decision.top_k is not None:
+            raise InputError("this model chooses labels by top_k, and so uses no thresholds")
+        if values.shape not in ((), self.constants.shape):
+            raise InputError(f"give {len(self.constants)} thresholds, not shape {values.shape}")
+        if np.any(np.isfinite(values) & ((values < low) | (values > high))):
+            raise InputError(f"a threshold is outside the scores, {low:g} to {high:g}")
+        return dataclasses.replace(self, thresholds=np.full(len(self.constants), values))
 
-    is_graph = isinstance(method, GraphMethod)
-    names = names if is_graph else Names(names.schema, names.labels)
-    model = Model(
-        method,
-        state,
-        scaling,
-        constant_labels(y),
-        decision,
-        thresholds,
-        names,
-        seed,
-        y if is_graph else None,
-    )
-    model.predict(x[:1])  # A diverged fit should fail now, and not on first use.
-    return model
-
-
-def notify_missing(x: np.ndarray) -> None:
-    """Tells the user about the missing cells of `x`, if there are any."""
-    if missing := np.isnan(x).sum():
-        cells = "cell" if missing == 1 else "cells"
-        notify(f"filled {missing:,} missing feature {cells} with the training rows' mean")
-
-
-def deal_labelled_rows(y: np.ndarray, parts: int, seed: int) -> np.ndarray:
-    """Returns each row's stratified part [n], or -1 for a row with no known label."""
-    rows = np.random.RandomState(seed).permutation(np.flatnonzero(~np.isnan(y).all(axis=1)))
-    dealt = np.full(len(y), -1)
-    dealt[rows] = stratified_parts(y[rows], [len(part) for part in np.array_split(rows, parts)])
-    return dealt
-
-
-def _tune_thresholds(
-    method: Method, x: np.ndarray, y: np.ndarray, names: Names, seed: int
-) -> np.ndarray:
-    """Scores every row by a model that has not seen it, so that no rare positive is lost."""
-    folds = deal_labelled_rows(y, _TUNING_FOLDS, seed)
-    scores = np.zeros(y.shape)
-    for fold in range(folds.max() + 1):
-        held = folds == fold
-        try:
-            model = fit_model(method, x[~held], y[~held], names, Decision(), seed)
-        except InputError as error:
-            raise InputError(
-                f"tuning thresholds fits two thirds of the rows at a time: {error}"
-            ) from error
-        scores[held] = model.predict(x[held])[0]
-    return np.array([best_f1_threshold(*label) for label in zip(y.T, scores.T, strict=True)])
+    def _run(
+        self, function: Callable[..., Any], x: np.ndarray, resources: Resources
+    ) -> execution.PerQuery:
+        rows = self.preprocessor.apply(x)
+        [result], _ = execution.map_queries(
+            function, self.method, [self.state], [rows], Layout(), resources
+        )
+        return result

@@ -1,20 +1,16 @@
-"""What happens around every method: scaling before it, and constant labels after it."""
+"""What leads from raw features to a method's input: steps that are fitted on the training rows."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
 
-from mlgcn.errors import InputError
-from mlgcn.methods.base import Method
-from mlgcn.runtime.memory import require_memory, require_room, used_bytes
+from mlgcn.errors import notify
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
 _FARTHEST = 1e12
 # Scaling by blocks spares a float64 copy of all rows.
 _BLOCK_ROWS = 1024
-# While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
-_HOST_COPIES = 4
 
 
 class Scaling(NamedTuple):
@@ -44,49 +40,34 @@ class Scaling(NamedTuple):
         return scaled
 
 
-def usable_rows(method: Method, y: np.ndarray) -> np.ndarray:
-    """Marks the training rows [n] that a method is given, or says why it cannot use them."""
-    known = ~np.isnan(y)
-    if not known.any():
-        raise InputError("every label is unknown, so there is nothing to learn from")
-    labelled = known.any(axis=1)
-    if not method.partial_labels and (partly := np.sum(labelled & ~known.all(axis=1))):
-        raise InputError(
-            f"this method cannot use rows whose labels are partly unknown ({partly} here); "
-            "drop those rows, or choose a method that can, such as gcn or br"
-        )
-    return labelled | method.uses_unlabelled_rows
+# Each kind of step, under the name of its arrays in a saved model. A step is a record of arrays
+# with `fit` and `apply`.
+STEPS: dict[str, Any] = {"scaling": Scaling}
+DEFAULT_STEPS = ("scaling",)
 
 
-def check_size(method: Method, n: int, d: int, c: int) -> None:
-    """Raises `InputError` if a settled method cannot fit n rows, d features and c labels."""
-    method.check(n, d, c)
-    needed = method.working_bytes(n, d, c)
-    what = f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method"
-    device = jax.local_devices()[0]
-    # A CPU device keeps no statistics.
-    if method.traceable and (room := (device.memory_stats() or {}).get("bytes_limit")):
-        require_room(needed, what, method.memory_advice, f"the {device.device_kind}", room)
-        needed = _HOST_COPIES * 4 * n * (d + c)
-    require_memory(used_bytes() + needed, what, method.memory_advice)
+class Preprocessor(NamedTuple):
+    """Fitted `steps` by name, in the order in which they apply."""
+
+    steps: dict[str, Any]
+
+    @classmethod
+    def fit(cls, names: Sequence[str], x: np.ndarray) -> Self:
+        """Fits each step to the training rows [n, d], as the earlier steps leave them."""
+        steps: dict[str, Any] = {}
+        for name in names:
+            steps[name] = STEPS[name].fit(cls(steps).apply(x))
+        return cls(steps)
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Turns raw rows [m, d] into a method's input."""
+        for step in self.steps.values():
+            x = step.apply(x)
+        return x
 
 
-def constant_labels(y: np.ndarray) -> np.ndarray:
-    """Returns, per label [c], the one value that it takes in training, or NaN if it takes both."""
-    ever_on, ever_off = (y == 1).any(axis=0), (y == 0).any(axis=0)
-    return np.where(ever_on & ever_off, np.nan, ever_on).astype(np.float32)
-
-
-def finish(
-    method: Method, constants: np.ndarray, scores: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Checks a method's scores and decisions [m, c], and writes the constant labels into them."""
-    varies = np.isnan(constants)
-    if not np.isfinite(scores[:, varies]).all():
-        advice = (
-            "; lower learning_rate" if hasattr(method, "learning_rate") else "; change its settings"
-        )
-        raise InputError(f"the fit diverged{advice}")
-    lowest, highest = method.score_range
-    certain = np.where(constants == 1, highest, lowest).astype(scores.dtype)
-    return np.where(varies, scores, certain), np.where(varies, labels, constants == 1)
+def notify_missing(cells: int) -> None:
+    """Tells the user about this many missing cells, if there are any."""
+    if cells:
+        noun = "cell" if cells == 1 else "cells"
+        notify(f"filled {cells:,} missing feature {noun} with the training rows' mean")

@@ -1,35 +1,42 @@
 """Saved models: one `.npz` of plain arrays and a JSON header. `docs/models.md` gives the format."""
 
-import dataclasses
 import json
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mlgcn import __version__
-from mlgcn.data import Schema
-from mlgcn.errors import InputError
-from mlgcn.methods import METHODS, method_name
+from mlgcn.errors import InputError, describe_error
+from mlgcn.methods.contract import FitInfo, Method
+from mlgcn.methods.registry import BUILT_IN, METHODS
+from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.pipeline.decisions import Decision
 from mlgcn.pipeline.model import Model, Names
-from mlgcn.pipeline.preprocessing import Scaling
+from mlgcn.pipeline.preprocessing import STEPS, Preprocessor
 from mlgcn.runtime.files import atomic_write
 from mlgcn.runtime.memory import require_memory
 
 FORMAT = "mlgcn model"
 VERSION = 1
 
+# The data layer's `Schema.from_json`.
+SchemaReader = Callable[[object], Any]
+
+_NEWER = f"this model was saved by a newer mlgcn than {__version__}; upgrade to open it"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     EOFError,
     OSError,
     RuntimeError,
+    AssertionError,
+    AttributeError,
     LookupError,
     TypeError,
     ValueError,
@@ -37,42 +44,36 @@ _DAMAGE = (
 )
 
 
-def save_model(model: Model, path: Path) -> None:
-    """Writes a model. The file appears whole or not at all."""
-    tree = {
-        "state": model.state,
-        "scaling": model.scaling._asdict(),
-        "constants": model.constants,
-        "thresholds": model.thresholds,
-        "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
-    }
-    arrays: dict[str, Any] = {
-        name: np.asarray(leaf)
-        for name, leaf in flatten_dict(tree, sep="/").items()
-        if leaf is not None
-    }
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "written_by": __version__,
-        "method": method_name(model.method),
-        "settings": model.method.settings(),
-        "decision": dataclasses.asdict(model.decision),
-        "seed": model.seed,
-        "schema": model.names.schema.to_json(),
-        "labels": model.names.labels,
-        "ids": model.names.ids,
-        "arrays": _manifest(arrays),
-    }
+class Packed(NamedTuple):
+    """A model as it is stored, in a file or in a pickle."""
+
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+# From each older version of the format to the next.
+MIGRATIONS: dict[int, Callable[[Packed], Packed]] = {}
+
+
+def save_model(model: Model, name: str, path: Path) -> None:
+    """Writes a model of the method with this name. The file appears whole or not at all."""
+    header, arrays = pack(model, name)
+    content: dict[str, Any] = {"header": np.array(json.dumps(header).encode()), **arrays}
     with atomic_write(path) as file:
-        np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
+        np.savez(file, **content)
 
 
-def load_model(path: Path) -> Model:
-    """Reads a model, or raises `InputError` with what is wrong with the file."""
+def load_model(
+    path: Path, read_schema: SchemaReader, outside: type[Method] | None = None
+) -> tuple[Model, str]:
+    """Returns a model and its method's name, or raises `InputError` with what is wrong.
+
+    Nothing that the file names is imported. Its method is a registered one, or else `outside`.
+    """
     with path.open("rb") as file:
         try:
-            return _assemble(*_read(file))
+            packed = _read(file)
+            return _open(packed, read_schema, outside), packed.header["method"]
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except _DAMAGE as error:
@@ -86,48 +87,102 @@ def holds_other_arrays(path: Path) -> bool:
     return zipfile.is_zipfile(path) and not zipfile.Path(path, "header.npy").exists()
 
 
-def _read(file: BinaryIO) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        assert archive.zip is not None
-        require_memory(
-            sum(member.file_size for member in archive.zip.infolist()),
-            "the model",
-            "use a larger machine",
-        )
-        header = json.loads(archive["header"].item()) if "header" in archive else None
-        if not isinstance(header, dict) or header.get("format") != FORMAT:
-            raise InputError("this .npz file is not an mlgcn model")
-        kind = METHODS.get(header["method"]) if header["version"] <= VERSION else None
-        if kind is None or header["settings"].keys() - kind.setting_fields().keys():
-            raise InputError(
-                f"this model was saved by a newer mlgcn than {__version__}; upgrade to open it"
-            )
-        arrays = {name: np.asarray(archive[name]) for name in header["arrays"]}
-    if _manifest(arrays) != header["arrays"]:
-        raise ValueError("the arrays are not those that the header lists")
-    return header, arrays
+def require_saveable(method: Method) -> None:
+    """Raises `InputError` if the method's models cannot be saved."""
+    if not method.traits.saveable:
+        raise InputError(f"{type(method).__name__} declares that its state cannot be saved")
 
 
-def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    tree = unflatten_dict(arrays, sep="/")
-    training = tree.get("training", {})
-    model = Model(
-        method=METHODS[header["method"]](**header["settings"]),
-        state=jax.device_put(tree["state"]),
-        scaling=Scaling(**tree["scaling"]),
+def pack(model: Model, name: str) -> Packed:
+    """Turns a model into plain values and arrays."""
+    require_saveable(model.method)
+    tree = {
+        "state": to_arrays(model.state, model.method.state_type),
+        **{name: step._asdict() for name, step in model.preprocessor.steps.items()},
+        "constants": model.constants,
+        "thresholds": model.thresholds,
+        "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
+    }
+    leaves = flatten_dict(tree, sep="/").items()
+    arrays = {path: np.asarray(leaf) for path, leaf in leaves if leaf is not None}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "method": name,
+        "settings": model.method.settings(),
+        "decision": model.decision.settings(),
+        "seed": model.seed,
+        "fit": jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), model.info)._asdict(),
+        "schema": model.names.schema.to_json(),
+        "labels": model.names.labels,
+        "ids": model.names.ids,
+        "arrays": _manifest(arrays),
+    }
+    return Packed(header, arrays)
+
+
+def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Model:
+    """Rebuilds a model that this release or an earlier one packed."""
+    if packed.header["version"] > VERSION:
+        raise InputError(_NEWER)
+    for version in range(packed.header["version"], VERSION):
+        packed = MIGRATIONS[version](packed)
+    header, tree = packed.header, unflatten_dict(packed.arrays, sep="/")
+    schema, training = read_schema(header["schema"]), tree.get("training", {})
+    arrays = flatten_dict(tree.get("state", {}), sep="/")
+    info = FitInfo(**header.get("fit", {}))
+    return Model(
+        method=kind(**header["settings"]),
+        state=jax.device_put(from_arrays(arrays, kind.state_type, len(schema.feature_names))),
+        info=info if info.losses is None else info._replace(losses=np.array(info.losses, "f")),  # type: ignore[arg-type]
+        preprocessor=Preprocessor({key: STEPS[key](**tree[key]) for key in STEPS if key in tree}),
         constants=tree["constants"],
         decision=Decision(**header["decision"]),
         thresholds=tree["thresholds"],
-        names=Names(
-            Schema.from_json(header["schema"]),
-            header["labels"],
-            training.get("row_numbers"),
-            header["ids"],
-        ),
+        names=Names(schema, header["labels"], training.get("row_numbers"), header["ids"]),
         seed=header["seed"],
         training_labels=training.get("labels"),
     )
-    # One prediction shows that the parts fit together, and compiles the program for later ones.
+
+
+def _read(file: BinaryIO) -> Packed:
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        assert archive.zip is not None
+        size = sum(member.file_size for member in archive.zip.infolist())
+        require_memory(size, "the model", "use a larger machine")
+        header = json.loads(archive["header"].item()) if "header" in archive else None
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise InputError("this .npz file is not an mlgcn model")
+        if header["version"] > VERSION:
+            raise InputError(_NEWER)
+        arrays = {name: np.asarray(archive[name]) for name in header["arrays"]}
+    if _manifest(arrays) != header["arrays"]:
+        raise ValueError("the arrays are not those that the header lists")
+    return Packed(header, arrays)
+
+
+def _open(packed: Packed, read_schema: SchemaReader, outside: type[Method] | None) -> Model:
+    name = packed.header["method"]
+    if name in BUILT_IN:
+        if packed.header["settings"].keys() - METHODS[name].setting_fields().keys():
+            raise InputError(_NEWER)
+        return _tried(unpack(packed, METHODS[name], read_schema))
+    if not (kind := outside or METHODS.get(name)):
+        raise InputError(
+            f"its method {name!r} is not registered. If it is your own, call mlgcn.register first, "
+            "or give mlgcn predict --method=MODULE.CLASS; if not, a newer mlgcn saved it"
+        )
+    try:
+        return _tried(unpack(packed, kind, read_schema))
+    except Exception as error:  # A user's class may have changed in any way since it was saved.
+        raise InputError(
+            f"this model of {name!r} does not suit {kind.__name__}: {describe_error(error)}"
+        ) from error
+
+
+def _tried(model: Model) -> Model:
+    """One prediction shows that the parts fit together, and compiles the program for later ones."""
     scores, _ = model.predict(np.full((1, len(model.names.schema.feature_names)), np.nan))
     if scores.shape[1] != len(model.names.labels):
         raise ValueError("the label names do not match the arrays")

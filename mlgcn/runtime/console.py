@@ -99,7 +99,7 @@ def run_command(command: Callable[[], int]) -> int:
             say(f"error: {error}")
         except MemoryError as error:
             say(f"error: out of memory. {error}")
-        except KeyboardInterrupt:
-            say("interrupted")
+        except KeyboardInterrupt as interruption:
+            say("; ".join(["interrupted", *interruption.args]))
             return 130
     return 1

@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all, and are safe to open."""
+"""Writing files so that they appear whole or not at all."""
 
 import contextlib
 import os
@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"
 _ABANDONED_SECONDS = 3600
 
@@ -26,6 +25,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -48,7 +49,7 @@ def remove_abandoned(folder: Path, pattern: str = ".") -> None:
 
 
 @contextlib.contextmanager
-def take_turns(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     """Holds a lock on `path`, which ends with the process however that dies.
 
     Where the file system has no locks, the block runs without one.
@@ -60,13 +61,3 @@ def take_turns(path: Path) -> Iterator[None]:
             with contextlib.suppress(OSError):
                 fcntl.flock(file, fcntl.LOCK_EX)
         yield
-
-
-def spreadsheet_text(text: str) -> str:
-    """Puts an apostrophe before text that a spreadsheet would run as a formula.
-
-    A signed number such as -12 is no formula, and stays as it is.
-    """
-    start = text.lstrip()
-    is_number = start[:1] in ("+", "-") and start[1:].replace(".", "", 1).isdigit()
-    return f"'{text}" if start.startswith(_FORMULA_STARTS) and not is_number else text

@@ -1,20 +1,31 @@
 """How much memory this process may use, and the refusal of work that needs more."""
 
+import math
+import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from mlgcn.errors import InputError
+from mlgcn.settings import Rule
 
 _MEMBERSHIPS, _CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # The file with the limit, by controller: none is named in version 2 of Linux's control groups.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
+_OVERRIDE = "MLGCN_MEMORY_GB"
 
 
 def host_bytes() -> int:
-    """Returns the machine's memory, or the limit of a container or Slurm job if that is lower."""
-    return min([psutil.virtual_memory().total, *_group_limits()])
+    """Returns the machine's memory, or a lower limit of a container, a Slurm job or `ulimit -v`.
+
+    The variable `MLGCN_MEMORY_GB` overrides them all.
+    """
+    if stated := os.environ.get(_OVERRIDE):
+        return int(1e9 * Rule(float, above=0).parse(_OVERRIDE, stated))
+    return min([psutil.virtual_memory().total, *_group_limits(), *_address_limits()])
 
 
 def used_bytes() -> int:
@@ -36,12 +47,38 @@ def require_room(needed_bytes: float, what: str, advice: str, place: str, room: 
         )
 
 
+def densify(values: Any, name: str) -> Any:
+    """Makes a SciPy sparse matrix dense, if there is room, and passes anything else through."""
+    if not hasattr(values, "toarray"):
+        return values
+    shape = " x ".join(f"{size:,}" for size in values.shape)
+    require_memory(
+        8 * math.prod(map(int, values.shape)),
+        f"a dense copy of {name} ({shape})",
+        "reduce its columns first, for example with TruncatedSVD",
+    )
+    return values.toarray()
+
+
 def _group_limits() -> Iterator[int]:
     """Yields the limit of this process's control group, and of each group that encloses it."""
-    for line in _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else ():
+    if not _MEMBERSHIPS.exists():
+        return
+    for line in _MEMBERSHIPS.read_text().splitlines():
         _, controller, name = line.split(":", 2)
+        if controller not in _LIMIT_FILES:
+            continue
         group = Path(name.lstrip("/"))
-        for folder in (group, *group.parents) if controller in _LIMIT_FILES else ():
+        for folder in (group, *group.parents):
             limit = _CONTROL_GROUPS / controller / folder / _LIMIT_FILES[controller]
             if limit.exists() and (text := limit.read_text().strip()).isdecimal():
                 yield int(text)
+
+
+def _address_limits() -> Iterator[int]:
+    if sys.platform != "win32":
+        import resource
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if limit != resource.RLIM_INFINITY:
+            yield limit

@@ -1,53 +1,107 @@
-"""Spreading the rows of one large job over the local devices."""
+"""Sharding over the local devices: a batch of independent jobs, or the rows of one large job."""
 
 import functools
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-# Below this, compiling for several devices costs more than they save.
-LEAST_ROWS_TO_SPREAD = 20_000
-_WHOLE, _BY_ROWS = PartitionSpec(), PartitionSpec("rows")
+from mlgcn.runtime.compilation import call, timed_call
+from mlgcn.runtime.padding import repeat_last_row, round_up
+
+_WHOLE, _SHARDED = PartitionSpec(), PartitionSpec("shards")
+
+
+class Layout(NamedTuple):
+    """How a batch is laid out: over this many `devices`, with `per_device` jobs on each."""
+
+    devices: int = 1
+    per_device: int = 1
+
+    @property
+    def size(self) -> int:
+        """The jobs in one batch."""
+        return self.devices * self.per_device
+
+
+def stack(jobs: Sequence[Any], layout: Layout) -> Any:
+    """Puts equally shaped inputs on the devices, repeating the last to fill the batch.
+
+    A batch of one gets no leading axis, so its arrays are not copied.
+    """
+    if layout.size == 1:
+        return jax.device_put(jobs[0])
+    filled = [*jobs, *[jobs[-1]] * (layout.size - len(jobs))]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *filled)
+    return jax.device_put(stacked, NamedSharding(_mesh(layout.devices), _SHARDED))
+
+
+def unstack(batch: Any, layout: Layout, count: int) -> list[Any]:
+    """Returns the results of a batch's first `count` jobs."""
+    if layout.size == 1:
+        return [batch]
+    batch = jax.device_get(batch)
+    return [jax.tree.map(lambda leaf, i=i: leaf[i], batch) for i in range(count)]
+
+
+def run_batch(function: Callable[..., Any], layout: Layout, *batch: Any) -> tuple[Any, float]:
+    """Returns function(*inputs) for stacked inputs, and the seconds it took without compiling."""
+    if layout.size == 1:
+        return timed_call(function, *batch)
+    return timed_call(_map_jobs, *batch, function=function, layout=layout)
 
 
 def replicate(tree: Any) -> Any:
     """Puts arrays on every local device. Coming from the host, CPU devices share one copy."""
-    return jax.device_put(jax.device_get(tree), NamedSharding(_mesh(), _WHOLE))
+    everywhere = NamedSharding(_mesh(jax.local_device_count()), _WHOLE)
+    return jax.device_put(jax.device_get(tree), everywhere)
 
 
-def spread_rows(
-    function: Callable[..., Any], settings: Hashable, shared: Any, rows: np.ndarray
+def shard_rows(
+    function: Callable[..., Any], shared: tuple, rows: np.ndarray, **static: Hashable
 ) -> Any:
-    """Returns function(settings, shared, rows) on the host, each device taking some rows.
+    """Returns function(*shared, rows, **static) on the host, each device taking some rows.
 
     Args:
         function: Treats each row by itself, and returns arrays with a row for each.
-        settings: What is fixed when `function` is compiled.
         shared: From `replicate`.
         rows: Their number need not divide evenly.
+        **static: What is fixed when `function` is compiled.
     """
-    m, mesh = len(rows), _mesh()
-    padding = [(0, -m % mesh.size)] + [(0, 0)] * (rows.ndim - 1)
-    dealt = jax.device_put(np.pad(rows, padding, "edge"), NamedSharding(mesh, _BY_ROWS))
-    results = _run(function, settings, mesh, shared, dealt)
-    return jax.tree.map(lambda result: np.asarray(result)[:m], results)
+    devices = jax.local_device_count()
+    filled = repeat_last_row(rows, round_up(len(rows), devices))
+    sharded = jax.device_put(filled, NamedSharding(_mesh(devices), _SHARDED))
+    results = call(_map_rows, shared, sharded, function=function, devices=devices, **static)
+    return jax.tree.map(lambda result: np.asarray(result)[: len(rows)], results)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _run(
-    function: Callable[..., Any], settings: Hashable, mesh: Mesh, shared: Any, rows: jax.Array
+def _map_jobs(*batch: Any, function: Callable[..., Any], layout: Layout) -> Any:
+    def on_one_device(*inputs: Any) -> Any:
+        if layout.per_device > 1:
+            return jax.vmap(function)(*inputs)
+        # Without a batch axis, XLA picks its faster kernels for plain matrices.
+        results = function(*jax.tree.map(lambda leaf: leaf[0], inputs))
+        return jax.tree.map(lambda leaf: jax.numpy.expand_dims(leaf, 0), results)
+
+    return _shard_map(on_one_device, layout.devices, _SHARDED)(*batch)
+
+
+def _map_rows(
+    shared: tuple, rows: jax.Array, function: Callable[..., Any], devices: int, **static: Hashable
 ) -> Any:
+    specs = (*[_WHOLE] * len(shared), _SHARDED)
+    return _shard_map(functools.partial(function, **static), devices, specs)(*shared, rows)
+
+
+def _shard_map(function: Callable[..., Any], devices: int, specs: Any) -> Callable[..., Any]:
+    # With check_vma on, the gradient of a value that starts equal on all devices, such as zero
+    # weights, is summed over them, which would silently mix the jobs.
     return jax.shard_map(
-        functools.partial(function, settings),
-        mesh=mesh,
-        in_specs=(_WHOLE, _BY_ROWS),
-        out_specs=_BY_ROWS,
-        check_vma=False,
-    )(shared, rows)
+        function, mesh=_mesh(devices), in_specs=specs, out_specs=_SHARDED, check_vma=False
+    )
 
 
-def _mesh() -> Mesh:
-    return Mesh(np.array(jax.local_devices()), ("rows",))
+def _mesh(devices: int) -> Mesh:
+    return Mesh(np.array(jax.local_devices()[:devices]), ("shards",))

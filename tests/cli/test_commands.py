@@ -42,9 +42,8 @@ def predict(capsys, source, *arguments):
 
 def test_from_a_file_of_tags_to_explained_predictions(table, capsys):
     out = fit(capsys, GCN)
-    assert all(
-        word in out for word in ("12 held-out rows", "prior", "hamming_loss", "dog", "on 60 rows")
-    )
+    for word in ("12 held-out rows", "prior", "hamming_loss", "dog", "on 60 rows"):
+        assert word in out
 
     table.drop(columns="tags").iloc[:, ::-1].to_csv("new.csv", index=False)
     predicted, notes = predict(capsys, "new.csv", "--explain=why.csv")
@@ -84,6 +83,15 @@ def test_decision_rules(table, capsys):
     assert "60 of 60 rows got no tag" in predict(capsys, "train.csv")[1]
     assert predict(capsys, "train.csv", "--at_least_one")[0]["tags"].str.fullmatch("[^;]+").all()
     assert (predict(capsys, "train.csv", "--top_k=2")[0]["tags"].str.count(";") == 1).all()
+
+
+def test_the_hold_out_fit_and_the_final_fit_compile_once(make_problem, tmp_path, compilations):
+    x, y = make_problem(n=170)  # The 136 training rows would be padded to a smaller size alone.
+    np.savez(tmp_path / "data.npz", x=x, y=y)
+    command = ["fit", str(tmp_path / "data.npz"), f"--model={tmp_path / 'm.npz'}"]
+    with compilations() as compiled:
+        assert main([*command, "--method=gcn:epochs=3", "--threshold=tuned"]) == 0
+    assert sum("jit(fit)" in line for line in compiled) == 2  # That of gcn, and that of prior.
 
 
 def test_a_blank_cell_gets_one_notice(table, capsys):

@@ -5,7 +5,7 @@ import pytest
 
 import mlgcn
 from mlgcn.graph.adjacency import propagate, renormalise
-from mlgcn.graph.affinity import Graph
+from mlgcn.graph.sparse import Graph
 
 
 def test_the_symmetric_case_worked_by_hand():

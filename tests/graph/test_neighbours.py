@@ -45,3 +45,14 @@ def test_a_search_by_tiles_matches_a_full_sort():
     distances[np.arange(6), own] = np.inf
     found = nearest(x, x[own], 11, own)
     np.testing.assert_array_equal(found.indices, np.argsort(distances)[:, :11])
+
+
+@pytest.mark.parametrize(("n", "real"), [(40, 25), (40, 4), (70_001, 69_000)])
+def test_padding_is_never_a_neighbour(n, real):
+    x = np.random.RandomState(0).standard_normal((n, 3)).astype(np.float32)
+    x[real:] = x[0]
+    found, count = nearest(x, x[:4], 6, np.arange(4), np.arange(n) < real), min(6, real - 1)
+    distances = cdist(x[:4], x[:real], "sqeuclidean") + np.where(np.eye(4, real), np.inf, 0)
+    np.testing.assert_array_equal(found.indices[:, :count], np.argsort(distances)[:, :count])
+    assert np.isinf(found.distances[:, count:]).all()
+    assert not found.indices[:, count:].any()

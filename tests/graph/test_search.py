@@ -10,35 +10,34 @@ from scipy.spatial.distance import cdist
 import mlgcn
 from mlgcn.errors import Notice
 from mlgcn.graph import approximate, search
-from mlgcn.graph.search import check_search, nearest_others
-from mlgcn.runtime import sharding as spreading
+from mlgcn.graph.search import Search, check_search, find_neighbours
+from mlgcn.runtime.resources import Resources
 
 
 def true_distances(x):
     return cdist(x, x, "sqeuclidean") + np.diag([np.inf] * len(x))
 
 
-def test_a_spread_search_equals_one_device_when_the_rows_do_not_divide(monkeypatch):
+def test_a_sharded_search_equals_one_device_when_the_rows_do_not_divide(monkeypatch):
     x = jnp.asarray(np.random.RandomState(0).standard_normal((101, 4)), jnp.float32)
-    alone, part_sizes = nearest_others(x, 5), []
+    alone, part_sizes = find_neighbours(x, Search(5)), []
 
-    def spy(rows, queries, count, exclude, nearest=search.nearest):
+    def spy(rows, queries, *arguments, nearest=search.nearest, **options):
         part_sizes.append(len(queries))
-        return nearest(rows, queries, count, exclude)
+        return nearest(rows, queries, *arguments, **options)
 
     monkeypatch.setattr(search, "nearest", spy)
-    monkeypatch.setattr(spreading, "LEAST_ROWS_TO_SPREAD", 100)
-    monkeypatch.setattr(search, "_QUERIES_PER_TURN", 10)
-    spread = nearest_others(x, 5)
-    assert part_sizes == [9]  # Four turns of 26 rows, on three devices.
-    np.testing.assert_array_equal(spread.indices, alone.indices)
-    np.testing.assert_allclose(spread.distances, alone.distances, rtol=1e-6)
+    monkeypatch.setattr(search, "_QUERIES_PER_CALL", 10)
+    sharded = find_neighbours(x, Search(5), resources=Resources(least_rows_to_shard=100))
+    assert part_sizes == [9]  # Four calls of 26 rows, on three devices.
+    np.testing.assert_array_equal(sharded.indices, alone.indices)
+    np.testing.assert_allclose(sharded.distances, alone.distances, rtol=1e-6)
 
 
 @pytest.mark.parametrize("factors", [4, 64])
 def test_the_approximate_search_widens_until_it_finds_nearly_all(factors):
     x = mlgcn.load_dataset(f"synthetic:rows=3000:factors={factors}").x
-    found, true = nearest_others(jnp.asarray(x), 2, "approximate"), true_distances(x)
+    found, true = find_neighbours(jnp.asarray(x), Search(2, "approximate")), true_distances(x)
     measured = np.take_along_axis(true, np.asarray(found.indices), axis=1)
     np.testing.assert_allclose(found.distances, measured, rtol=1e-4)
     assert np.mean(measured <= np.sort(true)[:, 1:2]) >= 0.95
@@ -64,6 +63,8 @@ def test_among_many_copies_no_row_is_its_own_neighbour():
 def test_only_fitting_needs_faiss(make_problem, monkeypatch, tmp_path):
     x, y = make_problem()
     model = mlgcn.make_classifier("mlknn", search="approximate").fit(x, y)
+    exact = mlgcn.make_classifier("mlknn").fit(x, y)
+    np.testing.assert_allclose(model.predict_proba(x), exact.predict_proba(x), atol=1e-6)
     mlgcn.save(model, tmp_path / "model.npz")
     monkeypatch.setitem(sys.modules, "faiss", None)
     np.testing.assert_array_equal(mlgcn.load(tmp_path / "model.npz").predict(x), model.predict(x))

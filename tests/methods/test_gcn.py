@@ -5,6 +5,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import mlgcn
+from mlgcn import functional as F
+from mlgcn.graph.neighbours import nearest
 from mlgcn.methods.gcn import GCN
 
 
@@ -35,9 +37,9 @@ def test_training_and_prediction_match_dense_float64(make_problem, symmetric):
     y[45:], y[3, 1] = np.nan, np.nan
     new = make_problem(n=7, seed=1)[0]
     method, key = GCN(k=4, hidden=6, epochs=40, symmetric=symmetric), jax.random.key(0)
-    state = jax.jit(method.fit)(key, x, y)
+    state, _ = jax.jit(F.fit)(method, key, x, y)
 
-    start = method.network(5, 4).init(jax.random.split(key)[0], x)["params"]
+    start = method.network(4).init(jax.random.split(key)[0], None, x)["params"]
     s = eq_1(cdist(x, x, "sqeuclidean") + np.diag([np.inf] * 60), 4)
     looped = ((s + s.T) / 2 if symmetric else s) + np.eye(60)
     scale = looped.sum(axis=1) ** -0.5
@@ -66,3 +68,10 @@ def test_a_new_row_may_need_more_neighbours_than_any_training_row():
 def test_a_diverged_fit_says_so(make_problem, settings):
     with pytest.raises(mlgcn.InputError, match="diverged; lower learning_rate"):
         mlgcn.GCNClassifier(loss="bce", epochs=15, **settings).fit(*make_problem())
+
+
+def test_a_fit_can_be_given_its_neighbours(make_problem):
+    x, y = make_problem()
+    method, key = GCN(k=4, hidden=6, epochs=5), jax.random.key(0)
+    given = jax.jit(method.fit_with_neighbours)(key, x, y, nearest(x, x, 5, np.arange(60)))
+    np.testing.assert_allclose(given.logits, jax.jit(F.fit)(method, key, x, y)[0].logits, atol=1e-5)

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
@@ -8,28 +9,29 @@ import mlgcn
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.gcn_plus.denoising import denoise, fit_histograms
 from mlgcn.methods.gcn_plus.evidence import fit_kernels, kernel_evidence
+from mlgcn.methods.gcn_plus.sampling import Sizes, copy_room, group_sizes, kernel_groups
 from mlgcn.methods.gcn_plus.views import feature_weights, fit_ranks, rank_code
 
 
 def test_a_rows_own_label_cannot_reach_its_own_input(make_problem):
     x, y = make_problem()
     method = GCNPlus()
-    state = jax.jit(method.fit_views)(x, y, jnp.arange(60))
+    data = mlgcn.TrainingSet(x, y, np.ones(60, bool), sizes=Sizes(1, 60))
+    state = jax.jit(method.fit_views)(data, jnp.arange(60))
     # Row 5 is in the batch four times: twice clean and twice blurred.
     own = np.array([5, 5, 5, 5, 6, 7])
     queries = x[own] + np.array([0, 0, 0.05, 0.16, 0, 0.1])[:, None] * np.random.RandomState(
         0
     ).standard_normal((6, 5))
-    flipped = y.copy()
-    flipped[5] = 1 - y[5]
+    flipped = state._replace(residuals=state.residuals.at[5].add(1 - 2 * y[5]))
 
     before, after = (
-        jax.jit(method.practise)(state, labels, queries, own)[1] for labels in (y, flipped)
+        jax.jit(method.leave_one_out)(fitted, queries, own)[1] for fitted in (state, flipped)
     )
     change = abs(after.evidence - before.evidence).max(axis=(1, 2))
     assert change[:4].max() < 1e-4
     assert change[4:].min() > 1e-2
-    np.testing.assert_array_equal(after.cues, before.cues)
+    np.testing.assert_array_equal(after.context, before.context)
 
 
 def test_kernel_evidence_equals_refitting_without_the_row():
@@ -72,7 +74,7 @@ def test_denoising_finds_the_noise_level_and_restores_binary_features():
     train, clean = (rng.uniform(size=(2, 100, 200)) < 0.3).astype(np.float32)
     levels = np.resize([0, 0.06, 0.12], 100)
     noisy = clean + levels[:, None] * rng.standard_normal(clean.shape)
-    denoised, found = jax.jit(lambda: denoise(fit_histograms(train), noisy))()
+    denoised, found = jax.jit(lambda: denoise(fit_histograms(train, jnp.ones(100, bool)), noisy))()
     np.testing.assert_allclose(found, levels, atol=0.02)
     np.testing.assert_allclose(denoised[::3], clean[::3], atol=1e-6)
     assert abs(denoised - clean).mean() < abs(noisy - clean).mean() / 4
@@ -82,7 +84,8 @@ def test_ranks_are_mid_ranks():
     x = np.array([[0.0], [0], [0.1], [1]])
     position = 2 / 3 * np.array([[1 / 4], [1 / 4], [5 / 8], [7 / 8]]) + x / 3
     expected = np.cos(np.pi * position * [1, 2]) / [1, 2]
-    np.testing.assert_allclose(rank_code(fit_ranks(x), jnp.array(x), 2), expected, atol=1e-6)
+    table = fit_ranks(np.vstack([x, [[0.5]]]), np.arange(5) < 4)
+    np.testing.assert_allclose(rank_code(table, jnp.array(x), 2), expected, atol=1e-6)
 
 
 def test_the_metric_favours_the_features_that_matter():
@@ -99,3 +102,44 @@ def test_it_learns_from_few_labelled_rows_among_many(make_problem):
         np.mean(mlgcn.make_classifier("gcn_plus").fit(x[:300], partial).predict(x[300:]) != y[300:])
         < 0.15
     )
+
+
+@pytest.mark.parametrize(
+    ("n", "padded", "lengths"),
+    [(2417, 2560, [2417]), (2501, 2560, [1251, 1250]), (40_000, 40_000, [2500] * 12)],
+)
+def test_groups_follow_the_true_rows_and_not_the_padding(n, padded, lengths):
+    sizes = group_sizes(n, padded)
+    for room in (sizes, Sizes(sizes.groups + 1, 2500)):
+        groups = np.asarray(kernel_groups(jnp.arange(padded), jnp.array(n), room))
+        assert [len(group[group >= 0]) for group in groups if group.max() >= 0] == lengths
+        np.testing.assert_array_equal(groups[groups >= 0], np.arange(sum(lengths)))
+
+
+def test_there_is_room_for_the_copies_of_any_fewer_rows():
+    n = np.arange(1, 4000)
+    needed = np.minimum(n * np.clip(4500 // n, 3, 9), 9000)
+    assert (np.maximum.accumulate(needed) <= list(map(copy_room, n))).all()
+
+
+def test_each_switch_removes_its_own_part(make_problem):
+    x, y = make_problem()
+    data = jax.device_put(mlgcn.TrainingSet(x, y, np.ones(60, bool), sizes=Sizes(1, 60)))
+    noisy = x[:4] + 0.2 * np.random.RandomState(0).standard_normal((4, 5)).astype(np.float32)
+
+    @jax.jit
+    def read(method):
+        return method.leave_one_out(method.fit_views(data, jnp.arange(60)), noisy, jnp.arange(4))
+
+    state, inputs = read(GCNPlus())
+    assert (inputs.evidence.shape[1], inputs.context.shape[1]) == (3 * (2 + 4), 2 + 3 * 2)
+    assert np.ptp(state.feature_weights) > 0.1 < inputs.context[:, 0].max()
+
+    state, inputs = read(GCNPlus(kernels=False, ranks=False, metric=False, denoising=False))
+    assert (set(state.views), state.coefficients) == ({"observed", "learned"}, {})
+    np.testing.assert_array_equal(inputs.evidence[:, :4], inputs.evidence[:, 4:])
+    assert not inputs.context[:, 0].any()
+
+    _, inputs = read(GCNPlus(graph=False, gating=False))
+    assert (inputs.evidence.shape[1], inputs.context.shape[1]) == (3 * 2, 2)
+    assert not inputs.context.any()

@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.multioutput import ClassifierChain
 
 import mlgcn
+from mlgcn import functional as F
 from mlgcn.methods.rakel import RAkEL, covering_subsets
 
 
@@ -117,6 +118,6 @@ def test_rakel_subsets_are_distinct_and_cover_every_label(c, k, count):
 
 
 def test_rakel_subsets_follow_the_key(problem):
-    fit = jax.jit(RAkEL(models=2).fit)
-    first, second = (fit(jax.random.key(seed), *problem)["members"] for seed in (0, 1))
+    fit = jax.jit(lambda key: F.fit(RAkEL(models=2), key, *problem)[0])
+    first, second = (fit(jax.random.key(seed)).members for seed in (0, 1))
     assert not np.array_equal(first, second)

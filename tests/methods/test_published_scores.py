@@ -43,7 +43,5 @@ def test_gcn_on_yeast(tmp_path):
     [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756), ("mlsvm", 0.207, 0.749)],
 )
 def test_zhang_and_zhous_scores_on_yeast(tmp_path, name, published_loss, published_precision):
-    # Theirs are from ten folds. Five are quicker, and leave fewer rows to learn from.
-    hamming_loss, average_precision = on_yeast(tmp_path, f"--methods={name}", "--folds=5")
-    assert hamming_loss <= published_loss + 0.01
-    assert average_precision >= published_precision - 0.01
+    ours = on_yeast(tmp_path, f"--methods={name}", "--folds=10")
+    assert ours.tolist() == pytest.approx([published_loss, published_precision], abs=0.005)

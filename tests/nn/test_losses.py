@@ -32,5 +32,5 @@ def test_squared_error_is_the_mean_over_known_labels():
 @pytest.mark.parametrize("loss", LOSSES.values())
 def test_an_unknown_label_has_no_gradient(loss):
     y = jnp.array([[1, np.nan, 0], [np.nan] * 3])
-    gradient = jax.grad(loss)(jnp.full((2, 3), 0.3), y)
+    gradient = jax.grad(loss.function)(jnp.full((2, 3), 0.3), y)
     np.testing.assert_array_equal(gradient != 0, ~np.isnan(y))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mlgcn
+from mlgcn.pipeline import saving
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -101,3 +102,24 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         mlgcn.save(model, saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_method_that_a_file_names_is_never_imported(saved, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(tmp_path)
+    rewrite(saved, {"method": "planted.Method"})
+    with pytest.raises(mlgcn.InputError, match=r"'planted\.Method' is not registered"):
+        mlgcn.load(saved)
+
+
+def test_an_older_format_goes_through_each_migration(saved, monkeypatch):
+    def halve_the_bias(packed):
+        return packed._replace(
+            arrays=packed.arrays | {"state/bias": packed.arrays["state/bias"] / 2}
+        )
+
+    bias = np.load(saved)["state/bias"]
+    monkeypatch.setattr(saving, "VERSION", saving.VERSION + 2)
+    for version in (saving.VERSION - 2, saving.VERSION - 1):
+        monkeypatch.setitem(saving.MIGRATIONS, version, halve_the_bias)
+    np.testing.assert_array_equal(mlgcn.load(saved)._model.state.bias, bias / 4)

@@ -1,9 +1,8 @@
-from types import SimpleNamespace
+import subprocess
+import sys
 
 import pytest
 
-import mlgcn
-from mlgcn.pipeline import preprocessing as preparation
 from mlgcn.runtime import memory
 
 
@@ -24,9 +23,15 @@ def test_a_container_or_a_job_sets_the_limit(membership, limits, monkeypatch, tm
     assert memory.host_bytes() == 5000
 
 
-def test_a_fit_must_suit_the_accelerator(monkeypatch):
-    card = SimpleNamespace(device_kind="small card", memory_stats=lambda: {"bytes_limit": 10**9})
-    monkeypatch.setattr(preparation.jax, "local_devices", lambda: [card])
-    preparation.check_size(mlgcn.METHODS["mlp"](), 10_000, 64, 20)
-    with pytest.raises(mlgcn.InputError, match=r"and the small card has 1\.0 GB; use fewer"):
-        preparation.check_size(mlgcn.METHODS["mlp"](), 1_000_000, 64, 20)
+def test_the_user_can_state_the_memory(monkeypatch):
+    monkeypatch.setenv("MLGCN_MEMORY_GB", "4000")
+    assert memory.host_bytes() == 4 * 10**12
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces that limit")
+def test_a_limit_on_address_space_counts_as_the_machines_memory():
+    code = (
+        "import resource; from mlgcn.runtime.memory import host_bytes;"
+        "resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)); print(host_bytes())"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == 10**9

@@ -4,14 +4,14 @@ The model is x' = x + sigma z, with one sigma per row and features drawn indepen
 training histograms. It yields E[sigma | x'] and E[x | x']. A row that looks clean stays as it is.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from mlgcn.numerics.blocks import map_in_blocks
-
-Histograms = dict[str, Array]
 
 _GRID = np.linspace(-0.5, 1.5, 201, dtype=np.float32)
 _STEP = 0.01
@@ -20,23 +20,43 @@ _LEVELS = np.array([0.005, 0.03, 0.06, 0.09, 0.12, 0.16, 0.22], np.float32)
 _LOG_ODDS_OF_CLEAN = 2.0
 _SMOOTHING_WIDTH = 0.08
 _LEAST_DENSITY = 1e-5
+# The more cells a feature fills, the likelier a new row is to fall in an empty one. The share of
+# mass kept for those is this many times the filled cells per row, up to a limit.
+_UNSEEN_PER_FILLED_CELL, _MOST_UNSEEN = 1.5, 0.9
+# So that no value in [0, 1] is impossible, the mass of this many rows is spread evenly over it.
+_UNIFORM_ROWS = 5
 
 
-def fit_histograms(x: Array) -> Histograms:
-    """Returns the `mass` and the `moment` (mass times mean value) of each grid cell and feature."""
-    n, d = x.shape
-    empty = jnp.zeros((len(_GRID), d))
-    counts, sums = (empty.at[_cell(x), jnp.arange(d)].add(values) for values in (1.0, x))
-    # The more cells a feature fills, the likelier a new row is to fall in an empty one.
-    row_mass = (1 - jnp.minimum(1.5 * jnp.sum(counts > 0, axis=0) / n, 0.9)) / n
+class Histograms(NamedTuple):
+    """Each feature's distribution over a grid of g cells.
+
+    Attributes:
+        mass: Of each cell [g, d].
+        moment: Its mass times its mean value [g, d].
+        row_mass: What one training row adds to its cell [d].
+    """
+
+    mass: Array
+    moment: Array
+    row_mass: Array
+
+
+def fit_histograms(x: Array, mask: Array) -> Histograms:
+    """Counts the rows of `x` [n, d] that `mask` [n] does not mark as padding."""
+    n, d, real = mask.sum(), x.shape[1], mask[:, None].astype(x.dtype)
+    cells = jnp.zeros((len(_GRID), d)).at[_cell(x), jnp.arange(d)]
+    counts, sums = cells.add(real), cells.add(real * x)
+    filled = jnp.sum(counts > 0, axis=0)
+    unseen_share = jnp.minimum(_UNSEEN_PER_FILLED_CELL * filled / n, _MOST_UNSEEN)
+    row_mass = (1 - unseen_share) / n
     in_range = (abs(_GRID - 0.5) < 0.5 + _STEP / 2)[:, None]
     smooth = in_range * (_spread(_SMOOTHING_WIDTH) @ counts)
-    unseen = smooth / smooth.sum(axis=0) * (1 - n * row_mass) + in_range * 5 * _STEP / n
-    return {
-        "mass": row_mass * counts + unseen,
-        "moment": row_mass * sums + unseen * _GRID[:, None],
-        "row_mass": row_mass,
-    }
+    unseen = smooth / smooth.sum(axis=0) * unseen_share + in_range * _UNIFORM_ROWS * _STEP / n
+    return Histograms(
+        mass=row_mass * counts + unseen,
+        moment=row_mass * sums + unseen * _GRID[:, None],
+        row_mass=row_mass,
+    )
 
 
 def denoise(histograms: Histograms, x: Array, sources: Array | None = None) -> tuple[Array, Array]:
@@ -50,7 +70,7 @@ def denoise(histograms: Histograms, x: Array, sources: Array | None = None) -> t
     """
     spreads = np.stack([_spread(level) for level in _LEVELS], axis=-1)
     density, moment = (
-        jnp.einsum("ghl,hd->gdl", spreads, histograms[name]) for name in ("mass", "moment")
+        jnp.einsum("ghl,hd->gdl", spreads, part) for part in (histograms.mass, histograms.moment)
     )
     means = moment / (density + 1e-30)
     features = jnp.arange(x.shape[1])
@@ -59,9 +79,8 @@ def denoise(histograms: Histograms, x: Array, sources: Array | None = None) -> t
         cells = _cell(row)
         likelihood = density[cells, features]
         if source is not None:
-            likelihood -= (
-                histograms["row_mass"][:, None] * jnp.asarray(spreads)[cells, _cell(source)]
-            )
+            from_source = jnp.asarray(spreads)[cells, _cell(source)]
+            likelihood -= histograms.row_mass[:, None] * from_source
         evidence = jnp.log(jnp.maximum(likelihood, _LEAST_DENSITY)).sum(axis=0)
         belief = jax.nn.softmax(evidence.at[0].add(_LOG_ODDS_OF_CLEAN))
         denoised = belief[0] * row + jnp.sum(means[cells, features, 1:] * belief[1:], axis=1)

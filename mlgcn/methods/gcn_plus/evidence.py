@@ -1,20 +1,19 @@
 """What the training labels say about a query, in one view: along the graph, and through kernels.
 
-Both take `own`, the training row that each query was made from, and then answer as if that row
+Both know the source, the training row that each query was made from, and then answer as if that row
 did not exist. So the gate trains on what it will see for new rows, never on a row's own label.
 
 Rows are centred and scaled to a mean squared distance of 1. `residuals` [n, c] are the labels less
 their frequencies, and zero where a label is unknown.
 """
 
-from collections.abc import Sequence
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.graph.affinity import Graph, weights_by_k
+from mlgcn.graph.affinity import weights_by_k
 from mlgcn.graph.neighbours import Neighbours
+from mlgcn.graph.sparse import Graph
 from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.factorisations import positive_definite_inverse
 
@@ -24,33 +23,27 @@ _PENALTIES = (0.05, 3.0)
 _LEAST_KNOWN_WEIGHT = 0.05
 
 
-def graph_at(neighbours: Neighbours, k: int) -> Graph:
-    """Returns Eq. 1's graph for k, from a list of at least k + 1 neighbours."""
-    return Graph(
-        neighbours.indices[:, :k], jax.vmap(weights_by_k)(neighbours.distances[:, : k + 1])
-    )
+def graph_at(neighbours: Neighbours, k: Array) -> Graph:
+    """Returns Eq. 1's graph for a traced k, from a list of more than k neighbours."""
+    weights = jax.vmap(weights_by_k, (0, None))(neighbours.distances, k)
+    return Graph(neighbours.indices[:, :-1], weights)
 
 
-def graph_evidence(
-    neighbours: Neighbours, sizes: Sequence[int], residuals: Array, known: Array
-) -> Array:
-    """Returns S @ residuals over the known labels [m, sizes, c], with S at each k in `sizes`."""
-    width, c = max(sizes), residuals.shape[1]
-    weights = jnp.stack(
-        [jnp.pad(graph_at(neighbours, k).weights, ((0, 0), (0, width - k))) for k in sizes], axis=1
-    )
+def graph_evidence(neighbours: Neighbours, ks: Array, residuals: Array, known: Array) -> Array:
+    """Returns S @ residuals over the known labels [m, graphs, c], with S at each k in `ks`."""
+    c = residuals.shape[1]
+    weights = jax.vmap(lambda k: graph_at(neighbours, k).weights, out_axes=1)(ks)
 
     def average(indices: Array, weights: Array) -> Array:
         sums = weights @ jnp.hstack([residuals[indices], known[indices]])
         return sums[:, :c] / jnp.maximum(sums[:, c:], _LEAST_KNOWN_WEIGHT)
 
-    return map_in_blocks(
-        average, neighbours.indices[:, :width], weights, row_elements=2 * width * c
-    )
+    indices = neighbours.indices[:, :-1]
+    return map_in_blocks(average, indices, weights, row_elements=2 * indices.shape[1] * c)
 
 
 def fit_kernels(
-    rows: Array, residuals: Array, labelled: Array, groups: Array, queries: Array, own: Array
+    rows: Array, residuals: Array, labelled: Array, groups: Array, queries: Array, sources: Array
 ) -> tuple[Array, Array]:
     """Fits kernel ridge regressions, one to each group of rows, so that memory stays linear in n.
 
@@ -63,7 +56,7 @@ def fit_kernels(
         labelled: Which rows have a known label [n]. The others are left out.
         groups: The rows of each group [g, s], padded with -1.
         queries: [m, D].
-        own: [m].
+        sources: The row that each query was made from [m].
 
     Returns:
         The coefficients [g, KERNELS, s, c] and the queries' evidence [m, KERNELS, c].
@@ -81,7 +74,7 @@ def fit_kernels(
         ]
         alphas = [inverse @ residuals[members] for inverse in inverses]
 
-        def leave_own_out(query: Array, source: Array) -> Array:
+        def leave_one_out(query: Array, source: Array) -> Array:
             i, present = jnp.argmax(members == source), jnp.any((members == source) & used_members)
             answers = []
             for kernel, inverse, alpha in zip(
@@ -92,7 +85,7 @@ def fit_kernels(
             return jnp.stack(answers)
 
         share = used_members.sum() / used.sum()
-        answers = map_in_blocks(leave_own_out, queries, own, row_elements=6 * len(members))
+        answers = map_in_blocks(leave_one_out, queries, sources, row_elements=6 * len(members))
         return evidence + share * answers, share * jnp.stack(alphas)
 
     evidence, coefficients = jax.lax.scan(

@@ -1,48 +1,75 @@
 """`gcn_plus`: labels passed along Eq. 1's graph in three views of a row, weighed by a gate."""
 
 import dataclasses
-import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError, notify
-from mlgcn.graph.affinity import Graph, check_graph_size
-from mlgcn.graph.neighbours import nearest
+from mlgcn.graph.affinity import check_graph_size
+from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import exact_is_slow
-from mlgcn.methods.base import GraphMethod, Prediction, State
-from mlgcn.methods.gcn_plus.denoising import denoise, fit_histograms
-from mlgcn.methods.gcn_plus.evidence import (
-    KERNELS,
-    fit_kernels,
-    graph_at,
-    graph_evidence,
-    kernel_evidence,
-)
-from mlgcn.methods.gcn_plus.gate import Gate, train_gate
-from mlgcn.methods.gcn_plus.views import feature_weights, fit_ranks, harmonic_count, rank_code
+from mlgcn.graph.sparse import Graph
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.gcn_plus import evidence, sampling, views
+from mlgcn.methods.gcn_plus.denoising import Histograms, denoise, fit_histograms
+from mlgcn.methods.gcn_plus.gate import Gate, GateInputs, train_gate
+from mlgcn.methods.gcn_plus.views import RankTable, View
+from mlgcn.methods.state import PerRow, RowMask
+from mlgcn.nn.training import Params
 from mlgcn.settings import setting
+from mlgcn.validation import labelled_rows
 
 _WIDEST = 100
+# Each graph's k, as a share of the widest's.
 _SCALES = (0.03, 0.1, 0.3, 1)
 # A kernel fit starts with the weight of this many graphs.
 _KERNEL_SHARE = 3.0
 _EXPLAINED_NEIGHBOURS = 10
-_GROUP_ROWS, _MOST_GROUPS = 2500, 12
-_PRACTICE_ROWS = (4500, 9000)
+# The gate reads a row's noise level twice: in units of this, and as how clean the row is, which
+# falls off on the second scale.
+_NOISE_UNIT, _CLEAN_SCALE = 0.05, 0.02
+# It reads the logarithm of a squared distance, kept within these.
+_NEAREST, _FARTHEST = 0.01, 4
 
 
-class Reading(NamedTuple):
-    """The gate's input for m rows: `evidence` [m, e, c] and `cues` [m, u]."""
+class GCNPlusState(NamedTuple):
+    """A fitted `gcn_plus`. Its last three fields are filled in as fitting goes on.
 
-    evidence: Array
-    cues: Array
+    Attributes:
+        frequencies: Each label's, smoothed [c].
+        residuals: The labels less their frequencies [n, c], and zero where unknown.
+        known: Which labels are known [n, c].
+        mask: False for padding [n].
+        feature_weights: The learned view's [d].
+        histograms: For denoising.
+        rank_table: For the ranked view.
+        groups: The rows of each kernel fit [g, s], padded with -1.
+        views: The training rows in each view, by its name.
+        coefficients: Each view's kernel fits [g, kernels, s, c].
+        cue_offset: The mean of the gate's context in training [u].
+        gate: Its parameters.
+    """
+
+    frequencies: Array
+    residuals: PerRow
+    known: PerRow
+    mask: RowMask
+    feature_weights: Array
+    histograms: Histograms
+    rank_table: RankTable
+    groups: Array
+    views: dict[str, View]
+    coefficients: dict[str, Array]
+    cue_offset: Array | None = None
+    gate: Params = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GCNPlus(GraphMethod):
+class GCNPlus(Method):
     """Neighbours' labels on Eq. 1's graph and kernel fits, mixed by a gate trained under noise.
 
     The switches exist for the ablation; each one that is turned off removes one part.
@@ -64,6 +91,52 @@ class GCNPlus(GraphMethod):
     denoising: bool = setting(True, "Estimate each row's noise, and remove it in the learned view.")
     gating: bool = setting(True, "Let the weights of the evidence differ from row to row.")
 
+    state_type = GCNPlusState
+    traits = Traits(partial_labels=True, explains=True, padding=True, searches=True)
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[GCNPlusState, FitInfo]:
+        order_key, noise_key, gate_key = jax.random.split(key, 3)
+        order = sampling.shuffled_rows(order_key, data)
+        copies = sampling.noisy_copies(noise_key, data, order, self.blur)
+        with jax.default_matmul_precision("highest"):
+            state = self.fit_views(data, order)
+            state, inputs = self.leave_one_out(state, copies.x, copies.sources)
+
+        used = jnp.arange(len(copies.x)) < copies.used
+        offset = jnp.mean(inputs.context, axis=0, where=used[:, None])
+        gate, info = train_gate(
+            gate_key,
+            self._gate(state),
+            inputs._replace(context=inputs.context - offset),
+            state.frequencies,
+            data.y[copies.sources],
+            copies.used,
+            state.known.sum(),
+        )
+        return state._replace(cue_offset=offset, gate=gate), info
+
+    def predict(self, state: GCNPlusState, x: Array) -> Prediction:
+        with jax.default_matmul_precision("highest"):
+            placed, noise = self._place(state, x)
+            from_kernels = {
+                name: evidence.kernel_evidence(
+                    state.views[name].rows, state.groups, coefficients, placed[name]
+                )
+                for name, coefficients in state.coefficients.items()
+            }
+            inputs = self._gate_inputs(state, placed, noise, from_kernels)
+        assert state.cue_offset is not None
+        inputs = inputs._replace(context=inputs.context - state.cue_offset)
+        logits = self._gate(state).apply({"params": state.gate}, inputs, state.frequencies)
+        scores = jax.nn.sigmoid(jnp.asarray(logits))
+        return scores, scores > 0.5
+
+    def explain(self, state: GCNPlusState, x: Array) -> Graph:
+        placed, _ = self._place(state, x)
+        most = min(_EXPLAINED_NEIGHBOURS, self.k or _WIDEST)
+        found = _search(state, "learned", placed["learned"], most)
+        return evidence.graph_at(found, jnp.minimum(most, state.mask.sum() - 2))
+
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k or 1, None)
         if not (self.graph or self.kernels):
@@ -74,182 +147,121 @@ class GCNPlus(GraphMethod):
                 "predicts slowly at this size; gcn:search=approximate is faster"
             )
 
-    def working_bytes(self, n: int, d: int, c: int) -> int:
-        width, practice = d * (2 + harmonic_count(n, d)), _practice_count(n)
-        return super().working_bytes(n, d, c) + 4 * (
-            3 * (n + practice) * width + 60 * practice * c + 8 * min(n, _GROUP_ROWS) ** 2
+    def find_sizes(self, data: TrainingSet) -> sampling.Sizes:
+        return sampling.group_sizes(int(np.count_nonzero(data.mask)), len(data.mask))
+
+    def working_bytes(self, n: int, d: int, c: int, sizes: sampling.Sizes | None) -> int:
+        copies, width = sampling.copy_room(n), d * (2 + views.harmonic_count(n, d))
+        in_views = 3 * (n + copies) * width  # As they are, centred, and in one temporary.
+        in_evidence = 60 * copies * c  # From 18 sources, apart and joined, with their sums.
+        in_kernels = 8 * min(n, sampling.GROUP_ROWS) ** 2  # Two kernels, factors and inverses.
+        return super().working_bytes(n, d, c, sizes) + 4 * (in_views + in_evidence + in_kernels)
+
+    def fit_views(self, data: TrainingSet, order: Array) -> GCNPlusState:
+        """Returns the state without its kernel fits and its gate."""
+        x, known = data.x, ~jnp.isnan(data.y)
+        frequencies = (jnp.nansum(data.y, axis=0) + 0.5) / (known.sum(axis=0) + 1)
+        residuals = jnp.nan_to_num(data.y - frequencies)
+        weights = jnp.ones(x.shape[1])
+        if self.metric:
+            weights = views.feature_weights(x, residuals, labelled_rows(data.y))
+        sample = order[: sampling.GROUP_ROWS]
+        state = GCNPlusState(
+            frequencies,
+            residuals,
+            known,
+            data.mask,
+            weights,
+            fit_histograms(x, data.mask),
+            views.fit_ranks(x[sample], data.mask[sample]),
+            sampling.kernel_groups(order, data.mask.sum(), data.sizes),
+            views={},
+            coefficients={},
+        )
+        spaces = self._spaces(state, x, x, views.harmonic_count(*x.shape))
+        return state._replace(
+            views={name: views.fit_view(rows, data.mask) for name, rows in spaces.items()}
         )
 
-    def fit(self, key: Array, x: Array, y: Array) -> State:
-        order_key, blur_key, gate_key = jax.random.split(key, 3)
-        labelled = jnp.any(~jnp.isnan(y), axis=1)
-        # Shuffled, with the labelled rows first: any leading part is a sample of those.
-        order = jnp.argsort(jax.random.uniform(order_key, labelled.shape) - labelled)
-        own = order[jnp.arange(_practice_count(len(x))) % labelled.sum()]
-
-        with jax.default_matmul_precision("highest"):
-            state = self.fit_views(x, y, order)
-            state, reading = self.practise(state, y, self._blurred(blur_key, x[own]), own)
-        offset = reading.cues.mean(axis=0)
-        gate = train_gate(
-            gate_key,
-            self._gate(state),
-            reading.evidence,
-            reading.cues - offset,
-            state["frequencies"],
-            y[own],
-            jnp.sum(~jnp.isnan(y)),
-        )
-        return state | {"cue_offset": offset, "gate": gate}
-
-    def predict(self, state: State, x: Array) -> Prediction:
-        return self._predict(state, x, own=None)
-
-    def neighbours(self, state: State, x: Array) -> Graph:
-        rows = state["views"]["learned"]["rows"]
-        k = min(_EXPLAINED_NEIGHBOURS, self._sizes(len(rows))[-1])
-        return graph_at(nearest(rows, self._embed(state, x)[0]["learned"], k + 1), k)
-
-    def fit_views(self, x: Array, y: Array, order: Array) -> State:
-        """Fits all that leads to the views. Of the labels it keeps only frequencies and weights."""
-        n, d = x.shape
-        known = ~jnp.isnan(y)
-        frequencies = (jnp.nansum(y, axis=0) + 0.5) / (known.sum(axis=0) + 1)
-        weights = (
-            feature_weights(x, jnp.nan_to_num(y - frequencies), known.any(axis=1))
-            if self.metric
-            else jnp.ones(d)
-        )
-        group_count = min(math.ceil(n / _GROUP_ROWS), _MOST_GROUPS)
-        slots = group_count * min(math.ceil(n / group_count), _GROUP_ROWS)
-        state = {
-            "frequencies": frequencies,
-            "feature_weights": weights,
-            "histograms": fit_histograms(x),
-            "rank_table": fit_ranks(x[order[:_GROUP_ROWS]]),
-            "groups": jnp.pad(order, (0, max(slots - n, 0)), constant_values=-1)[:slots].reshape(
-                group_count, -1
-            ),
-        }
-        views = {}
-        for name, rows in self._spaces(state, x, x, n).items():
-            mean, scale = rows.mean(axis=0), jax.lax.rsqrt(2 * rows.var(axis=0).sum() + 1e-6)
-            views[name] = {"mean": mean, "scale": scale, "rows": (rows - mean) * scale}
-        return state | {"views": views}
-
-    def practise(self, state: State, y: Array, queries: Array, own: Array) -> tuple[State, Reading]:
-        """Stores the labels, and reads `queries` as if their source rows `own` did not exist."""
-        state = state | {
-            "residuals": jnp.nan_to_num(y - state["frequencies"]),
-            "known": ~jnp.isnan(y),
-        }
-        observed = state["views"]["observed"]
-        embedded, noise = self._embed(
-            state, queries, sources=observed["rows"][own] / observed["scale"] + observed["mean"]
-        )
-        coefficients, from_kernels = {}, {}
-        for name in embedded if self.kernels else ():
-            coefficients[name], from_kernels[name] = fit_kernels(
-                state["views"][name]["rows"],
-                state["residuals"],
-                state["known"].any(axis=1),
-                state["groups"],
-                embedded[name],
-                own,
-            )
-        return state | {"coefficients": coefficients}, self._read(
-            state, embedded, noise, from_kernels, own
-        )
-
-    def _predict(self, state: State, x: Array, own: Array | None) -> Prediction:
-        with jax.default_matmul_precision("highest"):
-            embedded, noise = self._embed(state, x)
-            from_kernels = {
-                name: kernel_evidence(
-                    state["views"][name]["rows"],
-                    state["groups"],
-                    state["coefficients"][name],
-                    embedded[name],
+    def leave_one_out(
+        self, state: GCNPlusState, queries: Array, sources: Array
+    ) -> tuple[GCNPlusState, GateInputs]:
+        """Fits the kernels, and reads each query as if its row in `sources` did not exist."""
+        observed = state.views["observed"]
+        source_rows = observed.rows[sources] / observed.scale + observed.mean
+        placed, noise = self._place(state, queries, source_rows)
+        labelled, coefficients, from_kernels = state.known.any(axis=1), {}, {}
+        if self.kernels:
+            for name, view in state.views.items():
+                coefficients[name], from_kernels[name] = evidence.fit_kernels(
+                    view.rows, state.residuals, labelled, state.groups, placed[name], sources
                 )
-                for name in (embedded if self.kernels else ())
-            }
-            evidence, cues = self._read(state, embedded, noise, from_kernels, own)
-        inputs = evidence, cues - state["cue_offset"], state["frequencies"]
-        scores = jax.nn.sigmoid(
-            jnp.asarray(self._gate(state).apply({"params": state["gate"]}, *inputs))
-        )
-        return scores, scores > 0.5
+        inputs = self._gate_inputs(state, placed, noise, from_kernels, sources)
+        return state._replace(coefficients=coefficients), inputs
 
-    def predict_fitted(self, state: State) -> Prediction:
-        observed = state["views"]["observed"]
-        return self._predict(
-            state,
-            observed["rows"] / observed["scale"] + observed["mean"],
-            jnp.arange(len(observed["rows"])),
-        )
-
-    def _read(
+    def _gate_inputs(
         self,
-        state: State,
-        embedded: dict[str, Array],
+        state: GCNPlusState,
+        placed: dict[str, Array],
         noise: Array,
         from_kernels: dict[str, Array],
-        own: Array | None,
-    ) -> Reading:
-        evidence, cues = list(from_kernels.values()), [20 * noise, 2 * jnp.exp(-50 * noise)]
-        sizes = self._sizes(len(state["residuals"]))
-        for name in embedded if self.graph else ():
-            found = nearest(state["views"][name]["rows"], embedded[name], sizes[-1] + 1, own)
-            evidence.append(graph_evidence(found, sizes, state["residuals"], state["known"]))
-            cues += [
-                jnp.log(jnp.minimum(found.distances[:, rank], 4) + 0.01) for rank in (0, sizes[1])
-            ]
-        return Reading(jnp.concatenate(evidence, axis=1), jnp.column_stack(cues) * self.gating)
-
-    def _embed(
-        self, state: State, x: Array, sources: Array | None = None
-    ) -> tuple[dict[str, Array], Array]:
-        """Returns the rows in each view, and their noise levels."""
-        denoised, noise = (
-            denoise(state["histograms"], x, sources) if self.denoising else (x, jnp.zeros(len(x)))
+        sources: Array | None = None,
+    ) -> GateInputs:
+        found = {"kernel": [from_kernels[name] for name in placed if self.kernels], "graph": []}
+        context = [noise / _NOISE_UNIT, 2 * jnp.exp(-noise / _CLEAN_SCALE)]
+        if self.graph:
+            widest = self.k or _WIDEST
+            wanted = jnp.array([max(round(scale * widest), 1) for scale in _SCALES])
+            ks = jnp.minimum(wanted, state.mask.sum() - 2)
+            for name, queries in placed.items():
+                neighbours = _search(state, name, queries, widest, sources)
+                found["graph"].append(
+                    evidence.graph_evidence(neighbours, ks, state.residuals, state.known)
+                )
+                for distances in (neighbours.distances[:, 0], neighbours.distances[:, ks[1]]):
+                    context.append(jnp.log(jnp.minimum(distances, _FARTHEST) + _NEAREST))
+        parts = [part for kind in self._starting_shares() for part in found[kind]]
+        context_columns = jnp.column_stack(context)
+        return GateInputs(
+            jnp.concatenate(parts, axis=1),
+            context_columns if self.gating else jnp.zeros_like(context_columns),
         )
-        views = state["views"]
-        spaces = self._spaces(state, x, denoised, len(views["observed"]["rows"]))
+
+    def _starting_shares(self) -> dict[str, list[float]]:
+        """Each kind of evidence in the gate's order, with its starting weights in one view."""
         return {
-            name: (rows - views[name]["mean"]) * views[name]["scale"]
-            for name, rows in spaces.items()
-        }, noise
+            "kernel": [_KERNEL_SHARE] * evidence.KERNELS if self.kernels else [],
+            "graph": [1.0] * len(_SCALES) if self.graph else [],
+        }
 
-    def _spaces(self, state: State, x: Array, denoised: Array, n: int) -> dict[str, Array]:
-        spaces = {"observed": x, "learned": denoised * state["feature_weights"]}
-        if self.ranks:
-            spaces["ranked"] = rank_code(state["rank_table"], x, harmonic_count(n, x.shape[1]))
-        return spaces
-
-    def _gate(self, state: State) -> Gate:
-        """Returns the gate, with a starting share for each piece of evidence that `_read` lists."""
-        views = len(state["views"])
-        shares = [_KERNEL_SHARE] * (views * KERNELS * self.kernels) + [1.0] * (
-            views * len(_SCALES) * self.graph
-        )
+    def _gate(self, state: GCNPlusState) -> Gate:
+        kinds = self._starting_shares().values()
+        shares = [share for per_view in kinds for share in per_view * len(state.views)]
         return Gate(tuple(share / sum(shares) for share in shares))
 
-    def _sizes(self, n: int) -> list[int]:
-        """Returns k for each of the graphs, narrowest first."""
-        return [min(max(round(scale * (self.k or _WIDEST)), 1), n - 2) for scale in _SCALES]
+    def _place(
+        self, state: GCNPlusState, x: Array, source_rows: Array | None = None
+    ) -> tuple[dict[str, Array], Array]:
+        """Returns the rows in each view, and their noise levels."""
+        denoised, noise = x, jnp.zeros(len(x))
+        if self.denoising:
+            denoised, noise = denoise(state.histograms, x, source_rows)
+        harmonics = len(state.views["ranked"].mean) // x.shape[1] if self.ranks else 0
+        spaces = self._spaces(state, x, denoised, harmonics)
+        return {name: state.views[name].place(rows) for name, rows in spaces.items()}, noise
 
-    def _blurred(self, key: Array, rows: Array) -> Array:
-        """Leaves the first third clean, and gives each other row noise of a random strength."""
-        strength_key, noise_key = jax.random.split(key)
-        strengths = (
-            jax.random.uniform(strength_key, (len(rows), 1), maxval=self.blur)
-            .at[: len(rows) // 3]
-            .set(0)
-        )
-        return rows + strengths * jax.random.normal(noise_key, rows.shape)
+    def _spaces(
+        self, state: GCNPlusState, x: Array, denoised: Array, harmonics: int
+    ) -> dict[str, Array]:
+        spaces = {"observed": x, "learned": denoised * state.feature_weights}
+        if self.ranks:
+            spaces["ranked"] = views.rank_code(state.rank_table, x, harmonics)
+        return spaces
 
 
-def _practice_count(n: int) -> int:
-    """Returns how many rows train the gate: three to nine copies of each, up to a limit."""
-    wanted, most = _PRACTICE_ROWS
-    return min(n * min(max(wanted // n, 3), 9), most)
+def _search(
+    state: GCNPlusState, view: str, queries: Array, k: int, sources: Array | None = None
+) -> Neighbours:
+    """Finds the neighbours that Eq. 1 needs for k, or for as many as the rows allow."""
+    count = min(k, len(state.mask) - 2) + 1
+    return nearest(state.views[view].rows, queries, count, sources, state.mask)

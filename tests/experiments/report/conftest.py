@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from experiments.report import Study
-from mlgcn.metrics import HEADLINE_METRICS, LOWER_IS_BETTER
+from mlgcn.metrics import HEADLINE_METRICS, METRICS
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +16,7 @@ def make_run():
     def make(losses, noise_levels=(0.0,), metrics=HEADLINE_METRICS, transductive=(), failures=()):
         results = pd.DataFrame(
             {"dataset": dataset, "method": method, "noise": noise, "repeat": repeat}
-            | {m: loss + noise if m in LOWER_IS_BETTER else 1 - loss - noise for m in metrics}
+            | {m: loss + noise if METRICS[m].lower_is_better else 1 - loss - noise for m in metrics}
             | {"fit_seconds": 1.0 + repeat, "predict_seconds": 0.0001}
             for (dataset, method), repeats in losses.items()
             for noise in noise_levels

@@ -39,7 +39,7 @@ class JobFailedError(InputError):
     """A job was submitted and waited for, and it failed."""
 
 
-class Job(NamedTuple):
+class BatchJob(NamedTuple):
     """A batch script, sbatch's options for it, and the variables that sbatch must not see."""
 
     options: Sequence[str]
@@ -65,7 +65,9 @@ def divide_options(
     # Waiting for the array would hold back the submission of the report job.
     wait, array = _take(options, switches=["-W", "--wait"])
     _, report = _take(array, [*_GPU_OPTIONS, "-G", "-d", "--dependency"], ["-H", "--hold"])
-    return array, [*(report if for_report is None else for_report), *["--wait"] * wait]
+    if for_report is not None:
+        report = list(for_report)
+    return array, [*report, "--wait"] if wait else report
 
 
 def log_option(folder: Path, name: str, suffix: str) -> str:
@@ -83,7 +85,7 @@ def require_sbatch() -> None:
         raise InputError("sbatch is not on the PATH; submit from a login node, or use --dry_run")
 
 
-def submit(job: Job) -> tuple[str, str]:
+def submit(job: BatchJob) -> tuple[str, str]:
     """Returns the new job's ID, and its cluster if sbatch names one. Needs `--parsable`."""
     done = subprocess.run(
         ["sbatch", *job.options],

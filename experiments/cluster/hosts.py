@@ -1,34 +1,24 @@
-"""Setting JAX up for a run, and saying what it found."""
+"""The devices of a run, and its share of a sweep on several hosts."""
 
 import os
 from collections.abc import Mapping
 
 import jax
-import psutil
 
 from mlgcn.errors import InputError
-from mlgcn.settings import Rule
 
-from .sweep import Shard
+from ..config import WHOLE, Shard
 
 _PLATFORMS = {"cpu": "cpu", "cuda": "gpu", "tpu": "tpu"}
 
 
-def use_one_device_per_core() -> None:
-    """Lets fits run side by side on a CPU. Call it before JAX starts; a user's own choice wins."""
-    if "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", ""):
-        return
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = min(allowed or 1, psutil.cpu_count(logical=False) or 1)
-    # Not every Slurm site confines a job to the cores that it was given.
-    if (granted := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
-        cores = min(cores, int(granted) or 1)
-    jax.config.update("jax_num_cpu_devices", cores)
-
-
-def read_width(text: str | None) -> int | None:
-    """Reads `--batch_size`."""
-    return Rule(int, at_least=1, optional=True).parse("batch_size", text or "none")
+def share_of_host(distributed: bool, coordinator: str | None, process: str | None) -> Shard:
+    """Reads the three flags about hosts, joins the others if they say so, and returns our share."""
+    if bool(coordinator) != bool(process) or (process and not distributed):
+        raise InputError("--coordinator and --process go together, and with --distributed")
+    if not distributed:
+        return WHOLE
+    return join_hosts(coordinator, Shard.from_text("process", process) if process else None)
 
 
 def join_hosts(coordinator: str | None, process: Shard | None) -> Shard:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.cluster.sbatch import divide_options, log_option
 from experiments.main import main
-from experiments.sbatch import divide_options, log_option
 from mlgcn.data import loading
 from mlgcn.metrics import METRICS
 

@@ -1,6 +1,7 @@
 """The `slurm` command: submits a sweep as a job array, and a job that reports on it."""
 
 import argparse
+import dataclasses
 import os
 import shlex
 import sys
@@ -8,19 +9,18 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from absl import flags
-
 from mlgcn.data.catalogue import BENCHMARKS
 from mlgcn.errors import InputError, Notice
 from mlgcn.runtime.console import one_line
 from mlgcn.settings import Rule
 
+from ..config import RunConfig
+from ..options import parse_flags, read_config
+from ..results.manifests import Manifests
+from ..results.store import Store
+from ..sweep import Sweep, load_sweep
+from ..trials import Trials
 from . import sbatch
-from .devices import read_width
-from .options import parse_flags, read_sweep, result_folder
-from .runner import check_folder, claim_folder
-from .store import Store
-from .sweep import Sweep
 
 HELP = """\
 Submitting to Slurm: a job array that computes, and then a job that reports.
@@ -37,42 +37,69 @@ Submitting to Slurm: a job array that computes, and then a job that reports.
 The other flags are those of an experiment."""
 # What finds the code and the data is written into the script, to outlast --export=NONE.
 _KEPT_VARIABLES = ("PYTHONPATH", "MLGCN_DATA", "XDG_CACHE_HOME")
+# `experiments` in a checkout, and `mlgcn.experiments` once installed.
+_RUNNER = __name__.removesuffix(".cluster.slurm")
+_OWN_SHARDING = ("shard", "compute", "distributed", "coordinator", "process")
 
 
-def submit_sweep(arguments: Sequence[str]) -> int:
-    """Checks everything that can be checked here, and then submits or prints both jobs."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Submission:
+    """How a sweep is submitted: the flags of `HELP`, and sbatch's options for the two jobs."""
+
+    shards: int
+    max_running: int | None
+    dry_run: bool
+    array_options: Sequence[str]
+    report_options: Sequence[str]
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Runs the `slurm` command."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     if {"-h", "--help"} & set(arguments[:end]):
         print(HELP)
         return 0
-    own, experiment = _own_flags(arguments[:end])
-    values = _experiment_flags(experiment)
-    array_options, report_options = sbatch.divide_options(arguments[end + 1 :], own.report_sbatch)
-    if not own.dry_run:
-        sbatch.require_sbatch()
+    submission, experiment = _read_submission(arguments[:end], arguments[end + 1 :])
+    values = parse_flags(experiment, "sbatch's options go after --, see slurm --help")
+    for name in _OWN_SHARDING:
+        if values[name].value != values[name].default:
+            flag = "nocompute" if name == "compute" else name
+            raise InputError(f"--{flag} does not go with slurm, which splits a sweep by --shards=N")
+    submit(read_config(values, experiment), submission)
+    return 0
 
-    folder, datasets = result_folder(values).absolute(), len(set(values.dataset) - {""})
-    sweep = _checked_sweep(values, download=not own.dry_run)
-    shards = min(own.shards, datasets * len(sweep.methods) * sweep.repeats)
-    experiment = [flag for flag in experiment if not flag.startswith("--out=")]
-    experiment, logs = [*experiment, f"--out={folder}"], folder / "logs"
-    array = _array_job(experiment, shards, own.max_running, logs, array_options)
-    if own.dry_run:
-        check_folder(sweep, Store(folder))
+
+def submit(config: RunConfig, submission: Submission) -> None:
+    """Checks everything that can be checked here, and then submits or prints both jobs."""
+    if not submission.dry_run:
+        sbatch.require_sbatch()
+    folder, report_options = config.out.absolute(), list(submission.report_options)
+    manifests = Manifests(_checked_sweep(config, download=not submission.dry_run), Store(folder))
+    shards = min(submission.shards, len(config.datasets) * len(config.methods) * config.repeats)
+    # Stale results are discarded here. A job that starts after a later edit must not do so again.
+    kept = [flag for flag in config.arguments if flag.partition("=")[0] != "--force"]
+    kept = [flag for flag in kept if not flag.startswith("--out=")]
+    experiment, logs = [*kept, f"--out={folder}"], folder / "logs"
+    array = _array_job(experiment, shards, submission.max_running, logs, submission.array_options)
+    if submission.dry_run:
+        manifests.check()
         report = _report_job(experiment, "ARRAY_ID", logs, report_options)
         print(array.as_text(), report.as_text(), sep="\n\n")
-        return 0
+        return
 
-    claim_folder(sweep, Store(folder))
+    manifests.write()
     logs.mkdir(exist_ok=True)  # Slurm does not make the folder of a log.
     array_id, cluster = sbatch.submit(array)
     print(one_line(f"Submitted array {array_id}, shards 0-{shards - 1}; logs: {logs}"), flush=True)
     if cluster:
         report_options.append(f"--clusters={cluster}")
-    return _submit_report(_report_job(experiment, array_id, logs, report_options), folder)
+    _submit_report(_report_job(experiment, array_id, logs, report_options), folder)
 
 
-def _own_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+def _read_submission(
+    arguments: Sequence[str], sbatch_options: Sequence[str]
+) -> tuple[Submission, list[str]]:
+    """Takes this command's own flags, and also returns the rest."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--shards", default="8")
     parser.add_argument("--max_running", default="none")
@@ -82,26 +109,16 @@ def _own_flags(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
         own, others = parser.parse_known_args(arguments)
     except argparse.ArgumentError as error:
         raise InputError(str(error)) from error
-    own.shards = Rule(int, at_least=1).parse("shards", own.shards)
-    own.max_running = Rule(int, at_least=1, optional=True).parse("max_running", own.max_running)
-    if own.report_sbatch is not None:
-        own.report_sbatch = _words(own.report_sbatch)
-    return own, others
-
-
-def _experiment_flags(arguments: Sequence[str]) -> flags.FlagValues:
-    try:
-        values = parse_flags(arguments)
-    except InputError as error:
-        # The list of valid flags would bury the likelier cause.
-        cause = str(error).partition("; valid")[0]
-        raise InputError(f"{cause}; sbatch's options go after --, see slurm --help") from error
-    for name in ("shard", "compute", "distributed", "coordinator", "process"):
-        if values[name].value != values[name].default:
-            flag = "nocompute" if name == "compute" else name
-            raise InputError(f"--{flag} does not go with slurm, which splits a sweep by --shards=N")
-    read_width(values.batch_size)
-    return values
+    for_report = None if own.report_sbatch is None else _words(own.report_sbatch)
+    array_options, report_options = sbatch.divide_options(sbatch_options, for_report)
+    submission = Submission(
+        shards=Rule(int, at_least=1).parse("shards", own.shards),
+        max_running=Rule(int, at_least=1, optional=True).parse("max_running", own.max_running),
+        dry_run=own.dry_run,
+        array_options=array_options,
+        report_options=report_options,
+    )
+    return submission, others
 
 
 def _words(text: str) -> list[str]:
@@ -111,39 +128,30 @@ def _words(text: str) -> list[str]:
         raise InputError(f"--report_sbatch: {error}") from error
 
 
-def _checked_sweep(values: flags.FlagValues, download: bool) -> Sweep:
+def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
     """Loads the data, which leaves downloads in the cache for nodes that are offline."""
-    asked = set(values.dataset)
-    if not download and any(asked):
-        # A benchmark's name is known to be good. The bundled set stands in if nothing is left.
-        files = [source for source in values.dataset if source and source not in BENCHMARKS]
-        values["dataset"].value = files or ["yeast"]
-    sweep = read_sweep(values)
+    if not download:  # A benchmark's name is known to be good.
+        local = [name for name in config.datasets if name == "yeast" or name not in BENCHMARKS]
+        config = dataclasses.replace(config, datasets=tuple(local))
+    sweep = load_sweep(config)
     with warnings.catch_warnings():
-        if values.accelerator in ("cuda", "tpu"):  # What is slow here need not be on the nodes.
+        if config.accelerator in ("cuda", "tpu"):  # What is slow here need not be on the nodes.
             warnings.simplefilter("ignore", Notice)
-        for dataset, label in sweep.pairs:
-            if dataset != "yeast" or "yeast" in asked:
-                _check_settings(sweep, dataset, label)
+        for pair in sweep.pairs:
+            try:
+                # Memory is left to the nodes, which may have more than this one.
+                Trials(sweep, pair).check(sweep.cells, memory=False)
+            except InputError as error:
+                raise InputError(f"{pair}: {error}") from error
     return sweep
-
-
-def _check_settings(sweep: Sweep, dataset: str, label: str) -> None:
-    """Memory is left to the nodes, which may have more than this one."""
-    job = sweep.job(dataset, label)
-    try:
-        for size, _ in job.fits_by_shape(sweep.cells):
-            job.method.check(*size)
-    except InputError as error:
-        raise InputError(f"{label} on {dataset}: {error}") from error
 
 
 def _array_job(
     experiment: Sequence[str], shards: int, limit: int | None, logs: Path, options: Sequence[str]
-) -> sbatch.Job:
+) -> sbatch.BatchJob:
     indices = f"0-{shards - 1}" + (f"%{limit}" if limit else "")
     command = f'{_command([*experiment, "--noreport"])} --shard="$SLURM_ARRAY_TASK_ID/{shards}"'
-    return sbatch.Job(
+    return sbatch.BatchJob(
         [*_base_options("shard", "%A_%a", logs), f"--array={indices}", *options],
         _script(command, _variables()),
         ["SBATCH_WAIT"],
@@ -152,9 +160,9 @@ def _array_job(
 
 def _report_job(
     experiment: Sequence[str], array_id: str, logs: Path, options: Sequence[str]
-) -> sbatch.Job:
+) -> sbatch.BatchJob:
     command = _command([*experiment, "--nocompute", "--accelerator=cpu"])
-    return sbatch.Job(
+    return sbatch.BatchJob(
         # `afterany`, so that the report also comes, and names the gaps, when a shard has failed.
         [*_base_options("report", "%j", logs), f"--dependency=afterany:{array_id}", *options],
         _script(command, _variables() | {"JAX_PLATFORMS": "cpu"}),
@@ -162,7 +170,7 @@ def _report_job(
     )
 
 
-def _submit_report(job: sbatch.Job, folder: Path) -> int:
+def _submit_report(job: sbatch.BatchJob, folder: Path) -> None:
     try:
         report_id, _ = sbatch.submit(job)
     except sbatch.JobFailedError as error:
@@ -173,7 +181,6 @@ def _submit_report(job: sbatch.Job, folder: Path) -> int:
             "once it ends; next time, give --report_sbatch"
         ) from error
     print(one_line(f"Submitted report job {report_id}; results: {folder}"))
-    return 0
 
 
 def _base_options(name: str, log_suffix: str, logs: Path) -> list[str]:
@@ -189,13 +196,13 @@ def _base_options(name: str, log_suffix: str, logs: Path) -> list[str]:
 
 def _command(arguments: Sequence[str]) -> str:
     # -P keeps a folder named `experiments` in the working directory from shadowing ours.
-    return shlex.join([sys.executable, "-P", "-m", f"{__package__}.main", *arguments])
+    return shlex.join([sys.executable, "-P", "-m", f"{_RUNNER}.main", *arguments])
 
 
 def _variables() -> dict[str, str]:
     variables = {name: os.environ[name] for name in _KEPT_VARIABLES if os.environ.get(name)}
-    if __package__ == "experiments":  # A checkout, which Python may not find by itself.
-        paths = [str(Path(__file__).parents[1]), *variables.get("PYTHONPATH", "").split(os.pathsep)]
+    if _RUNNER == "experiments":  # A checkout, which Python may not find by itself.
+        paths = [str(Path(__file__).parents[2]), *variables.get("PYTHONPATH", "").split(os.pathsep)]
         variables["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, paths)))
     return variables
 

@@ -1,0 +1,1 @@
+"""Running a sweep on accelerators, on several hosts, and under Slurm."""

@@ -1,0 +1,21 @@
+"""The small JSON files of a result folder."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mlgcn.errors import InputError
+
+
+def to_json(content: Mapping[str, Any]) -> str:
+    """Returns the text of such a file."""
+    return json.dumps(content, indent=1) + "\n"
+
+
+def read_json(path: Path, cure: str = "delete it and run again") -> dict[str, Any]:
+    """Reads such a file, or raises `InputError` with the `cure` for a damaged one."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged; {cure}") from error

@@ -1,0 +1,196 @@
+"""The result folder. `docs/experiments.md` gives its format.
+
+Every finished cell is a small file of its own, written atomically, so that a killed run loses only
+its work in hand and several processes can share a folder.
+"""
+
+import contextlib
+import csv
+import dataclasses
+import hashlib
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlgcn import __version__
+from mlgcn.errors import InputError
+from mlgcn.metrics import METRICS
+from mlgcn.runtime.files import file_lock, remove_abandoned, write_text
+from mlgcn.runtime.spreadsheets import spreadsheet_text
+
+from ..sweep import Cell, Pair
+from .documents import read_json, to_json
+
+FORMAT = 1
+CELL_FILES = "noise=*.json"
+_TIMINGS = ("fit_seconds", "predict_seconds")
+_MOST_REWRITES = 3
+
+
+class Result(NamedTuple):
+    """One cell's scores and times, with the release and the devices that made it."""
+
+    pair: Pair
+    cell: Cell
+    metrics: Mapping[str, float]
+    fit_seconds: float
+    predict_seconds: float
+    version: str = __version__
+    device: str = ""
+
+    def as_row(self) -> dict[str, Any]:
+        """Returns its values under the columns of `results.csv`."""
+        timings = {name: getattr(self, name) for name in _TIMINGS}
+        return {**self.pair._asdict(), **self.cell._asdict(), **self.metrics, **timings}
+
+
+class Failure(NamedTuple):
+    """A method that could not be run on a data set."""
+
+    dataset: str
+    method: str
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Store:
+    """The finished cells under `folder`."""
+
+    folder: Path
+
+    @property
+    def cells(self) -> Path:
+        """The folder that holds the cells and their manifests."""
+        return self.folder / "cells"
+
+    def folder_of(self, *names: str) -> Path:
+        """Returns the folder of a data set, or of a method on it."""
+        return self.cells.joinpath(*map(file_name, names))
+
+    def has(self, pair: Pair, cell: Cell) -> bool:
+        """Tells whether a cell is finished."""
+        return self._path(pair, cell).exists()
+
+    def get(self, pair: Pair, cell: Cell) -> Result:
+        """Reads a finished cell."""
+        return self._read(self._path(pair, cell))
+
+    def results(self) -> list[Result]:
+        """Reads every finished cell."""
+        return [self._read(path) for path in sorted(self.cells.glob(f"*/*/{CELL_FILES}"))]
+
+    def put(self, result: Result) -> None:
+        """Stores a finished cell. JSON has no NaN, so an undefined metric is null."""
+        undefined = {name: None for name, value in result.metrics.items() if math.isnan(value)}
+        row = result.as_row() | undefined | {"mlgcn": result.version, "device": result.device}
+        write_text(self._path(result.pair, result.cell), to_json(row))
+
+    def discard(self, pair: Pair) -> int:
+        """Removes a pair's results, and returns how many there were."""
+        paths = list(self.folder_of(*pair).glob(CELL_FILES))
+        for path in paths:
+            path.unlink()
+        self.forget_failure(pair)
+        return len(paths)
+
+    def put_failure(self, failure: Failure) -> None:
+        """Stores why a method failed, for the other shards and the report."""
+        path = self._failure_path(Pair(failure.dataset, failure.method))
+        write_text(path, to_json({"reason": failure.reason}))
+
+    def failure(self, pair: Pair) -> str | None:
+        """Returns why a method last failed, if it did."""
+        try:
+            return read_json(self._failure_path(pair)).get("reason")
+        except FileNotFoundError:
+            return None
+
+    def forget_failure(self, pair: Pair) -> None:
+        """Removes the stored failure, if there is one."""
+        self._failure_path(pair).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keeps other processes from writing in the folder."""
+        self.cells.mkdir(parents=True, exist_ok=True)
+        with file_lock(self.cells / ".lock"):
+            yield
+
+    def tidy(self) -> None:
+        """Removes the temporary files of runs that were killed while writing."""
+        for pattern in (".", "cells/**", "report/**"):
+            remove_abandoned(self.folder, pattern)
+
+    def write_csv(self) -> None:
+        """Gathers every stored cell into `results.csv`."""
+        # On a file system without locks, another shard may store cells meanwhile, and this file
+        # could then replace its fuller one. So it is written again if new cells have appeared,
+        # but only a few times, or busy shards would keep this one here until they end.
+        results: dict[Path, Result] = {}
+        for attempt in range(_MOST_REWRITES):
+            new = set(self.cells.glob(f"*/*/{CELL_FILES}")) - results.keys()
+            if attempt and not new:
+                return
+            results |= {path: self._read(path) for path in new}
+            write_text(self.folder / "results.csv", _to_csv(results.values()))
+
+    def write_record(self, record: Mapping[str, Any]) -> None:
+        """Writes `run.json`."""
+        write_text(self.folder / "run.json", to_json(record))
+
+    def _read(self, path: Path) -> Result:
+        """Reads a cell. A metric that was added since it was stored is NaN."""
+        row = read_json(path)
+        try:
+            result = Result(
+                Pair(row["dataset"], row["method"]),
+                Cell(row["noise"], row["repeat"]),
+                {name: _number(row.get(name), METRICS[name].highest) for name in METRICS},
+                _number(row["fit_seconds"]),
+                _number(row["predict_seconds"]),
+                version=str(row["mlgcn"]),
+                device=str(row["device"]),
+            )
+            if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
+                raise ValueError("it is another cell")
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged; delete it and run again") from error
+        return result
+
+    def _failure_path(self, pair: Pair) -> Path:
+        return self.folder_of(*pair) / "failure.json"
+
+    def _path(self, pair: Pair, cell: Cell) -> Path:
+        return self.folder_of(*pair) / f"noise={cell.noise!r},repeat={cell.repeat}.json"
+
+
+def file_name(text: str) -> str:
+    """Turns any text into a short file name that no other text gets, whatever the file system."""
+    plain = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:48]
+    digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+    return text if plain == text else f"{plain}.{digest[:10]}".lstrip(".")
+
+
+def _number(value: Any, highest: float = math.inf) -> float:
+    if value is None:
+        return math.nan
+    rounding = 1e-5  # Released cells were computed in float32.
+    if isinstance(value, bool) or not (
+        math.isfinite(value) and -rounding <= value <= highest + rounding
+    ):
+        raise ValueError("no metric or time has this value")
+    return float(value)
+
+
+def _to_csv(results: Iterable[Result]) -> str:
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *_TIMINGS])
+    for result in sorted(results, key=lambda result: (result.pair, result.cell)):
+        values = [*result.metrics.values(), result.fit_seconds, result.predict_seconds]
+        numbers = ["" if math.isnan(value) else f"{value:.7g}" for value in values]
+        table.writerow([*map(spreadsheet_text, result.pair), *result.cell, *numbers])
+    return text.getvalue()

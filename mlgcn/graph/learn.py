@@ -1,0 +1,68 @@
+"""Eq. 1's graph of a user's rows: checked, exact for any beta, and sharded where it is large."""
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlgcn.errors import InputError
+from mlgcn.graph.affinity import (
+    DEFAULT_K,
+    affinity_from,
+    candidate_count,
+    check_graph_size,
+    support_width,
+)
+from mlgcn.graph.search import SEARCHES, Search, check_search, find_neighbours, require_exact
+from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
+from mlgcn.runtime.compilation import call
+from mlgcn.runtime.memory import densify, require_memory
+from mlgcn.settings import Rule
+from mlgcn.validation import check_features
+
+# A feature as given and centred, both in float64, and in float32.
+_BYTES_PER_FEATURE = 20
+
+
+def learn_graph(
+    x: ArrayLike, k: int | None = None, beta: float | None = None, search: str = "exact"
+) -> Graph:
+    """Learns the sparse graph S of Eq. 1 over the rows of `x`.
+
+    Args:
+        x: Features [n, d], used as given.
+        k: Neighbours per row, at most n - 2. The default is 10.
+        beta: Instead of `k`, one beta for all rows; larger gives more neighbours.
+        search: "exact", or for many rows "approximate", which needs faiss-cpu and `k`.
+
+    Returns:
+        Each row's neighbours and their weights. Under `jit`, use `mlgcn.functional.affinity`.
+
+    Example:
+        >>> learn_graph([[0], [1], [3], [7]], beta=8).to_scipy().toarray()[0].tolist()
+        [0.0, 0.75, 0.25, 0.0]
+    """
+    if k is not None and beta is not None:
+        raise InputError("give k or beta, not both")
+    k = Rule(int, at_least=1).check("k", DEFAULT_K if k is None else k)
+    beta = Rule(float, above=0, optional=True).check("beta", beta)
+    search = Rule(str, choices=SEARCHES).check("search", search)
+    require_exact(search, beta)
+    x = check_features(densify(x, "x"))
+    check_graph_size(len(x), k, beta)
+    check_search(search, *x.shape)
+    require_memory(
+        x.size * _BYTES_PER_FEATURE + len(x) * k * BYTES_PER_EDGE,
+        f"a graph with k={k}",
+        "lower k, or use fewer rows",
+    )
+
+    centred = x - x.mean(axis=0)
+    # A power of two changes no digit, and keeps the squares within float32's range.
+    unit = 2.0 ** np.frexp(max(centred.max(), -centred.min()))[1]
+    rows = jax.device_put(np.divide(centred, unit, out=centred).astype(np.float32))
+    del centred
+    if beta is not None:
+        beta = float(beta / unit**2)
+        k = support_width(rows, rows, beta, np.arange(len(x)))
+    neighbours = find_neighbours(rows, Search(candidate_count(k, beta), search))
+    return call(affinity_from, neighbours, beta)

@@ -1,0 +1,117 @@
+"""Sparse rows of one width, and their products with a dense matrix."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+# An edge's index and weight, its transposed copy and the sort that makes that copy.
+BYTES_PER_EDGE = 48
+_CHUNK_WIDTH = 8
+_UNROLLED_NEIGHBOURS = 16
+
+
+class Graph(NamedTuple):
+    """A sparse matrix S: row i gives `weights[i]` to the columns `indices[i]`.
+
+    In Eq. 1's graph the weights fall along a row and sum to 1, and a row with fewer neighbours is
+    padded with weights of zero.
+
+    Attributes:
+        indices: Integers [m, k], each at least 0 and below the number of columns.
+        weights: [m, k].
+    """
+
+    indices: Array
+    weights: Array
+
+    def to_scipy(self) -> "scipy.sparse.csr_array":
+        """Returns S as a sparse [n, n] array without the padding."""
+        import scipy.sparse
+
+        n, width = self.indices.shape
+        index_type = np.int32 if n * width < 2**31 else np.int64
+        starts = np.arange(0, (n + 1) * width, width, dtype=index_type)
+        entries = (np.array(self.weights).ravel(), np.array(self.indices).ravel(), starts)
+        matrix = scipy.sparse.csr_array(entries, shape=(n, n))
+        matrix.eliminate_zeros()
+        matrix.sort_indices()
+        return matrix
+
+    def embedding(self, dimensions: int = 2, random_state: int = 0) -> np.ndarray:
+        """Returns the Laplacian embedding [n, dimensions], in which joined rows lie close."""
+        from mlgcn.graph.embedding import laplacian_embedding
+
+        return laplacian_embedding(self.to_scipy(), dimensions, random_state)
+
+
+class Transpose(NamedTuple):
+    """S^T. Its rows differ in length, so each is cut into `chunks` that add up in `owners`."""
+
+    chunks: Graph
+    owners: Array
+
+
+def neighbour_sum(graph: Graph, values: Array) -> Array:
+    """Returns S @ values: each row's weighted sum of its neighbours' values.
+
+    Args:
+        graph: S, with m rows over n columns.
+        values: [n, c].
+
+    Returns:
+        [m, c]. One neighbour is added at a time, so that nothing is [m, k, c].
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> graph = F.Graph(jnp.array([[0, 1]]), jnp.array([[0.75, 0.25]]))
+        >>> F.neighbour_sum(graph, jnp.array([[4.0], [8.0]])).tolist()
+        [[5.0]]
+    """
+
+    def add_neighbour(total: Array, neighbour: Graph) -> tuple[Array, None]:
+        rows = values.at[neighbour.indices].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        return total + neighbour.weights[:, None] * rows, None
+
+    # Without the barrier, XLA computes the values anew for every neighbour.
+    values = jax.lax.optimization_barrier(jnp.asarray(values))
+    dtype = jnp.result_type(values, graph.weights)
+    zeros = jnp.zeros((len(graph.indices), values.shape[1]), dtype)
+    columns = Graph(graph.indices.T, graph.weights.T)
+    return jax.lax.scan(add_neighbour, zeros, columns, unroll=_UNROLLED_NEIGHBOURS)[0]
+
+
+def transpose(graph: Graph) -> Transpose:
+    """Returns S^T for a square S."""
+    n, width = graph.indices.shape
+    order = jnp.argsort(graph.indices.ravel())
+    targets = graph.indices.ravel()[order]
+
+    # Each row's edges fill its chunks in turn, and leave at most one of them part empty.
+    padding = -jnp.bincount(targets, length=n) % _CHUNK_WIDTH
+    slots = jnp.arange(n * width) + (jnp.cumsum(padding) - padding)[targets]
+    chunk_count = n * (width + _CHUNK_WIDTH - 1) // _CHUNK_WIDTH
+
+    def into_chunks(edge_values: Array) -> Array:
+        empty = jnp.zeros(chunk_count * _CHUNK_WIDTH, edge_values.dtype)
+        filled = empty.at[slots].set(edge_values, unique_indices=True)
+        return filled.reshape(chunk_count, _CHUNK_WIDTH)
+
+    chunks = Graph(into_chunks(order // width), into_chunks(graph.weights.ravel()[order]))
+    return Transpose(chunks, owners=into_chunks(targets)[:, 0])
+
+
+def add_incoming(total: Array, transposed: Transpose, values: Array) -> Array:
+    """Returns total + S^T @ values, mostly by gathers."""
+    sums = neighbour_sum(transposed.chunks, values)
+    return total.at[transposed.owners].add(
+        sums, mode="promise_in_bounds", wrap_negative_indices=False
+    )

@@ -1,0 +1,196 @@
+"""The contract that every method keeps, ours or a user's. `docs/extending.md` explains it.
+
+Shapes: n training rows, m new rows, d features, c labels. Features arrive scaled to about [0, 1]
+in float32, and labels are 0, 1 or NaN (unknown). The engine does that, and it also overrides the
+labels that are constant in training, so a method need only stay finite on those.
+"""
+
+import abc
+import dataclasses
+import functools
+from typing import Any, ClassVar
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.errors import InputError
+from mlgcn.graph.neighbours import Neighbours
+from mlgcn.graph.search import Search
+from mlgcn.graph.sparse import Graph
+from mlgcn.numerics.diagnostics import FitInfo
+from mlgcn.settings import Settings
+
+# Graded scores and boolean decisions, both [m, c].
+Prediction = tuple[Array, Array]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a method can do, and how it must be run. No caller asks what class a method is.
+
+    Attributes:
+        partial_labels: It can learn from rows whose labels are partly unknown.
+        unlabelled_rows: It is given the rows whose labels are all unknown.
+        transductive: The runner adds the test rows to those, and scores them by `predict_fitted`.
+            This implies `unlabelled_rows`.
+        explains: It has `explain`. This implies `unlabelled_rows`.
+        probabilistic: Its scores are probabilities.
+        score_range: The scores that stand for "certainly not" and "certainly".
+        padding: It honours `TrainingSet.mask`, so data sets of like size can share one program.
+        traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
+            they run on the host, and the training set is NumPy's.
+        traced_predict: Likewise for `predict` and `explain`.
+        searches: It compares all rows with each other, so one large fit keeps every core busy.
+        saveable: Its state is arrays, in dicts, lists, tuples and the records of `state_type`.
+        memory_advice: What to change when `working_bytes` is more than the machine has.
+        solver_advice: What to change when a fit diverges, or does not converge.
+    """
+
+    partial_labels: bool = False
+    unlabelled_rows: bool = False
+    transductive: bool = False
+    explains: bool = False
+    probabilistic: bool = True
+    score_range: tuple[float, float] = (0.0, 1.0)
+    padding: bool = False
+    traced_fit: bool = True
+    traced_predict: bool = True
+    searches: bool = False
+    saveable: bool = True
+    memory_advice: str = "use fewer rows or features, or smaller settings"
+    solver_advice: str = "change its settings"
+
+    def __post_init__(self) -> None:
+        if self.transductive or self.explains:
+            object.__setattr__(self, "unlabelled_rows", True)
+
+
+@flax.struct.dataclass
+class TrainingSet:
+    """What a method is fitted on.
+
+    Attributes:
+        x: Features [n, d].
+        y: Labels [n, c] of 0, 1 or NaN (unknown).
+        mask: False for the rows that are padding [n]. Those come last, with features of 0 and
+            unknown labels. Without the trait `padding`, there are none.
+        neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
+        sizes: What `Method.find_sizes` found, or more. Static under `jit`.
+    """
+
+    x: Array
+    y: Array
+    mask: Array
+    neighbours: Neighbours | None = None
+    sizes: Any = flax.struct.field(pytree_node=False, default=None)
+
+    def mean(self, values: Array) -> Array:
+        """Averages `values` [n, d] over the rows that are not padding."""
+        return jnp.mean(values, axis=0, where=self.mask[:, None])
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Method(Settings, abc.ABC):
+    """A frozen dataclass of settings, with a pure `fit` and `predict`. The rest is optional.
+
+    A method is a pytree whose leaves are its real-valued settings, so those can be traced.
+
+    Attributes:
+        traits: What it can do. Make this a property where that depends on the settings.
+        state_type: The `NamedTuple` that `fit` returns, so that a saved state can be rebuilt.
+
+    Example:
+        >>> import dataclasses, jax, jax.numpy as jnp
+        >>> from mlgcn import FitInfo, Method, setting
+        >>> @dataclasses.dataclass(frozen=True, kw_only=True)
+        ... class Frequencies(Method):
+        ...     smoothing: float = setting(1.0, "Laplace smoothing.", at_least=0)
+        ...
+        ...     def fit(self, key, data):
+        ...         positives = data.y.sum(axis=0) + self.smoothing
+        ...         return {"p": positives / (len(data.y) + 2 * self.smoothing)}, FitInfo()
+        ...
+        ...     def predict(self, state, x):
+        ...         scores = jnp.tile(state["p"], (len(x), 1))
+        ...         return scores, scores > 0.5
+        >>> jax.tree.leaves(Frequencies(smoothing=2))
+        [2.0]
+    """
+
+    state_type: ClassVar[type] = dict
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
+
+    @property
+    def traits(self) -> Traits:
+        return Traits()
+
+    @abc.abstractmethod
+    def fit(self, key: Array, data: TrainingSet) -> tuple[Any, FitInfo]:
+        """Returns the fitted state, a tree of arrays, and how fitting went."""
+
+    @abc.abstractmethod
+    def predict(self, state: Any, x: Array) -> Prediction:
+        """Scores and labels new rows [m, d]. A row's result does not depend on the others."""
+
+    def predict_fitted(self, state: Any) -> Prediction:
+        """Scores and labels the n rows that it was fitted on. Needed if `transductive`."""
+        raise NotImplementedError("a transductive method needs predict_fitted")
+
+    def explain(self, state: Any, x: Array) -> Graph:
+        """Returns the weights of new rows [m, d] over the fitted rows. Needed if it `explains`."""
+        raise NotImplementedError("a method that explains needs explain")
+
+    def check(self, n: int, d: int, c: int) -> None:
+        """Raises `InputError` if the settings cannot suit data of this size. Runs on the host."""
+
+    def find_sizes(self, data: TrainingSet) -> Any:
+        """Returns a `NamedTuple` of the array sizes that depend on the data. Runs on the host.
+
+        A batch of fits gets the largest of each, so larger sizes must give the same results.
+        """
+        return None
+
+    def neighbour_search(self, sizes: Any) -> Search | None:
+        """Asks for `TrainingSet.neighbours`, which the engine can shard or find approximately."""
+        return None
+
+    def working_bytes(self, n: int, d: int, c: int, sizes: Any) -> int:
+        """Estimates the memory of one fit, which sizes batches and refuses what cannot fit.
+
+        `sizes` is None until they are found; the answer is then a lower bound.
+        """
+        # In float32: the features as given, centred, transposed and in one temporary; and the
+        # labels with their scores, masks and gradients, most of them padded.
+        return 4 * n * (4 * d + 16 * c)
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer):
+            if not self.setting_fields()[name].metadata["traced"]:
+                raise InputError(f"{name} is a static setting, and cannot be traced")
+            return value
+        is_jax_scalar = isinstance(value, jax.Array) and value.ndim == 0
+        return super()._checked(name, value.item() if is_jax_scalar else value)
+
+
+def _flatten(method: Method) -> tuple[list[Any], tuple]:
+    traced: dict[str, Any] = {}
+    static: dict[str, Any] = {}
+    for field in dataclasses.fields(method):
+        value = getattr(method, field.name)
+        is_off = isinstance(value, float) and value == field.metadata.get("off")
+        part = traced if field.metadata.get("traced") and not is_off else static
+        part[field.name] = value
+    return list(traced.values()), (tuple(traced), tuple(static.items()))
+
+
+def _unflatten(kind: type[Method], structure: tuple, leaves: list[Any]) -> Method:
+    # JAX puts all sorts of objects in the place of leaves, so they must not be checked.
+    names, static = structure
+    method = object.__new__(kind)
+    vars(method).update(static, **dict(zip(names, leaves, strict=True)))
+    return method

@@ -1,0 +1,25 @@
+"""What the methods on the linear solver share."""
+
+import dataclasses
+from typing import Any
+
+from mlgcn.methods.contract import Method
+from mlgcn.numerics.linear import linear_bytes
+from mlgcn.settings import setting
+
+SOLVER_ADVICE = "lower C"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LinearMethod(Method):
+    """A method that turns the problem into logistic or softmax regressions."""
+
+    C: float = setting(1.0, "Inverse strength of the L2 penalty, as in scikit-learn.", above=0)
+
+    def output_count(self, c: int, sizes: Any) -> int:
+        """Returns how many linear outputs are fitted for c labels."""
+        return c
+
+    def working_bytes(self, n: int, d: int, c: int, sizes: Any) -> int:
+        solver = linear_bytes(n, d, self.output_count(c, sizes))
+        return super().working_bytes(n, d, c, sizes) + solver

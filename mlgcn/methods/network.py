@@ -1,0 +1,113 @@
+"""What the methods that train Eq. 5's network share: settings, training and the output."""
+
+import dataclasses
+from typing import Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.methods.contract import Method, Prediction, TrainingSet
+from mlgcn.nn.gcn import ACTIVATIONS, GCN, AnyGraph, Propagated
+from mlgcn.nn.losses import LOSSES, Loss
+from mlgcn.nn.training import Params, train
+from mlgcn.numerics.diagnostics import FitInfo
+from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
+from mlgcn.settings import setting
+from mlgcn.validation import labelled_rows
+
+DIVERGENCE_ADVICE = "lower learning_rate"
+
+
+class Schedule(Protocol):
+    """The settings of `train`."""
+
+    @property
+    def epochs(self) -> int: ...
+    @property
+    def learning_rate(self) -> float: ...
+    @property
+    def weight_decay(self) -> float: ...
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NetworkMethod(Method):
+    """The settings of the chapter's network, which the GCN and its control have alike."""
+
+    hidden: int = setting(64, "Hidden units.", at_least=1)
+    activation: str = setting("sigmoid", "Hidden activation.", choices=ACTIVATIONS)
+    loss: str = setting("mse", "Training loss; bpmll also learns its threshold.", choices=LOSSES)
+    epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
+    learning_rate: float = setting(0.01, "Adam's step size.", above=0)
+    weight_decay: float = setting(0.0, "L2 penalty on the weights.", at_least=0)
+    dropout: float = setting(
+        0.0, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
+    )
+    center: bool = setting(True, "Centre the features on the labelled rows' mean.")
+
+    def network(self, c: int) -> GCN:
+        """Returns the network for c labels."""
+        return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout)
+
+
+def input_offset(data: TrainingSet, center: bool) -> Array:
+    """Returns what is subtracted from the features [d] before the first layer."""
+    if not center:
+        return jnp.zeros(data.x.shape[1])
+    return jnp.mean(data.x, axis=0, where=labelled_rows(data.y)[:, None])
+
+
+def train_network(
+    key: Array,
+    network: GCN,
+    graph: AnyGraph,
+    inputs: Propagated,
+    y: Array,
+    loss: Loss,
+    schedule: Schedule,
+) -> tuple[Params, FitInfo]:
+    """Trains the network from a random start, on the `inputs` that `precompute` gave."""
+    initial_key, training_key = jax.random.split(key)
+
+    def objective(params: Params, dropout_key: Array) -> Array:
+        return loss.function(logits_of(network, params, graph, inputs, dropout_key), y)
+
+    return train(
+        training_key,
+        objective,
+        network.init(initial_key, None, inputs.values[:1])["params"],
+        epochs=schedule.epochs,
+        learning_rate=schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
+    )
+
+
+def logits_of(
+    network: GCN,
+    params: Params,
+    graph: AnyGraph,
+    x: Array | Propagated,
+    dropout_key: Array | None = None,
+) -> Array:
+    """Returns the network's logits [n, c]."""
+    return jnp.asarray(network.apply({"params": params}, graph, x, dropout_key, method="logits"))
+
+
+def label_count(params: Params) -> int:
+    """Returns the outputs of a trained network."""
+    return params["output"]["kernel"].shape[1]
+
+
+def threshold_for(loss: Loss, scores: Array, y: Array) -> Array | None:
+    """Fits BP-MLL's threshold to the training rows' scores [n, c], if the loss only ranks."""
+    return fit_threshold(scores, y) if loss.ranks_only else None
+
+
+def decide(scores: Array, threshold: Array | None) -> Prediction:
+    """Cuts scores [m, c] at the result of `threshold_for`, or else at 0.5."""
+    return scores, scores > 0.5 if threshold is None else above_threshold(threshold, scores)
+
+
+def network_bytes(n: int, d: int, c: int, hidden: int) -> int:
+    """Estimates a network's memory: four float32 copies of its hidden units and its weights."""
+    return 16 * hidden * (n + d + c)

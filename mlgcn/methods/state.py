@@ -1,0 +1,123 @@
+"""A method's state as plain named arrays, and back. Those names are the saved format."""
+
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+import jax
+import numpy as np
+from flax.traverse_util import unflatten_dict
+from jax import Array
+
+from mlgcn.errors import InputError
+from mlgcn.runtime.padding import pad_rows, padded_rows
+
+# A field of a state record with one entry per training row. It is saved without the padding.
+PerRow = Annotated[Array, "per row"]
+# The field that marks the padding. It is not saved.
+RowMask = Annotated[Array, "row mask"]
+
+_BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")")}
+
+
+def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
+    """Returns the arrays by path, or raises `InputError` if they would not give `state` back."""
+    try:
+        arrays = dict(_named_arrays(state, ""))
+        restored = _rebuild(unflatten_dict(arrays, sep="/"), state_type)
+    except (TypeError, ValueError, KeyError) as error:
+        raise _cannot_save(str(error)) from error
+    if jax.tree.structure(restored) != jax.tree.structure(state):  # type: ignore[operator]
+        raise _cannot_save("it would come back in another form")
+    if not (mask_name := _mask_name(state_type)):
+        return arrays
+    n = np.count_nonzero(arrays[mask_name])
+    trimmed = _map_rows(lambda rows: rows[:n], restored)._replace(**{mask_name: None})
+    return dict(_named_arrays(trimmed, ""))
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray], state_type: type, d: int) -> Any:
+    """Rebuilds the state of a model of d features, padded as a new fit would be."""
+    tree = unflatten_dict(dict(arrays), sep="/")
+    if not (mask_name := _mask_name(state_type)):
+        return _rebuild(tree, state_type)
+    state, lengths = _rebuild(tree | {mask_name: None}, state_type), set()
+    _map_rows(lambda rows: lengths.add(len(rows)), state)
+    [n] = lengths
+    size = padded_rows(n, d)
+    padded = _map_rows(lambda rows: pad_rows(np.asarray(rows), size), state)
+    return padded._replace(**{mask_name: np.arange(size) < n})
+
+
+def as_dicts(state: Any) -> Any:
+    """Returns `state` with each record as a dict of the fields that are not None."""
+    if _is_record(type(state)):
+        state = {name: value for name, value in state._asdict().items() if value is not None}
+    if isinstance(state, dict):
+        return {name: as_dicts(value) for name, value in state.items()}
+    return state
+
+
+def _named_arrays(tree: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
+    tree = as_dicts(tree)
+    if isinstance(tree, dict):
+        children = {quote(name, safe=""): child for name, child in tree.items()}
+    elif type(tree) in _BRACKETS:
+        opening, closing = _BRACKETS[type(tree)]
+        children = {f"{opening}{index}{closing}": child for index, child in enumerate(tree)}
+    elif (array := np.asarray(tree)).dtype.kind in "biufc":
+        yield path.rstrip("/"), array
+        return
+    else:
+        raise TypeError(f"{path.rstrip('/')} is no array of a type that NumPy has")
+    for name, child in children.items():
+        yield from _named_arrays(child, f"{path}{name}/")
+
+
+def _rebuild(tree: Any, kind: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if _is_record(kind):
+        hints = typing.get_type_hints(kind)
+        # An empty dict leaves no array behind.
+        empty: dict = {name: {} for name in hints if typing.get_origin(hints[name]) is dict}
+        return kind(**{name: _rebuild(tree, hints[name]) for name, tree in (empty | tree).items()})
+    item_kind = next(filter(_is_record, typing.get_args(kind)), None)
+    for sequence, (opening, closing) in _BRACKETS.items():
+        if f"{opening}0{closing}" in tree:
+            items = (tree[f"{opening}{index}{closing}"] for index in range(len(tree)))
+            return sequence(_rebuild(item, item_kind) for item in items)
+    if item_kind and typing.get_origin(kind) is not dict:
+        return _rebuild(tree, item_kind)  # An optional record.
+    return {unquote(name): _rebuild(child, item_kind) for name, child in tree.items()}
+
+
+def _map_rows(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Applies `function` to every `PerRow` field."""
+    if isinstance(tree, dict):
+        return {name: _map_rows(function, child) for name, child in tree.items()}
+    if not _is_record(type(tree)):
+        return tree
+    hints = typing.get_type_hints(type(tree), include_extras=True)
+    fields = {
+        name: function(value) if hints[name] == PerRow else _map_rows(function, value)
+        for name, value in tree._asdict().items()
+    }
+    return type(tree)(**fields)
+
+
+def _mask_name(kind: type) -> str | None:
+    hints = typing.get_type_hints(kind, include_extras=True) if _is_record(kind) else {}
+    return next((name for name, hint in hints.items() if hint == RowMask), None)
+
+
+def _is_record(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")
+
+
+def _cannot_save(cause: str) -> InputError:
+    return InputError(
+        f"this method's state cannot be saved ({cause}); keep arrays in dicts with text keys, "
+        "lists, tuples, and NamedTuples that state_type names, or declare saveable=False"
+    )

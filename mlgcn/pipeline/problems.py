@@ -1,0 +1,108 @@
+"""What the engine is asked to fit. Rows are named by number, and copied only when they are used."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from jax import Array
+
+from mlgcn.errors import InputError
+from mlgcn.methods.contract import Method, TrainingSet, Traits
+from mlgcn.pipeline.model import Names
+from mlgcn.pipeline.preprocessing import Preprocessor
+from mlgcn.runtime.memory import require_memory, require_room, used_bytes
+from mlgcn.runtime.padding import pad_rows
+from mlgcn.runtime.resources import accelerator_bytes
+from mlgcn.validation import labelled_rows
+
+# While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
+_HOST_COPIES = 4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Selection:
+    """Some `rows` of the raw features `x`, and what is to `corrupt` them once they are scaled."""
+
+    x: np.ndarray
+    rows: np.ndarray
+    corrupt: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    def inputs(self, preprocessor: Preprocessor) -> np.ndarray:
+        """Returns the rows [m, d] as a method gets them."""
+        return self.corrupt(preprocessor.apply(self.x[self.rows]))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """One fit.
+
+    Attributes:
+        key: The method's randomness.
+        seed: That of the inner splits, which are drawn on the host.
+        x: Raw features, with NaN for a missing cell.
+        y: Their labels of 0, 1 or NaN.
+        rows: The numbers of the rows to train on. Nothing else of `x` and `y` is read.
+        names: What things are called.
+        unlabelled: More rows for a transductive method. The preprocessor is not fitted on them.
+    """
+
+    key: Array
+    seed: int
+    x: np.ndarray
+    y: np.ndarray
+    rows: np.ndarray
+    names: Names
+    unlabelled: Selection | None = None
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """The rows, features and labels that the method is given, without padding."""
+        extra = len(self.unlabelled.rows) if self.unlabelled else 0
+        return len(self.rows) + extra, self.x.shape[1], self.y.shape[1]
+
+    def features(self) -> np.ndarray:
+        """Returns the training rows' raw features."""
+        takes_all = np.array_equal(self.rows, np.arange(len(self.x)))
+        return self.x if takes_all else self.x[self.rows]
+
+    def labels(self) -> np.ndarray:
+        """Returns the training rows' labels."""
+        return self.y[self.rows]
+
+    def keeping(self, kept: np.ndarray) -> Self:
+        """Returns the problem of the training rows that `kept` marks."""
+        return dataclasses.replace(self, rows=self.rows[kept])
+
+    def usable_by(self, traits: Traits) -> Self:
+        """Leaves out the rows that a method has no use for, or says why it cannot use them."""
+        y = self.labels()
+        labelled = labelled_rows(y)
+        if not labelled.any():
+            raise InputError("every label is unknown, so there is nothing to learn from")
+        partly = np.sum(labelled & np.isnan(y).any(axis=1))
+        if partly and not traits.partial_labels:
+            raise InputError(
+                f"this method cannot use rows whose labels are partly unknown ({partly} here); "
+                "drop those rows, or choose a method that can, such as gcn or br"
+            )
+        return self if traits.unlabelled_rows or labelled.all() else self.keeping(labelled)
+
+    def training_set(self, preprocessor: Preprocessor, size: int, sizes: object) -> TrainingSet:
+        """Returns what the method is fitted on, padded to this many rows."""
+        x = preprocessor.apply(self.features())
+        if self.unlabelled:
+            x = np.vstack([x, self.unlabelled.inputs(preprocessor)])
+        y = pad_rows(self.labels().astype(np.float32), size, np.nan)
+        mask = np.arange(size) < len(x)
+        return TrainingSet(pad_rows(x, size), y, mask, sizes=sizes)  # type: ignore[arg-type]
+
+
+def check_memory(method: Method, n: int, d: int, c: int, sizes: object = None) -> None:
+    """Raises `InputError` if there is no room to fit n rows, d features and c labels."""
+    needed, advice = method.working_bytes(n, d, c, sizes), method.traits.memory_advice
+    what = f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method"
+    if method.traits.traced_fit and (room := accelerator_bytes()):
+        require_room(needed, what, advice, "the accelerator", room)
+        needed = _HOST_COPIES * 4 * n * (d + c)
+    require_memory(used_bytes() + needed, what, advice)

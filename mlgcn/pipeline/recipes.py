@@ -1,0 +1,60 @@
+"""What is to be fitted, and how the commands read that from text such as `gcn:k=30:top_k=2`."""
+
+import dataclasses
+import importlib
+import pkgutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from mlgcn.errors import InputError, describe_error, unknown_name
+from mlgcn.methods.contract import Method
+from mlgcn.methods.registry import check_method_class, method_class
+from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
+from mlgcn.pipeline.preprocessing import DEFAULT_STEPS
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A method, with the preprocessing `steps` before it and the decision rule after it."""
+
+    method: Method
+    decision: Decision = METHOD_DECIDES
+    steps: tuple[str, ...] = DEFAULT_STEPS
+
+    @classmethod
+    def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
+        """Makes the recipe from the method's and the decision's settings, as a user typed them."""
+        rule = {name: text for name, text in typed.items() if name in METHOD_DECIDES.settings()}
+        own = {name: text for name, text in typed.items() if name not in rule}
+        if unknown := own.keys() - kind.setting_fields().keys():
+            valid = [*kind.setting_fields(), *METHOD_DECIDES.settings()]
+            raise unknown_name("setting", min(unknown), valid)
+        return cls(kind.from_text(own), Decision.from_text(rule))
+
+    def settings(self) -> dict[str, Any]:
+        """Returns the method's settings, and then the decision's."""
+        own = self.method.settings()
+        # A scikit-learn estimator may have a `threshold` of its own.
+        return own | self.decision.settings() | own
+
+
+def resolve(name: str) -> type[Method]:
+    """Returns the method with this registered name or import path, as a user typed it."""
+    if "." not in name:
+        return method_class(name.lower())
+    kind = import_object(name)
+    check_method_class(kind)
+    return kind
+
+
+def import_object(path: str) -> Any:
+    """Imports `module.name`. As under `python -m`, the module may lie in the working directory."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    importlib.invalidate_caches()
+    try:
+        return pkgutil.resolve_name(path)
+    except Exception as error:  # Importing a user's module can raise anything.
+        raise InputError(f"cannot import {path}: {describe_error(error)}") from error

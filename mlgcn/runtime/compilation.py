@@ -1,0 +1,52 @@
+"""Compiled programs, of which only the most recently used are kept.
+
+A plain `jax.jit` keeps a program for every shape that it has seen. Each holds hundreds of memory
+maps, and a process that reaches Linux's limit on those dies. So all that the library compiles from
+the host goes through `call`.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+
+MOST_PROGRAMS = 24
+
+
+def call(function: Callable[..., Any], /, *arguments: Any, **static: Hashable) -> Any:
+    """Returns function(*arguments, **static), compiled for these shapes and static values."""
+    return _program(function, arguments, static)(*arguments)
+
+
+def timed_call(
+    function: Callable[..., Any], /, *arguments: Any, **static: Hashable
+) -> tuple[Any, float]:
+    """Like `call`, and also returns the seconds that it took without compiling."""
+    program = _program(function, arguments, static)
+    if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        program.lower(*arguments).compile()
+    return timed(program, *arguments)
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """Returns function(*arguments), once it is computed, and the seconds that it took."""
+    start = time.perf_counter()
+    result = jax.block_until_ready(function(*arguments))
+    return result, time.perf_counter() - start
+
+
+def _program(function: Callable[..., Any], arguments: tuple, static: dict[str, Hashable]) -> Any:
+    leaves, structure = jax.tree.flatten(arguments)
+    return _jit(function, tuple(static.items()), structure, tuple(map(jax.typeof, leaves)))
+
+
+@functools.lru_cache(MOST_PROGRAMS)
+def _jit(function: Callable[..., Any], static: tuple, *_signature: Hashable) -> Any:
+    # JAX holds its programs by weak references to this new function, so they go when it does.
+    @functools.wraps(function)
+    def program(*arguments: Any) -> Any:
+        return function(*arguments, **dict(static))
+
+    return jax.jit(program)

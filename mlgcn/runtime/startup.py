@@ -1,0 +1,76 @@
+"""What the two commands set up in JAX before they compute. The library itself sets nothing."""
+
+import contextlib
+import os
+import stat
+import warnings
+from pathlib import Path
+
+import jax
+import platformdirs
+import psutil
+
+from mlgcn.errors import notify
+
+_CACHE_BYTES = 2**29
+# A program that compiles faster than this is not worth a file.
+_LEAST_CACHED_SECONDS = 0.02
+
+
+def configure(compile_cache: bool = True) -> None:
+    """Gives JAX one CPU device per core, and a persistent compilation cache.
+
+    A user's own settings of JAX win over both.
+    """
+    chosen = jax.config.values
+    _use_one_device_per_core()
+    if not compile_cache:
+        jax.config.update("jax_enable_compilation_cache", False)
+    elif chosen["jax_enable_compilation_cache"] and not chosen["jax_compilation_cache_dir"]:
+        _use_private_cache(platformdirs.user_cache_path("mlgcn") / "compiled")
+
+
+def _use_one_device_per_core() -> None:
+    is_set = jax.config.values["jax_num_cpu_devices"] > 0
+    if is_set or "device_count" in os.environ.get("XLA_FLAGS", ""):
+        return
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = min(allowed or 1, psutil.cpu_count(logical=False) or 1)
+    # Not every Slurm site confines a job to the cores that it was given.
+    if (granted := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
+        cores = min(cores, int(granted) or 1)
+    # Called from a program in which JAX has started, a command keeps the devices that there are.
+    with contextlib.suppress(RuntimeError):
+        jax.config.update("jax_num_cpu_devices", cores)
+
+
+def _use_private_cache(folder: Path) -> None:
+    """Whoever can write to the cache can run code as its reader, so no one else may."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        _remove_unfinished_entries(folder)
+    except OSError:
+        return  # As on a cluster node with a read-only home.
+    if not _is_private(folder):
+        notify(f"compiled programs are not kept, because others can write to {folder}")
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
+    if jax.config.values["jax_compilation_cache_max_size"] < 0:
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    # JAX compiles anew after a damaged entry or on a full disk, so the user has nothing to do.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def _remove_unfinished_entries(folder: Path) -> None:
+    """JAX writes an entry, then its time of use. Killed in between, it could never write again."""
+    for entry in folder.glob("*-cache"):
+        if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+            entry.unlink(missing_ok=True)
+
+
+def _is_private(folder: Path) -> bool:
+    if not hasattr(os, "getuid"):
+        return True  # Windows gives a user's cache directory to that user alone.
+    status = folder.stat()
+    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

@@ -1,0 +1,193 @@
+"""The contract test, for mlgcn's methods and for your own."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from mlgcn.data import Schema
+from mlgcn.errors import InputError
+from mlgcn.methods.contract import Method
+from mlgcn.methods.registry import check_method_class
+from mlgcn.pipeline import engine
+from mlgcn.pipeline.engine import Batch, Shapes
+from mlgcn.pipeline.model import Model, Names
+from mlgcn.pipeline.problems import Problem, Selection
+from mlgcn.pipeline.recipes import Recipe
+from mlgcn.pipeline.saving import Packed, pack, unpack
+from mlgcn.runtime.padding import padded_rows
+from mlgcn.runtime.resources import Resources
+
+__all__ = ["check_method"]
+
+_FEATURES, _LABELS, _NEW_ROWS = 5, 5, 9
+# The same program on the same rows may still round differently at another place in a block.
+_ROUNDING = 1e-5
+
+
+def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: float = 1e-3) -> None:
+    """Fits a method to small random problems, and raises `AssertionError` at a broken promise.
+
+    It checks that the class is well formed; that scores are finite, in range, repeatable and
+    independent of the other new rows; that saving changes nothing; that a batch of fits equals
+    single fits; that constant labels and features are harmless; and each trait that it declares.
+    An error in the method's own code is raised as it is. How well the method learns is not judged.
+
+    Args:
+        method: A class, or an instance whose settings make it quick.
+        rows: The training rows of each problem. Raise it for a method that needs more.
+        tolerance: By how much batching or padding may move a score.
+
+    Example:
+        >>> import mlgcn
+        >>> check_method(mlgcn.METHODS["prior"])
+    """
+    try:
+        check_method_class(method if isinstance(method, type) else type(method))
+        recipe = Recipe(method() if isinstance(method, type) else method)
+        problems = [_problem(recipe.method, rows, seed) for seed in range(3)]
+        engine.check_problem(recipe, problems[0])
+        shapes = engine.find_shapes(recipe, problems, Shapes(padded_rows(rows, _FEATURES)))
+        alone = [_fit(recipe, [problem], shapes)[0].models[0] for problem in problems]
+        _check_answers(alone[0], _fit(recipe, problems[:1], shapes)[0].models[0])
+        _check_saving(alone[0])
+        _check_batches(recipe, problems, shapes, alone, tolerance)
+        _check_shapes(recipe, problems[0], shapes, alone[0], tolerance)
+        _check_explanation(alone[0])
+        _check_transduction(recipe, problems[0], shapes)
+        _check_degenerate_data(recipe, rows)
+    except InputError as error:
+        raise AssertionError(str(error)) from error
+
+
+def _problem(method: Method, n: int, seed: int) -> Problem:
+    """Makes learnable labels, two of them constant, with all the unknowns that the method takes."""
+    rng = np.random.RandomState(seed)
+    x = rng.uniform(size=(n, _FEATURES))
+    logits = (x - 0.5) @ rng.standard_normal((_FEATURES, _LABELS))
+    y = (logits + 0.15 * rng.standard_normal((n, 1)) > 0).astype(np.float32)
+    y[:, 1], y[:, 3] = 0, 1
+    if method.traits.partial_labels:
+        y[::4, 0] = np.nan
+    if method.traits.unlabelled_rows:
+        y[1::7] = np.nan
+    return _as_problem(x, y, seed)
+
+
+def _as_problem(x: np.ndarray, y: np.ndarray, seed: int = 0) -> Problem:
+    names = Names(Schema.numeric(x.shape[1]), [str(j) for j in range(y.shape[1])])
+    return Problem(jax.random.key(seed), seed, x, y, np.arange(len(x)), names)
+
+
+def _new_rows() -> np.ndarray:
+    return np.random.RandomState(9).uniform(size=(_NEW_ROWS, _FEATURES))
+
+
+def _fit(
+    recipe: Recipe, problems: Sequence[Problem], shapes: Shapes, per_device: int | None = None
+) -> list[Batch]:
+    return list(engine.fit_many(recipe, problems, shapes, Resources(fits_per_device=per_device)))
+
+
+def _scores(model: Model) -> np.ndarray:
+    return model.predict(_new_rows())[0]
+
+
+def _require(holds: object, promise: str) -> None:
+    if not holds:
+        raise AssertionError(promise)
+
+
+def _require_close(first: np.ndarray, second: np.ndarray, tolerance: float, promise: str) -> None:
+    gap = np.abs(first - second).max()
+    _require(gap <= tolerance, f"{promise}, but the scores differ by {gap:.2g}")
+
+
+def _check_answers(model: Model, again: Model) -> None:
+    x, traits = _new_rows(), model.method.traits
+    scores, (low, high) = _scores(model), (0, 1) if traits.probabilistic else traits.score_range
+    _require(
+        low - _ROUNDING <= scores.min() and scores.max() <= high + _ROUNDING,
+        f"scores must lie from {low:g} to {high:g}; or declare probabilistic=False and score_range",
+    )
+    _require_close(scores, _scores(again), _ROUNDING, "the same key must give the same fit")
+    one_by_one = np.vstack([model.predict(row[None])[0] for row in x])
+    _require_close(
+        scores, one_by_one, _ROUNDING, "a new row's result must not depend on the others"
+    )
+
+
+def _check_saving(model: Model) -> None:
+    if model.method.traits.saveable:
+        header, arrays = pack(model, "checked")
+        stored = Packed(json.loads(json.dumps(header)), arrays)
+        loaded = unpack(stored, type(model.method), Schema.from_json)
+        _require(loaded.method == model.method, "saving must keep the settings")
+        _require_close(_scores(model), _scores(loaded), _ROUNDING, "saving must change nothing")
+
+
+def _check_batches(
+    recipe: Recipe,
+    problems: Sequence[Problem],
+    shapes: Shapes,
+    alone: Sequence[Model],
+    tolerance: float,
+) -> None:
+    queries = Selection(_new_rows(), np.arange(_NEW_ROWS))
+    # Twice over, so that every device has several fits.
+    for batch in _fit(recipe, [*problems, *problems], shapes, per_device=2):
+        answers, _ = engine.predict_many(batch, [queries] * len(batch.models))
+        for number, (scores, _) in zip(batch.numbers, answers, strict=True):
+            single = _scores(alone[number % len(alone)])
+            _require_close(scores, single, tolerance, "a batch of fits must equal single fits")
+
+
+def _check_shapes(
+    recipe: Recipe, problem: Problem, shapes: Shapes, model: Model, tolerance: float
+) -> None:
+    """Compares the usual shapes with no padding, and with sizes that are larger than needed."""
+    if recipe.method.traits.padding or shapes.sizes is not None:
+        other = engine.find_shapes(recipe, [problem])
+        if other.sizes is not None:
+            larger = type(other.sizes)(*(size + 1 for size in shapes.sizes))
+            other = other._replace(sizes=larger)
+        scores = _scores(_fit(recipe, [problem], other)[0].models[0])
+        _require_close(scores, _scores(model), tolerance, "padding and sizes must change nothing")
+
+
+def _check_explanation(model: Model) -> None:
+    if model.method.traits.explains:
+        weights = model.explain(_new_rows()).weights
+        sound = (weights >= 0).all() and np.allclose(weights.sum(axis=1), 1, atol=1e-4)
+        _require(sound, "each row's weights from explain must be at least 0, and sum to 1")
+
+
+def _check_transduction(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
+    if recipe.method.traits.transductive:
+        kept, added = problem.rows[:-_NEW_ROWS], problem.rows[-_NEW_ROWS:]
+        problem = dataclasses.replace(problem, rows=kept, unlabelled=Selection(problem.x, added))
+        [batch] = _fit(recipe, [problem], engine.find_shapes(recipe, [problem], shapes))
+        [(scores, _)], _ = engine.predict_unlabelled(batch)
+        _require(len(scores) == _NEW_ROWS, "predict_fitted must score every fitted row")
+        _require(np.isfinite(scores).all(), "predict_fitted must give finite scores")
+
+
+def _check_degenerate_data(recipe: Recipe, n: int) -> None:
+    """One feature and one label, either of which may be constant, and a new row far away."""
+    try:
+        recipe.method.check(n, 1, 1)
+    except InputError:
+        return  # It refuses such data, as it may.
+    ramp, label = np.arange(n, dtype=float)[:, None], (np.arange(n) % 3 == 0)[:, None]
+    problems = [
+        _as_problem(x, y) for x, y in [(ramp, label), (0 * ramp, label), (0 * ramp, 0 * label)]
+    ]
+    shapes = engine.find_shapes(recipe, problems)
+    for problem in problems:
+        try:
+            _fit(recipe, [problem], shapes)[0].models[0].predict(np.array([[0], [1e30]]))
+        except InputError as error:
+            promise = "one feature and one label, even constant ones, must give finite scores"
+            raise AssertionError(f"{promise}: {error}") from error

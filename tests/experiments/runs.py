@@ -1,0 +1,36 @@
+"""Starting the runner, and reading what it left."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from mlgcn.metrics import METRICS
+
+KEYS = ["dataset", "method", "noise", "repeat"]
+GCN = "gcn:epochs=15:hidden=8"
+# A background job ignores SIGINT, and its children inherit that unless they undo it.
+IN_THE_FOREGROUND = (
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    "from experiments.main import run; run()"
+)
+
+
+def results(folder):
+    return pd.read_csv(folder / "results.csv").set_index(KEYS)[list(METRICS)]
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("noise=*.json")}
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [sys.executable, "-c", IN_THE_FOREGROUND, *arguments],
+        cwd=Path(__file__).parents[2],
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"},
+    )

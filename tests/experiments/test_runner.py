@@ -1,0 +1,94 @@
+import json
+import re
+import signal
+import time
+
+import pandas as pd
+import pytest
+
+import mlgcn
+from experiments import trials
+from experiments.main import main
+from mlgcn.metrics import METRICS
+from tests.experiments.runs import GCN, KEYS, results, stamps, start
+
+
+def test_a_comparison_writes_a_table_results_a_record_and_a_report(toy, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert main([*toy, "--noise=0", "--report", f"--methods={GCN},prior", f"--out={out}"]) == 0
+    table = pd.read_csv(out / "results.csv")
+    assert list(table) == [*KEYS, *METRICS, "fit_seconds", "predict_seconds"]
+    losses = table[table["method"] == GCN]["hamming_loss"]
+    printed = capsys.readouterr().out
+    assert printed.startswith("Devices: 3 x cpu\n")
+    assert f"{losses.mean():.3f} ± {losses.std():.3f}" in printed
+    record = json.loads((out / "run.json").read_text())
+    assert (record["device_count"], record["methods"][GCN]["epochs"]) == (3, 15)
+    assert record["datasets"]["toy"]["sha256"] == mlgcn.load_dataset(tmp_path / "toy.npz").sha256()
+    assert "prior" in (out / "report" / "report.md").read_text()
+
+
+def test_what_cannot_fit_is_refused_before_anything_runs(toy, tmp_path, capsys):
+    assert main([*toy, "--methods=prior,gcn:hidden=9999999999", f"--out={tmp_path / 'out'}"]) == 1
+    refusal, done = capsys.readouterr().err.splitlines()
+    assert re.search(r"needs [\d,.]+ GB of memory .*; use fewer rows", refusal)
+    assert done.startswith("[1/1] prior")
+
+
+def test_more_methods_and_repeats_compute_only_what_is_new(toy, tmp_path):
+    assert main([*toy, "--methods=br", "--repeats=3", f"--out={tmp_path / 'grown'}"]) == 0
+    before = stamps(tmp_path / "grown")
+    for name in ("grown", "whole"):
+        assert main([*toy, "--methods=br,prior", f"--out={tmp_path / name}"]) == 0
+    assert before.items() < stamps(tmp_path / "grown").items()
+    pd.testing.assert_frame_equal(results(tmp_path / "grown"), results(tmp_path / "whole"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_carries_on_to_the_same_results(toy, tmp_path, stop):
+    arguments = [*toy, "--methods=prior,br"]
+    with start(*arguments, f"--out={tmp_path / 'stopped'}") as process:
+        while process.poll() is None and not stamps(tmp_path / "stopped"):
+            time.sleep(0.02)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    for name in ("stopped", "whole"):
+        assert main([*arguments, f"--out={tmp_path / name}"]) == 0
+    pd.testing.assert_frame_equal(results(tmp_path / "stopped"), results(tmp_path / "whole"))
+
+
+def test_a_failing_method_is_reported_and_the_rest_go_on(toy, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("MLGCN_MEMORY_GB", "40e-6")
+    monkeypatch.setattr("mlgcn.pipeline.problems.used_bytes", lambda: 0)
+    assert main([*toy, "--methods=mlsvm,sklearn.svm.SVC:C=-1,prior", f"--out={tmp_path}"]) == 1
+    assert "kernel matrix" in capsys.readouterr().err
+    assert set(results(tmp_path).index.get_level_values("method")) == {"prior"}
+    assert len(json.loads((tmp_path / "run.json").read_text())["failures"]) == 2
+
+
+def test_shards_add_up_to_a_single_run(toy, tmp_path, capsys):
+    arguments, out = [*toy, "--methods=prior,br"], f"--out={tmp_path / 'shards'}"
+    assert main([*arguments, out, "--shard=0/3"]) == main([*arguments, out, "--shard=2/3"]) == 0
+    assert main([*arguments, out, "--nocompute"]) == 1
+    assert "results are missing" in capsys.readouterr().err
+    assert main([*arguments, out, "--shard=1/3"]) == main([*arguments, out, "--nocompute"]) == 0
+    main([*arguments, f"--out={tmp_path / 'whole'}"])
+    pd.testing.assert_frame_equal(results(tmp_path / "shards"), results(tmp_path / "whole"))
+
+
+def test_a_shards_failure_is_kept_until_its_work_is_done(toy, tmp_path, capsys, monkeypatch):
+    arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
+
+    def failures():
+        return json.loads((tmp_path / "run.json").read_text())["failures"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trials, "evaluate", lambda *arrays, **options: 1 / 0)
+        assert main([*arguments, "--shard=0/2"]) == 1
+    assert main([*arguments, "--shard=1/2"]) == 0
+    assert [failure["method"] for failure in failures()] == ["prior"]
+    assert main([*arguments, "--nocompute"]) == 1
+    assert "4 of 8 results are missing (last error: ZeroDivision" in capsys.readouterr().err
+    assert main([*arguments, "--shard=0/2"]) == 0
+    assert failures() == list(tmp_path.rglob("failure.json")) == []

@@ -1,0 +1,77 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import mlgcn
+from mlgcn.data import Schema
+from mlgcn.pipeline import engine
+from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.model import Names
+from mlgcn.pipeline.problems import Problem, Selection
+from mlgcn.pipeline.recipes import Recipe
+from mlgcn.runtime.resources import Resources
+
+NAMES = Names(Schema.numeric(5), list("wxyz"))
+
+
+def problem(x, y, rows, seed=0):
+    x.flags.writeable = y.flags.writeable = False
+    return Problem(jax.random.key(seed), seed, x, y, np.arange(*rows), NAMES)
+
+
+@pytest.mark.parametrize(("name", "batches"), [("br", [3, 1]), ("lp", [2, 1, 1])])
+def test_many_problems_of_several_sizes_equal_single_fits(make_problem, name, batches):
+    x, y = make_problem()
+    recipe = Recipe(mlgcn.METHODS[name](), Decision("tuned"))
+    problems = [problem(x, y, rows, rows[0]) for rows in [(0, 50), (3, 52), (10, 60), (1, 60)]]
+    fitted = list(engine.fit_many(recipe, problems, engine.find_shapes(recipe, problems)))
+    assert [len(batch.models) for batch in fitted] == batches
+    for batch in fitted:
+        queries = [Selection(x, np.arange(7 + 290 * i) % 60) for i in range(len(batch.models))]
+        answers, _ = engine.predict_many(batch, queries)
+        for number, model, rows, (scores, _) in zip(
+            batch.numbers, batch.models, queries, answers, strict=True
+        ):
+            alone = engine.fit_one(recipe, problems[number])
+            np.testing.assert_allclose(scores, alone.predict(x[rows.rows])[0], atol=1e-3)
+            np.testing.assert_allclose(model.thresholds, alone.thresholds, atol=1e-3)
+
+
+def test_one_diverged_fit_spoils_no_other_in_its_batch(make_problem):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Fragile(mlgcn.METHODS["prior"]):
+        def fit(self, key, data):
+            return super().fit(key, data)[0], mlgcn.FitInfo(diverged=data.mask.sum() == 20)
+
+    x, y = make_problem()
+    recipe, problems = Recipe(Fragile()), [problem(x, y, (0, n)) for n in (10, 20, 30)]
+    [batch] = engine.fit_many(recipe, problems, engine.find_shapes(recipe, problems))
+    np.testing.assert_allclose(batch.models[2].predict(x)[0][0], y[:30].mean(axis=0))
+    with pytest.raises(mlgcn.InputError, match="diverged"):
+        batch.models[1].predict(x)
+    # Two thirds of those 30 rows diverge too, so no threshold can be trusted.
+    with pytest.raises(mlgcn.InputError, match="diverged"):
+        engine.fit_one(Recipe(Fragile(), Decision("tuned")), problems[2])
+
+
+@pytest.mark.parametrize("name", ["gcn", "gcn_plus", "br", "mldt"])
+def test_predictions_that_are_sharded_by_rows_equal_one_devices(make_problem, name):
+    x, y = make_problem(c=5)
+    settings = {"epochs": 12, "hidden": 8} if name == "gcn" else {}
+    model = engine.fit_one(Recipe(mlgcn.METHODS[name](**settings)), problem(x, y, (0, 60)))
+    many = np.tile(x, (14, 1))  # Enough rows for every device, and a remainder.
+    sharded, _ = model.predict(many, Resources(least_rows_to_shard=100))
+    np.testing.assert_allclose(sharded, np.tile(model.predict(x)[0], (14, 1)), atol=1e-6)
+
+
+def test_a_fitted_model_takes_another_rule_but_cannot_tune_one(make_problem):
+    x, y = make_problem()
+    tuned = engine.fit_one(Recipe(mlgcn.METHODS["br"](), Decision("tuned")), problem(x, y, (0, 60)))
+    kept = tuned.with_decision(Decision("tuned", at_least_one=True))
+    np.testing.assert_array_equal(kept.thresholds, tuned.thresholds)
+    scores, labels = tuned.with_decision(Decision(0.55)).predict(x)
+    np.testing.assert_array_equal(labels, scores > 0.55)
+    with pytest.raises(mlgcn.InputError, match="tuned while fitting"):
+        tuned.with_decision(Decision()).with_decision(Decision("tuned"))
