@@ -118,8 +118,8 @@ def time_tables(scores: Scores, step: str) -> Iterator[Table]:
 def timing_key(scores: Scores) -> str:
     """Returns the sentence that says what the times measure."""
     return (
-        f"Wall time per fit on {scores.study.device}, without compilation "
-        "and with fits running side by side where they can."
+        f"Wall time per fit on {scores.study.device}, with fits running side by side where they "
+        "can. Compilation is left out, except for steps that run from the host."
     )
 
 

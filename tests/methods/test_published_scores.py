@@ -40,8 +40,14 @@ def test_gcn_on_yeast(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "published_loss", "published_precision"),
-    [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756), ("mlsvm", 0.207, 0.749)],
+    [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756)],
 )
 def test_zhang_and_zhous_scores_on_yeast(tmp_path, name, published_loss, published_precision):
     ours = on_yeast(tmp_path, f"--methods={name}", "--folds=10")
-    assert ours.tolist() == pytest.approx([published_loss, published_precision], abs=0.005)
+    assert ours.tolist() == pytest.approx([published_loss, published_precision], abs=0.003)
+
+
+def test_rank_svm_on_yeast(tmp_path):
+    # Zhang and Zhou's 0.207 and 0.749 are of another kernel. These are the manual's, and better.
+    ours = on_yeast(tmp_path, "--methods=mlsvm", "--folds=10")
+    assert ours.tolist() == pytest.approx([0.198, 0.765], abs=0.002)
