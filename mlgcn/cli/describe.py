@@ -1,26 +1,30 @@
 """`mlgcn describe`."""
 
 import argparse
+import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_output, read_dataset
+from mlgcn.cli.inputs import check_output, dataset_paths, read_dataset
 from mlgcn.data import Dataset
+from mlgcn.data.dataset import ColumnUse
 from mlgcn.runtime.console import one_line, print_table, working
 
 _RARE_POSITIVES = 10
 _RARE_SHARE = 0.01
 _LISTED = 10
+# In a wider file, neighbouring columns that became the same share a line.
+_MOST_COLUMNS = 200
 
 
 def run(options: argparse.Namespace) -> None:
-    """Prints a data set's statistics, and on request draws its graph."""
+    """Prints a data set's statistics and columns, and on request draws its graph."""
     if options.plot:
-        check_output(options.plot, [Path(options.file).expanduser()], [".png", ".pdf", ".svg"])
+        check_output(options.plot, dataset_paths(options), [".png", ".pdf", ".svg"])
     data = read_dataset(options)
     _print_statistics(data)
+    _print_columns(data.columns)
     if options.plot:
         from mlgcn.cli.drawing import draw_graph
 
@@ -33,7 +37,9 @@ def _print_statistics(data: Dataset) -> None:
     (n, d), c = data.x.shape, data.y.shape[1]
     positive, known = data.y == 1, ~np.isnan(data.y)
     labelled = known.any(axis=1)
-    positives, missing = positive.sum(axis=0), np.isnan(data.x).sum(axis=0)
+    positives = positive.sum(axis=0)
+    missing_by_column = data.missing_by_column()
+    missing = np.array(list(missing_by_column.values()))
     shares = positives / np.maximum(known.sum(axis=0), 1)
     rare = [
         j
@@ -50,8 +56,11 @@ def _print_statistics(data: Dataset) -> None:
         f"and {np.sum(labelled & ~known.all(axis=1)):,} partly labelled",
         "Rare labels": f"{len(rare):,} with under {_RARE_POSITIVES} positives or {_RARE_SHARE:.0%}"
         + _listing(data.label_names, positives, rare),
-        "Missing cells": f"{missing.sum():,}" + _listing(data.feature_names, missing, gappy),
+        "Missing cells": f"{missing.sum():,}" + _listing(list(missing_by_column), missing, gappy),
     }
+    if data.groups is not None:
+        sizes = np.bincount(data.groups)
+        facts["Groups"] = f"{len(sizes):,}, of {sizes.min():,} to {sizes.max():,} rows"
     print(one_line(f"{data.name}: {n:,} rows, {d:,} features, {c:,} labels"))
     for name, fact in facts.items():
         print(f"  {name + ':':<20}{one_line(fact)}")
@@ -65,8 +74,27 @@ def _print_statistics(data: Dataset) -> None:
     )
 
 
+def _print_columns(columns: Sequence[ColumnUse]) -> None:
+    if not columns:
+        return
+    if len(columns) > _MOST_COLUMNS:
+        runs = itertools.groupby(columns, key=lambda column: (column.role, column.detail))
+        columns = [_as_one(list(run)) for _, run in runs]
+    names = [one_line(column.name) for column in columns]
+    width = max(map(len, names))
+    print("\nColumns")
+    for name, (_, role, detail) in zip(names, columns, strict=True):
+        print(f"  {name:<{width}}  {role:<8}  {one_line(detail)}".rstrip())
+
+
+def _as_one(run: Sequence[ColumnUse]) -> ColumnUse:
+    if len(run) == 1:
+        return run[0]
+    return run[0]._replace(name=f"{run[0].name} to {run[-1].name} ({len(run):,})")
+
+
 def _listing(names: Sequence[str], counts: np.ndarray, chosen: Sequence[int]) -> str:
-    items = [f"{names[j]} ({counts[j]:,})" for j in chosen[:_LISTED]] + ["..."] * (
-        len(chosen) > _LISTED
-    )
+    items = [f"{names[j]} ({counts[j]:,})" for j in chosen[:_LISTED]]
+    if len(chosen) > _LISTED:
+        items.append("...")
     return f": {', '.join(items)}" if items else ""

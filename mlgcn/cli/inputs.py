@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlgcn.data import Dataset, load_dataset
+from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
 from mlgcn.errors import InputError
 from mlgcn.runtime.console import working
 
@@ -15,28 +15,21 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
     )
-    parser.add_argument(
-        "--labels", help="label columns: names, a glob, or a count (6: the first six; -6: the last)"
-    )
-    parser.add_argument("--tags", help="instead, one column of delimited tags")
-    parser.add_argument(
-        "--tag_delimiter", help="what separates tags, if not a comma, semicolon or bar"
-    )
-    parser.add_argument("--id", help="an identifier column, which is kept out of the features")
+    for name, help_text in DATA_FLAGS.items():
+        parser.add_argument(f"--{name}", help=help_text)
     parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
 
 
 def read_dataset(options: argparse.Namespace) -> Dataset:
     """Loads the data set that `fit` and `describe` are given."""
+    typed = {name: getattr(options, name) for name in DATA_FLAGS}
     with working(f"Reading {options.file}"):
-        return load_dataset(
-            options.file,
-            labels=options.labels,
-            tags=options.tags,
-            id=options.id,
-            data_dir=options.data_dir,
-            tag_delimiter=options.tag_delimiter,
-        )
+        return load_dataset(options.file, data_dir=options.data_dir, **typed)
+
+
+def dataset_paths(options: argparse.Namespace) -> list[Path]:
+    """Returns the files that `read_dataset` reads, which no output may replace."""
+    return [Path(name).expanduser() for name in (options.file, options.labels_file) if name]
 
 
 def check_output(path: Path, others: Sequence[Path], suffixes: Sequence[str]) -> None:

@@ -3,6 +3,15 @@
 from mlgcn.data.catalogue import CATALOGUE_NAMES
 from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.loading import load_dataset, load_rows
+from mlgcn.data.options import DATA_FLAGS
 from mlgcn.data.schema import Schema
 
-__all__ = ["CATALOGUE_NAMES", "Dataset", "Rows", "Schema", "load_dataset", "load_rows"]
+__all__ = [
+    "CATALOGUE_NAMES",
+    "DATA_FLAGS",
+    "Dataset",
+    "Rows",
+    "Schema",
+    "load_dataset",
+    "load_rows",
+]

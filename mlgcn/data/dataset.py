@@ -2,10 +2,25 @@
 
 import dataclasses
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 
 from mlgcn.data.schema import Schema
+
+
+class ColumnUse(NamedTuple):
+    """What a column of a file became.
+
+    Attributes:
+        name: The column's name.
+        role: "feature", "label", "tags", "id", "group" or "left out".
+        detail: The kind of a feature, or why the column was left out. It may be empty.
+    """
+
+    name: str
+    role: str
+    detail: str
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,6 +36,9 @@ class Dataset:
         ids: The n identifiers as written, if the file has any.
         row_numbers: [n], where each row is in its file, counted from 1.
         schema: How to read new rows as these were read.
+        groups: [n], each row's group, numbered from 0, if rows must stay together in a split.
+        named_group: Whether `group=` named the groups. If not, ids that repeat implied them.
+        columns: What each column of the file became.
     """
 
     name: str
@@ -31,6 +49,22 @@ class Dataset:
     ids: list[str] | None = dataclasses.field(repr=False)
     row_numbers: np.ndarray = dataclasses.field(repr=False)
     schema: Schema = dataclasses.field(repr=False)
+    groups: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    named_group: bool = dataclasses.field(default=False, repr=False)
+    columns: tuple[ColumnUse, ...] = dataclasses.field(default=(), repr=False)
+
+    @property
+    def missing_cells(self) -> int:
+        """How many feature cells the file leaves missing, however many columns encode each."""
+        return sum(self.missing_by_column().values())
+
+    def missing_by_column(self) -> dict[str, int]:
+        """Returns the number of missing cells in each of the file's feature columns."""
+        missing, counts, start = np.isnan(self.x).sum(axis=0), {}, 0
+        for feature in self.schema.features:
+            counts[feature.name] = int(missing[start])
+            start += len(feature.encoded_names)
+        return counts
 
     def sha256(self) -> str:
         """Returns a hash of the shapes and values of `x` and `y`."""
@@ -49,9 +83,11 @@ class Rows:
         ids: The m identifiers as written, if the file has any.
         id_column: The name of the column that they came from.
         row_numbers: [m], where each row is in its file, counted from 1.
+        missing_cells: How many feature cells the file leaves missing.
     """
 
     x: np.ndarray
     ids: list[str] | None
     id_column: str | None
     row_numbers: np.ndarray
+    missing_cells: int = 0

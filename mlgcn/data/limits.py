@@ -1,5 +1,9 @@
 """The largest input that is read. Readers check sizes before they allocate."""
 
+import contextlib
+import re
+from collections.abc import Iterator
+
 from mlgcn.errors import InputError
 from mlgcn.runtime.memory import require_memory
 
@@ -12,6 +16,12 @@ MAX_CATEGORIES = 1_000
 _COPIES_OF_A_FILE = 4
 # Each cell is a float64 in the table as read, and again in `x`.
 _BYTES_PER_CELL = 16
+# How zlib, expat, Arrow, threads and the loader of libraries fail when memory is refused to them.
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|cannot allocate memory|bad_alloc|alloc of size \d+ failed|error -4 while"
+    r"|failed to map segment|start new thread|failed to launch worker thread",
+    re.IGNORECASE,
+)
 
 
 def check_bytes(path: str, size: int) -> None:
@@ -31,3 +41,29 @@ def check_shape(path: str, rows: int, columns: int) -> None:
     require_memory(_BYTES_PER_CELL * rows * columns, what, advice)
     if columns > MAX_COLUMNS:
         raise InputError(f"{what} is over the limit of {MAX_COLUMNS:,} columns; {advice}")
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Returns whether an error, or one that led to it, came of a lack of memory."""
+    if error is None or isinstance(error, InputError):
+        return False
+    is_cause = isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))
+    return bool(is_cause) or is_out_of_memory(error.__cause__ or error.__context__)
+
+
+def no_memory(path: str) -> InputError:
+    """Returns the error for a file that was being read when memory ran out."""
+    return InputError(
+        f"{path}: there is not enough memory to read it; use fewer rows, or allow more memory"
+    )
+
+
+@contextlib.contextmanager
+def enough_memory(path: str) -> Iterator[None]:
+    """Turns a lack of memory, however a library reports it, into one line."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise no_memory(path) from error
+        raise

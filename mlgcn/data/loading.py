@@ -3,10 +3,19 @@
 import os
 from pathlib import Path
 
+from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.inference import to_dataset, to_rows
-from mlgcn.data.inference.labels import LabelChoice
+from mlgcn.data.options import (
+    KindChoice,
+    LabelChoice,
+    Names,
+    Options,
+    UnknownValues,
+    items,
+    spelled,
+)
 from mlgcn.data.readers import read_table
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
@@ -21,6 +30,11 @@ def load_dataset(
     id: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     tag_delimiter: str | None = None,
+    ignore: Names | None = None,
+    group: str | None = None,
+    kinds: KindChoice | None = None,
+    labels_file: str | os.PathLike[str] | None = None,
+    unknown: UnknownValues | None = None,
 ) -> Dataset:
     """Loads a data set of the catalogue, or a file.
 
@@ -33,29 +47,64 @@ def load_dataset(
         data_dir: Where to look for a catalogue file before downloading it. The default is the
             environment variable MLGCN_DATA.
         tag_delimiter: What separates tags, if not a comma, a semicolon or a bar.
+        ignore: Columns to leave out: names or globs, in a list or between commas.
+        group: A column, such as the patient, that gives `groups` and is no feature.
+        kinds: What columns hold, in place of a guess: `{"zip": "category"}` or "zip:category".
+            A kind is "number", "category" or "list", and a name may be a glob.
+        labels_file: A second file that holds the labels or tags, joined on the id.
+        unknown: Label values that mean unknown, such as -1, in a list or between commas.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
     """
+    options = Options(
+        labels=labels,
+        tags=tags,
+        tag_delimiter=tag_delimiter,
+        id=id,
+        ignore=ignore,
+        group=group,
+        kinds=kinds,
+        labels_file=labels_file,
+        unknown=unknown,
+    )
     if isinstance(source, str) and in_catalogue(source):
-        if any(option is not None for option in (labels, tags, id)):
+        given = [name for name, value in vars(options).items() if value is not None]
+        if refused := [spelled(name) for name in given if name != "tag_delimiter"]:
             raise InputError(
-                f"{source} comes with its labels; labels=, tags= and id= (--labels, --tags, --id) "
-                "are for files"
+                f"{source} comes with its labels and features; options such as {refused[0]} are "
+                "for files"
             )
         folder = data_dir or os.environ.get("MLGCN_DATA")
-        return load_benchmark(source, Path(folder).expanduser() if folder else None)
+        with limits.enough_memory(source):
+            return load_benchmark(source, Path(folder).expanduser() if folder else None)
 
     path = Path(source).expanduser()
     if isinstance(source, str) and source == path.stem and not path.is_file():
         raise unknown_name("data set", source, CATALOGUE_NAMES)
     if labels is not None and tags is not None:
-        raise InputError(f"{path}: give labels= (--labels) or tags= (--tags), not both")
-    file = Source(path, id_column=id, expected_names=frozenset(filter(None, [tags, id])))
-    table = read_table(file)
-    return to_dataset(
-        file.stem, table, labels=labels, tags=tags, id=id, tag_delimiter=tag_delimiter
-    )
+        raise InputError(f"{path}: give {spelled('labels')} or {spelled('tags')}, not both")
+    return _load_file(path, options)
+
+
+def _load_file(path: Path, options: Options) -> Dataset:
+    def source(path: Path, *names: str | None) -> Source:
+        return Source(
+            path,
+            id_column=options.id,
+            expected_names=frozenset(filter(None, [options.id, *names])),
+            label_variable=options.labels if isinstance(options.labels, str) else None,
+            ignored_variables=frozenset(items(options.ignore)),
+        )
+
+    if options.labels_file is None:
+        files = [source(path, options.group, options.tags)]
+    else:
+        labels_path = Path(options.labels_file).expanduser()
+        files = [source(path, options.group), source(labels_path, options.tags)]
+    with limits.enough_memory(files[0].name):
+        table, *label_tables = map(read_table, files)
+        return to_dataset(files[0].stem, table, options, *label_tables)
 
 
 def load_rows(path: str | os.PathLike[str], schema: Schema, *, id: str | None = None) -> Rows:
@@ -78,4 +127,5 @@ def load_rows(path: str | os.PathLike[str], schema: Schema, *, id: str | None = 
         expected_names=frozenset(feature.name for feature in schema.features),
         expected_width=len(schema.features),
     )
-    return to_rows(read_table(file), schema, id)
+    with limits.enough_memory(file.name):
+        return to_rows(read_table(file), schema, id)

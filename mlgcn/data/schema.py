@@ -4,7 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+from mlgcn.data.spelling import listing, quote
 from mlgcn.errors import InputError
+
+_MALFORMED = "the saved description of the columns is malformed"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,22 +17,37 @@ class Feature:
     Attributes:
         name: The column's name.
         kind: What its cells hold.
-        categories: The values of a "category" column, in the order of their encoding.
+        categories: The values of a "category" column, or the items of a "list" column, in the
+            order of their encoding.
+        unit: What is written beside each cell of a "number" column, such as "kg".
+        delimiter: What separates the items of a "list", if it is none of the usual marks.
     """
 
     name: str
-    kind: Literal["number", "yes_no", "category"] = "number"
+    kind: Literal["number", "yes_no", "category", "list"] = "number"
     categories: tuple[str, ...] = ()
+    unit: str = ""
+    delimiter: str | None = None
 
     @property
     def indicated(self) -> tuple[str, ...]:
         """The categories with a 0/1 column of their own. Of two, the second says it all."""
-        return self.categories[1:] if len(self.categories) == 2 else self.categories
+        is_pair = self.kind == "category" and len(self.categories) == 2
+        return self.categories[1:] if is_pair else self.categories
 
     @property
     def encoded_names(self) -> list[str]:
         """The names of its columns in `x`."""
         return [f"{self.name}={category}" for category in self.indicated] or [self.name]
+
+    @property
+    def description(self) -> str:
+        """Its kind, in words."""
+        if self.categories:
+            return f"{self.kind} of {len(self.categories):,}: {listing(self.categories, most=4)}"
+        if self.unit:
+            return f"number, in {quote(self.unit)}"
+        return "yes or no" if self.kind == "yes_no" else "number"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +60,7 @@ class Schema:
         id_column: The column of identifiers, if there was one.
         label_columns: The label columns, or the one column of tags.
         decimal_mark: "." or ",", if the file showed one. It settles a new row's `1.250`.
+        unused_columns: Its other columns, which new rows may have or lack.
     """
 
     features: tuple[Feature, ...]
@@ -49,6 +68,7 @@ class Schema:
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
     decimal_mark: str | None = None
+    unused_columns: tuple[str, ...] = ()
 
     @classmethod
     def numeric(cls, names: Sequence[str] | int) -> Self:
@@ -64,39 +84,73 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """Returns the schema as plain values. Saved models hold this, so it must stay readable."""
-        return {
-            "features": [feature.name for feature in self.features],
+        categorical = [feature for feature in self.features if feature.kind == "category"]
+        saved = {
+            "features": list(map(_feature_to_json, self.features)),
             "yes_no": [feature.name for feature in self.features if feature.kind == "yes_no"],
-            "categories": {f.name: list(f.categories) for f in self.features if f.categories},
+            "categories": {feature.name: list(feature.categories) for feature in categorical},
             "named": self.named,
             "id_column": self.id_column,
             "label_columns": list(self.label_columns),
             "decimal_mark": self.decimal_mark,
         }
+        if self.unused_columns:
+            saved["unused_columns"] = list(self.unused_columns)
+        return saved
 
     @classmethod
     def from_json(cls, saved: object) -> Self:
         """Returns the schema that `to_json` wrote, or raises `InputError` if it is malformed."""
         match saved:
             case {
-                "features": list(names),
+                "features": [_, *_] as entries,
                 "yes_no": list(yes_no),
                 "categories": dict(categories),
                 "named": bool(named),
                 "id_column": (str() | None) as id_column,
                 "label_columns": list(label_columns),
                 **optional,
-            } if (
-                all(map(_is_strings, [names, yes_no, label_columns, *categories.values()]))
-                and all([names, *categories.values()])
-                and {*yes_no, *categories} <= set(names)
-                and (mark := optional.get("decimal_mark")) in (None, ".", ",")
-            ):
-                special = {name: Feature(name, "yes_no") for name in yes_no}
-                special |= {n: Feature(n, "category", tuple(c)) for n, c in categories.items()}
-                features = tuple(special.get(name, Feature(name)) for name in names)
-                return cls(features, named, id_column, tuple(label_columns), mark)
-        raise InputError("the saved description of the columns is malformed")
+            }:
+                mark = optional.get("decimal_mark")
+                unused: Any = optional.get("unused_columns", [])
+                names = {entry for entry in entries if isinstance(entry, str)}
+                if (
+                    all(map(_is_strings, [yes_no, label_columns, unused, *categories.values()]))
+                    and all(categories.values())
+                    and {*yes_no, *categories} <= names
+                    and mark in (None, ".", ",")
+                ):
+                    special = {name: Feature(name, "yes_no") for name in yes_no}
+                    special |= {n: Feature(n, "category", tuple(c)) for n, c in categories.items()}
+                    features = tuple(_feature_from_json(entry, special) for entry in entries)
+                    return cls(
+                        features, named, id_column, tuple(label_columns), mark, tuple(unused)
+                    )
+        raise InputError(_MALFORMED)
+
+
+def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
+    # A release that knows no lists or units refuses a record, where it would misread a name.
+    if feature.kind == "list":
+        items = list(feature.categories)
+        return {"name": feature.name, "items": items, "delimiter": feature.delimiter}
+    return {"name": feature.name, "unit": feature.unit} if feature.unit else feature.name
+
+
+def _feature_from_json(entry: object, special: dict[str, Feature]) -> Feature:
+    match entry:
+        case str(name):
+            return special.get(name, Feature(name))
+        case {"name": str(name), "unit": str(unit), **rest} if not rest:
+            return Feature(name, unit=unit)
+        case {
+            "name": str(name),
+            "items": [_, *_] as items,
+            "delimiter": (str() | None) as delimiter,
+            **rest,
+        } if _is_strings(items) and not rest:
+            return Feature(name, "list", tuple(items), delimiter=delimiter)
+    raise InputError(_MALFORMED)
 
 
 def _is_strings(value: object) -> bool:

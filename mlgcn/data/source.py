@@ -26,12 +26,16 @@ class Source:
         id_column: A column whose cells must be kept as written.
         expected_names: Names that mark a row as the header, even if they look like numbers.
         expected_width: The number of features, which tells which way round a lone matrix is.
+        label_variable: What the user calls the labels, which may be the name of a matrix.
+        ignored_variables: Names that the user leaves out, which may be those of matrices.
     """
 
     path: Path
     id_column: str | None = None
     expected_names: frozenset[str] = frozenset()
     expected_width: int | None = None
+    label_variable: str | None = None
+    ignored_variables: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
@@ -92,6 +96,8 @@ class Source:
 
     def unreadable(self, cause: Exception) -> InputError:
         """Returns the error for a file that a library could not parse."""
+        if limits.is_out_of_memory(cause):
+            return limits.no_memory(self.name)
         detail = "".join(filter(str.isprintable, " ".join(str(cause).split())))[:200]
         return self.error(
             f"is damaged, cut short or not a {self.suffix or 'text'} file "

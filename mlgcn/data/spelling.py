@@ -3,9 +3,11 @@
 import unicodedata
 from collections.abc import Sequence
 
+# What a spreadsheet shows, and saves, for a formula that failed.
+ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 # Among categories and tags only these mean "missing": "NA" may be a region, "none" a choice.
-BLANKS = ("", "?")
-MISSING = (*BLANKS, "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+BLANKS = ("", "?", *ERRORS)
+MISSING = (*map(str.lower, BLANKS), "na", "n/a", "<na>", "nan", "null", "none")
 DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
 # Among words a dash may be a category, as in "+" and "-".
 NO_NUMBER = (*MISSING, *DASHES)

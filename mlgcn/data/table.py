@@ -3,11 +3,12 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from mlgcn.data.options import spelled
 from mlgcn.data.spelling import fold, listing, quote
 from mlgcn.errors import InputError
 
@@ -29,6 +30,10 @@ class Words(NamedTuple):
         """Returns each row's value, [n, ...], given the value of each distinct text."""
         return np.asarray(values)[self.codes]
 
+    def counts(self) -> np.ndarray:
+        """Returns how many rows hold each distinct text."""
+        return np.bincount(self.map(np.arange(len(self.distinct))), minlength=len(self.distinct))
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class NumberColumn:
@@ -43,6 +48,14 @@ class NumberColumn:
         texts = ["" if v != v else repr(float(v)).removesuffix(".0") for v in distinct.tolist()]
         return Words(texts, codes.astype(np.min_scalar_type(len(texts))))
 
+    def take(self, rows: np.ndarray) -> Self:
+        return dataclasses.replace(self, values=self.values[rows])
+
+    def equals(self, other: "Column") -> bool:
+        return isinstance(other, NumberColumn) and np.array_equal(
+            self.values, other.values, equal_nan=True
+        )
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CategoryColumn:
@@ -55,6 +68,12 @@ class CategoryColumn:
     @property
     def words(self) -> Words:
         return Words((*self.categories, ""), self.codes)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return dataclasses.replace(self, codes=self.codes[rows])
+
+    def equals(self, other: "Column") -> bool:
+        return isinstance(other, CategoryColumn) and np.array_equal(self.codes, other.codes)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -85,6 +104,12 @@ class TextColumn:
         encoded = self.cells.dictionary_encode()
         return Words(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
 
+    def take(self, rows: np.ndarray) -> Self:
+        return dataclasses.replace(self, cells=self.cells.take(rows))
+
+    def equals(self, other: "Column") -> bool:
+        return isinstance(other, TextColumn) and self.cells.equals(other.cells)
+
 
 Column = NumberColumn | CategoryColumn | TextColumn
 
@@ -102,6 +127,10 @@ class Table:
         open_ended: Whether columns that the file never mentions are zero, as in sparse text.
         separator: What separates the cells, in delimited text. It hints at the decimal mark.
         declared_ids: The columns that the file itself marks as naming its rows.
+        label_fault: What is wrong with the file's marking of its labels, should it be needed.
+        faults: Why some columns cannot be read, by name. They must be left out.
+        skipped: What the parts of the file that gave no column hold, by name.
+        blocks: The columns that one part of the file, such as a matrix, gave, by its name.
     """
 
     path: str
@@ -112,12 +141,19 @@ class Table:
     open_ended: bool = False
     separator: str | None = None
     declared_ids: tuple[str, ...] = ()
+    label_fault: str | None = None
+    faults: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    blocks: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not len(self.row_numbers):
             raise self.error("holds no rows of data")
         if repeated := [name for name, n in collections.Counter(self.names).items() if n > 1]:
             raise self.error(f"more than one column is named {listing(repeated)}; rename them")
+
+    def __getitem__(self, name: str) -> Column:
+        return self._by_name[name]
 
     @property
     def names(self) -> list[str]:
@@ -134,11 +170,27 @@ class Table:
     def require(self, name: str, option: str) -> Column:
         """Returns the column that the user named in `option`, such as "tags"."""
         if (column := self.find(name)) is None:
-            raise self.error(
-                f"has no column {quote(name)} for {option}= (--{option}); "
-                f"its columns are {listing(self.names, most=12)}"
-            )
+            raise self.no_column(name, option)
         return column
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Returns the table of the rows at those positions."""
+        columns = [column.take(rows) for column in self.columns]
+        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def check_columns(self, unused: Collection[str], advice: str = "") -> None:
+        """Refuses a column that cannot be read, unless it is `unused`."""
+        if faults := [fault for name, fault in self.faults.items() if name not in unused]:
+            raise self.error(faults[0] + advice)
+
+    def no_column(self, name: str, option: str) -> InputError:
+        """Returns the error for a name, given in `option`, that is no column's."""
+        problem = f"has no column {quote(name)} for {spelled(option)}"
+        if name in self.skipped:
+            return self.error(f"{problem}; that is {self.skipped[name]}")
+        if name in self.blocks:
+            return self.error(f"{problem}; that is several columns, as {spelled('labels')} takes")
+        return self.error(f"{problem}; its columns are {listing(self.names, most=12)}")
 
     def error(self, problem: str) -> InputError:
         """Returns the error for a problem with the whole file."""

@@ -1,9 +1,15 @@
+import csv
+import io
+import types
 import warnings
 
+import numpy as np
 import pytest
 
 from mlgcn.data import load_dataset
 from mlgcn.errors import InputError, Notice
+
+TREES = ("fern", "oak", "pine")
 
 
 @pytest.fixture(autouse=True)
@@ -37,3 +43,24 @@ def refusal():
         return line
 
     return message
+
+
+@pytest.fixture
+def plots():
+    """Returns 40 rows of two features, and which of fern, oak and pine each has: at least one."""
+    rng = np.random.RandomState(0)
+    y = np.array([[(code >> j) & 1 for j in range(3)] for code in rng.randint(1, 8, 40)])
+    names = [[name for name, has in zip(TREES, row, strict=True) if has] for row in y]
+    return types.SimpleNamespace(x=rng.uniform(size=(40, 2)).round(2), y=y, tags=names)
+
+
+@pytest.fixture
+def write_columns(write):
+    """Returns a function that saves columns, given by name, as CSV."""
+
+    def save(file="data.csv", **columns):
+        text = io.StringIO()
+        csv.writer(text).writerows([columns, *zip(*columns.values(), strict=True)])
+        return write(text.getvalue(), file)
+
+    return save

@@ -13,6 +13,7 @@ from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.inference import to_dataset
 from mlgcn.data.inference.labels import select_labels
+from mlgcn.data.options import Options
 from mlgcn.data.readers import read_table
 from mlgcn.data.source import Source
 from mlgcn.data.table import NumberColumn, Table, number_columns
@@ -185,12 +186,13 @@ def _load_yeast() -> Dataset:
     packed = resources.files("mlgcn.data.bundled").joinpath("yeast.csv.gz").read_bytes()
     header, *rows = gzip.decompress(packed).decode().splitlines()
     columns = number_columns(header.split(","), np.loadtxt(rows, delimiter=","))
-    return to_dataset("yeast", Table("yeast", columns, np.arange(len(rows)) + 1), labels=-14)
+    table = Table("yeast", columns, np.arange(len(rows)) + 1)
+    return to_dataset("yeast", table, Options(labels=-14))
 
 
 def _load_part(name: str, benchmark: Benchmark, path: Path) -> Dataset:
     table = read_table(Source(path))
-    labels = select_labels(table, benchmark.labels, identifiers=[])
+    labels = select_labels(table, benchmark.labels)
     columns = [
         NumberColumn(column.name, column.values > 0.0)
         if benchmark.abundances and column in labels and isinstance(column, NumberColumn)
@@ -199,6 +201,5 @@ def _load_part(name: str, benchmark: Benchmark, path: Path) -> Dataset:
     ]
     # The catalogue's word on the labels replaces the file's: medical has a stale -C.
     label_names = tuple(column.name for column in labels)
-    return to_dataset(
-        name, Table(table.path, columns, np.arange(len(table.row_numbers)) + 1, label_names)
-    )
+    row_numbers = np.arange(len(table.row_numbers)) + 1
+    return to_dataset(name, Table(table.path, columns, row_numbers, label_names), Options())

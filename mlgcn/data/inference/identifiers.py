@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import fold
+from mlgcn.data.spelling import BLANKS, as_number, fold
 from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
 
-# What a first column with no heading is called.
-UNNAMED_INDEX = "index"
+# What a first column with no heading is called, and what the names of any others start with.
+UNNAMED_INDEX, UNNAMED_COLUMN = "index", "column"
 
 _ID_NAMES = ("id", "identifier", "uuid", "guid")
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
@@ -17,6 +17,9 @@ _ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
 # In fewer rows a true feature may count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 20
+_LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
+# With fewer values, a column called `shop_id` is as likely to describe a row as to name it.
+_MANY_NUMBERS, _MANY_WORDS = 10, 21
 
 
 def is_id_name(name: str) -> bool:
@@ -26,7 +29,8 @@ def is_id_name(name: str) -> bool:
 
 def find_identifiers(table: Table) -> list[Column]:
     """Returns the columns that are identifiers although they may hold numbers, best first."""
-    columns = [column for column in table.columns if column.name not in table.declared_labels]
+    labels = set(table.declared_labels)
+    columns = [column for column in table.columns if column.name not in labels]
     found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
     found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
     found += [c for c in columns if c.name in table.declared_ids]
@@ -34,6 +38,17 @@ def find_identifiers(table: Table) -> list[Column]:
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
     found += [c for c in columns[:1] if table.named and _is_counter(c)]
     return list(dict.fromkeys(found))
+
+
+def find_codes(table: Table) -> list[Column]:
+    """Returns the columns that are identifiers although rows may share them, as a patient's is."""
+    labels = set(table.declared_labels)
+    return [c for c in table.columns if table.named and c.name not in labels and _is_code(c)]
+
+
+def may_be_code(column: Column) -> bool:
+    """Returns whether the name, or leading zeros, cast doubt on a column of numbers."""
+    return (is_id_name(column.name) or _has_serials(column)) and not _is_measurement(column)
 
 
 def is_unique(column: Column) -> bool:
@@ -53,6 +68,16 @@ def _is_measurement(column: Column) -> bool:
     words = set(column.words.distinct) - {""}
     is_indicator = words <= {"0", "1"} and len(column.words.codes) > 2
     return is_indicator or any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", word) for word in words)
+
+
+def _is_code(column: Column) -> bool:
+    if not is_id_name(column.name):
+        sample = column.sample if isinstance(column, TextColumn) else []
+        return any(map(_LONG_SERIAL.fullmatch, sample)) and all(map(str.isdigit, sample))
+    words = set(column.words.distinct) - set(BLANKS)
+    are_numbers = all(as_number(word) is not None for word in words)
+    are_many = len(words) >= (_MANY_NUMBERS if are_numbers else _MANY_WORDS)
+    return (are_many or _has_serials(column)) and not _is_measurement(column)
 
 
 def _has_serials(column: Column) -> bool:

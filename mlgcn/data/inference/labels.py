@@ -1,24 +1,37 @@
 """Labels kept as one column each: which columns they are, and what their cells mean."""
 
-import fnmatch
 import itertools
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from mlgcn.data.inference.selection import select
+from mlgcn.data.options import LabelChoice, UnknownValues, items, spelled
 from mlgcn.data.spelling import MISSING, TRUTH_VALUES, as_number, counted, fold, quote
 from mlgcn.data.table import Column, Table
 from mlgcn.errors import InputError, notify
 
-LabelChoice = Sequence[str] | str | int
-
 _NOT_A_LABEL = np.inf
 
 
+class Unknowns:
+    """The cells that the user says mean unknown, in any case, and -1.0 for -1."""
+
+    def __init__(self, values: UnknownValues | None = None) -> None:
+        self._words = set(map(fold, items(values)))
+        self._numbers = set(map(as_number, self._words)) - {None}
+
+    def __contains__(self, cell: str) -> bool:
+        return bool(self._words) and (fold(cell) in self._words or as_number(cell) in self._numbers)
+
+
 def select_labels(
-    table: Table, choice: LabelChoice | None, identifiers: Sequence[Column]
+    table: Table,
+    choice: LabelChoice | None,
+    passed_over: Collection[str] = (),
+    has_features: bool = True,
 ) -> list[Column]:
     """Returns the label columns: those of `choice`, or else those that the file declares.
 
@@ -26,32 +39,32 @@ def select_labels(
         table: The file.
         choice: Names and globs, in a list or between commas; or a count of the first columns,
             negative for the last ones.
-        identifiers: Columns that a count or a glob passes over.
+        passed_over: Columns that are labels only if `choice` gives their very names.
+        has_features: Whether a count must leave a column for the features.
     """
-    candidates = [column for column in table.columns if column not in identifiers]
+    candidates = [column for column in table.columns if column.name not in passed_over]
     if choice is None:
-        if not table.declared_labels:
-            raise _ask_for_labels(table, candidates)
+        if table.label_fault:
+            raise InputError(f"{table.label_fault}; correct it, or give {spelled('labels')}")
         declared = set(table.declared_labels)
-        return [column for column in table.columns if column.name in declared]
-    if isinstance(choice, numbers.Integral | int):
-        return _by_count(table, candidates, int(choice))
-    if isinstance(choice, str):
-        if re.fullmatch(r"\s*[+-]?\d{1,9}\s*", choice):
-            return _by_count(table, candidates, int(choice))
-        choice = [choice] if table.find(choice) else choice.split(",")
-    if not isinstance(choice, Iterable):
-        raise table.error(f"labels= (--labels) takes names, a glob or a count, not {choice!r}")
-    patterns = [pattern for item in choice if (pattern := str(item).strip())]
-    if not patterns:
+        columns = [column for column in candidates if column.name in declared]
+    elif isinstance(choice, numbers.Integral | int) or (
+        isinstance(choice, str) and re.fullmatch(r"\s*[+-]?\d{1,9}\s*", choice)
+    ):
+        columns = _by_count(table, candidates, int(choice), has_features)
+    elif isinstance(choice, Iterable):
+        names = select([table], choice, "labels", [column.name for column in candidates])
+        columns = [table.require(name, "labels") for name in names]
+    else:
+        raise table.error(f"{spelled('labels')} takes names, a glob or a count, not {choice!r}")
+    if not columns:
         raise _ask_for_labels(table, candidates)
-    matches = (_by_pattern(table, candidates, pattern) for pattern in patterns)
-    return list(dict.fromkeys(itertools.chain.from_iterable(matches)))
+    return columns
 
 
-def read_labels(table: Table, columns: Sequence[Column]) -> np.ndarray:
+def read_labels(table: Table, columns: Sequence[Column], unknowns: Unknowns) -> np.ndarray:
     """Returns the labels [n, c] as 0, 1, or NaN where unknown."""
-    y = np.stack([_label_values(column) for column in columns], axis=1)
+    y = np.stack([_label_values(column, unknowns) for column in columns], axis=1)
 
     def refuse(wrong: np.ndarray, problem: str) -> None:
         if wrong.any():
@@ -60,11 +73,16 @@ def read_labels(table: Table, columns: Sequence[Column]) -> np.ndarray:
 
     refuse(
         y == _NOT_A_LABEL,
-        "is not a label value (0/1, -1/+1, true/false, yes/no, or blank for unknown); "
-        "correct it, choose other labels= (--labels), or read names with tags= (--tags)",
+        "is not a label value (0/1, -1/+1, true/false, yes/no, or blank for unknown); correct it, "
+        f"choose other {spelled('labels')}, read names with {spelled('tags')}, or if it means "
+        f"unknown, say so with {spelled('unknown')}",
     )
     if (y == 0).any():
-        refuse(y == -1, "may mean no or unknown, as the labels also hold 0; write 0 or a blank")
+        refuse(
+            y == -1,
+            "may mean no or unknown, as the labels also hold 0; name the one of them that means "
+            f"unknown with {spelled('unknown')}, or write 0 for every no",
+        )
     y[y == -1] = 0
     unknown = np.isnan(y)
     if (y == 1).any() and not (y == 0).any():
@@ -75,8 +93,9 @@ def read_labels(table: Table, columns: Sequence[Column]) -> np.ndarray:
     return y
 
 
-def _label_values(column: Column) -> np.ndarray:
-    return column.words.map(np.array(list(map(_label_value, column.words.distinct)), np.float32))
+def _label_values(column: Column, unknowns: Unknowns) -> np.ndarray:
+    values = [np.nan if word in unknowns else _label_value(word) for word in column.words.distinct]
+    return column.words.map(np.array(values, np.float32))
 
 
 def _label_value(word: str) -> float:
@@ -86,23 +105,15 @@ def _label_value(word: str) -> float:
     return value if value is not None and value in (-1, 0, 1) else _NOT_A_LABEL
 
 
-def _by_count(table: Table, candidates: list[Column], count: int) -> list[Column]:
-    if not 0 < abs(count) < len(candidates):
+def _by_count(
+    table: Table, candidates: list[Column], count: int, has_features: bool
+) -> list[Column]:
+    if not 0 < abs(count) <= len(candidates) - int(has_features):
         raise table.error(
-            f"labels= (--labels) is {count}, but its {counted(len(candidates), 'column')} must "
+            f"{spelled('labels')} is {count}, but its {counted(len(candidates), 'column')} must "
             "give at least one label and one feature"
         )
     return candidates[:count] if count > 0 else candidates[count:]
-
-
-def _by_pattern(table: Table, candidates: list[Column], pattern: str) -> list[Column]:
-    if column := table.find(pattern):
-        return [column]
-    return (
-        [c for c in candidates if fnmatch.fnmatchcase(c.name, pattern)]
-        or [c for c in candidates if fnmatch.fnmatchcase(fold(c.name), fold(pattern))]
-        or [table.require(pattern, "labels")]
-    )
 
 
 def _ask_for_labels(table: Table, candidates: list[Column]) -> InputError:
@@ -115,9 +126,9 @@ def _ask_for_labels(table: Table, candidates: list[Column]) -> InputError:
         if 0 < len(binary) < len(candidates):
             hints.append(f"labels={sign * len(binary)}")
     return table.error(
-        "nothing marks the labels; give labels= (--labels) as column names, a glob or a count "
-        "(6: the first six columns, -6: the last six), or tags= (--tags) for one column of tags"
-        + (f"; perhaps {' or '.join(hints)}" if hints else "")
+        f"nothing marks the labels; give {spelled('labels')} as column names, a glob or a count "
+        f"(6: the first six columns, -6: the last six), {spelled('tags')} for one column of tags, "
+        f"or {spelled('labels_file')}" + (f"; perhaps {' or '.join(hints)}" if hints else "")
     )
 
 

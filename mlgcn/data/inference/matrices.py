@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from mlgcn.data import limits
+from mlgcn.data.options import spelled
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import listing, quote
 from mlgcn.data.table import Table, number_columns
@@ -20,21 +21,26 @@ _PARTS = ("train{}", "{}train", "{}tr", "val{}", "{}val", "test{}", "{}test", "{
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-def to_table(source: Source, shapes: Shapes, load: Callable[[str], np.ndarray]) -> Table:
-    """Returns the table of the arrays that have the usual names. Rows are numbered from 1.
+def to_table(
+    source: Source, shapes: Shapes, load: Callable[[str], np.ndarray], others: Mapping[str, str]
+) -> Table:
+    """Returns the table of a file's features and labels. Rows are numbered from 1.
 
     Args:
         source: The file.
         shapes: The shape of each array in it, by name.
         load: Reads one array. It is called only once the sizes are known to fit.
+        others: What each variable that is no array of numbers holds, by name.
     """
-    pairs = _find_pairs(shapes, _WHOLE) or _find_pairs(shapes, _PARTS)
-    if not pairs and len(shapes) == 1:
-        pairs = [(next(iter(shapes)), None)]
-    if not pairs:
+    if not (pairs := _choose_pairs(source, shapes)):
+        odd = "".join(f"; {quote(name)} is {kind}" for name, kind in list(others.items())[:3])
+        advice = f"name that of the labels with {spelled('labels')}"
+        if source.label_variable in shapes:
+            advice = f"leave out all but the features and labels with {spelled('ignore')}"
         raise source.error(
-            f"has no features named {listing(_FEATURE_NAMES)}, whole or as train and test "
-            f"parts; its variables are {listing(list(shapes)) or 'none'}"
+            f"has no matrix of features named {listing(_FEATURE_NAMES)}, whole or as train and "
+            f"test parts; its variables are {listing(list(shapes)) or 'none'}{odd}"
+            + (f"; {advice}" if len(shapes) > 1 and not source.expected_width else "")
         )
     used = [name for pair in pairs for name in pair if name]
     for name in used:
@@ -51,13 +57,40 @@ def to_table(source: Source, shapes: Shapes, load: Callable[[str], np.ndarray]) 
     limits.check_shape(source.name, sum(len(x) for x, _ in parts), width + count)
     x = _join([x for x, _ in parts])
     y = _join([np.full((len(x), count), np.nan) if y is None else y for x, y in parts])
-    if skipped := [name for name in shapes if name not in used]:
-        notify(f"{source.name}: read {listing(used)}, and skipped {listing(skipped)}")
+    skipped = dict.fromkeys([name for name in shapes if name not in used], "another array")
+    skipped |= others
+    if unexpected := [name for name in skipped if name not in source.ignored_variables]:
+        notify(f"{source.name}: read {listing(used)}, and skipped {listing(unexpected)}")
 
     labels = [f"label{j}" for j in range(count)]
     columns = number_columns([f"x{j}" for j in range(width)], x)
     columns += number_columns(labels, y)
-    return Table(source.name, columns, np.arange(len(x)) + 1, tuple(labels), named=False)
+    blocks = {name: labels for _, name in pairs if name}
+    rows = np.arange(len(x)) + 1
+    return Table(
+        source.name, columns, rows, tuple(labels), named=False, skipped=skipped, blocks=blocks
+    )
+
+
+def _choose_pairs(source: Source, shapes: Shapes) -> list[tuple[str, str | None]]:
+    """Returns the names of the features and labels of each part, if they are evident."""
+    shapes = {n: shape for n, shape in shapes.items() if n not in source.ignored_variables}
+    usual = _find_pairs(shapes, _WHOLE) or _find_pairs(shapes, _PARTS)
+    labels = source.label_variable if source.label_variable in shapes else None
+    if usual and (labels is None or labels in [name for _, name in usual]):
+        return usual
+    candidates = [name for name in shapes if name != labels]
+    if labels is not None and len(usual) == 1 and usual[0][0] != labels:
+        candidates = [usual[0][0]]
+    elif len(candidates) > 1:
+        # Features share their number of rows with the labels, and their width with the model.
+        sizes = set(shapes[labels]) - {1} if labels else {source.expected_width}
+        candidates = [n for n in candidates if sizes & set(shapes[n]) and _is_matrix(shapes[n])]
+    return [(candidates[0], labels)] if len(candidates) == 1 else []
+
+
+def _is_matrix(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and min(shape) > 1
 
 
 def _join(parts: list[np.ndarray]) -> np.ndarray:
@@ -87,7 +120,11 @@ def _load_pair(
         return x, None
     y = _load_matrix(source, load, y_name)
     if x.shape == y.shape and 1 < len(x) < x.shape[1] != source.expected_width:
-        return x.T, y.T  # Either way fits, and rows outnumber labels.
+        notify(
+            f"{source.name}: {quote(x_name)} and {quote(y_name)} have the same shape, so their "
+            f"longer side was read as {x.shape[1]:,} rows"
+        )
+        return x.T, y.T
     for features, labels in ((x, y), (x, y.T), (x.T, y.T), (x.T, y)):
         if len(features) == len(labels):
             return features, labels

@@ -6,8 +6,8 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.dataset import Rows
-from mlgcn.data.inference.features import encode_features
-from mlgcn.data.inference.identifiers import find_identifiers, read_ids
+from mlgcn.data.inference.encoding import encode, read_numbers
+from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, find_identifiers, read_ids
 from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import counted, listing
 from mlgcn.data.table import Column, NumberColumn, Table
@@ -16,6 +16,7 @@ from mlgcn.errors import notify
 
 def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
     """Returns the rows of `table`, encoded by `schema`, with the identifiers in column `id`."""
+    table.check_columns(schema.unused_columns)
     id_column = _id_column(table, schema, id)
     labels = set(table.declared_labels)
     if table.named and schema.named:
@@ -29,13 +30,15 @@ def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
     else:
         columns = _by_position(table, schema, spare)
     features = dict(zip(columns, schema.features, strict=True))
-    if extra := [column.name for column in spare if column not in features]:
+    unused = set(schema.unused_columns)
+    if extra := [c.name for c in spare if c not in features and c.name not in unused]:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
-    x = encode_features(table, features, schema.decimal_mark)
+    numbers, _ = read_numbers(table, features, are_new_rows=True, trained_mark=schema.decimal_mark)
+    x, missing = encode(table, features, numbers)
     if id_column is None:
-        return Rows(x, None, None, table.row_numbers)
-    return Rows(x, read_ids(id_column), id_column.name, table.row_numbers)
+        return Rows(x, None, None, table.row_numbers, missing)
+    return Rows(x, read_ids(id_column), id_column.name, table.row_numbers, missing)
 
 
 def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
@@ -73,14 +76,23 @@ def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Colum
     return _by_position(table, schema, [*columns, *padding])
 
 
+def _is_laid_out_as_in_training(table: Table, schema: Schema, columns: list[Column]) -> bool:
+    names = {column.name for column in columns}
+    beside_labels = {*(feature.name for feature in schema.features), *schema.unused_columns}
+    beside_labels -= set(table.declared_labels)
+    # A sheet that lacks a column does not show which; matrices keep their labels apart.
+    is_sheet = all(name.startswith(UNNAMED_COLUMN) for name in names)
+    return names == {*beside_labels, *schema.label_columns} or (
+        not is_sheet and names == beside_labels
+    )
+
+
 def _by_position(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
     if len(columns) == len(schema.features):
         if schema.named:
             notify(f"{table.path}: has no column names, so columns are matched by position")
         return columns
-    # A file with no header may be laid out as the training file was, labels and all.
-    names = [feature.name for feature in schema.features] + list(schema.label_columns)
-    if not table.named and {column.name for column in columns} == set(names):
+    if not table.named and _is_laid_out_as_in_training(table, schema, columns):
         return _by_name(table, schema)
     raise table.error(
         f"has {counted(len(columns), 'feature column')} and the model needs "

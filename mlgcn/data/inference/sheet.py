@@ -1,23 +1,33 @@
 """The layout of a sheet that a person made: titles, the header, empty rows, totals and notes."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.identifiers import UNNAMED_INDEX
-from mlgcn.data.inference.totals import is_summary, is_titled_total
+from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, UNNAMED_INDEX
+from mlgcn.data.inference.totals import TOTAL, without_totals
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import DASHES, NO_NUMBER, as_number, counted, fold, listing, tidy
+from mlgcn.data.spelling import (
+    DASHES,
+    ERRORS,
+    NO_NUMBER,
+    as_number,
+    counted,
+    fold,
+    listing,
+    quote,
+    tidy,
+)
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import notify
 
 # How many rows that are not empty are enough to see the layout.
 SAMPLE_ROWS = 50
 
-_SUBTOTALS = r"(?i)^sub-? ?total\b"
 _VALUE_WORDS = ("yes", "no", "true", "false")
 
 
@@ -63,34 +73,40 @@ def to_table(
         not cells[rows[0]].as_py().strip("".join(DASHES)) for cells in columns
     ):
         rows = rows[1:]
-    rows = _without_subtotals(source, columns[np.argmax(filled.any(axis=1))], rows)
-    while len(rows) > 1 and (footer := _footer(columns, filled, rows, row_numbers)):
-        notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is {footer}")
+    while len(rows) > 1 and _ends_with_note(columns, filled, rows, row_numbers):
+        notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is a note")
         rows = rows[:-1]
-    if len(rows) > 1 and is_titled_total(columns, filled, rows):
-        notify(
-            f"{source.name}: kept row {row_numbers[rows[-1]]}, which starts with 'total' but "
-            "does not add up the rows above; remove it if it is not data"
-        )
+    rows = without_totals(source, columns, filled, rows, row_numbers)
 
-    table: list[TextColumn] = []
+    table: dict[str, TextColumn] = {}
+    faults = {}
     ids: tuple[str, ...] = ()
     headings = itertools.chain(header or [], itertools.repeat(""))
     for j, (cells, name) in enumerate(zip(columns, headings, strict=False)):
         if not name and not filled[j, rows].any():
             continue
         if header is None:
-            name = f"column{j + 1}"
+            name = f"{UNNAMED_COLUMN}{j + 1}"
         elif not name and table:
-            raise source.error(
-                f"column {j + 1} has no heading, but row "
-                f"{row_numbers[rows[np.argmax(filled[j, rows])]]} has a value in it"
+            name, number = f"{UNNAMED_COLUMN}{j + 1}", row_numbers[rows[np.argmax(filled[j, rows])]]
+            faults[name] = (
+                f"column {j + 1} has no heading, but row {number} has a value in it; it is called "
+                f"{name} until you give it one"
             )
         elif not name:
             name, ids = UNNAMED_INDEX, (UNNAMED_INDEX,)
-        kept = cells if len(rows) == len(cells) else cells.take(rows)
-        table.append(TextColumn(name, kept))
-    return Table(source.name, table, row_numbers[rows], named=header is not None, declared_ids=ids)
+        if name in table:
+            faults[name] = f"more than one column is named {quote(name)}; rename them"
+        table[name] = TextColumn(name, cells if len(rows) == len(cells) else cells.take(rows))
+    _report_errors(source, list(table.values()), row_numbers[rows])
+    return Table(
+        source.name,
+        list(table.values()),
+        row_numbers[rows],
+        named=header is not None,
+        declared_ids=ids,
+        faults=faults,
+    )
 
 
 def _is_title(row: Sequence[str], filled: int, widest: int) -> bool:
@@ -119,23 +135,28 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
     return len(values) > 2 and values == [str(j) for j in range(len(values))]
 
 
-def _without_subtotals(source: Source, first_column: pa.Array, rows: np.ndarray) -> np.ndarray:
-    subtotals = pc.indices_nonzero(pc.match_substring_regex(first_column, _SUBTOTALS)).to_pylist()
-    if subtotals:
-        notify(f"{source.name}: skipped {counted(len(subtotals), 'row')} of subtotals")
-    return rows[~np.isin(rows, subtotals)]
-
-
-def _footer(
+def _ends_with_note(
     columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray, row_numbers: np.ndarray
-) -> str | None:
-    """Says what the last of `rows` is, if it is not data."""
+) -> bool:
+    """Returns whether the last row holds one piece of text, and is set apart or reads as prose."""
     last, previous = rows[-1], rows[-2]
-    cells = columns[np.argmax(filled[:, last])]
-    text = cells[last].as_py()
-    if is_summary(columns, filled, rows):
-        return "a row of totals"
-    is_lone_text = filled[:, last].sum() == 1 and len(columns) > 2 and not _is_value(text)
-    if is_lone_text and (" " in text or row_numbers[last] > row_numbers[previous] + 1):
-        return "a note"
-    return None
+    cells = {j: columns[j][last].as_py() for j in np.flatnonzero(filled[:, last])}
+    texts = [(j, cell) for j, cell in cells.items() if cell not in ERRORS]
+    if len(texts) != 1 or len(columns) <= 2 or _is_value(texts[0][1]):
+        return False
+    ((place, text),) = texts
+    is_at_left = not filled[:place, rows[0]].any()
+    is_caption = " " in text or re.fullmatch(f"{TOTAL}:?", text)
+    return bool((is_at_left and is_caption) or row_numbers[last] > row_numbers[previous] + 1)
+
+
+def _report_errors(source: Source, columns: list[TextColumn], row_numbers: np.ndarray) -> None:
+    errors = pa.array(ERRORS)
+    found = {c: pc.indices_nonzero(pc.is_in(c.cells, errors)).to_pylist() for c in columns}
+    if first := next((column for column, rows in found.items() if rows), None):
+        row = found[first][0]
+        notify(
+            f"{source.name}: read {counted(sum(map(len, found.values())), 'cell')} with no valid "
+            f"value as unknown, such as row {row_numbers[row]}, column {quote(first.name)} "
+            f"({first.cells[row].as_py()})"
+        )

@@ -6,21 +6,25 @@ import re
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.spelling import counted, fold, listing, quote, tidy
+from mlgcn.data.inference.labels import Unknowns
+from mlgcn.data.inference.lists import joining_mark, split_cells
+from mlgcn.data.options import spelled
+from mlgcn.data.spelling import BLANKS, counted, fold, listing, quote
 from mlgcn.data.table import Column, Table, TextColumn
 from mlgcn.errors import notify
 
-_UNLABELLED = "?"
 _INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
-# A list, tuple or set, as Python, NumPy, JSON or PostgreSQL writes it.
-_COLLECTION = re.compile(r"\[([^\[\]]*)\]|\(([^()]*)\)|\{([^{}]*)\}|set\(\)")
-_QUOTED = r"""'([^']*)'|"([^"]*)\""""
-_QUOTED_LIST = re.compile(rf"[\[({{](\s*({_QUOTED}),?)*\s*[\])}}]")
 # What is left of a list that is cut short or nested, or of a dictionary.
-_FRAGMENT = re.compile(r"""^(\[[^\]]*|\([^)]*|\{[^}]*)$|^['"].*['"]:""")
+_FRAGMENT = re.compile(r"""^(\[[^\]]*|\([^)]*|\{[^}]*)$|^[\[{\s]*(['"]).*\2\s*:""")
+# What is left of "cancer (lung, breast)" when it is split at the comma.
+_LEFT_OPEN = re.compile(r"""\w ?\([\w'"][^()]*$""")
+# If more of the rows hold several tags, the usual delimiters are the file's own.
+_STRAY_SHARE = 0.05
 
 
-def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.ndarray, list[str]]:
+def read_tags(
+    table: Table, column: Column, delimiter: str | None, unknowns: Unknowns
+) -> tuple[np.ndarray, list[str]]:
     """Returns the labels [n, c] and their names, in alphabetical order.
 
     A blank cell has no tags, and a cell of "?" is an unlabelled row.
@@ -29,85 +33,111 @@ def read_tags(table: Table, column: Column, delimiter: str | None) -> tuple[np.n
         table: The file.
         column: Its column of tags.
         delimiter: What separates tags. By default a comma, a semicolon or a bar does.
+        unknowns: Other cells that mark an unlabelled row.
     """
     cells = column.words
-    tag_lists = _tag_lists(column, delimiter)
-    _check_tags(table, column, tag_lists)
-    names = _commonest_spellings(table, tag_lists, cells.map(np.arange(len(tag_lists))))
+    rows = cells.counts()
+    unlabelled = [_is_unlabelled(cell, unknowns) for cell in cells.distinct]
+    tag_lists = _tag_lists(column, delimiter, unlabelled)
+    _check_tags(table, column, tag_lists, delimiter, unknowns)
+    if not delimiter and not (isinstance(column, TextColumn) and column.delimiter):
+        _check_not_joined(table, column, tag_lists, rows)
+    names = _commonest_spellings(table, tag_lists, rows)
     if not 0 < len(names) <= limits.MAX_TAGS:
         raise table.error(
             f"column {quote(column.name)} holds {len(names):,} different tags, where 1 to "
-            f"{limits.MAX_TAGS:,} are needed; check tags= (--tags)"
+            f"{limits.MAX_TAGS:,} are needed; check {spelled('tags')}"
         )
     limits.check_shape(table.path, len(table.row_numbers), len(names))
 
     position = {fold(name): j for j, name in enumerate(names)}
     y_of_cell = np.zeros((len(tag_lists), len(names)), np.float32)
-    for row, cell, tags in zip(y_of_cell, cells.distinct, tag_lists, strict=True):
+    for row, tags in zip(y_of_cell, tag_lists, strict=True):
         row[[position[fold(tag)] for tag in tags]] = 1
-        if cell == _UNLABELLED:
-            row[:] = np.nan
+    y_of_cell[unlabelled] = np.nan
     y = cells.map(y_of_cell)
     if untagged := int((y.sum(axis=1) == 0).sum()):
         notify(
             f"{table.path}: read {counted(untagged, 'row')} with a blank {quote(column.name)} as "
-            f"having no tags; write {_UNLABELLED} for a row that is not labelled yet"
+            "having no tags; write ? for a row that is not labelled yet"
         )
     return y, names
 
 
-def _tag_lists(column: Column, delimiter: str | None) -> list[list[str]]:
+def _is_unlabelled(cell: str, unknowns: Unknowns) -> bool:
+    return (cell != "" and cell in BLANKS) or cell in unknowns
+
+
+def _tag_lists(column: Column, delimiter: str | None, unlabelled: list[bool]) -> list[list[str]]:
     """Returns the tags in each of the column's distinct cells."""
-    cells = ["" if cell == _UNLABELLED else cell for cell in column.words.distinct]
-    if isinstance(column, TextColumn) and column.delimiter:
-        # The file stored lists, so any brackets belong to the tags.
-        return [list(filter(None, map(tidy, cell.split(column.delimiter)))) for cell in cells]
-    tag_lists = [_split(cell, delimiter) for cell in cells]
+    split = zip(split_cells(column, delimiter), unlabelled, strict=True)
+    tag_lists = [[] if is_unlabelled else tags for tags, is_unlabelled in split]
     # "[draft]" is a list of one, unless a cell such as "[draft];news" shows that it is a tag.
     seen = {tag for tags in tag_lists for tag in tags}
-    return [[cell] if cell in seen else tags for cell, tags in zip(cells, tag_lists, strict=True)]
+    cells = zip(column.words.distinct, tag_lists, strict=True)
+    return [[cell] if tags and cell in seen else tags for cell, tags in cells]
 
 
-def _split(cell: str, delimiter: str | None) -> list[str]:
-    # pandas writes a column of lists as ['cat', 'dog'], and a column of arrays as ['cat' 'dog'].
-    if _QUOTED_LIST.fullmatch(cell):
-        parts = [single or double for single, double in re.findall(_QUOTED, cell)]
-    elif re.fullmatch(r"\[[\d,\s]+\]", cell):
-        parts = re.findall(r"\d+", cell)
-    elif collection := _COLLECTION.fullmatch(cell):
-        separator = re.escape(delimiter) if delimiter else r"[,;|\n]"
-        item = rf"\s*(?:{_QUOTED}|(.*?))\s*(?:{separator}|$)"
-        parts = list(map("".join, re.findall(item, "".join(collection.groups("")), re.DOTALL)))
-    else:
-        parts = cell.split(delimiter) if delimiter else re.split(r"[,;|\n]", cell)
-    return [tag for part in parts if (tag := tidy(part))]
-
-
-def _check_tags(table: Table, column: Column, tag_lists: list[list[str]]) -> None:
-    only_indicators = all(fold(tag) in _INDICATORS for tags in tag_lists for tag in tags)
-    problems = {
-        "marks each label with 0 or 1 instead of naming tags; give each label a column, or in "
-        f"Parquet use labels={quote(f'{column.name}_*')} (--labels)": [
-            only_indicators and len(set(tags)) < len(tags) for tags in tag_lists
-        ],
-        f"has {_UNLABELLED} as a tag; it marks a row that is not labelled, so it must stand "
-        "alone": [_UNLABELLED in tags for tags in tag_lists],
-        "is not a plain list of tags; write it as a;b (a tag that holds commas needs "
-        "tag_delimiter=, --tag_delimiter)": [
-            any(map(_FRAGMENT.search, tags)) for tags in tag_lists
-        ],
-    }
-    for problem, cells in problems.items():
-        if (wrong := column.words.map(cells)).any():
+def _check_tags(
+    table: Table,
+    column: Column,
+    tag_lists: list[list[str]],
+    delimiter: str | None,
+    unknowns: Unknowns,
+) -> None:
+    def refuse(wrong_cells: list[bool], problem: str) -> None:
+        if (wrong := column.words.map(wrong_cells)).any():
             raise table.cell_error(column, wrong, problem)
 
+    if all(fold(tag) in _INDICATORS for tags in tag_lists for tag in tags):
+        refuse(
+            [len(set(tags)) < len(tags) for tags in tag_lists],
+            "marks each label with 0 or 1 instead of naming tags; give each label a column, or in "
+            f"Parquet name this one with {spelled('labels')}",
+        )
+    for mark in sorted({t for tags in tag_lists for t in tags if _is_unlabelled(t, unknowns)}):
+        refuse(
+            [mark in tags for tags in tag_lists],
+            f"has {mark} as a tag; it marks a row that is not labelled, so it must stand alone",
+        )
+    refuse(
+        [any(map(_FRAGMENT.search, tags)) for tags in tag_lists],
+        "is not a plain list of tags, or of records that have a name; write it as a;b",
+    )
+    if not delimiter:
+        refuse(
+            [len(tags) > 1 and any(map(_LEFT_OPEN.search, tags[:-1])) for tags in tag_lists],
+            f"would be split inside brackets; say what separates tags: {spelled('tag_delimiter')}",
+        )
 
-def _commonest_spellings(table: Table, tag_lists: list[list[str]], codes: np.ndarray) -> list[str]:
-    """Returns one name for all the tags that differ only in case, given each row's list."""
+
+def _check_not_joined(
+    table: Table, column: Column, tag_lists: list[list[str]], rows: np.ndarray
+) -> None:
+    """Refuses a column in which each row's one tag is several, joined by an unusual mark."""
+    lengths = np.array(list(map(len, tag_lists)))
+    if rows[lengths > 1].sum() > _STRAY_SHARE * rows[lengths > 0].sum():
+        return
+    lone_tags: collections.Counter[str] = collections.Counter()
+    for tags, count in zip(tag_lists, rows.tolist(), strict=True):
+        if len(tags) == 1 and count:
+            lone_tags[tags[0]] += count
+    if mark := joining_mark(lone_tags):
+        joined = [len(tags) == 1 and mark in tags[0].strip(mark) for tags in tag_lists]
+        raise table.cell_error(
+            column,
+            column.words.map(joined),
+            f"seems to be several tags; to split them give --tag_delimiter={mark!r}, or to keep "
+            "each whole, --tag_delimiter=';' (in Python, tag_delimiter=)",
+        )
+
+
+def _commonest_spellings(table: Table, tag_lists: list[list[str]], rows: np.ndarray) -> list[str]:
+    """Returns one name for all the tags that differ only in case, given each list's rows."""
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    for tags, rows in zip(tag_lists, np.bincount(codes, minlength=len(tag_lists)), strict=True):
+    for tags, count in zip(tag_lists, rows, strict=True):
         for tag in tags:
-            spellings[fold(tag)][tag] += rows
+            spellings[fold(tag)][tag] += count
     if merged := ["/".join(group) for group in spellings.values() if len(group) > 1]:
         notify(f"{table.path}: merged tags that differ only in case: {listing(merged)}")
     # Sorting first settles ties in a way that the order of the rows cannot change.

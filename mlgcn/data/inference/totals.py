@@ -1,80 +1,243 @@
-"""Rows below a table that sum it up, told from rows of data by their label or their numbers."""
+"""Rows that sum up a table. A word such as "Total" raises the question; arithmetic settles it."""
 
-import math
+import functools
 import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from mlgcn.data.spelling import as_number, fold
+from mlgcn.data.inference.cells import NUMBER, matches
+from mlgcn.data.inference.decimal_marks import without_thousands_separators
+from mlgcn.data.source import Source
+from mlgcn.data.spelling import NO_NUMBER, counted, fold, quote
+from mlgcn.errors import notify
 
-_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
-# "Total sales", but also "Total Recall", so the numbers must agree.
-_TOTAL_OF = re.compile(r"((grand )?totals?|sum|summe|gesamt)\b")
-# These are also everyday categories, so they mark a summary only in a row with gaps.
-_AVERAGES = re.compile(r"(average|avg|mean|median|count):?")
-# These may be names, so they mark a summary only below another.
-_STATISTICS = re.compile(rf"{_AVERAGES.pattern}|(n|min|max|minimum|maximum|sd|std|std? ?dev):?")
-_MOST_STATISTICS = 10
+TOTAL = r"(?i:(?:(?:grand|sub)-? ?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt)"
+_CALLED_TOTAL = rf"{TOTAL}(?:\W.*)?|.* {TOTAL}:?"
+_STATISTICS: dict[str, Callable[[np.ndarray], list[float]]] = {
+    "average|avg|mean": lambda terms: [terms.mean()],
+    "median": lambda terms: [np.median(terms)],
+    "min|minimum": lambda terms: [terms.min()],
+    "max|maximum": lambda terms: [terms.max()],
+    "count|n": lambda terms: [len(terms)],
+    "sd|std|std? ?dev": lambda terms: [terms.std(), terms.std(ddof=1)],
+}
+_CALLED_STATISTIC = rf"(?i:{'|'.join(_STATISTICS)}):?"
+# Rows with these names and no arithmetic behind them are too doubtful to keep or to drop.
+_PLAINLY_CALLED = rf"(?:{TOTAL}|(?i:average|avg|mean|median|count)):?"
+_NUMERAL = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,\s']*(?:[eE][+-]?\d+)?")
+_LONGEST_FOOT = 12
 # Of fewer rows, the next may be the sum by chance.
 _FEWEST_SUMMED = 3
+# A sheet adds up more digits than it shows.
+_SUM_TOLERANCE = 1e-3
 
 
-def is_summary(columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray) -> bool:
-    """Returns whether the last of `rows` holds totals or other statistics of those above.
+def without_totals(
+    source: Source,
+    columns: list[pa.Array],
+    filled: np.ndarray,
+    rows: np.ndarray,
+    row_numbers: np.ndarray,
+) -> np.ndarray:
+    """Returns `rows` without those whose numbers are the sums or statistics of the rows above.
 
     Args:
+        source: The file.
         columns: Strings [n] each.
         filled: [columns, n], which cells are not blank.
-        rows: The positions of the rows of the table, at least two.
+        rows: The positions of the rows of the table.
+        row_numbers: [n], where each row is in the file.
     """
-    for _ in range(min(_MOST_STATISTICS, len(rows) - 1)):
-        cells = columns[np.argmax(filled[:, rows[-1]])]
-        text = cells[rows[-1]].as_py()
-        has_gaps = _has_gaps(filled, rows)
-        is_named = _TOTALS.fullmatch(fold(text)) or (has_gaps and _AVERAGES.fullmatch(fold(text)))
-        if is_named and text not in cells[: rows[-1]].to_pylist():
-            return True
-        if _adds_up(columns, rows, has_gaps):
-            return True
-        if not _STATISTICS.fullmatch(fold(text)):
-            break
-        rows = rows[:-1]
-    return False
+    if len(rows) < 2:
+        return rows
+    sheet = _Sheet(columns, filled, rows)
+    names = sheet.summary_names()
+    last_unnamed = next((i for i in reversed(range(len(rows))) if i not in names), 0)
+    doubtful = []
+    for row in sorted({*names, last_unnamed} - {0}):
+        name, is_at_foot = names.get(row), row > last_unnamed
+        if name is None:
+            is_summary = sheet.is_bare_total(row)
+        elif re.fullmatch(_CALLED_STATISTIC, name):
+            is_summary = sheet.is_statistic(row, name)
+        else:
+            is_summary = sheet.is_total(row) if is_at_foot else sheet.is_subtotal(row)
+        if is_summary:
+            sheet.drop(row)
+        elif name is not None and sheet.has_gaps(row):
+            if is_at_foot and sheet.is_plainly_called(name, row):
+                raise source.error(
+                    f"row {row_numbers[rows[row]]} is called {quote(name)}, but the rows above do "
+                    "not give its numbers; delete it, or rename it if it is data"
+                )
+            doubtful.append(row)
+
+    dropped = row_numbers[rows[sheet.dropped]]
+    for number in dropped[-_LONGEST_FOOT:]:
+        notify(f"{source.name}: skipped row {number}, which is a row of totals")
+    if earlier := len(dropped[:-_LONGEST_FOOT]):
+        notify(f"{source.name}: skipped {counted(earlier, 'earlier row')} of subtotals")
+    if doubtful:
+        notify(
+            f"{source.name}: kept {counted(len(doubtful), 'row')} named like totals that the rows "
+            f"above do not add up to, such as row {row_numbers[rows[doubtful[0]]]}; remove any "
+            "that is not data"
+        )
+    return np.delete(rows, sheet.dropped)
 
 
-def is_titled_total(columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray) -> bool:
-    """Returns whether the last of `rows` has gaps and starts like "Total sales"."""
-    text = columns[np.argmax(filled[:, rows[-1]])][rows[-1]].as_py()
-    return bool(_TOTAL_OF.match(fold(text))) and _has_gaps(filled, rows)
+class _Reading(NamedTuple):
+    """A column's `values` [n] by one decimal mark, with running `sums` and counts of `terms`."""
+
+    values: np.ndarray
+    sums: np.ndarray
+    terms: np.ndarray
 
 
-def _has_gaps(filled: np.ndarray, rows: np.ndarray) -> bool:
-    """Returns whether the last row leaves a column blank that the first or the previous fills."""
-    return bool(((filled[:, rows[0]] | filled[:, rows[-2]]) & ~filled[:, rows[-1]]).any())
+class _Sheet:
+    """A table's cells, parsed only as they are needed, and the rows found to be summaries."""
 
+    def __init__(self, columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray) -> None:
+        self._columns, self._filled, self._rows = columns, filled, rows
+        self._readings = functools.cache(self._read)
+        self._section_starts = {0}
+        self.dropped: list[int] = []
 
-def _adds_up(columns: list[pa.Array], rows: np.ndarray, has_gaps: bool) -> bool:
-    """Returns whether the last row's numbers are the sums of their columns, and not by chance."""
-    last = [cells[rows[-1]].as_py() for cells in columns]
-    words = [fold(cell) for cell in last if cell and as_number(cell) is None]
-    is_titled = any(map(_TOTAL_OF.match, words))
-    if not is_titled and (len(rows) <= _FEWEST_SUMMED or len(words) > has_gaps):
-        return False
-    sums = 0
-    for cells, cell in zip(columns, last, strict=True):
-        if (total := as_number(cell)) is None:
-            continue
-        terms = _terms(cells.take(rows[:-1]))
-        # A sheet adds up more digits than it shows.
-        if math.isclose(sum(terms), total, rel_tol=1e-3):
-            sums += len(terms) > 1 and total != 0
-        elif not is_titled:
+    def summary_names(self) -> dict[int, str]:
+        """Returns the rows that are named like summaries, with those names."""
+        names: dict[int, str] = {}
+        leading = self._filled.argmax(axis=0)[self._rows]
+        for j in np.unique(leading):
+            named = (leading == j) & matches(self._columns[j], _CALLED_TOTAL)[self._rows]
+            names |= {row: self._cell(j, row) for row in np.flatnonzero(named).tolist()}
+        pattern = re.compile(f"{_CALLED_TOTAL}|{_CALLED_STATISTIC}")
+        for row in range(len(self._rows))[: -_LONGEST_FOOT - 1 : -1]:
+            words = self._words(row)
+            if not (words and pattern.fullmatch(words[0])):
+                break
+            names[row] = words[0]
+        return names
+
+    def drop(self, row: int) -> None:
+        self.dropped.append(row)
+        self._section_starts = {row + 1}
+
+    def has_gaps(self, row: int) -> bool:
+        """Returns whether the row leaves a column blank that the first or the previous fills."""
+        first, previous, own = (self._filled[:, self._rows[i]] for i in (0, row - 1, row))
+        return bool(((first | previous) & ~own).any())
+
+    def is_plainly_called(self, name: str, row: int) -> bool:
+        """Returns whether the row starts with a name that can hardly be that of data."""
+        is_first = next(filter(None, self._cells(row))) == name
+        return bool(is_first and re.fullmatch(_PLAINLY_CALLED, name) and self._is_new(name, row))
+
+    def is_bare_total(self, row: int) -> bool:
+        """With no name to go by, every number must be a sum, and the row hardly hold a word."""
+        words, has_gaps = len(self._words(row)), self.has_gaps(row)
+        if row < _FEWEST_SUMMED or words > int(has_gaps):
             return False
-    return sums >= (1 if is_titled or (has_gaps and not words) else 2)
+        return self._all_add_up(row, 0) >= (1 if has_gaps and not words else 2)
+
+    def is_total(self, row: int) -> bool:
+        """Below a table, one sum is enough: other columns often show a mean or a count."""
+        if any((self._terms(j, 0, row) or 0) > 1 for j in self._numeric(row)):
+            return True
+        return self.is_subtotal(row)
+
+    def is_subtotal(self, row: int) -> bool:
+        """Inside a table, every number must be the sum of its section, or of all rows above."""
+        starts, has_gaps = {*self._section_starts, 0} - {row}, self.has_gaps(row)
+        # If this one is a subtotal that is wrong, the next still starts after it.
+        self._section_starts = {min(self._section_starts), row + 1}
+        if any(self._all_add_up(row, start) >= (1 if has_gaps else 2) for start in starts):
+            return True
+        # The subtotal of a single row repeats its numbers.
+        numeric = self._numeric(row)
+        is_copy = all(self._terms(j, row - 1, row) is not None for j in numeric)
+        return has_gaps and row - 1 in starts and is_copy and self._telling_numbers(row) > 0
+
+    def is_statistic(self, row: int, name: str) -> bool:
+        """Returns whether every number is the statistic that the name says, and not by chance."""
+        statistic = next(f for key, f in _STATISTICS.items() if re.fullmatch(f"(?i:{key}):?", name))
+
+        def agrees(j: int, values: np.ndarray) -> bool:
+            terms = np.delete(values[:row], self.dropped)
+            terms = terms[np.isfinite(terms)]
+            slack = _last_digit(self._cell(j, row)) / 2 + 1e-9 * abs(values[row])
+            return len(terms) > 1 and any(abs(s - values[row]) <= slack for s in statistic(terms))
+
+        numeric = self._numeric(row)
+        # A row of data may well repeat one extreme, and be called Max.
+        enough = 1 if self.has_gaps(row) and not fold(name).startswith(("min", "max")) else 2
+        is_likely = row - 1 in self.dropped or self._telling_numbers(row) >= enough
+        return (
+            bool(numeric and is_likely)
+            and self._is_new(name, row)
+            and all(any(agrees(j, way.values) for way in self._readings(j)) for j in numeric)
+        )
+
+    def _is_new(self, name: str, row: int) -> bool:
+        """Returns whether no row above has that name in the same column, as a category would."""
+        column = self._columns[self._cells(row).index(name)]
+        return pc.index(column, name, start=int(self._rows[0])).as_py() == self._rows[row]
+
+    def _all_add_up(self, row: int, start: int) -> int:
+        """Returns how many numbers are sums of several terms, or 0 if any number is no sum."""
+        sums = 0
+        for j in self._numeric(row):
+            if (terms := self._terms(j, start, row)) is None:
+                return 0
+            sums += terms > 1
+        return sums
+
+    def _terms(self, j: int, start: int, row: int) -> int | None:
+        """Returns how many numbers from `start` on add up to the row's, or None if they do not."""
+        dropped = self.dropped if start == 0 else []
+        for values, sums, terms in self._readings(j):
+            total = sums[row] - sums[start] - np.nansum(values[dropped])
+            if abs(total - values[row]) <= _SUM_TOLERANCE * abs(values[row]) + 1e-9:
+                return int(terms[row] - terms[start]) if values[row] else 0
+        return None
+
+    def _telling_numbers(self, row: int) -> int:
+        return sum(self._cell(j, row) not in ("0", "1") for j in self._numeric(row))
+
+    def _words(self, row: int) -> list[str]:
+        filled = [cell for cell in self._cells(row) if fold(cell) not in NO_NUMBER]
+        return [cell for cell in filled if not _NUMERAL.fullmatch(cell)]
+
+    def _numeric(self, row: int) -> list[int]:
+        return [j for j, cell in enumerate(self._cells(row)) if _NUMERAL.fullmatch(cell)]
+
+    def _cells(self, row: int) -> list[str]:
+        return [self._cell(j, row) for j in range(len(self._columns))]
+
+    def _cell(self, j: int, row: int) -> str:
+        return self._columns[j][self._rows[row]].as_py()
+
+    def _read(self, j: int) -> list[_Reading]:
+        readings = []
+        for values in _both_ways(self._columns[j].take(self._rows)):
+            terms = np.concatenate([[0], np.where(np.isfinite(values), values, 0)])
+            readings.append(_Reading(values, terms.cumsum(), (terms != 0).cumsum()))
+        return readings
 
 
-def _terms(cells: pa.Array) -> list[float]:
-    """Returns the numbers in a column, other than 0."""
-    numbers = map(as_number, cells.to_pylist())
-    return [number for number in numbers if number and math.isfinite(number)]
+def _both_ways(cells: pa.Array) -> Iterator[np.ndarray]:
+    """Yields the cells' values by each decimal mark, as the file's own is not yet known."""
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    for thousands in ",.":
+        plain = pc.replace_substring(without_thousands_separators(cells, thousands), ",", ".")
+        values = np.from_dlpack(pc.if_else(matches(plain, NUMBER), plain, "nan").cast(pa.float64()))
+        yield np.where(np.isfinite(values), values, np.nan)
+
+
+def _last_digit(cell: str) -> float:
+    """Returns what the last digit shown is worth: 0.01 for 2.50."""
+    decimals = re.search(r"[.,](\d+)$", cell)
+    return 10.0 ** -len(decimals[1]) if decimals else 1.0

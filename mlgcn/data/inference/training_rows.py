@@ -1,68 +1,124 @@
-"""From a table to a data set: each column becomes a label, an identifier or a feature."""
+"""From a table to a data set: each column becomes a label, an identifier, a group or a feature."""
 
 import collections
+from collections.abc import Mapping
 
-from mlgcn.data.dataset import Dataset
-from mlgcn.data.inference.features import learn_features, why_unusable
-from mlgcn.data.inference.identifiers import find_identifiers, is_unique, read_ids
-from mlgcn.data.inference.labels import LabelChoice, read_labels, select_labels
-from mlgcn.data.inference.tags import read_tags
+from mlgcn.data.dataset import ColumnUse, Dataset
+from mlgcn.data.inference import groups
+from mlgcn.data.inference.features import Features, learn_features
+from mlgcn.data.inference.identifiers import is_unique, may_be_code, read_ids
+from mlgcn.data.inference.roles import Roles, assign_roles
+from mlgcn.data.inference.targets import Targets, join_targets, read_targets
+from mlgcn.data.options import Options, spelled
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import listing, quote
-from mlgcn.data.table import Column, Table
+from mlgcn.data.spelling import counted, listing, quote
+from mlgcn.data.table import Table
 from mlgcn.errors import notify
 
 
 def to_dataset(
-    name: str,
-    table: Table,
-    *,
-    labels: LabelChoice | None = None,
-    tags: str | None = None,
-    id: str | None = None,
-    tag_delimiter: str | None = None,
+    name: str, table: Table, options: Options, label_table: Table | None = None
 ) -> Dataset:
-    """Returns the data set in `table`. The options are those of `load_dataset`."""
-    given_id = [] if id is None else [table.require(id, "id")]
-    identifiers = list(dict.fromkeys(given_id + find_identifiers(table)))
-
-    if tags is None:
-        targets = select_labels(table, labels, identifiers)
+    """Returns the data set in `table`, whose labels may be in a second file, `label_table`."""
+    roles = assign_roles(table, options, label_table)
+    if label_table is None:
+        targets = read_targets(table, [table[name] for name in roles.targets], options)
+        if options.tags is not None:
+            table, targets, roles = _merge_long_format(table, targets, roles)
     else:
-        targets = [table.require(tags, "tags")]
-    if given_id and given_id[0] in targets:
-        raise table.error(f"column {quote(given_id[0].name)} cannot be both the id and a label")
-    target_names = [column.name for column in targets]
-    if tags is None:
-        y, label_names = read_labels(table, targets), target_names
-    else:
-        y, label_names = read_tags(table, targets[0], tag_delimiter)
+        assert roles.id is not None
+        targets = join_targets(table, table[roles.id], label_table, options, roles.ignored)
+        roles = roles.without_labels(table, targets.columns)
 
-    # Where only some of a file's own labels are chosen, the others must not become features.
-    declared = set(table.declared_labels)
-    reserved = declared if declared.issuperset(target_names) else set(target_names)
-    identifiers = [column for column in identifiers if column.name not in reserved]
-    others = [c for c in table.columns if c.name not in reserved and c not in identifiers]
-    features, x, decimal_mark = learn_features(table, others)
+    features = learn_features(table, [table[name] for name in roles.features], roles.kinds)
+    unique_names = (name for name in features.left_out if is_unique(table[name]))
+    id_column = roles.id or next(unique_names, roles.repeated_id)
+    left_out = dict.fromkeys(roles.identifiers, "identifiers") | features.left_out
+    _report(table, roles, features, left_out)
 
-    unusable = [column for column in others if column not in features]
-    id_column = next(iter(identifiers), None) or next(filter(is_unique, unusable), None)
-    left_out = [column for column in identifiers + unusable if column not in given_id]
-    _report_left_out(table, left_out, identifiers)
+    group_numbers = None
+    if roles.group:
+        group_numbers = groups.group_numbers(table[roles.group])
+    elif roles.repeated_id:
+        group_numbers = groups.implied_groups(table, table[roles.repeated_id])
+
+    used = {id_column, *targets.columns, *(feature.name for feature in features.features)}
     schema = Schema(
-        features=tuple(features.values()),
+        features=features.features,
         named=table.named,
-        id_column=id_column.name if id_column else None,
-        label_columns=tuple(target_names),
-        decimal_mark=decimal_mark,
+        id_column=id_column,
+        label_columns=tuple(targets.columns),
+        decimal_mark=features.decimal_mark,
+        unused_columns=tuple(name for name in table.names if name not in used),
     )
-    ids = read_ids(id_column) if id_column else None
-    return Dataset(name, x, y, schema.feature_names, label_names, ids, table.row_numbers, schema)
+    return Dataset(
+        name=name,
+        x=features.x,
+        y=targets.y,
+        feature_names=schema.feature_names,
+        label_names=targets.names,
+        ids=read_ids(table[id_column]) if id_column else None,
+        row_numbers=table.row_numbers,
+        schema=schema,
+        groups=group_numbers,
+        named_group=roles.group is not None,
+        columns=_uses(table, roles, schema, targets, left_out),
+    )
 
 
-def _report_left_out(table: Table, columns: list[Column], identifiers: list[Column]) -> None:
+def _merge_long_format(
+    table: Table, targets: Targets, roles: Roles
+) -> tuple[Table, Targets, Roles]:
+    """Makes one row of each id, if the file has a row for each id and tag."""
+    key = roles.long_format_id
+    if key is None:
+        return table, targets, roles
+    columns = [table[name] for name in (*roles.features, roles.group) if name]
+    if not groups.is_long_format(table, table[key], targets.y, columns):
+        return table, targets, roles
+    numbers = groups.group_numbers(table[key])
+    merged = table.take(groups.first_rows(numbers))
+    notify(
+        f"{table.path}: has a row for each {quote(key)} and tag, so its {len(numbers):,} rows "
+        f"were merged into {len(merged.row_numbers):,}; naming that column with "
+        f"{spelled('group')} keeps them apart"
+    )
+    united = targets._replace(y=groups.unite_tags(targets.y, numbers))
+    return merged, united, roles.merged_on(key)
+
+
+def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[str, str]) -> None:
+    """Tells the user of the guesses that changed the features."""
     names = collections.defaultdict(list)
-    for column in columns:
-        names["identifiers" if column in identifiers else why_unusable(column)].append(column.name)
-    for reason, group in names.items():
-        notify(f"{table.path}: kept {listing(group)} out of the features, as {reason}")
+    for name, reason in left_out.items():
+        names[reason].append(name)
+    for reason, columns in names.items():
+        advice = "" if reason == "empty" else f"; {spelled('kinds')} makes a column a feature"
+        notify(f"{table.path}: kept {listing(columns)} out of the features, as {reason}{advice}")
+    guessed = [
+        f.name for f in features.features if f.kind == "number" and f.name not in roles.kinds
+    ]
+    if codes := [name for name in guessed if may_be_code(table[name])]:
+        notify(
+            f"{table.path}: read {listing(codes)} as amounts; for codes or identifiers use "
+            f"{spelled('kinds')}, {spelled('group')} or {spelled('ignore')}"
+        )
+
+
+def _uses(
+    table: Table, roles: Roles, schema: Schema, targets: Targets, left_out: Mapping[str, str]
+) -> tuple[ColumnUse, ...]:
+    """Says what each column became. Of a column's several parts, the last one here is told."""
+    uses = dict.fromkeys(table.names, ("left out", "a label that is not used"))
+    uses |= {name: ("left out", reason) for name, reason in {**table.skipped, **left_out}.items()}
+    uses |= {name: ("left out", "ignored") for name in roles.ignored if name in uses}
+    uses |= {feature.name: ("feature", feature.description) for feature in schema.features}
+    if group := roles.group or roles.repeated_id:
+        uses[group] = ("group", "" if roles.group else "identifiers that repeat")
+    if schema.id_column:
+        uses[schema.id_column] = ("id", "also the group" if schema.id_column == group else "")
+    if targets.names == targets.columns:
+        uses |= dict.fromkeys(targets.columns, ("label", ""))
+    else:
+        uses[targets.columns[0]] = ("tags", counted(len(targets.names), "label"))
+    return tuple(ColumnUse(name, *use) for name, use in uses.items())

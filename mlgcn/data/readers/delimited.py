@@ -44,7 +44,8 @@ def read(source: Source) -> Table:
 
     # A quote opens a cell only straight after the separator, but people type a space first.
     if b' "' in content:
-        content = re.sub(rb'(%b) +(?=")' % re.escape(separator.encode()), rb"\1", content)
+        quoted_cell = rb'(^|[%b\r\n]) *+("(?:[^"]++|"")*+"?)' % re.escape(separator.encode())
+        content = re.sub(quoted_cell, rb"\1\2", content)
     columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
     if any(_may_hold_rows(cells, separator, width) for cells in columns):
         _check_quotes_close(source, content, separator)

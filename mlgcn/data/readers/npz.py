@@ -38,7 +38,7 @@ def read(source: Source) -> Table:
         return load(name).astype(str).tolist()
 
     shapes = {name: headers[name][0] for name in names if name not in _NAMING_ARRAYS}
-    table = matrices.to_table(source, shapes, load)
+    table = matrices.to_table(source, shapes, load, others={})
     width = len(table.columns) - len(table.declared_labels)
     features, labels = table.names[:width], table.names[width:]
     if "feature_names" in names:
@@ -56,6 +56,7 @@ def read(source: Source) -> Table:
         table,
         columns=columns,
         declared_labels=tuple(labels),
+        blocks=dict.fromkeys(table.blocks, labels),
         named="feature_names" in names,
         declared_ids=("id",) if "ids" in names else (),
     )

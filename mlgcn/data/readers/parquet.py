@@ -26,15 +26,31 @@ def read(source: Source) -> Table:
     arrays = [array.storage if isinstance(array, pa.ExtensionArray) else array for array in arrays]
     limits.check_bytes(source.name, sum(map(_text_bytes, arrays)))
 
-    parts = [
-        _columns(source, tidy(name), array)
-        for name, array in zip(stored.column_names, arrays, strict=True)
-    ]
-    if skipped := [name for name, part in zip(stored.column_names, parts, strict=True) if not part]:
-        notify(f"{source.name}: skipped columns of nested or binary data: {listing(skipped)}")
-    columns = [column for part in parts for column in part]
-    ids = tuple(filter(_PANDAS_INDEX.fullmatch, stored.column_names))
-    return Table(source.name, columns, np.arange(stored.num_rows) + 1, declared_ids=ids)
+    columns: list[Column] = []
+    skipped, faults, blocks = {}, {}, {}
+    for name, array in zip(map(tidy, stored.column_names), arrays, strict=True):
+        if _is_ragged(array):
+            faults[name] = (
+                f"the lists of numbers in column {quote(name)} differ in length; pad them"
+            )
+            columns.append(NumberColumn(name, np.full(len(array), np.nan)))
+        elif part := _columns(source, name, array):
+            columns += part
+            if part[0].name != name:
+                blocks[name] = [column.name for column in part]
+        else:
+            skipped[name] = "nested or binary data"
+    if skipped:
+        notify(f"{source.name}: skipped columns of nested or binary data: {listing(list(skipped))}")
+    return Table(
+        source.name,
+        columns,
+        np.arange(stored.num_rows) + 1,
+        declared_ids=tuple(filter(_PANDAS_INDEX.fullmatch, stored.column_names)),
+        faults=faults,
+        skipped=skipped,
+        blocks=blocks,
+    )
 
 
 def _read_stored(source: Source) -> pa.Table:
@@ -56,6 +72,8 @@ def _check_size(source: Source, metadata: pyarrow.parquet.FileMetaData) -> None:
 def _text_bytes(array: pa.Array) -> int:
     if _is_list(array):
         return _text_bytes(array.flatten())
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
     if not pa.types.is_dictionary(array.type) or not _is_text(array):
         return 0
     return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
@@ -66,34 +84,35 @@ def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
         return [NumberColumn(name, array.to_numpy(zero_copy_only=False))]
     if _is_list(array):
         items = array.flatten()
-        lengths = pc.list_value_length(array).drop_null().unique().to_pylist()
+        lengths = _lengths(array)
+        if name in source.expected_names and _has_names(items):
+            return [_list_column(name, array, pc.struct_field(items, "name"))]
         is_whole = pa.types.is_integer(items.type) or pa.types.is_boolean(items.type)
         is_vector = is_whole and len(lengths) == 1 and name not in source.expected_names
         if pa.types.is_floating(items.type) or is_vector:
-            return _vector_columns(source, name, array, lengths)
-        return [_list_column(name, array)] if is_whole or _is_text(items) else []
+            return _vector_columns(source, name, array, max(lengths, default=0))
+        return [_list_column(name, array, items)] if is_whole or _is_text(items) else []
     if pa.types.is_nested(array.type) or "binary" in str(array.type):
         return []
     # Long whole numbers go as text too, because a float64 would round an identifier.
     return [TextColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
 
 
-def _list_column(name: str, array: pa.Array) -> TextColumn:
-    lists = array.cast(pa.list_(pa.string()))
+def _list_column(name: str, array: pa.Array, items: pa.Array) -> TextColumn:
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
     # One null item would make the whole joined cell null.
-    lists = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
+    lists = pa.ListArray.from_arrays(offsets, items.cast(pa.string()).fill_null(""))
     return TextColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR), _UNIT_SEPARATOR)
 
 
-def _vector_columns(source: Source, name: str, array: pa.Array, lengths: list[int]) -> list[Column]:
-    if len(lengths) != 1:
-        raise source.error(f"the lists of numbers in column {quote(name)} differ in length")
-    limits.check_shape(source.name, len(array), lengths[0])
-    matrix = np.full((len(array), lengths[0]), np.nan)
+def _vector_columns(source: Source, name: str, array: pa.Array, length: int) -> list[Column]:
+    limits.check_shape(source.name, len(array), length)
+    matrix = np.full((len(array), length), np.nan)
     present = array.is_valid().to_numpy(zero_copy_only=False)
     items = array.flatten().cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    matrix[present] = items.reshape(present.sum(), lengths[0])
-    return number_columns([f"{name}_{j}" for j in range(lengths[0])], matrix)
+    matrix[present] = items.reshape(present.sum(), length)
+    return number_columns([f"{name}_{j}" for j in range(length)], matrix)
 
 
 def _is_short_integers(array: pa.Array) -> bool:
@@ -103,7 +122,23 @@ def _is_short_integers(array: pa.Array) -> bool:
 
 
 def _is_list(array: pa.Array) -> bool:
-    return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+    is_list = isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+    return is_list and not isinstance(array, pa.MapArray)
+
+
+def _lengths(lists: pa.Array) -> list[int]:
+    return pc.list_value_length(lists).drop_null().unique().to_pylist()
+
+
+def _is_ragged(array: pa.Array) -> bool:
+    is_vectors = _is_list(array) and pa.types.is_floating(array.type.value_type)
+    return is_vectors and len(_lengths(array)) > 1
+
+
+def _has_names(items: pa.Array) -> bool:
+    """Returns whether the items are records with a text called "name"."""
+    is_record = pa.types.is_struct(items.type) and items.type.get_field_index("name") >= 0
+    return is_record and _is_text(pc.struct_field(items, "name"))
 
 
 def _is_text(array: pa.Array) -> bool:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import openpyxl
 import pyarrow as pa
+from openpyxl.utils.escape import unescape
 
 from mlgcn.data import limits
 from mlgcn.data.inference import sheet
+from mlgcn.data.readers import xlsx_gaps
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import quote
+from mlgcn.data.spelling import ERRORS, quote
 from mlgcn.data.table import Table
 from mlgcn.errors import notify
 
@@ -24,7 +26,8 @@ def read(source: Source) -> Table:
     with warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it would lose if it saved the file.
         warnings.filterwarnings("ignore", module="openpyxl")
-        book = openpyxl.load_workbook(source.read_archive(), read_only=True, data_only=True)
+        archive = source.read_archive()
+        book = openpyxl.load_workbook(archive, read_only=True, data_only=True)
         visible = (page for page in book.worksheets if page.sheet_state == "visible")
         sheets = {page.title: found for page in visible if (found := _filled_rows(source, page))}
     if not sheets:
@@ -33,8 +36,11 @@ def read(source: Source) -> Table:
     if len(sheets) > 1:
         notify(f"{source.name}: read the longest of its {len(sheets)} sheets, {quote(title)}")
 
+    gaps = xlsx_gaps.find(archive, book[title])
+    xlsx_gaps.mark_unsaved(source, sheets[title], gaps.unsaved)
     numbers, rows = np.array(list(sheets[title])), list(sheets[title].values())
     header, start = sheet.find_header(source, rows[: sheet.SAMPLE_ROWS])
+    xlsx_gaps.mark_merged(source, sheets[title], numbers[start:], gaps.merged)
     columns = [
         pa.array([row[j] if j < len(row) else "" for row in rows[start:]], pa.string())
         for j in range(max(map(len, rows)))
@@ -61,4 +67,10 @@ def _text(cell: Any) -> str:
         return ""
     if type(cell.value) is int and re.fullmatch("0+", cell.number_format):
         return f"{cell.value:0{len(cell.number_format)}d}"  # Excel keeps 007 as 7, shown as 000.
-    return str(cell.value).strip()
+    if not isinstance(cell.value, str):
+        return str(cell.value)
+    if cell.data_type == "e" and cell.value not in ERRORS:
+        return ERRORS[0]
+    # Excel spells control characters as in _x000D_, and some programs spell any character so.
+    text = unescape(cell.value)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()

@@ -91,3 +91,17 @@ def test_tags_that_differ_in_case_take_the_commonest_spelling(write):
 
 def test_a_column_without_tags_is_refused(write, refusal):
     assert "holds 0 different tags" in refusal(write("x,tags\n1,\n2,?\n"), tags="tags")
+
+
+@pytest.mark.parametrize("unknown", ["-1", -1, [-1.0], "9, -1"])
+def test_values_that_mean_unknown(write, refusal, unknown):
+    path = write("x,a,b\n-1,1,-1\n2,0,\n3,-1.0,1\n")
+    assert "unknown= (--unknown)" in refusal(path, labels=-2)
+    data = load_dataset(path, labels=-2, unknown=unknown)
+    np.testing.assert_array_equal(data.y, [[1, np.nan], [0, np.nan], [np.nan, 1]])
+    assert data.x[0, 0] == -1
+
+
+def test_zero_may_be_the_value_that_means_unknown(write):
+    data = load_dataset(write("x,a\n5,1\n6,0\n7,-1\n"), labels="a", unknown="0")
+    np.testing.assert_array_equal(data.y[:, 0], [1, np.nan, 0])

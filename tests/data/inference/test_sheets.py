@@ -1,6 +1,7 @@
 import bz2
 import gzip
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -144,3 +145,36 @@ def test_a_quote_that_only_a_later_cell_closes_is_refused(write, refusal):
 def test_dashes_below_the_header_are_no_row(write, rule):
     data = load_dataset(write(f"size,age,tags\n{rule}\n1.5,3,cat\n2.5,8,dog\n"), tags="tags")
     assert data.x.tolist() == [[1.5, 3], [2.5, 8]]
+
+
+@pytest.mark.parametrize("name", ["subtotal gastrectomy", "Total hip", "Subtotal", "Average"])
+def test_a_word_alone_drops_no_row(write_columns, name):
+    rng = np.random.RandomState(0)
+    path = write_columns(
+        procedure=["appendectomy", "hernia repair", name] * 10,
+        age=rng.randint(20, 80, 30),
+        minutes=rng.randint(30, 180, 30),
+        tags=rng.choice(["pain", "fever", ""], 30),
+    )
+    assert len(load_dataset(path, tags="tags").x) == 30
+
+
+@pytest.mark.parametrize("style", ["{:,.1f}", "{:.1f}"])
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_subtotals_are_found_by_their_sums(write_columns, style, marks):
+    names = ["a", "a", "a Total", "b", "b Total", "c", "c", "c Total", "Grand Total"]
+    values = [1000.5, 2000, 3000.5, 7.5, 7.5, 1, 2.5, 3.5, 3011.5]
+    cells = [style.format(value).translate(str.maketrans(",.", marks)) for value in values]
+    path = write_columns(site=names, v=cells, tags=["" if "Total" in n else "x" for n in names])
+    assert load_dataset(path, tags="tags").x[:, -1].tolist() == [1000.5, 2000, 7.5, 1, 2.5]
+
+
+def test_a_total_that_does_not_add_up_is_neither_dropped_nor_kept_in_silence(write, refusal):
+    assert "row 5 is called 'Total'" in refusal(write(f"{SALES}Total,99,98,\n"), tags="tags")
+    with pytest.warns(Notice, match="kept 1 row named like totals"):
+        data = load_dataset(write(SALES.replace("Cy", "Subtotal,9,8,\nCy")), tags="tags")
+    assert len(data.x) == 4
+
+
+def test_a_last_row_with_only_its_tag_is_no_note(write):
+    assert len(load_dataset(write(f"{SALES},,,red cat\n"), tags="tags").x) == 4

@@ -1,6 +1,10 @@
+import errno
 import gzip
 import io
+import struct
 import zipfile
+import zlib
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -264,3 +268,83 @@ def test_public_files_that_are_refused(formats_dir, refusal):
 def test_a_mat_file_cut_short_is_refused(write, refusal):
     for size in range(1, len(FILES["plain.mat"]), 16):
         assert refusal(write(FILES["plain.mat"][:size], "a.mat"))
+
+
+def matlab_string(name):
+    """Returns a variable of MATLAB's class `string`, which SciPy cannot write."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    reference = mat(a=np.array([[0xDD000000], [2], [1], [1], [1], [1]], np.uint32))[128:]
+    names = b"".join(element(1, text) for text in (name.encode(), b"MCOS", b"string"))
+    return element(14, element(6, struct.pack("<II", 17, 0)) + names + reference)
+
+
+def test_variables_that_are_no_matrices_are_skipped(write):
+    content = mat(X=X, about="pets", names=np.array(["a"], object)) + matlab_string("title")
+    with pytest.warns(Notice, match="skipped 'about', 'names', 'title'"):
+        data = load_dataset(write(content + mat(Y=Y)[128:], "a.mat"))
+    assert (data.x.tolist(), data.y.tolist()) == (X.tolist(), Y.tolist())
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.mat", mat), ("a.npz", npz)])
+def test_labels_names_the_variable(write, refusal, name, save):
+    arrays = {"dataset": X, "class": Y.T, "folds": np.arange(4)}
+    path = write(save(**arrays), name)
+    assert "labels= (--labels)" in refusal(path)
+    data = load_dataset(path, labels="class")
+    assert (data.x.tolist(), data.y.tolist()) == (X.tolist(), Y.tolist())
+    np.testing.assert_array_equal(load_rows(path, data.schema).x, X)
+
+    path = write(save(**arrays, noisy=X + 1), name)
+    assert "ignore= (--ignore)" in refusal(path, labels="class")
+    np.testing.assert_array_equal(load_dataset(path, labels="class", ignore="noisy").x, X)
+
+
+def test_new_matrices_may_keep_an_ignored_column(write):
+    schema = load_dataset(write(mat(X=X, Y=Y), "a.mat"), ignore="x1").schema
+    np.testing.assert_array_equal(load_rows(write(mat(X=X), "b.mat"), schema).x, X[:, [0, 2]])
+
+
+def test_parquet_columns_of_nested_data(write, refusal):
+    pairs = pa.array([[("a", "b")], []], pa.map_(pa.string(), pa.string()))
+    records = [[{"id": 1, "name": "oak"}, {"id": 2, "name": "elm"}], None]
+    content = parquet(v=[1, 5], m=pairs, s=[{"a": "b"}] * 2, e=[[0.5], [1, 2]], tags=records)
+    path = write(content, "a.parquet")
+    assert "column 'e' differ in length" in refusal(path, tags="tags")
+    with pytest.warns(Notice, match="nested or binary data: 'm', 's'"):
+        data = load_dataset(path, tags="tags", ignore="e")
+    assert (data.label_names, data.y.tolist()) == (["elm", "oak"], [[1, 1], [0, 0]])
+    assert data.feature_names == ["v"]
+
+
+def test_parquet_lists_of_codes_are_indicators(write):
+    path = write(parquet(v=[[7], [7, 9], [9], []], y=[0, 1, 0, 1]), "a.parquet")
+    data = load_dataset(path, labels="y")
+    assert data.x.tolist() == [[1, 0], [1, 1], [0, 1], [0, 0]]
+    np.testing.assert_array_equal(load_rows(path, data.schema).x, data.x)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        pa.ArrowMemoryError("realloc of size 64 failed"),
+        OSError(errno.ENOMEM, "Cannot allocate memory"),
+        zlib.error("Error -4 while decompressing data"),
+        pa.ArrowException("Failed to launch worker thread: Resource temporarily unavailable"),
+    ],
+)
+@pytest.mark.parametrize("step", ["mlgcn.data.source.Source.read_bytes", "numpy.empty"])
+def test_a_lack_of_memory_is_not_called_damage(write, refusal, step, error):
+    path = write(FILES["frame.parquet"], "a.parquet")
+    with mock.patch(step, side_effect=error):
+        line = refusal(path, labels=-2)
+    assert "not enough memory" in line
+
+
+def test_matrices_that_fit_either_way_round_get_a_notice(write):
+    with pytest.warns(Notice, match="longer side was read as 4 rows"):
+        data = load_dataset(write(mat(X=X[:, :2].T, Y=Y.T), "a.mat"))
+    np.testing.assert_array_equal(data.y, Y)

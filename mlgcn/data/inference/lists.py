@@ -1,0 +1,132 @@
+"""Cells that hold several items: how they are split, and whether they are lists at all."""
+
+import ast
+import collections
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+
+from mlgcn.data.spelling import BLANKS, fold, tidy
+from mlgcn.data.table import Column, TextColumn
+
+_DELIMITERS = r"[,;|\t\r\n]"
+# A list, tuple or set, as Python, NumPy, R, JSON or PostgreSQL writes it.
+_COLLECTION = re.compile(r"\[([^\[\]]*)\]|c?\(([^()]*)\)|\{([^{}]*)\}|set\(\)|character\(0\)")
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_QUOTED_LIST = re.compile(rf"[\[({{](\s*({_QUOTED}),?)*\s*[\])}}]")
+# Each item in brackets of its own, as in <oak><pine>.
+_BRACKETED_ITEMS = re.compile(r"(<[^<>]+>\s*)+|(\[[^\[\]]+\]\s*){2,}|(\([^()]+\)\s*){2,}")
+_BRACKETED_ITEM = re.compile(r"<([^<>]+)>|\[([^\[\]]+)\]|\(([^()]+)\)")
+_RECORDS = re.compile(r"""\[?\s*\{\s*['"]""")
+_NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term")
+_MOST_MARKS_TRIED = 10
+_MANY_JOINS = 3
+
+
+def split_cells(column: Column, delimiter: str | None) -> Iterator[list[str]]:
+    """Yields the items in each of the column's distinct cells. A missing cell has none."""
+    stored = column.delimiter if isinstance(column, TextColumn) else None
+    for cell in column.words.distinct:
+        if cell in BLANKS:
+            yield []
+        else:
+            # Where the file stored lists, any brackets and commas belong to the items.
+            parts = cell.split(stored) if stored else _split(cell, delimiter)
+            yield [item for part in parts if (item := tidy(part))]
+
+
+def is_written_as_list(cell: str) -> bool:
+    """Returns whether brackets and quotes, as in ['a', 'b'], leave no doubt of a list."""
+    return bool(_QUOTED_LIST.fullmatch(cell) or _parsed_items(cell))
+
+
+def are_joins(pieces: Sequence[Sequence[str]], rows: Sequence[int]) -> bool:
+    """Tells values that join items, as "oak pine" does, from names of several words.
+
+    Items recur in other company, and stand alone or in varying places. The words of names such
+    as "red oak" keep their places, and such names recur whole.
+
+    Args:
+        pieces: The pieces of each distinct value.
+        rows: How many rows hold each value.
+    """
+    values = [list(map(fold, value)) for value in pieces if value]
+    uses = collections.Counter(piece for value in values for piece in set(value))
+    first = {value[0] for value in values}
+    free = {piece for value in values for piece in value[1:] if piece in first}
+    free |= {value[0] for value in values if len(value) == 1}
+
+    long = [value for value in values if len(value) > 1]
+    joins = sum(
+        sum(uses[piece] > 1 for piece in value) > 1 and not free.isdisjoint(value) for value in long
+    )
+    are_many = joins > 0 and 3 * joins >= len(long) and joins >= min(_MANY_JOINS, len(values) / 4)
+    seen_once = sum(count == 1 for value, count in zip(pieces, rows, strict=True) if value)
+    return are_many and (len(uses) < len(values) or 2 * seen_once > len(values))
+
+
+def joining_mark(rows: Mapping[str, int]) -> str | None:
+    """Returns what joins the items of these values, given the rows that hold each, if any does."""
+    marks = collections.Counter(
+        mark.strip() or " " for value in rows for mark in re.findall(r"[\W_]+", value)
+    )
+    inner_words = collections.Counter(f" {w} " for value in rows for w in value.split()[1:-1])
+    vocabulary = {}
+    for mark, _ in marks.most_common(_MOST_MARKS_TRIED) + inner_words.most_common(1):
+        pieces = [list(filter(None, map(str.strip, value.split(mark)))) for value in rows]
+        if are_joins(pieces, list(rows.values())):
+            vocabulary[mark] = len({piece for value in pieces for piece in value})
+    # A wrong mark cuts through items, and so leaves more different pieces.
+    return min(vocabulary, key=vocabulary.__getitem__, default=None)
+
+
+def _split(cell: str, delimiter: str | None) -> list[str]:
+    if (parsed := _parsed_items(cell)) is not None:
+        return parsed
+    # pandas writes a column of lists as ['cat', 'dog'], and a column of arrays as ['cat' 'dog'].
+    if _QUOTED_LIST.fullmatch(cell):
+        return list(map("".join, re.findall(_QUOTED, cell)))
+    if re.fullmatch(r"\[[\d,\s]+\]", cell):
+        return re.findall(r"\d+", cell)
+    if _BRACKETED_ITEMS.fullmatch(cell):
+        return list(map("".join, _BRACKETED_ITEM.findall(cell)))
+    separator = _DELIMITERS
+    if delimiter:
+        separator = r"\s" if delimiter == " " else re.escape(delimiter)
+    if collection := _COLLECTION.fullmatch(cell):
+        item = rf"\s*+(?:(?:{_QUOTED})\s*?|(.*?))(?:{separator}|$)"
+        return list(map("".join, re.findall(item, "".join(collection.groups("")), re.DOTALL)))
+    return re.split(separator, cell)
+
+
+def _parsed_items(cell: str) -> list[str] | None:
+    """Returns the texts in a JSON list, or the names of records such as [{"name": "oak"}]."""
+    if not (cell.startswith('["') or _RECORDS.match(cell)):
+        return None
+    # Only records reach Python's parser, which would read ['cat' 'dog'] as one word.
+    for parse in [json.loads] if cell.startswith('["') else [json.loads, ast.literal_eval]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parsed = parse(cell)  # type: ignore[operator]
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+        names = list(map(_name, parsed if isinstance(parsed, list) else [parsed]))
+        texts = [name for name in names if isinstance(name, str) and _is_encodable(name)]
+        return texts if len(texts) == len(names) else None
+    return None
+
+
+def _name(item: object) -> object:
+    if not isinstance(item, dict):
+        return item
+    fields = {str(key).lower(): value for key, value in item.items()}
+    # A flag beside the name may say that it does not apply.
+    if any(value is False for value in fields.values()):
+        return None
+    return next((fields[key] for key in _NAME_KEYS if key in fields), None)
+
+
+def _is_encodable(text: str) -> bool:
+    """An escape can spell half a character, which could be neither printed nor saved."""
+    return not re.search("[\ud800-\udfff]", text)

@@ -1,0 +1,96 @@
+"""The part that each column plays, from what the user said and else from what is evident."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Self
+
+from mlgcn.data.inference.groups import repeats
+from mlgcn.data.inference.identifiers import find_codes, find_identifiers, is_id_name
+from mlgcn.data.inference.selection import GivenKind, select, select_kinds
+from mlgcn.data.inference.targets import choose_targets, shared_id
+from mlgcn.data.options import Options, spelled
+from mlgcn.data.spelling import quote
+from mlgcn.data.table import Table
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """Columns by name.
+
+    Attributes:
+        targets: The label columns, or the one column of tags, unless a second file has them.
+        features: The columns that are left to become features.
+        kinds: What the user says that some of them hold.
+        ignored: The columns that the user leaves out.
+        identifiers: The columns that were guessed to be identifiers.
+        id: The column that names the rows, if one was given or is evident.
+        group: The column that the user named as the group.
+        repeated_id: A column of identifiers that rows share.
+        long_format_id: That column, if rows that share it may be a single row.
+    """
+
+    targets: list[str]
+    features: list[str]
+    kinds: Mapping[str, GivenKind]
+    ignored: Collection[str]
+    identifiers: list[str]
+    id: str | None
+    group: str | None
+    repeated_id: str | None
+    long_format_id: str | None
+
+    def merged_on(self, key: str) -> Self:
+        """Returns the roles once the rows that share `key` have become one."""
+        return dataclasses.replace(self, id=key, repeated_id=None, long_format_id=None)
+
+    def without_labels(self, table: Table, labels: Collection[str]) -> Self:
+        """Returns the roles with no feature that is a copy of a second file's `labels`."""
+        copies = {column.name for name in labels if (column := table.find(name))}
+        return dataclasses.replace(self, features=[n for n in self.features if n not in copies])
+
+
+def assign_roles(table: Table, options: Options, label_table: Table | None) -> Roles:
+    """Returns the roles of the columns of `table`, whose labels may be in `label_table`."""
+    tables = [table] if label_table is None else [table, label_table]
+    ignored = set(select(tables, options.ignore, "ignore"))
+    for file in tables:
+        file.check_columns(ignored, f", or leave it out with {spelled('ignore')}")
+    kinds = select_kinds(table, options.kinds)
+    group = None if options.group is None else table.require(options.group, "group").name
+    given_id = None if options.id is None else table.require(options.id, "id").name
+    if label_table is not None and given_id is None:
+        given_id = shared_id(table, label_table).name
+
+    named = {*ignored, *filter(None, [given_id, group])}
+    evident = [c.name for c in find_identifiers(table) if c.name not in kinds]
+    codes = [c.name for c in find_codes(table) if c.name not in kinds]
+    targets = []
+    if label_table is None:
+        targets = [c.name for c in choose_targets(table, options, {*named, *evident, *codes})]
+    for role, name in (("id", given_id), ("group", group)):
+        if name is not None and name in targets:
+            raise table.error(f"column {quote(name)} cannot be both the {role} and a label")
+
+    # Where only some of a file's own labels are chosen, the others must not become features.
+    declared = set(table.declared_labels)
+    labels = declared if declared.issuperset(targets) else set(targets)
+    evident = [name for name in evident if name not in labels and name not in ignored]
+    identifiers = [n for n in dict.fromkeys(evident + codes) if n not in named and n not in labels]
+    taken = {*named, *labels, *identifiers}
+    features = [name for name in table.names if name not in taken]
+
+    # An index that repeats, as pandas leaves it after a concat, says nothing about the rows.
+    ids = [given_id, *filter(is_id_name, identifiers)]
+    repeated_id = next((name for name in ids if name and repeats(table[name])), None)
+    may_merge = repeated_id == next(filter(None, ids), None) and repeated_id != group
+    return Roles(
+        targets=targets,
+        features=features,
+        kinds=kinds,
+        ignored=ignored,
+        identifiers=identifiers,
+        id=given_id or next(iter(evident), None),
+        group=group,
+        repeated_id=repeated_id,
+        long_format_id=repeated_id if may_merge else None,
+    )

@@ -1,0 +1,107 @@
+"""The labels of a file's rows: from its own columns, or from a second file joined on the id."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.inference.groups import first_rows, group_numbers, unite_tags
+from mlgcn.data.inference.identifiers import find_identifiers, is_id_name, read_ids
+from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
+from mlgcn.data.inference.tags import read_tags
+from mlgcn.data.options import Options, spelled
+from mlgcn.data.spelling import BLANKS, counted, listing, quote
+from mlgcn.data.table import Column, Table
+from mlgcn.errors import notify
+
+
+class Targets(NamedTuple):
+    """Labels `y` [n, c], their c `names`, and the `columns` that they were read from."""
+
+    y: np.ndarray
+    names: list[str]
+    columns: list[str]
+
+
+def choose_targets(table: Table, options: Options, passed_over: Collection[str]) -> list[Column]:
+    """Returns the one column of tags, or the label columns, which globs and counts pass over."""
+    if options.tags is not None:
+        return [table.require(options.tags, "tags")]
+    return select_labels(table, options.labels, passed_over, options.labels_file is None)
+
+
+def read_targets(table: Table, columns: list[Column], options: Options) -> Targets:
+    """Reads the columns that `choose_targets` gave."""
+    unknowns, names = Unknowns(options.unknown), [column.name for column in columns]
+    if options.tags is None:
+        return Targets(read_labels(table, columns, unknowns), names, names)
+    return Targets(*read_tags(table, columns[0], options.tag_delimiter, unknowns), names)
+
+
+def shared_id(table: Table, label_table: Table) -> Column:
+    """Returns the column of `table` on which the two files are evidently to be joined."""
+    shared = [column for column in table.columns if label_table.find(column.name)]
+    if len(shared) > 1:
+        shared = [column for column in shared if is_id_name(column.name)]
+    # A place in the file is no id: the other file may be in another order.
+    if len(shared) == 1 and table.named and shared[0].name not in table.declared_ids:
+        return shared[0]
+    raise table.error(f"name the column that joins it to {label_table.path} with {spelled('id')}")
+
+
+def join_targets(
+    table: Table, key: Column, label_table: Table, options: Options, ignored: Collection[str]
+) -> Targets:
+    """Returns the labels that `label_table` gives the rows of `table`, by their ids in `key`.
+
+    Unless the options or the file say otherwise, every column beside the id is a label.
+    """
+    label_key = label_table.require(key.name, "id")
+    passed_over = {label_key.name, *ignored, *(c.name for c in find_identifiers(label_table))}
+    columns = [column for column in label_table.columns if column.name not in passed_over]
+    is_chosen = options.labels is not None or options.tags is not None
+    if is_chosen or label_table.declared_labels or not columns:
+        columns = choose_targets(label_table, options, passed_over)
+    if label_key in columns:
+        raise label_table.error(f"column {quote(key.name)} cannot be both the id and a label")
+    targets = read_targets(label_table, columns, options)
+    y, label_ids = _one_row_per_id(label_table, label_key, targets.y, options.tags is not None)
+
+    ids = read_ids(key)
+    position = {name: row for row, name in enumerate(label_ids) if name not in BLANKS}
+    rows = np.array([position.get(name, -1) for name in ids])
+    if (rows < 0).all():
+        raise table.error(
+            f"none of its ids in {quote(key.name)}, such as {quote(ids[0])}, is in "
+            f"{label_table.path}, which has {listing(label_ids, most=2)}"
+        )
+    if absent := [name for name in ids if name not in position]:
+        notify(
+            f"{table.path}: read {counted(len(absent), 'row')} as not labelled, because "
+            f"{label_table.path} lacks {listing(absent)}"
+        )
+    known = set(ids)
+    if surplus := [name for name in label_ids if name not in known or name in BLANKS]:
+        notify(f"{label_table.path}: skipped the ids that {table.path} lacks: {listing(surplus)}")
+    limits.check_shape(table.path, len(rows), y.shape[1])
+    joined = y[rows]
+    joined[rows < 0] = np.nan
+    return targets._replace(y=joined)
+
+
+def _one_row_per_id(
+    table: Table, key: Column, y: np.ndarray, are_tags: bool
+) -> tuple[np.ndarray, list[str]]:
+    groups = group_numbers(key)
+    first = first_rows(groups)
+    ids = read_ids(key.take(first))
+    if len(first) == len(y):
+        return y, ids
+    if are_tags:
+        notify(f"{table.path}: united the tags of the rows that share their {quote(key.name)}")
+        return unite_tags(y, groups), ids
+    expected = y[first[groups]]
+    if (differs := ~np.isclose(y, expected, equal_nan=True).all(axis=1)).any():
+        raise table.cell_error(key, differs, "has other labels in an earlier row; keep one row")
+    return y[first], ids

@@ -1,0 +1,54 @@
+"""What the user can say about a file's columns, in Python and on a command line."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+# Names and globs, in a list or between commas.
+Names = Sequence[str] | str
+LabelChoice = Names | int
+KindChoice = Mapping[str, str] | str
+UnknownValues = Iterable[str | float] | str | float
+
+# The help of each flag. Its value, as typed, is `load_dataset`'s argument of the same name.
+DATA_FLAGS = {
+    "labels": "label columns: names, a glob, or a count (6: the first six; -6: the last)",
+    "tags": "instead of --labels, one column of delimited tags",
+    "tag_delimiter": "what separates tags, if not a comma, semicolon or bar",
+    "id": "an identifier column, which is kept out of the features",
+    "ignore": "columns to leave out: names or globs",
+    "group": "a column, such as the patient, whose rows stay together in every split",
+    "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
+    "labels_file": "a second file that holds the labels or tags, joined on the id",
+    "unknown": "label values that mean unknown, such as -1",
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `load_dataset` that are about a file."""
+
+    labels: LabelChoice | None = None
+    tags: str | None = None
+    tag_delimiter: str | None = None
+    id: str | None = None
+    ignore: Names | None = None
+    group: str | None = None
+    kinds: KindChoice | None = None
+    labels_file: str | os.PathLike[str] | None = None
+    unknown: UnknownValues | None = None
+
+
+def spelled(option: str) -> str:
+    """Returns how messages name an option, for users of Python and of the commands alike."""
+    return f"{option}= (--{option})"
+
+
+def items(choice: object) -> list[str]:
+    """Returns the items of a list, of text between commas, or of a lone value."""
+    if choice is None:
+        return []
+    if isinstance(choice, str):
+        choice = choice.split(",")
+    values = choice if isinstance(choice, Iterable) else [choice]
+    return [str(value).strip() for value in values]

@@ -1,0 +1,95 @@
+"""Cells of a sheet that read as blank but are not: merged ones, and formulas never calculated."""
+
+import io
+import re
+import zipfile
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+
+from mlgcn.data.source import Source
+from mlgcn.data.spelling import ERRORS, listing
+from mlgcn.errors import notify
+
+_NO_VALUE = ERRORS[0]
+_FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
+
+
+class Gaps(NamedTuple):
+    """The ranges that are `merged`, such as C2:C4, and the formulas whose values are `unsaved`."""
+
+    merged: list[str]
+    unsaved: list[str]
+
+
+def find(archive: io.BytesIO, page: Any) -> Gaps:
+    """Looks through the sheet's XML, as openpyxl tells of neither while it streams values."""
+    gaps = Gaps([], [])
+    with page._get_source() as stream:
+        xml = stream.read()
+    if not _FORMULA_OR_MERGE.search(xml):
+        return gaps
+    # Libraries that cannot calculate save nothing, or else 0 and a request to calculate.
+    placeholders = ("", "0") if _asks_for_calculation(archive) else ("",)
+    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
+        tag = element.tag.rpartition("}")[2]
+        if tag == "mergeCell":
+            gaps.merged.append(element.attrib["ref"])
+        elif tag == "c" and element.find("{*}f") is not None and "r" in element.attrib:
+            value = element.findtext("{*}v")
+            is_text = element.get("t") == "inlineStr" or (element.get("t") == "str" and value == "")
+            if not is_text and (value or "") in placeholders:
+                gaps.unsaved.append(element.attrib["r"])
+        elif tag == "row":
+            element.clear()
+    return gaps
+
+
+def mark_unsaved(source: Source, rows: dict[int, list[str]], cells: list[str]) -> None:
+    """Marks the formulas as having no value, in `rows`, which are by their number."""
+    for number, column in map(coordinate_to_tuple, cells):
+        if number in rows:
+            _mark(rows[number], column - 1)
+    if cells:
+        notify(
+            f"{source.name}: no value is saved for the formulas in {listing(cells)}; open the "
+            "workbook in a spreadsheet and save it again"
+        )
+
+
+def mark_merged(
+    source: Source, rows: dict[int, list[str]], data_rows: np.ndarray, ranges: list[str]
+) -> None:
+    """Marks the cells that a merged cell covers as having no value, in the rows of data."""
+    width = max(map(len, rows.values()))
+    marked = set()
+    for name in ranges:
+        left, top, right, bottom = range_boundaries(name)
+        if not any(rows.get(top, [])[left - 1 : left]):
+            continue
+        first, last = np.searchsorted(data_rows, [top, bottom + 1])
+        for number in data_rows[first:last].tolist():
+            row = rows[number]
+            is_note = number == top and sum(map(bool, row)) == 1
+            for j in range(left - 1, min(right, width)):
+                if not is_note and not any(row[j : j + 1]):
+                    _mark(row, j)
+                    marked.add(name)
+    if marked:
+        notify(
+            f"{source.name}: only the first of the merged cells {listing(sorted(marked))} has "
+            "their value; unmerge them and fill in each"
+        )
+
+
+def _mark(row: list[str], j: int) -> None:
+    row.extend([""] * (j + 1 - len(row)))
+    row[j] = _NO_VALUE
+
+
+def _asks_for_calculation(archive: io.BytesIO) -> bool:
+    # openpyxl reports this flag as set wherever the file does not mention it.
+    book = zipfile.Path(archive, "xl/workbook.xml")
+    return book.exists() and b'fullCalcOnLoad="1"' in book.read_bytes()

@@ -1,0 +1,76 @@
+import argparse
+import inspect
+
+import pytest
+
+from mlgcn.cli.inputs import add_dataset_arguments, dataset_paths
+from mlgcn.cli.main import main
+from mlgcn.data import DATA_FLAGS, load_dataset
+
+VISITS = """key,patient,age,colour,soils,wild,visit,day,[b]\x1b[0m,tags
+a,ann,060Y,red,clay,yes,2 days,2024-01-15,1.5,cat
+b,ann,061Y,,"clay, sand",no,96 min,2024-01-16,2.5,dog
+c,bo,024Y,tan,sand,no,71 min,2024-01-17,,cat;dog
+d,cy,090Y,blue,sand,no,79 min,2024-01-18,3.5,cat
+e,cy,090Y,red,sand,no,9 min,2024-01-19,3.5,cat
+"""
+
+
+@pytest.fixture
+def describe(tmp_path, monkeypatch, capsys):
+    """Returns a function that gives the printed lines, with single spaces, for a file's text."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, *flags):
+        (tmp_path / "data.csv").write_text(text)
+        status = main(["describe", "data.csv", *flags])
+        out, err = capsys.readouterr()
+        assert status == 0, err
+        return [" ".join(line.split()) for line in out.splitlines()]
+
+    return run
+
+
+def test_each_column_is_listed_with_what_it_became(describe):
+    flags = "--tags=tags --id=key --group=patient --ignore=vis* --kinds=age:number"
+    lines = describe(VISITS, *flags.split())
+    assert lines[lines.index("Columns") + 1 :] == [
+        "key id",
+        "patient group",
+        "age feature number, in 'Y'",
+        "colour feature category of 3: 'blue', 'red', 'tan'",
+        "soils feature list of 2: 'clay', 'sand'",
+        "wild feature yes or no",
+        "visit left out ignored",
+        "day left out dates",
+        "[b] [0m feature number",
+        "tags tags 2 labels",
+    ]
+    assert "Missing cells: 2: colour (1), [b] [0m (1)" in lines
+    assert "Groups: 3, of 1 to 2 rows" in lines
+
+
+def test_like_columns_of_a_wide_file_share_a_line(describe):
+    header = ",".join(f"f{j}" for j in range(300))
+    lines = describe(f"{header},y\n{'0.5,' * 300}1\n{'1.5,' * 300}0\n", "--labels=y")
+    assert lines[-2:] == ["f0 to f299 (300) feature number", "y label"]
+
+
+def test_labels_from_a_second_file_with_an_unknown_value(describe, tmp_path):
+    (tmp_path / "y.csv").write_text("id,cat,dog\nb,1,-1\na,0,1\n")
+    lines = describe("id,v\na,1.5\nb,2.5\n", "--labels_file=y.csv", "--unknown=-1")
+    assert "Unlabelled rows: 0, and 1 partly labelled" in lines
+    assert lines[-4:] == ["id id", "v feature number", "cat label", "dog label"]
+
+
+def test_every_option_of_load_dataset_is_a_flag():
+    arguments = inspect.signature(load_dataset).parameters.keys() - {"source", "data_dir"}
+    assert arguments == DATA_FLAGS.keys()
+    assert list(DATA_FLAGS)[:4] == ["labels", "tags", "tag_delimiter", "id"]
+
+
+def test_the_labels_file_is_an_input_to_protect():
+    parser = argparse.ArgumentParser()
+    add_dataset_arguments(parser)
+    paths = dataset_paths(parser.parse_args(["x.csv", "--labels_file=y.npz"]))
+    assert [path.name for path in paths] == ["x.csv", "y.npz"]
