@@ -53,14 +53,19 @@ def are_joins(pieces: Sequence[Sequence[str]], rows: Sequence[int]) -> bool:
     """
     values = [list(map(fold, value)) for value in pieces if value]
     uses = collections.Counter(piece for value in values for piece in set(value))
-    first = {value[0] for value in values}
-    free = {piece for value in values for piece in value[1:] if piece in first}
-    free |= {value[0] for value in values if len(value) == 1}
+    alone = {value[0] for value in values if len(value) == 1}
+    first, last = ({value[end] for value in values} for end in (0, -1))
+    may_lead = alone | {piece for value in values for piece in value[1:] if piece in first}
+    may_end = alone | {piece for value in values for piece in value[:-1] if piece in last}
+
+    def is_join(value: list[str]) -> bool:
+        shared = [piece for piece in value if uses[piece] > 1]
+        return (
+            len(shared) > 1 and not may_lead.isdisjoint(shared) and not may_end.isdisjoint(shared)
+        )
 
     long = [value for value in values if len(value) > 1]
-    joins = sum(
-        sum(uses[piece] > 1 for piece in value) > 1 and not free.isdisjoint(value) for value in long
-    )
+    joins = sum(map(is_join, long))
     are_many = joins > 0 and 3 * joins >= len(long) and joins >= min(_MANY_JOINS, len(values) / 4)
     seen_once = sum(count == 1 for value, count in zip(pieces, rows, strict=True) if value)
     return are_many and (len(uses) < len(values) or 2 * seen_once > len(values))

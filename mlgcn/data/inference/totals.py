@@ -151,15 +151,17 @@ class _Sheet:
 
     def is_subtotal(self, row: int) -> bool:
         """Inside a table, every number must be the sum of its section, or of all rows above."""
-        starts, has_gaps = {*self._section_starts, 0} - {row}, self.has_gaps(row)
+        starts = sorted({*self._section_starts, 0} - {row}, reverse=True)
+        has_gaps = self.has_gaps(row)
         # If this one is a subtotal that is wrong, the next still starts after it.
         self._section_starts = {min(self._section_starts), row + 1}
         if any(self._all_add_up(row, start) >= (1 if has_gaps else 2) for start in starts):
             return True
         # The subtotal of a single row repeats its numbers.
-        numeric = self._numeric(row)
-        is_copy = all(self._terms(j, row - 1, row) is not None for j in numeric)
-        return has_gaps and row - 1 in starts and is_copy and self._telling_numbers(row) > 0
+        if not has_gaps or row - 1 not in starts:
+            return False
+        is_copy = all(self._terms(j, row - 1, row) is not None for j in self._numeric(row))
+        return is_copy and self._telling_numbers(row) > 0
 
     def is_statistic(self, row: int, name: str) -> bool:
         """Returns whether every number is the statistic that the name says, and not by chance."""
@@ -171,7 +173,7 @@ class _Sheet:
             slack = _last_digit(self._cell(j, row)) / 2 + 1e-9 * abs(values[row])
             return len(terms) > 1 and any(abs(s - values[row]) <= slack for s in statistic(terms))
 
-        numeric = self._numeric(row)
+        numeric = list(self._numeric(row))
         # A row of data may well repeat one extreme, and be called Max.
         enough = 1 if self.has_gaps(row) and not fold(name).startswith(("min", "max")) else 2
         is_likely = row - 1 in self.dropped or self._telling_numbers(row) >= enough
@@ -197,9 +199,10 @@ class _Sheet:
 
     def _terms(self, j: int, start: int, row: int) -> int | None:
         """Returns how many numbers from `start` on add up to the row's, or None if they do not."""
-        dropped = self.dropped if start == 0 else []
         for values, sums, terms in self._readings(j):
-            total = sums[row] - sums[start] - np.nansum(values[dropped])
+            total = sums[row] - sums[start]
+            if start == 0 and self.dropped:
+                total -= np.nansum(values[self.dropped])
             if abs(total - values[row]) <= _SUM_TOLERANCE * abs(values[row]) + 1e-9:
                 return int(terms[row] - terms[start]) if values[row] else 0
         return None
@@ -211,8 +214,8 @@ class _Sheet:
         filled = [cell for cell in self._cells(row) if fold(cell) not in NO_NUMBER]
         return [cell for cell in filled if not _NUMERAL.fullmatch(cell)]
 
-    def _numeric(self, row: int) -> list[int]:
-        return [j for j, cell in enumerate(self._cells(row)) if _NUMERAL.fullmatch(cell)]
+    def _numeric(self, row: int) -> Iterator[int]:
+        return (j for j in range(len(self._columns)) if _NUMERAL.fullmatch(self._cell(j, row)))
 
     def _cells(self, row: int) -> list[str]:
         return [self._cell(j, row) for j in range(len(self._columns))]

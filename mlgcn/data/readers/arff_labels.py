@@ -16,6 +16,8 @@ from mlgcn.data.table import Column, Table, number_columns
 
 _MEKA_COUNT = r"""[\s:'"]-{}\s+(-?\d{{1,9}})\b"""
 _ROOT = "root"
+# Each class is named by its whole path, so the names grow as the square of the depth.
+_DEEPEST = 100
 
 
 def with_declared_labels(source: Source, table: Table, relation: str) -> Table:
@@ -77,10 +79,10 @@ def _meka_labels(
 
 
 def _class_columns(table: Table, column: Column, declared: Sequence[str]) -> list[Column]:
+    if not 0 < max((path.count("/") + 1 for path in declared), default=0) <= _DEEPEST:
+        raise table.error(f"the hierarchy of {quote(column.name)} needs 1 to {_DEEPEST} levels")
     cells = [[] if cell in BLANKS else cell.split("@") for cell in column.words.distinct]
     parents = _parents(declared, [name for names in cells for name in names])
-    if not parents:
-        raise table.error(f"the hierarchy of attribute {quote(column.name)} lists no classes")
     limits.check_shape(table.path, len(table.row_numbers), len(parents))
     # "0" is what a sparse row leaves out.
     cells = [[name for name in names if name in parents or name != "0"] for names in cells]

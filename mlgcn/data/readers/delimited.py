@@ -123,7 +123,7 @@ def _parse(
     )
     numbers = np.arange(len(cells) + len(misfits)) + 1
     numbers = np.setdiff1d(numbers, [row.number for row in misfits], assume_unique=True)
-    last_filled = next((numbers[i] for i in reversed(range(len(cells))) if _is_filled(cells, i)), 0)
+    last_filled = _last_filled_row(cells, numbers) if misfits else 0
     for row in misfits:
         if row.number >= first_row and row.text.replace(separator, "").strip():
             _skip_note_or_refuse(source, row, last_filled)
@@ -131,8 +131,9 @@ def _parse(
     return cells.slice(skipped).columns, numbers[skipped:]
 
 
-def _is_filled(cells: pa.Table, row: int) -> bool:
-    return any(column[row].as_py() for column in cells.itercolumns())
+def _last_filled_row(cells: pa.Table, numbers: np.ndarray) -> int:
+    lengths = (pc.binary_length(column).to_numpy() for column in cells.itercolumns())
+    return max(int(numbers[length > 0].max(initial=0)) for length in lengths)
 
 
 def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_filled: int) -> None:

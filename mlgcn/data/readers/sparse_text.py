@@ -21,8 +21,11 @@ def read(source: Source) -> Table:
     sparse, label_lists = _parse(source, rows)
 
     for number, row_labels in zip(rows, label_lists, strict=True):
-        if not all(label >= 0 and label.is_integer() for label in row_labels):
-            raise source.error(f"row {number}: labels must be whole numbers, from 0 or 1 up")
+        if not all(0 <= label < limits.MAX_COLUMNS and label.is_integer() for label in row_labels):
+            raise source.error(
+                f"row {number}: labels must be whole numbers, from 0 or 1 up to "
+                f"{limits.MAX_COLUMNS:,}"
+            )
     seen = {int(label) for row_labels in label_lists for label in row_labels}
     features = range(0 if 0 in sparse.indices else 1, sparse.shape[1])
     labels = range(0 if 0 in seen else 1, max(seen, default=0) + bool(seen))

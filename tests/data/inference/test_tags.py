@@ -110,6 +110,7 @@ def test_joins_of_many_rare_tags_with_marks_of_their_own(write_columns, refusal,
         "oak,red oak,white oak,pine,scots pine",
         "science,fiction,science fiction,romance,horror,drama",
         "card_arrival,card_not_working,top_up_failed,pending_top_up,lost_card,pending_card_payment",
+        "mood-sad,mood-calm,mood-wild,not-mood-sad,not-mood-calm,not-mood-wild",
         "tree,tree/oak,tree/pine,herb,herb/fern",
     ],
 )

@@ -103,6 +103,8 @@ def test_paths_that_are_no_data_file(write, refusal, tmp_path):
         ("a.arff", HEADER.replace("{0,", "{" + "0," * 60 + "a b,"), "categories of attribute"),
         ("a.svm", "1 1:2\n\n1 2:x\n", "row 3 is not labels and then index:value"),
         ("a.svm", "-1 1:2\n", "row 1: labels must be whole numbers"),
+        ("a.svm", "1e308 1:2\n", "row 1: labels must be whole numbers"),
+        ("a.arff", f"@relation r\n@attribute c hierarchical {'a/' * 999}a\n@data\na", "levels"),
         ("a.txt", "3 2 2\n0 0:1\n", "declares 3 rows"),
         ("a.mat", mat(A=X, B=Y), "its variables are 'A', 'B'"),
         ("a.mat", mat(X=X, Y=np.ones((5, 2))), "differ in their numbers of rows"),
