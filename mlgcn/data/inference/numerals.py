@@ -98,7 +98,7 @@ def _ways_past(column: TextColumn) -> str:
         )
     return (
         f"correct it or leave it blank, or leave the column out with {spelled('ignore')}; if it "
-        f"holds codes and not amounts, say so with {spelled('id')} or {spelled('kinds')}"
+        f"holds codes or lists, say so with {spelled('id')} or {spelled('kinds')}"
     )
 
 

@@ -152,11 +152,14 @@ def _ends_with_note(
 
 def _report_errors(source: Source, columns: list[TextColumn], row_numbers: np.ndarray) -> None:
     errors = pa.array(ERRORS)
+    # One search of all the cells is far quicker than one for each column of a wide table.
+    cells = pa.chunked_array([column.cells for column in columns], pa.string())
+    if not pc.any(pc.is_in(cells, errors)).as_py():
+        return
     found = {c: pc.indices_nonzero(pc.is_in(c.cells, errors)).to_pylist() for c in columns}
-    if first := next((column for column, rows in found.items() if rows), None):
-        row = found[first][0]
-        notify(
-            f"{source.name}: read {counted(sum(map(len, found.values())), 'cell')} with no valid "
-            f"value as unknown, such as row {row_numbers[row]}, column {quote(first.name)} "
-            f"({first.cells[row].as_py()})"
-        )
+    first, (row, *_) = next((column, rows) for column, rows in found.items() if rows)
+    notify(
+        f"{source.name}: read {counted(sum(map(len, found.values())), 'cell')} with no valid "
+        f"value as unknown, such as row {row_numbers[row]}, column {quote(first.name)} "
+        f"({first.cells[row].as_py()})"
+    )

@@ -15,7 +15,9 @@ from mlgcn.errors import notify
 
 _INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
 # What is left of a list that is cut short or nested, or of a dictionary.
-_FRAGMENT = re.compile(r"""^(\[[^\]]*|\([^)]*|\{[^}]*)$|^[\[{\s]*(['"]).*\2\s*:""")
+_FRAGMENT = re.compile(
+    r"""^(\[[^\]]*|\([^)]*|\{[^}]*)$|^[\[{\s]*(['"]).*\2\s*:|^\[[\[(].*[,'"]|^\[?\{\w+:"""
+)
 # What is left of "cancer (lung, breast)" when it is split at the comma.
 _LEFT_OPEN = re.compile(r"""\w ?\([\w'"][^()]*$""")
 # If more of the rows hold several tags, the usual delimiters are the file's own.

@@ -34,6 +34,8 @@ _LONGEST_FOOT = 12
 _FEWEST_SUMMED = 3
 # A sheet adds up more digits than it shows.
 _SUM_TOLERANCE = 1e-3
+# Where the name leaves little doubt, there is room for terms that are coarsely rounded.
+_NAMED_TOLERANCE = 0.02
 
 
 def without_totals(
@@ -65,7 +67,7 @@ def without_totals(
         elif re.fullmatch(_CALLED_STATISTIC, name):
             is_summary = sheet.is_statistic(row, name)
         else:
-            is_summary = sheet.is_total(row) if is_at_foot else sheet.is_subtotal(row)
+            is_summary = sheet.is_total(row, name) if is_at_foot else sheet.is_subtotal(row)
         if is_summary:
             sheet.drop(row)
         elif name is not None and sheet.has_gaps(row):
@@ -143,11 +145,13 @@ class _Sheet:
             return False
         return self._all_add_up(row, 0) >= (1 if has_gaps and not words else 2)
 
-    def is_total(self, row: int) -> bool:
+    def is_total(self, row: int, name: str) -> bool:
         """Below a table, one sum is enough: other columns often show a mean or a count."""
-        if any((self._terms(j, 0, row) or 0) > 1 for j in self._numeric(row)):
-            return True
-        return self.is_subtotal(row)
+        is_plain = self.is_plainly_called(name, row)
+        tolerance = _NAMED_TOLERANCE if is_plain else _SUM_TOLERANCE
+        terms = (self._terms(j, 0, row, tolerance) or 0 for j in self._numeric(row))
+        has_sum = (is_plain or self.has_gaps(row)) and any(count > 1 for count in terms)
+        return has_sum or self.is_subtotal(row)
 
     def is_subtotal(self, row: int) -> bool:
         """Inside a table, every number must be the sum of its section, or of all rows above."""
@@ -197,13 +201,13 @@ class _Sheet:
             sums += terms > 1
         return sums
 
-    def _terms(self, j: int, start: int, row: int) -> int | None:
+    def _terms(self, j: int, start: int, row: int, tolerance: float = _SUM_TOLERANCE) -> int | None:
         """Returns how many numbers from `start` on add up to the row's, or None if they do not."""
         for values, sums, terms in self._readings(j):
             total = sums[row] - sums[start]
             if start == 0 and self.dropped:
                 total -= np.nansum(values[self.dropped])
-            if abs(total - values[row]) <= _SUM_TOLERANCE * abs(values[row]) + 1e-9:
+            if abs(total - values[row]) <= tolerance * abs(values[row]) + 1e-9:
                 return int(terms[row] - terms[start]) if values[row] else 0
         return None
 

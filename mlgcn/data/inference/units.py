@@ -43,7 +43,9 @@ def is_mostly_numbers(cells: pa.Array) -> bool:
     if 2 * len(suffixed) < filled or len(amounts) == len(cells):
         return False
     _, units = split_units(amounts.filter(~matches(amounts, _ORDINAL_OR_DECADE)))
-    return _commonest(units)[1] >= _MANY_AMOUNTS
+    # Seats and wells, such as 12A, share their numbers evenly among several letters.
+    count = _commonest(units)[1]
+    return count >= _MANY_AMOUNTS and 2 * count > len(units)
 
 
 def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -178,3 +178,8 @@ def test_a_total_that_does_not_add_up_is_neither_dropped_nor_kept_in_silence(wri
 
 def test_a_last_row_with_only_its_tag_is_no_note(write):
     assert len(load_dataset(write(f"{SALES},,,red cat\n"), tags="tags").x) == 4
+
+
+def test_a_total_of_rounded_terms(write):
+    text = "name,a,tags\nAnn,1.1,cat\nBob,3.1,dog\nCy,4.1,cat\nTotal,8.4,\n"
+    assert load_dataset(write(text), tags="tags").x[:, 0].tolist() == [1.1, 3.1, 4.1]

@@ -103,6 +103,11 @@ def test_numbers_with_a_unit_are_refused_with_advice_that_works(beside, write, r
         assert "unit" in refusal(write(f"v,w\n{cell},1\n"), data.schema, load=load_rows)
 
 
+def test_seats_are_categories_and_not_amounts(beside):
+    seats = [f"{number}{letter}" for number in range(1, 13) for letter in "AB"] * 3
+    assert len(load_dataset(beside(seats), tags="tags").feature_names) == 25
+
+
 def test_units_that_differ_are_never_dropped(beside, refusal):
     path = beside(["5 kg", "7 kg", "900 g"])
     assert ":number" not in refusal(path, tags="tags")

@@ -71,7 +71,14 @@ def test_lists_as_other_programs_write_them(write_columns, plots, form):
 
 @pytest.mark.parametrize("delimiter", [None, ";", ",", " "])
 @pytest.mark.parametrize(
-    "cell", ['[{"id": 3, "x": "a"}]', '{"/m/07": "Drama"}', '[{"name": "a", "applies": false}]']
+    "cell",
+    [
+        '[{"id": 3, "x": "a"}]',
+        '{"/m/07": "Drama"}',
+        "[['a', 1]]",
+        "[{id: 1, name: a}]",
+        '[{"name": "a", "applies": false}]',
+    ],
 )
 def test_no_delimiter_makes_tags_of_other_records(write_columns, refusal, cell, delimiter):
     path = write_columns(v=[1, 2], tags=[cell, "[]"])
