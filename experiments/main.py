@@ -1,18 +1,22 @@
-"""The experiment runner's entry point: from flags to a configuration to one call."""
+"""The experiment runner's entry point: from flags to a configuration to one call.
+
+Imports wait until they are needed, so that Ctrl-C during them ends the command like any other.
+"""
 
 import sys
 from collections.abc import Sequence
 
-from mlgcn.runtime.console import run_command
+from mlgcn.runtime.interrupts import run_script
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs the command, and returns its exit status."""
+    from mlgcn.runtime.console import run_command
+
     return run_command(lambda: _main(arguments))
 
 
 def _main(arguments: Sequence[str]) -> int:
-    # Imported here, so that Ctrl-C during these seconds ends the command like any other.
     from mlgcn.runtime.startup import configure
 
     from . import options, runner
@@ -33,7 +37,7 @@ def _main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     """The `mlgcn-experiment` script."""
-    sys.exit(main(sys.argv[1:]))
+    run_script(lambda: main(sys.argv[1:]))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from mlgcn.data import CATALOGUE_NAMES
+from mlgcn.data import CATALOGUE_NAMES, DATA_FLAGS
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.gcn import GCN
 from mlgcn.runtime.resources import Resources
@@ -24,12 +24,6 @@ Compares multilabel methods over repeated splits, with Gaussian noise on the tes
   python -m experiments.main --dataset=yeast        (installed: mlgcn-experiment)
   python -m experiments.main --dataset=emotions,scene --methods=gcn,gcn:k=30,mlknn
 """
-_DATA_FLAGS = {
-    "labels": "A file's label columns: names, a glob, or a count (6: the first six; -6: the last).",
-    "tags": "Instead of --labels, a file's one column of delimited tags.",
-    "tag_delimiter": "What separates tags, if not a comma, semicolon or bar.",
-    "id": "A file's identifier column, which is kept out of the features.",
-}
 
 
 class _Flag(NamedTuple):
@@ -78,7 +72,7 @@ _SECTIONS = {
             None,
             "Where to look for catalogue files before downloading them; by default $MLGCN_DATA.",
         ),
-        **{name: _Flag(None, doc) for name, doc in _DATA_FLAGS.items()},
+        **{name: _Flag(None, f"For a file: {doc}.") for name, doc in DATA_FLAGS.items()},
         "report": _Flag(True, "Write the report when methods are compared."),
         "compile_cache": _Flag(True, "Keep compiled programs in the user's cache directory."),
     },
@@ -88,7 +82,7 @@ _SECTIONS = {
             None,
             "Fits per device at a time; by default 1 on a CPU, and what fits on an accelerator.",
         ),
-        "accelerator": _Flag(None, "Fail unless JAX runs on this: cpu, cuda or tpu."),
+        "accelerator": _Flag(None, "Fail unless JAX runs on this: cpu, cuda, cuda12 or tpu."),
         "shard": _Flag(None, "I/N: compute only part I of N, counted from 0."),
         "compute": _Flag(True, "With --nocompute, only gather and report what is stored."),
         "distributed": _Flag(
@@ -154,7 +148,7 @@ def read_config(
     protocol = Protocol.from_text(_typed_settings(values, Protocol))
     level, rounds = Rule(float, at_least=0, below=1000), Rule(int, at_least=1, below=10_000)
     levels = [abs(level.parse("noise", text)) for text in _items(values, "noise")]  # -0 is 0.
-    accelerator = Rule(str, choices=("cpu", "cuda", "tpu"), optional=True)
+    accelerator = Rule(str, choices=("cpu", "cuda", "cuda12", "tpu"), optional=True)
     per_device = Rule(int, at_least=1, optional=True).parse(
         "batch_size", values.batch_size or "none"
     )
@@ -167,7 +161,7 @@ def read_config(
         rounds=rounds.parse("repeats", values.repeats or ("1" if protocol.folds else "10")),
         protocol=protocol,
         data_dir=values.data_dir,
-        file_options={name: values[name].value for name in _DATA_FLAGS},
+        file_options={name: values[name].value for name in DATA_FLAGS},
         compute=values.compute,
         report=values.report,
         force=values.force,
@@ -181,7 +175,7 @@ def read_config(
 def _default_folder(values: flags.FlagValues) -> Path:
     """Returns a name that differs between runs whose results must not mix."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
-    for name in [*Protocol.setting_fields(), *GCN.setting_fields(), *_DATA_FLAGS]:
+    for name in [*Protocol.setting_fields(), *GCN.setting_fields(), *DATA_FLAGS]:
         if str(values[name].value) != str(values[name].default):
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))

@@ -46,11 +46,15 @@ class Protocol(Settings):
     )
     stratified: bool = setting(False, "Stratify the splits, so that rare labels are spread evenly.")
 
-    def splits(self, y: np.ndarray, rounds: int) -> list[Split]:
-        """Returns a split for each repeat: one per round, or one per fold of each round."""
+    def splits(self, y: np.ndarray, rounds: int, groups: np.ndarray | None = None) -> list[Split]:
+        """Returns a split for each repeat: one per round, or one per fold of each round.
+
+        The rows of each of the `groups` [n] stay on one side.
+        """
         n = len(y)
-        if n < (self.folds or 2):
-            raise InputError(f"{n} rows are too few for {self.folds or 2} parts")
+        count, units = (n, "rows") if groups is None else (len(np.unique(groups)), "groups")
+        if count < (self.folds or 2):
+            raise InputError(f"{count} {units} are too few for {self.folds or 2} parts")
         if self.folds:
             sizes = [len(part) for part in np.array_split(range(n), self.folds)]
         else:
@@ -60,10 +64,9 @@ class Protocol(Settings):
         for number in range(rounds):
             rng = np.random.RandomState(self.seed + number)
             order = rng.permutation(n)
-            if self.stratified:
-                parts = stratified_parts(y[order], sizes)
-            else:
-                parts = np.repeat(range(len(sizes)), sizes)
+            # With no label to balance, the rows fill the parts in their order.
+            balanced = y[order] if self.stratified else np.zeros((n, 0))
+            parts = stratified_parts(balanced, sizes, None if groups is None else groups[order])
             tested_parts = range(self.folds) if self.folds else [1]
             for part in tested_parts:
                 noise = np.random.RandomState([self.seed + number, part]) if self.folds else rng
@@ -71,11 +74,13 @@ class Protocol(Settings):
                 splits.append(Split(train, test, noise.get_state(legacy=False)))
         return splits
 
-    def describe(self, rounds: int) -> str:
+    def describe(self, rounds: int, grouped: bool = False) -> str:
         """Says in one phrase how the rows are split."""
         kind = "stratified" if self.stratified else "random"
         plural = "s" if rounds > 1 else ""
         scheme = f"{kind} 80/20 split{plural}"
         if self.folds:
             scheme = f"round{plural} of {kind} {self.folds}-fold cross-validation"
+        if grouped:
+            scheme += " with groups kept together"
         return f"{rounds} {scheme}, seed {self.seed}"

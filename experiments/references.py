@@ -52,7 +52,6 @@ class ScikitLearner(Method):
     def fit_estimators(self, key: Array, x: np.ndarray, y: np.ndarray) -> ScikitState:
         """Fits copies of the estimator to the labels that vary."""
         from sklearn.base import clone
-        from sklearn.utils import get_tags
 
         template = self.estimator()
         unseeded = [
@@ -63,7 +62,8 @@ class ScikitLearner(Method):
         template.set_params(**dict.fromkeys(unseeded, seed_from(key)))
 
         varying = np.flatnonzero(np.isnan(constant_labels(y)))
-        takes_all = get_tags(template).target_tags.multi_output and len(varying) > 1
+        tags = _target_tags(template)
+        takes_all = tags.multi_output and len(varying) >= (2 if tags.single_output else 1)
         columns = [varying] if takes_all else list(varying)
         models = [clone(template).fit(x, y[:, column].astype(int)) for column in columns]
         return ScikitState(models, columns, y.shape[1])
@@ -82,6 +82,18 @@ class ScikitLearner(Method):
 
     def check(self, n: int, d: int, c: int) -> None:
         self.estimator()  # This also keeps scikit-learn's import out of the first fit's time.
+
+
+def _target_tags(estimator: Any) -> Any:
+    """Asks the estimator that makes the predictions, as a search does not pass its tags on."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import get_tags
+
+    if isinstance(estimator, Pipeline):
+        return _target_tags(estimator[-1])
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
+        return _target_tags(estimator.estimator)
+    return get_tags(estimator).target_tags
 
 
 def _positive_class(probabilities: Any, target_axes: int) -> np.ndarray:

@@ -9,7 +9,9 @@ import numpy as np
 
 from mlgcn.data import Dataset, load_dataset
 from mlgcn.data.catalogue import in_catalogue
-from mlgcn.errors import InputError, notify
+from mlgcn.errors import InputError, counted, listing, notify
+from mlgcn.pipeline.groups import find_groups
+from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
 
 from .config import RunConfig
 from .protocol import Split
@@ -43,7 +45,10 @@ class Sweep:
     def splits(self) -> dict[str, list[Split]]:
         """Each data set's splits, which every method shares."""
         protocol, rounds = self.config.protocol, self.config.rounds
-        return {name: protocol.splits(data.y, rounds) for name, data in self.datasets.items()}
+        return {
+            name: protocol.splits(data.y, rounds, data.groups)
+            for name, data in self.datasets.items()
+        }
 
     @functools.cached_property
     def hashes(self) -> dict[str, str]:
@@ -88,10 +93,28 @@ def load_sweep(config: RunConfig) -> Sweep:
         data = load_dataset(source, data_dir=config.data_dir, **options)
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
-        if missing := np.isnan(data.x).sum():
+        if missing := data.missing_cells:
             notify(
                 f"{data.name}: {missing:,} missing feature cells are filled from each split's "
                 "training rows"
             )
+        if not in_catalogue(source):
+            _notify_of_file(data)
         datasets[data.name] = data
     return Sweep(config, datasets)
+
+
+def _notify_of_file(data: Dataset) -> None:
+    """Names what an estimator would guard against, and the fixed protocol does not."""
+    steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
+    if len(wild := np.flatnonzero(steps.steps["bounds"].wild(data.x).any(axis=0))):
+        notify(
+            f"{data.name}: the protocol scales by minimum and maximum, so cells far outside the "
+            f"usual range of {listing([data.feature_names[j] for j in wild])} squeeze the rest"
+        )
+    named = len(data.x if data.groups is None else np.unique(data.groups))
+    if copies := named - len(np.unique(find_groups(steps.apply(data.x), data.groups))):
+        notify(
+            f"{data.name}: found {counted(copies, 'row')} that repeat another's features, or "
+            "nearly; a split that parts them flatters every method, and --group keeps rows together"
+        )

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.metrics import METRICS, evaluate
+from mlgcn.metrics import METRICS, Comparison, evaluate
 from mlgcn.pipeline import engine
 from mlgcn.pipeline.model import Names
 from mlgcn.pipeline.problems import Problem, Selection
 from mlgcn.pipeline.recipes import Recipe
+from mlgcn.pipeline.skill import notify_if_unlearned
 
 from .results.store import Result
 from .sweep import Cell, Pair, Sweep
@@ -52,6 +54,7 @@ class Trials:
             x=data.x,
             y=data.y,
             rows=self.sweep.splits[self.pair.dataset][cell.repeat].train,
+            groups=data.groups,
             names=Names(data.schema, data.label_names),
             unlabelled=self.test_rows(cell) if self.recipe.method.traits.transductive else None,
         )
@@ -66,11 +69,12 @@ class Trials:
 
         A fit that diverges is reported at the end, and does not stop the others.
         """
+        fits, others = self._fits(cells), self._fits(sorted(set(self.sweep.cells) - set(cells)))
+        problems = [problem.prepared_for(self.recipe) for problem in self._problems(fits)]
         # Shapes hold the whole sweep, so that a resumed run compiles the same programs.
-        shapes = engine.find_shapes(self.recipe, self._problems(self._fits(self.sweep.cells)))
-        fits, failed = self._fits(cells), {}
-        resources = self.sweep.config.resources
-        for batch in engine.fit_many(self.recipe, self._problems(fits), shapes, resources):
+        shapes = engine.find_shapes(self.recipe, [*problems, *self._problems(others)])
+        failed = {}
+        for batch in engine.fit_many(self.recipe, problems, shapes, self.sweep.config.resources):
             for cell, place, answer, seconds in self._answers(batch, fits):
                 try:
                     batch.models[place].require_sound(answer[0])
@@ -113,6 +117,9 @@ class Trials:
         self, cell: Cell, answer: engine.Answer, fit_seconds: float, predict_seconds: float
     ) -> Result:
         y = self.sweep.datasets[self.pair.dataset].y[self.test_rows(cell).rows]
+        if cell == Cell(min(self.sweep.config.noise), 0):
+            y_train, subject = self.problem(cell).labels(), str(self.pair)
+            notify_if_unlearned(self.recipe.method, y_train, Comparison(np, y, *answer), subject)
         defined = evaluate(y, *answer, probabilities=self.recipe.method.traits.probabilistic)
         metrics = {name: defined.get(name, float("nan")) for name in METRICS}
         return Result(self.pair, cell, metrics, fit_seconds, predict_seconds)

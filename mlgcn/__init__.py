@@ -20,6 +20,7 @@ _MODULES = {
     "InputError": "errors",
     "METHODS": "methods",
     "Method": "methods.contract",
+    "MultilabelKFold": "model_selection",
     "Notice": "errors",
     "TrainingSet": "methods.contract",
     "Traits": "methods.contract",
@@ -28,6 +29,7 @@ _MODULES = {
     "load": "estimators",
     "load_dataset": "data",
     "make_classifier": "estimators",
+    "make_scorer": "model_selection",
     "register": "methods.registry",
     "save": "estimators",
     "setting": "settings",
@@ -50,6 +52,8 @@ if TYPE_CHECKING:
     from mlgcn.methods.contract import Traits as Traits
     from mlgcn.methods.registry import register as register
     from mlgcn.metrics import evaluate as evaluate
+    from mlgcn.model_selection import MultilabelKFold as MultilabelKFold
+    from mlgcn.model_selection import make_scorer as make_scorer
     from mlgcn.numerics.diagnostics import FitInfo as FitInfo
     from mlgcn.settings import setting as setting
 

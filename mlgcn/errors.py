@@ -5,7 +5,7 @@ import site
 import sysconfig
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -55,3 +55,19 @@ def is_users_file(path: Path) -> bool:
         folders.append(library.parent / "experiments")
     is_elsewhere = not any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
     return path.is_file() and is_elsewhere
+
+
+def quote(text: str) -> str:
+    """Returns the text in quotes, on one line and of a length fit for a message."""
+    return repr(text if len(text) <= 100 else f"{text[:97]}...")
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    """Returns the first few names in quotes, and a count of the rest."""
+    shown = ", ".join(map(quote, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """Returns "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

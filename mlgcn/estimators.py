@@ -23,14 +23,16 @@ from mlgcn.methods.gcn import GCN
 from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
 from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.engine import fit_one
+from mlgcn.pipeline.groups import group_numbers
 from mlgcn.pipeline.model import Explanation, Model, Names
 from mlgcn.pipeline.preprocessing import notify_missing
 from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
+from mlgcn.pipeline.skill import compare_on_training_rows, notify_if_unlearned
 from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
-from mlgcn.validation import check_features, check_labels
+from mlgcn.validation import check_features, check_labels, in_column_order
 
 _SHARED_PARAMETERS = {
     "threshold": (
@@ -60,8 +62,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _method_class: ClassVar[type[Method]]
     _model: Model
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown)."""
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
+
+        Rows that share a value of `groups` [n], like copies of one row, are left out together
+        wherever the fit scores its own training rows: in `gcn_plus`, and when it tunes thresholds.
+        """
         parameters = self.get_params()
         decision = Decision(**{name: parameters[name] for name in METHOD_DECIDES.settings()})
         recipe = Recipe(self._method(), decision)
@@ -76,8 +82,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label_names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
         names = Names(Schema.numeric(features), [str(name) for name in label_names])
         seed = _seed(parameters["random_state"])
-        problem = Problem(jax.random.key(seed), seed, x, labels, np.arange(len(x)), names)
-        return self._adopt(fit_one(recipe, problem))
+        grouping = None if groups is None else group_numbers(groups, len(x))
+        problem = Problem(
+            jax.random.key(seed), seed, x, labels, np.arange(len(x)), names, groups=grouping
+        )
+        model = fit_one(recipe, problem)
+        model.notify_of_training(x)
+        notify_if_unlearned(model.method, labels, compare_on_training_rows(model, x, labels))
+        return self._adopt(model)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch."""
@@ -100,10 +112,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns the share of labelled rows on which every known label is predicted right."""
-        labels, predicted = _labels(y), self.predict(X)
-        columns = [str(name) for name in getattr(y, "columns", [])]
-        if sorted(columns) == sorted(self.label_names_):
-            labels = labels[:, [columns.index(name) for name in self.label_names_]]
+        predicted = self.predict(X)
+        labels = _labels(in_column_order(y, "y", self.label_names_))
         if labels.shape != predicted.shape:
             raise InputError(f"y has shape {labels.shape}, and the predictions {predicted.shape}")
         unknown = np.isnan(labels)
@@ -169,7 +179,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        return self._model.predict(self._features(X))
+        x = self._features(X)
+        self._model.notify_of_rows(x)
+        return self._model.predict(x)
 
     def _adopt(self, model: Model) -> Self:
         self._model, schema, info = model, model.names.schema, model.info

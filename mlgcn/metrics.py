@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.runtime.memory import densify
-from mlgcn.validation import check_labels, check_matrix
+from mlgcn.validation import check_labels, check_matrix, same_column_order
 
 # An array of NumPy's or of JAX's; `xp` is the module that it belongs to.
 AnyArray = Any
@@ -41,6 +41,7 @@ class DecisionQuality(NamedTuple):
     f1: AnyArray
     exact: AnyArray
     has_known: AnyArray
+    has_relevant: AnyArray
 
 
 def ranking_quality(xp: ModuleType, y: AnyArray, scores: AnyArray) -> RankingQuality:
@@ -90,6 +91,7 @@ def decision_quality(xp: ModuleType, y: AnyArray, predicted: AnyArray) -> Decisi
         f1=share(2 * found, 2 * found + missed + false_alarms),
         exact=missed + false_alarms == 0,
         has_known=xp.any(~xp.isnan(y), axis=1),
+        has_relevant=found + missed > 0,
     )
 
 
@@ -161,10 +163,10 @@ def _ranking(average: str, measure: str, where: str = "has_both") -> Callable[..
     return function
 
 
-def _decisions(average: str, measure: str) -> Callable[..., AnyArray]:
+def _decisions(average: str, measure: str, where: str = "has_known") -> Callable[..., AnyArray]:
     def function(of: Comparison) -> AnyArray:
         quality = of.decisions(average)
-        return of.mean(getattr(quality, measure), quality.has_known)
+        return of.mean(getattr(quality, measure), getattr(quality, where))
 
     return function
 
@@ -194,6 +196,9 @@ METRICS = {
     "macro_f1": Metric("Macro F1", _decisions("macro", "f1")),
     "micro_auc": Metric("Micro AUC", _ranking("micro", "auc")),
     "macro_auc": Metric("Macro AUC", _ranking("macro", "auc")),
+    "macro_f1_present": Metric(
+        "Macro F1 of present labels", _decisions("macro", "f1", where="has_relevant")
+    ),
     "brier": Metric(
         "Brier score", _brier, lower_is_better=True, highest=np.inf, needs_probabilities=True
     ),
@@ -217,7 +222,7 @@ def compute(comparison: Comparison, names: Iterable[str]) -> dict[str, AnyArray]
 def evaluate(
     y: ArrayLike, scores: ArrayLike, predicted: ArrayLike, *, probabilities: bool = False
 ) -> dict[str, float]:
-    """Computes every metric, in float64.
+    """Computes every metric, in float64. The columns of DataFrames are matched by name.
 
     Args:
         y: True labels [n, c] of 0 and 1, with NaN where a label is unknown.
@@ -233,6 +238,7 @@ def evaluate(
         >>> result["hamming_loss"], result["average_precision"]
         (0.5, 0.75)
     """
+    y, scores, predicted = same_column_order(y=y, scores=scores, predicted=predicted)
     y = check_labels(densify(y, "y"), "y")
     scores = check_matrix(densify(scores, "scores"), "scores")
     predicted = check_labels(densify(predicted, "predicted"), "predicted")

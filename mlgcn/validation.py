@@ -1,10 +1,11 @@
 """Checks on the arrays that users pass in."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, listing
 
 
 def labelled_rows(y: Any) -> Any:
@@ -37,6 +38,27 @@ def check_labels(values: Any, name: str = "y") -> np.ndarray:
     y = check_matrix(values, name)
     _refuse_first((y != 0) & (y != 1) & ~np.isnan(y), y, name, "labels are 0, 1 or NaN (unknown)")
     return y.astype(np.float32)
+
+
+def same_column_order(**tables: Any) -> list[Any]:
+    """Returns the tables, with the columns of every DataFrame in the order of the first one's."""
+    frames = [name for name, table in tables.items() if hasattr(table, "columns")]
+    for name in frames[1:]:
+        tables[name] = in_column_order(tables[name], name, tables[frames[0]].columns)
+    return list(tables.values())
+
+
+def in_column_order(table: Any, name: str, order: Iterable[object]) -> Any:
+    """Puts a DataFrame's columns in this order. Names that share nothing match by position."""
+    wanted = list(map(str, order))
+    columns = list(map(str, getattr(table, "columns", wanted)))
+    if columns == wanted or set(columns).isdisjoint(wanted):
+        return table
+    if sorted(columns) != sorted(wanted) or len(set(columns)) < len(columns):
+        odd = sorted(set(columns) ^ set(wanted)) or sorted(set(columns))
+        raise InputError(f"the columns of {name} cannot be matched by name: see {listing(odd)}")
+    originals = list(table.columns)
+    return table[[originals[columns.index(column)] for column in wanted]]
 
 
 def _refuse_first(wrong: np.ndarray, values: np.ndarray, name: str, rule: str) -> None:

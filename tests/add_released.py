@@ -31,7 +31,7 @@ RUNNER_ONLY = ("svm_rbf", "extra_trees:trees=5")
 RUNNER_FLAGS = ("--repeats=2", "--noise=0,0.1", "--seed=3", "--noreport")
 
 
-def problem():
+def problem(case=None):
     """Returns training rows, their labels and new rows. One label is constant, and some rows
     are unlabelled."""
     rng = np.random.RandomState(0)
@@ -41,6 +41,9 @@ def problem():
     y[:, 3] = 0
     y[[7, 31]] = np.nan
     frame = pd.DataFrame(x * [1, 10, 100, 1, 1] + 3, columns=list("abcde"))
+    if case == "br_wild":
+        frame["b"] = np.exp(frame["b"] * 1.5)
+        frame.loc[[5, 62], "c"] = -9999, 1e6
     return frame[:60], pd.DataFrame(y, columns=list("vwxyz")), frame[60:]
 
 
@@ -70,7 +73,7 @@ def add_estimator(case, name, settings, **decision):
     fields = mlgcn.METHODS[name].setting_fields()
     settings = {key: value for key, value in QUICK.items() if key in fields} | settings
     parameters = settings | decision | {"random_state": 3}
-    x, y, new = problem()
+    x, y, new = problem(case)
     model = mlgcn.make_classifier(name, **parameters).fit(x, y)
     expected = {
         "estimator": {
@@ -104,6 +107,8 @@ def main():
             add_estimator(case, name, settings)
     if not (CASES / "br_tuned").exists():
         add_estimator("br_tuned", "br", {}, threshold="tuned", at_least_one=True)
+    if not (CASES / "br_wild").exists():
+        add_estimator("br_wild", "br", {}, at_least_one=True)
     for spec in RUNNER_ONLY:
         case = spec.partition(":")[0]
         if not (CASES / case).exists():

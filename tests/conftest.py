@@ -76,3 +76,8 @@ def make_problem():
         return x.astype(np.float32), (logits > 0).astype(np.float32)
 
     return make
+
+
+@pytest.fixture
+def faiss():
+    return pytest.importorskip("faiss", reason="it needs mlgcn[approximate]")

@@ -231,6 +231,9 @@ def test_abilities_follow_the_method():
         ("br", {}, 2 * np.eye(5), "holds 2 in row 0, column 0"),
         ("br", {}, np.full((5, 2), np.nan), "every label is unknown"),
         ("br", {"top_k": 6}, np.eye(5), "more than the 5 labels"),
+        ("mlsvm", {}, np.eye(5)[:, :1], "needs two labels"),
+        ("bpmll", {}, np.eye(5)[:, :1], "needs two labels"),
+        ("mlp", {"loss": "bpmll"}, np.eye(5)[:, :1], "needs two labels"),
         ("cc", {"order": [0, 0]}, np.eye(5), "each of 0 to 4 once"),
     ],
 )

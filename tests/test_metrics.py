@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
@@ -25,6 +26,7 @@ def test_every_metric_agrees_with_scikit_learn(seed, distinct_scores):
         "average_precision": sk.label_ranking_average_precision_score(y[both], scores[both]),
         "mean_average_precision": sk.average_precision_score(y, scores),
         "subset_accuracy": sk.accuracy_score(y, predicted),
+        "macro_f1_present": sk.f1_score(y, predicted, average="macro"),
         "brier": sk.brier_score_loss(y.ravel(), scores.ravel()),
         "micro_auc": sk.roc_auc_score(y, scores, average="micro"),
         "macro_auc": sk.roc_auc_score(y, scores),
@@ -89,3 +91,21 @@ def test_scores_that_differ_only_in_float64_do_not_tie():
 def test_bad_arrays_are_refused(y, scores, message):
     with pytest.raises(mlgcn.InputError, match=message):
         mlgcn.evaluate(y, scores, [[1, 0]])
+
+
+def test_absent_labels_flatter_macro_f1_and_not_the_metric_beside_it():
+    y = np.eye(4, 40)
+    result = mlgcn.evaluate(y, 0 * y, 0 * y)
+    assert (result["macro_f1"], result["macro_f1_present"]) == (0.9, 0)
+
+
+def test_data_frames_are_matched_by_name():
+    rng = np.random.RandomState(0)
+    y, scores = (
+        pd.DataFrame(a, columns=list("abc")) for a in (rng.rand(20, 3) > 0.5, rng.rand(20, 3))
+    )
+    expected, predicted = mlgcn.evaluate(y.values, scores.values, scores.values > 0.5), scores > 0.5
+    assert mlgcn.evaluate(y, scores[list("cab")], predicted[list("bca")]) == expected
+    assert mlgcn.evaluate(y, scores.add_prefix("score_"), predicted.values) == expected
+    with pytest.raises(mlgcn.InputError, match="scores cannot be matched by name: see 'c', 'd'"):
+        mlgcn.evaluate(y, scores.rename(columns={"c": "d"}), predicted)

@@ -21,12 +21,16 @@ DECISIONS_ONLY = {"mlknn", "csmlc"}
 
 
 def assert_as_released(model, case, tolerance):
-    expected, new = EXPECTED[case]["estimator"], problem()[2]
+    expected, new = EXPECTED[case]["estimator"], problem(case)[2]
     np.testing.assert_allclose(model.decision_function(new), expected["scores"], atol=tolerance)
     np.testing.assert_allclose(model.thresholds_, expected["thresholds"], atol=tolerance)
     np.testing.assert_array_equal(model.predict(new), expected["labels"])
     assert model.get_params().items() >= expected["parameters"].items()
     assert model.label_names_ == list("vwxyz")
+
+
+def state_names(path):
+    return {name for name in np.load(path) if name.startswith("state/")}
 
 
 def test_every_method_has_released_files():
@@ -39,12 +43,12 @@ def test_a_saved_model_a_pickle_and_a_new_fit_give_the_released_scores(case, tmp
     assert_as_released(mlgcn.load(CASES / case / "model.npz"), case, 1e-5)
     assert_as_released(pickle.loads((CASES / case / "estimator.pkl").read_bytes()), case, 1e-5)
 
-    expected, (x, y, _) = EXPECTED[case]["estimator"], problem()
+    expected, (x, y, _) = EXPECTED[case]["estimator"], problem(case)
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)
     assert_as_released(model, case, 5e-4)
 
     mlgcn.save(model, tmp_path / "model.npz")
-    assert set(np.load(tmp_path / "model.npz")) == set(np.load(CASES / case / "model.npz"))
+    assert state_names(tmp_path / "model.npz") == state_names(CASES / case / "model.npz")
     loaded = mlgcn.load(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.decision_function(x), model.decision_function(x))
 

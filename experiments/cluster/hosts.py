@@ -9,7 +9,7 @@ from mlgcn.errors import InputError
 
 from ..config import WHOLE, Shard
 
-_PLATFORMS = {"cpu": "cpu", "cuda": "gpu", "tpu": "tpu"}
+_PLATFORMS = {"cpu": "cpu", "cuda": "gpu", "cuda12": "gpu", "tpu": "tpu"}
 
 
 def share_of_host(distributed: bool, coordinator: str | None, process: str | None) -> Shard:
@@ -67,11 +67,12 @@ def slurm_gpus(variables: Mapping[str, str]) -> list[int] | None:
         return None
     count = len(visible.split(","))
     is_alone = variables.get("SLURM_NTASKS") == variables["SLURM_STEP_NUM_NODES"]
-    return list(range(count)) if count == 1 or is_alone else None
+    sees_its_own = count == 1 or is_alone or "SLURM_GPUS_PER_TASK" in variables
+    return list(range(count)) if sees_its_own else None
 
 
 def require_accelerator(name: str) -> None:
-    """Raises `InputError` unless JAX runs on this kind of device: cpu, cuda or tpu."""
+    """Raises `InputError` unless JAX runs on this kind of device: cpu, cuda, cuda12 or tpu."""
     try:
         found = jax.default_backend() == _PLATFORMS[name]
     except (RuntimeError, AssertionError) as error:

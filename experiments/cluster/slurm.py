@@ -135,7 +135,7 @@ def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
         config = dataclasses.replace(config, datasets=tuple(local))
     sweep = load_sweep(config)
     with warnings.catch_warnings():
-        if config.accelerator in ("cuda", "tpu"):  # What is slow here need not be on the nodes.
+        if config.accelerator not in (None, "cpu"):  # What is slow here need not be on the nodes.
             warnings.simplefilter("ignore", Notice)
         for pair in sweep.pairs:
             try:

@@ -4,10 +4,13 @@ They keep results that were made in different ways from ever being mixed.
 """
 
 import dataclasses
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mlgcn.errors import InputError, is_users_file, notify
 from mlgcn.methods.contract import Method
@@ -93,8 +96,13 @@ class Manifests:
             config.protocol.defaults(),
         )
         self._data = {
-            name: Manifest(store.folder_of(name) / "data.json", name, {"sha256": sha256}, {})
-            for name, sha256 in sweep.hashes.items()
+            name: Manifest(
+                store.folder_of(name) / "data.json",
+                name,
+                {"sha256": sweep.hashes[name], "groups": _hash_of_groups(data.groups)},
+                {"groups": None},
+            )
+            for name, data in sweep.datasets.items()
         }
         sources = {label: _source(recipe.method) for label, recipe in config.methods.items()}
         self._methods = {}
@@ -150,6 +158,12 @@ class Manifests:
                     f"{folder / name} exists and was not written by this runner; "
                     "choose another --out"
                 )
+
+
+def _hash_of_groups(groups: np.ndarray | None) -> str | None:
+    return (
+        None if groups is None else hashlib.sha256(groups.astype("<i8").tobytes()).hexdigest()[:16]
+    )
 
 
 def _source(method: Method) -> dict[str, str]:

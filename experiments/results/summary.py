@@ -67,9 +67,10 @@ def print_summary(sweep: Sweep, results: Sequence[Result]) -> None:
         by_line.setdefault((result.cell.noise, result.pair.method), []).append(result)
     for dataset, by_line in groups.items():
         (n, d), c = sweep.datasets[dataset].x.shape, sweep.datasets[dataset].y.shape[1]
+        grouped = sweep.datasets[dataset].groups is not None
         print_table(
             f"{dataset}: {n:,} rows, {d:,} features, {c:,} labels; "
-            f"{config.protocol.describe(config.rounds)}",
+            f"{config.protocol.describe(config.rounds, grouped)}",
             ["method", "noise", *_HEADINGS, "s/fit"],
             (_summary_line(sweep, repeats) for repeats in by_line.values()),
         )
@@ -86,8 +87,9 @@ def write_comparison(
     from ..report import Study, write_report
 
     config = sweep.config
+    grouped = any(data.groups is not None for data in sweep.datasets.values())
     study = Study(
-        protocol=f"{config.protocol.describe(config.rounds)}.",
+        protocol=f"{config.protocol.describe(config.rounds, grouped)}.",
         test_train_ratio={
             name: len(splits[0].test) / len(splits[0].train)
             for name, splits in sweep.splits.items()

@@ -1,18 +1,15 @@
 """`mlgcn fit`."""
 
 import argparse
-import dataclasses
 import re
-from pathlib import Path
 
 import jax
 import numpy as np
 
-from mlgcn.cli.inputs import check_output, read_dataset
-from mlgcn.errors import InputError, notify
-from mlgcn.methods.prior import Prior
+from mlgcn.cli.inputs import check_output, dataset_paths, read_dataset
+from mlgcn.errors import InputError, counted, notify
 from mlgcn.methods.registry import METHODS, registered_name
-from mlgcn.metrics import METRICS, Comparison, compute
+from mlgcn.metrics import METRICS, Comparison
 from mlgcn.pipeline.engine import check_problem, fit_one
 from mlgcn.pipeline.holdout import hold_out
 from mlgcn.pipeline.model import Names
@@ -20,6 +17,7 @@ from mlgcn.pipeline.preprocessing import notify_missing
 from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe, resolve
 from mlgcn.pipeline.saving import holds_other_arrays, require_saveable, save_model
+from mlgcn.pipeline.skill import notify_if_unlearned, prior_comparison
 from mlgcn.runtime.console import print_table, working
 from mlgcn.runtime.startup import configure
 from mlgcn.settings import Rule, split_variant
@@ -31,7 +29,7 @@ _SHOWN_METRICS = (
     "mean_average_precision",
     "subset_accuracy",
     "micro_f1",
-    "macro_f1",
+    "macro_f1_present",
 )
 
 
@@ -41,25 +39,30 @@ def run(options: argparse.Namespace) -> None:
     recipe, name = _read_recipe(options)
     require_saveable(recipe.method)
     seed = Rule(int, at_least=0, below=2**32).parse("seed", options.seed)
-    check_output(options.model, [Path(options.file).expanduser()], [".npz"])
+    check_output(options.model, dataset_paths(options), [".npz"])
     if holds_other_arrays(options.model):
         raise InputError(f"{options.model} holds data and not a model; choose another name")
 
     data = read_dataset(options)
     (n, d), c = data.x.shape, data.y.shape[1]
     names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
-    problem = Problem(jax.random.key(seed), seed, data.x, data.y, np.arange(n), names)
+    problem = Problem(
+        jax.random.key(seed), seed, data.x, data.y, np.arange(n), names, groups=data.groups
+    )
     check_problem(recipe, problem)
-    notify_missing(int(np.isnan(data.x).sum()))
-    if repeated := n - len({hash(row.tobytes()) for row in data.x}):
+    notify_missing(data.missing_cells)
+    problem = problem.prepared_for(recipe, splits=True)
+    if copies := _count_groups(problem, data.groups) - _count_groups(problem, problem.groups):
         notify(
-            f"{repeated:,} of {n:,} rows repeat another's features; if they are mere copies, "
-            "remove them, or the scores will be too sure"
+            f"found {counted(copies, 'row')} that repeat another's features, or nearly; "
+            "they stay together in every split"
         )
 
     _show_held_out_scores(recipe, name, problem)
     with working(f"Fitting {name} on all {n:,} rows"):
-        save_model(fit_one(recipe, problem), name, options.model)
+        model = fit_one(recipe, problem)
+        save_model(model, name, options.model)
+    model.notify_of_training(data.x)
     print(f"\nSaved {options.model}: {name} on {n:,} rows, {d:,} features and {c:,} labels")
 
 
@@ -76,33 +79,42 @@ def _read_recipe(options: argparse.Namespace) -> tuple[Recipe, str]:
     return Recipe.from_text(kind, rule | typed), registered_name(kind) or name
 
 
+def _count_groups(problem: Problem, groups: np.ndarray | None) -> int:
+    return len(problem.rows if groups is None else np.unique(groups[problem.rows]))
+
+
 def _show_held_out_scores(recipe: Recipe, name: str, problem: Problem) -> None:
-    split = hold_out(problem)
     try:
+        split = hold_out(problem)
         check_problem(recipe, split.training)
     except InputError as error:
-        notify(f"there are too few rows to hold some out for scoring: {error}")
+        notify(f"no rows could be held out for scoring: {error}")
         return
     kept, held = len(split.training.rows), len(split.held.rows)
     with working(f"Fitting {name} on {kept:,} rows, to score it on the other {held:,}"):
         ours = split.compare(recipe)
-        prior = split.compare(dataclasses.replace(recipe, method=Prior()))
 
-    overall = [compute(comparison, _SHOWN_METRICS) for comparison in (ours, prior)]
+    y_train = split.training.labels()
+    priors = {metric: prior_comparison(y_train, ours.y, metric) for metric in _SHOWN_METRICS}
     print_table(
-        f"Scores on {held:,} held-out rows, beside prior, "
-        "which knows only how often each label occurs",
+        f"Scores on {held:,} held-out rows, beside prior: the best of ignoring the features",
         ["metric", name, "prior", "better"],
         (
             [
                 metric,
-                *(_number(scores[metric]) for scores in overall),
+                *(_number(METRICS[metric].function(each)) for each in (ours, prior)),
                 "lower" if METRICS[metric].lower_is_better else "higher",
             ]
-            for metric in _SHOWN_METRICS
+            for metric, prior in priors.items()
         ),
     )
-    _show_each_label(problem.names, ours, prior)
+    present = int(np.any(ours.y == 1, axis=0).sum())
+    print(
+        f"mean_average_precision and macro_f1_present average over the {present:,} of "
+        f"{counted(ours.y.shape[1], 'label')} with a positive in those rows."
+    )
+    _show_each_label(problem.names, ours, priors["macro_f1_present"])
+    notify_if_unlearned(recipe.method, y_train, ours)
 
 
 def _show_each_label(names: Names, ours: Comparison, prior: Comparison) -> None:

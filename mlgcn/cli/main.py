@@ -1,4 +1,4 @@
-"""The command line. Each command's module is imported only when it runs."""
+"""The command line. Imports wait until they are needed, so it starts fast and Ctrl-C is clean."""
 
 import argparse
 import importlib
@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from mlgcn import __version__
-from mlgcn.cli.inputs import add_dataset_arguments
 from mlgcn.errors import InputError
-from mlgcn.runtime.console import run_command
+from mlgcn.runtime.interrupts import run_script
 
 DEFAULT_METHOD = "gcn_plus"
 
@@ -25,6 +24,8 @@ def _path(text: str) -> Path:
 
 
 def _parser() -> argparse.ArgumentParser:
+    from mlgcn.cli.inputs import add_dataset_arguments
+
     parser = _Parser(
         prog="mlgcn",
         description="From a file of features and tags to predictions.",
@@ -110,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
+    from mlgcn.runtime.console import run_command
 
     def dispatch() -> int:
         options = _parser().parse_args(arguments)
@@ -121,4 +123,4 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     """The `mlgcn` script."""
-    sys.exit(main(sys.argv[1:]))
+    run_script(lambda: main(sys.argv[1:]))

@@ -36,7 +36,8 @@ def run(options: argparse.Namespace) -> None:
             raise InputError(f"writing {output} would replace a file of data; choose another name")
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id)
-    notify_missing(int(np.isnan(rows.x).sum()))
+    notify_missing(rows.missing_cells)
+    model.notify_of_rows(rows.x)
 
     with working(f"Predicting {len(rows.x):,} rows"):
         explanation = model.explain(rows.x) if options.explain else None

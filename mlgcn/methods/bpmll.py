@@ -53,6 +53,9 @@ class BPMLL(Method):
         logits = network.logits_of(net, state.params, None, x - state.offset)
         return network.decide(jnp.tanh(logits), state.threshold)
 
+    def check(self, n: int, d: int, c: int) -> None:
+        network.check_label_count(LOSSES["bpmll"], c)
+
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         hidden = self._network(d, c).hidden
         return super().working_bytes(n, d, c, sizes) + network.network_bytes(n, d, c, hidden)

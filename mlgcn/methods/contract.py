@@ -39,6 +39,7 @@ class Traits:
         probabilistic: Its scores are probabilities.
         score_range: The scores that stand for "certainly not" and "certainly".
         padding: It honours `TrainingSet.mask`, so data sets of like size can share one program.
+        groups: It is given `TrainingSet.groups`, because it scores training rows by the others.
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
             they run on the host, and the training set is NumPy's.
         traced_predict: Likewise for `predict` and `explain`.
@@ -46,6 +47,7 @@ class Traits:
         saveable: Its state is arrays, in dicts, lists, tuples and the records of `state_type`.
         memory_advice: What to change when `working_bytes` is more than the machine has.
         solver_advice: What to change when a fit diverges, or does not converge.
+        learning_advice: What to try when a fit learns next to nothing, or None if that is no fault.
     """
 
     partial_labels: bool = False
@@ -55,12 +57,14 @@ class Traits:
     probabilistic: bool = True
     score_range: tuple[float, float] = (0.0, 1.0)
     padding: bool = False
+    groups: bool = False
     traced_fit: bool = True
     traced_predict: bool = True
     searches: bool = False
     saveable: bool = True
     memory_advice: str = "use fewer rows or features, or smaller settings"
     solver_advice: str = "change its settings"
+    learning_advice: str | None = "try other settings, another method, or other features"
 
     def __post_init__(self) -> None:
         if self.transductive or self.explains:
@@ -77,6 +81,8 @@ class TrainingSet:
         mask: False for the rows that are padding [n]. Those come last, with features of 0 and
             unknown labels. Without the trait `padding`, there are none.
         neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
+        groups: With the trait `groups`, a number [n] that the rows of a group, or the copies of a
+            row, share.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
     """
 
@@ -84,6 +90,7 @@ class TrainingSet:
     y: Array
     mask: Array
     neighbours: Neighbours | None = None
+    groups: Array | None = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
 
     def mean(self, values: Array) -> Array:

@@ -19,16 +19,18 @@ from mlgcn.runtime.padding import pad_rows
 from mlgcn.settings import setting
 
 _SMACOF_ITERATIONS = 300
+# With fewer, points cannot pass each other, and SMACOF often ends with the sets mixed up.
+_LEAST_DIMENSIONS = 3
 
 
 class CLEMSState(NamedTuple):
     """The regression onto the embedding, and the label sets in it.
 
     Attributes:
-        forest: Maps a row to a point [c].
+        forest: Maps a row to a point [e], with e = max(c, 3).
         label_sets: [s, c].
         counts: How often each was seen in training [s]; 0 marks padding.
-        points: Where each lies as a prediction [s, c].
+        points: Where each lies as a prediction [s, e].
     """
 
     forest: Forest
@@ -94,7 +96,7 @@ class CLEMS(Method):
             random_state=seed_from(forest_key),
         )
         targets = np.asarray(as_truth)[classes.ravel()]
-        forest.fit(np.asarray(data.x), targets if targets.shape[1] > 1 else targets.ravel())
+        forest.fit(np.asarray(data.x), targets)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         arrays = forest_arrays(trees, [tree.value[..., 0] for tree in trees])
         state = CLEMSState(arrays, *jax.device_put((label_sets, counts, as_prediction)))
@@ -136,8 +138,8 @@ def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Arra
         return t_pull, truth_share @ t_pull + r_pull
 
     # A key per set keeps the start the same under any padding.
-    c = label_sets.shape[1]
-    start = jax.vmap(lambda a: jax.random.normal(jax.random.fold_in(key, a), (2, c)))(
+    dimensions = max(label_sets.shape[1], _LEAST_DIMENSIONS)
+    start = jax.vmap(lambda a: jax.random.normal(jax.random.fold_in(key, a), (2, dimensions)))(
         jnp.arange(len(counts))
     )
     with jax.default_matmul_precision("highest"):

@@ -105,6 +105,7 @@ class GCN(network.NetworkMethod):
             searches=True,
             memory_advice="use fewer rows or features, or a lower hidden, k or beta",
             solver_advice=network.DIVERGENCE_ADVICE,
+            learning_advice=network.LEARNING_ADVICE,
         )
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState, FitInfo]:
@@ -150,6 +151,7 @@ class GCN(network.NetworkMethod):
         return Graph(*jax.device_put(join_blocks(links, len(x))))
 
     def check(self, n: int, d: int, c: int) -> None:
+        super().check(n, d, c)
         check_graph_size(n, self.k, self.beta)
         check_search(self.search, n, d)
 

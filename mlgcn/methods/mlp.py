@@ -34,6 +34,7 @@ class MLP(network.NetworkMethod):
             probabilistic=not LOSSES[self.loss].ranks_only,
             padding=True,
             solver_advice=network.DIVERGENCE_ADVICE,
+            learning_advice=network.LEARNING_ADVICE,
         )
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[MLPState, FitInfo]:

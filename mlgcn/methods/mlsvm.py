@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.errors import InputError
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
 from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.diagnostics import all_finite
@@ -74,6 +75,10 @@ class RankSVM(Method):
         memory_advice="it holds an n x n kernel matrix, so use fewer rows",
         solver_advice="lower C or raise tolerance",
     )
+
+    def check(self, n: int, d: int, c: int) -> None:
+        if c < 2:
+            raise InputError("Rank-SVM ranks the labels of a row, so it needs two labels or more")
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
         return Sizes(max(int(np.sum(data.y == 1, axis=1).max()), 1))

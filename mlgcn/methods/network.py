@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method, Prediction, TrainingSet
 from mlgcn.nn.gcn import ACTIVATIONS, GCN, AnyGraph, Propagated
 from mlgcn.nn.losses import LOSSES, Loss
@@ -17,6 +18,7 @@ from mlgcn.settings import setting
 from mlgcn.validation import labelled_rows
 
 DIVERGENCE_ADVICE = "lower learning_rate"
+LEARNING_ADVICE = "try loss=bce and activation=relu, more epochs, or gcn_plus"
 
 
 class Schedule(Protocol):
@@ -48,6 +50,9 @@ class NetworkMethod(Method):
     def network(self, c: int) -> GCN:
         """Returns the network for c labels."""
         return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout)
+
+    def check(self, n: int, d: int, c: int) -> None:
+        check_label_count(LOSSES[self.loss], c)
 
 
 def input_offset(data: TrainingSet, center: bool) -> Array:
@@ -106,6 +111,12 @@ def threshold_for(loss: Loss, scores: Array, y: Array) -> Array | None:
 def decide(scores: Array, threshold: Array | None) -> Prediction:
     """Cuts scores [m, c] at the result of `threshold_for`, or else at 0.5."""
     return scores, scores > 0.5 if threshold is None else above_threshold(threshold, scores)
+
+
+def check_label_count(loss: Loss, c: int) -> None:
+    """Raises `InputError` if the loss ranks labels, and there is only one."""
+    if loss.ranks_only and c < 2:
+        raise InputError("BP-MLL's loss ranks the labels of a row, so it needs two labels or more")
 
 
 def network_bytes(n: int, d: int, c: int, hidden: int) -> int:

@@ -20,7 +20,7 @@ class Prior(Method):
     """Gives every row each label's frequency in training."""
 
     state_type = PriorState
-    traits = Traits(partial_labels=True, padding=True)
+    traits = Traits(partial_labels=True, padding=True, learning_advice=None)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PriorState, FitInfo]:
         return PriorState(jnp.nan_to_num(jnp.nanmean(data.y, axis=0))), FitInfo()

@@ -117,3 +117,8 @@ def method_class(name: str) -> type[Method]:
 def registered_name(method: type[Method]) -> str | None:
     """Returns the first name that the class has, if any."""
     return next((name for name, kind in METHODS.items() if kind is method), None)
+
+
+def display_name(method: Method) -> str:
+    """Returns what messages call a method."""
+    return registered_name(type(method)) or type(method).__name__

@@ -18,10 +18,14 @@ def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 @sequential_vmap
+def positive_definite_solve(matrix: Array, right: Array) -> Array:
+    """Returns matrix^-1 @ right for a symmetric positive definite matrix, by Cholesky."""
+    return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), right)
+
+
 def positive_definite_inverse(matrix: Array) -> Array:
-    """Inverts a symmetric positive definite matrix, through its Cholesky factor."""
-    factor = jax.scipy.linalg.cho_factor(matrix, lower=True)
-    return jax.scipy.linalg.cho_solve(factor, jnp.eye(len(matrix)))
+    """Inverts a symmetric positive definite matrix."""
+    return positive_definite_solve(matrix, jnp.eye(len(matrix)))
 
 
 @sequential_vmap

@@ -3,6 +3,7 @@
 Problems of one shape run in batches: one per device, or several under `vmap`.
 """
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,15 +13,13 @@ import numpy as np
 
 from mlgcn.errors import InputError, notify
 from mlgcn.methods.contract import FitInfo, Method
-from mlgcn.methods.registry import registered_name
+from mlgcn.methods.registry import display_name
 from mlgcn.pipeline import execution
 from mlgcn.pipeline.constants import constant_labels
 from mlgcn.pipeline.decisions import METHOD_DECIDES, best_f1_threshold
 from mlgcn.pipeline.model import Model, Names
-from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.pipeline.problems import Problem, Selection, check_memory
 from mlgcn.pipeline.recipes import Recipe
-from mlgcn.pipeline.splits import assign_folds
 from mlgcn.runtime.padding import padded_rows, worth_padding
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
@@ -48,7 +47,7 @@ class Batch(NamedTuple):
 
     Attributes:
         numbers: Their problems' places in the list that `fit_many` was given.
-        problems: Those problems, without the rows that the method has no use for.
+        problems: Those problems, as they were prepared for the recipe.
         models: The models. Some may have diverged: see `Model.require_sound`.
         layout: How they lie on the devices.
         seconds: The time of them all, without compiling.
@@ -69,7 +68,8 @@ def fit_one(
 ) -> Model:
     """Fits a batch of one, padded to this many `rows`, or else to the next usual size."""
     check_problem(recipe, problem)
-    n, d, _ = problem.usable_by(recipe.method.traits).size
+    problem = problem.prepared_for(recipe)
+    n, d, _ = problem.size
     shapes = find_shapes(recipe, [problem], Shapes(rows or padded_rows(n, d)))
     [batch] = fit_many(recipe, [problem], shapes, resources)
     batch.models[0].require_sound()
@@ -91,9 +91,10 @@ def find_shapes(recipe: Recipe, problems: Sequence[Problem], least: Shapes | Non
     problems = [problem.usable_by(method.traits) for problem in problems]
     shapes = least or Shapes(max(problem.size[0] for problem in problems))
     for problem in problems:
-        preprocessor = Preprocessor.fit(recipe.steps, problem.features())
         rows = shapes.rows_for(method, problem)
-        sizes = method.find_sizes(problem.training_set(preprocessor, rows, None))
+        sizes = method.find_sizes(
+            problem.prepared_for(recipe).training_set(method.traits, rows, None)
+        )
         if sizes is None:
             break
         shapes = shapes._replace(sizes=type(sizes)(*map(max, sizes, shapes.sizes or sizes)))
@@ -151,7 +152,7 @@ def _fit_batches(
     layout: Layout | None = None,
 ) -> Iterator[Batch]:
     method = recipe.method
-    problems = [problem.usable_by(method.traits) for problem in problems]
+    problems = [problem.prepared_for(recipe) for problem in problems]
     by_size: dict[tuple[int, int, int], list[int]] = {}
     for number, problem in enumerate(problems):
         by_size.setdefault((shapes.rows_for(method, problem), *problem.size[1:]), []).append(number)
@@ -178,24 +179,21 @@ def _fit_together(
     resources: Resources,
 ) -> tuple[list[Model], float]:
     method = recipe.method
-    pairs = [(problem, Preprocessor.fit(recipe.steps, problem.features())) for problem in problems]
     jobs = (
-        (problem.key, problem.training_set(steps, shapes.rows_for(method, problem), shapes.sizes))
-        for problem, steps in pairs
+        (p.key, p.training_set(method.traits, shapes.rows_for(method, p), shapes.sizes))
+        for p in problems
     )
     fitted, seconds = execution.fit_batch(method, jobs, layout, resources)
-    models = [_model(recipe, *pair, *result) for pair, result in zip(pairs, fitted, strict=True)]
-    return models, seconds
+    return [_model(recipe, p, *result) for p, result in zip(problems, fitted, strict=True)], seconds
 
 
-def _model(
-    recipe: Recipe, problem: Problem, preprocessor: Preprocessor, state: Any, info: FitInfo
-) -> Model:
+def _model(recipe: Recipe, problem: Problem, state: Any, info: FitInfo) -> Model:
     method, decision, y = recipe.method, recipe.decision, problem.labels()
+    assert problem.preprocessor is not None
     info = jax.device_get(info)
     if not (info.converged or info.diverged):
         notify(
-            f"the solver of {registered_name(type(method)) or type(method).__name__} reached its "
+            f"the solver of {display_name(method)} reached its "
             f"cap of {int(info.steps):,} steps before it converged; {method.traits.solver_advice}"
         )
     threshold = None if decision.threshold == "tuned" else decision.threshold
@@ -204,7 +202,7 @@ def _model(
         method=method,
         state=state,
         info=info,
-        preprocessor=preprocessor,
+        preprocessor=problem.preprocessor,
         constants=constant_labels(y),
         decision=decision,
         thresholds=np.full(y.shape[1], threshold, float),
@@ -220,16 +218,21 @@ def _with_tuned_thresholds(
     """Scores every training row by a model that has not seen it, so no rare positive is lost."""
     plain = dataclasses.replace(recipe, decision=METHOD_DECIDES)
     labels = [problem.labels() for problem in batch.problems]
-    folds = [assign_folds(p.labels(), _TUNING_FOLDS, p.seed) for p in batch.problems]
+    with _while_tuning():
+        folds = [problem.folds(_TUNING_FOLDS) for problem in batch.problems]
     scores, seconds = [np.zeros(y.shape) for y in labels], batch.seconds
 
-    for fold in range(min(assigned.max() for assigned in folds) + 1):
-        held = [assigned == fold for assigned in folds]
+    for fold in range(max(assigned.max() for assigned in folds) + 1):
+        # A problem with too few groups for this fold repeats an earlier one.
+        held = [assigned == fold % (assigned.max() + 1) for assigned in folds]
         inner = [problem.keeping(~rows) for problem, rows in zip(batch.problems, held, strict=True)]
         queries = [
             Selection(p.x, p.rows[rows]) for p, rows in zip(batch.problems, held, strict=True)
         ]
-        _check_inner(plain, inner)
+        with _while_tuning():
+            for problem in inner:
+                check_problem(plain, problem)
+        inner = [problem.prepared_for(plain) for problem in inner]
         inner_shapes = find_shapes(plain, inner, shapes)
         for part in _fit_batches(plain, inner, inner_shapes, resources, batch.layout):
             answers, took = predict_many(part, [queries[i] for i in part.numbers], resources)
@@ -241,10 +244,10 @@ def _with_tuned_thresholds(
     return batch._replace(models=models, seconds=seconds)
 
 
-def _check_inner(recipe: Recipe, problems: Sequence[Problem]) -> None:
+@contextlib.contextmanager
+def _while_tuning() -> Iterator[None]:
     try:
-        for problem in problems:
-            check_problem(recipe, problem)
+        yield
     except InputError as error:
         raise InputError(
             f"tuning thresholds fits two thirds of the rows at a time: {error}"

@@ -8,7 +8,6 @@ from mlgcn.metrics import Comparison
 from mlgcn.pipeline.engine import fit_one
 from mlgcn.pipeline.problems import Problem, Selection
 from mlgcn.pipeline.recipes import Recipe
-from mlgcn.pipeline.splits import assign_folds
 from mlgcn.runtime.padding import padded_rows
 from mlgcn.validation import labelled_rows
 
@@ -33,8 +32,7 @@ class HoldOut(NamedTuple):
 
 
 def hold_out(problem: Problem) -> HoldOut:
-    """Holds out a stratified part of the labelled rows."""
-    y = problem.labels()
-    parts = max(_PARTS, int(labelled_rows(y).sum()) // _ENOUGH_ROWS)
-    held = assign_folds(y, parts, problem.seed) == 0
+    """Holds out a stratified part of the labelled rows, with whole groups only."""
+    labelled = int(labelled_rows(problem.labels()).sum())
+    held = problem.folds(max(_PARTS, labelled // _ENOUGH_ROWS)) == 0
     return HoldOut(problem, problem.keeping(~held), Selection(problem.x, problem.rows[held]))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, listing, notify
 from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.pipeline import execution
 from mlgcn.pipeline.constants import apply_constants
@@ -107,6 +107,21 @@ class Model:
             raise InputError(f"the fit diverged; {advice}")
         if not np.isfinite(scores).all():
             raise InputError(f"the fit gave scores that are not finite; {advice}")
+
+    def notify_of_training(self, x: np.ndarray) -> None:
+        """Tells the user what was unusual about the raw training rows [n, d] and their labels."""
+        self.notify_of_rows(x)
+        self.preprocessor.notify_tails(self.names.schema.feature_names)
+        labels = zip(self.names.labels, self.constants, strict=True)
+        if constant := [name for name, value in labels if not np.isnan(value)]:
+            notify(
+                "a label with only one value in training is always given that value: "
+                f"{listing(constant)}"
+            )
+
+    def notify_of_rows(self, x: np.ndarray) -> None:
+        """Tells the user about the wild cells of raw rows [m, d]."""
+        self.preprocessor.notify_wild(x, self.names.schema.feature_names)
 
     def with_decision(self, decision: Decision) -> Self:
         """Returns this model under another rule. Only tuned thresholds that it has can be kept."""

@@ -2,15 +2,18 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method, TrainingSet, Traits
+from mlgcn.pipeline.groups import find_groups
 from mlgcn.pipeline.model import Names
 from mlgcn.pipeline.preprocessing import Preprocessor
+from mlgcn.pipeline.recipes import Recipe
+from mlgcn.pipeline.splits import assign_folds
 from mlgcn.runtime.memory import require_memory, require_room, used_bytes
 from mlgcn.runtime.padding import pad_rows
 from mlgcn.runtime.resources import accelerator_bytes
@@ -45,6 +48,9 @@ class Problem:
         rows: The numbers of the rows to train on. Nothing else of `x` and `y` is read.
         names: What things are called.
         unlabelled: More rows for a transductive method. The preprocessor is not fitted on them.
+        groups: Numbers for the rows of `x`. Those that share one stay together in every split.
+        copies_grouped: Whether `groups` already joins the copies among the training rows.
+        preprocessor: Once it is fitted: see `prepared_for`.
     """
 
     key: Array
@@ -54,6 +60,9 @@ class Problem:
     rows: np.ndarray
     names: Names
     unlabelled: Selection | None = None
+    groups: np.ndarray | None = None
+    copies_grouped: bool = False
+    preprocessor: Preprocessor | None = None
 
     @property
     def size(self) -> tuple[int, int, int]:
@@ -72,7 +81,7 @@ class Problem:
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""
-        return dataclasses.replace(self, rows=self.rows[kept])
+        return dataclasses.replace(self, rows=self.rows[kept], preprocessor=None)
 
     def usable_by(self, traits: Traits) -> Self:
         """Leaves out the rows that a method has no use for, or says why it cannot use them."""
@@ -88,14 +97,45 @@ class Problem:
             )
         return self if traits.unlabelled_rows or labelled.all() else self.keeping(labelled)
 
-    def training_set(self, preprocessor: Preprocessor, size: int, sizes: object) -> TrainingSet:
-        """Returns what the method is fitted on, padded to this many rows."""
-        x = preprocessor.apply(self.features())
+    def prepared_for(self, recipe: Recipe, splits: bool = False) -> Self:
+        """Returns the usable rows with their preprocessor, and with copies grouped if need be.
+
+        That is where the recipe leaves rows out to score them, or the caller `splits` them.
+        """
+        traits, problem = recipe.method.traits, self.usable_by(recipe.method.traits)
+        steps = problem.preprocessor or Preprocessor.fit(recipe.steps, problem.features())
+        problem = dataclasses.replace(problem, preprocessor=steps)
+        leaves_out = splits or traits.groups or recipe.decision.threshold == "tuned"
+        if problem.copies_grouped or not leaves_out:
+            return problem
+        rows, groups = problem.rows, np.arange(len(self.x))
+        named = None if self.groups is None else self.groups[rows]
+        groups[rows] = rows[find_groups(steps.apply(problem.features()), named)]
+        return dataclasses.replace(problem, groups=groups, copies_grouped=True)
+
+    def folds(self, count: int) -> np.ndarray:
+        """Returns each training row's stratified fold, or -1 if it has no known label."""
+        groups = None if self.groups is None else self.groups[self.rows]
+        folds = assign_folds(self.labels(), count, self.seed, groups)
+        if folds.max() < 1:
+            raise InputError("the labelled rows are all one group, or copies of one row")
+        return folds
+
+    def training_set(self, traits: Traits, size: int, sizes: object) -> TrainingSet:
+        """Returns what the method of a prepared problem is fitted on, padded to this many rows."""
+        assert self.preprocessor is not None
+        x = self.preprocessor.apply(self.features())
         if self.unlabelled:
-            x = np.vstack([x, self.unlabelled.inputs(preprocessor)])
-        y = pad_rows(self.labels().astype(np.float32), size, np.nan)
-        mask = np.arange(size) < len(x)
-        return TrainingSet(pad_rows(x, size), y, mask, sizes=sizes)  # type: ignore[arg-type]
+            x = np.vstack([x, self.unlabelled.inputs(self.preprocessor)])
+        arrays: dict[str, Any] = {
+            "x": pad_rows(x, size),
+            "y": pad_rows(self.labels().astype(np.float32), size, np.nan),
+            "mask": np.arange(size) < len(x),
+        }
+        if traits.groups and self.groups is not None:
+            arrays["groups"] = groups = np.arange(size, dtype=np.int32)
+            groups[: len(self.rows)] = np.unique(self.groups[self.rows], return_inverse=True)[1]
+        return TrainingSet(**arrays, sizes=sizes)
 
 
 def check_memory(method: Method, n: int, d: int, c: int, sizes: object = None) -> None:

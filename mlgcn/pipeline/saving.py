@@ -23,7 +23,7 @@ from mlgcn.runtime.files import atomic_write
 from mlgcn.runtime.memory import require_memory
 
 FORMAT = "mlgcn model"
-VERSION = 1
+VERSION = 2
 
 # The data layer's `Schema.from_json`.
 SchemaReader = Callable[[object], Any]
@@ -52,7 +52,10 @@ class Packed(NamedTuple):
 
 
 # From each older version of the format to the next.
-MIGRATIONS: dict[int, Callable[[Packed], Packed]] = {}
+MIGRATIONS: dict[int, Callable[[Packed], Packed]] = {
+    # Version 2 adds preprocessing steps, which a model may lack, and version 1 would ignore.
+    1: lambda packed: packed,
+}
 
 
 def save_model(model: Model, name: str, path: Path) -> None:
@@ -131,11 +134,10 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
     header, tree = packed.header, unflatten_dict(packed.arrays, sep="/")
     schema, training = read_schema(header["schema"]), tree.get("training", {})
     arrays = flatten_dict(tree.get("state", {}), sep="/")
-    info = FitInfo(**header.get("fit", {}))
     return Model(
         method=kind(**header["settings"]),
         state=jax.device_put(from_arrays(arrays, kind.state_type, len(schema.feature_names))),
-        info=info if info.losses is None else info._replace(losses=np.array(info.losses, "f")),  # type: ignore[arg-type]
+        info=_read_info(**header.get("fit", {})),
         preprocessor=Preprocessor({key: STEPS[key](**tree[key]) for key in STEPS if key in tree}),
         constants=tree["constants"],
         decision=Decision(**header["decision"]),
@@ -144,6 +146,11 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
         seed=header["seed"],
         training_labels=training.get("labels"),
     )
+
+
+def _read_info(losses: Any = None, converged: Any = True, steps: Any = 0, **_: Any) -> FitInfo:
+    curve: Any = None if losses is None else np.array(losses, np.float32)
+    return FitInfo(curve, bool(converged), int(steps))
 
 
 def _read(file: BinaryIO) -> Packed:
@@ -183,6 +190,17 @@ def _open(packed: Packed, read_schema: SchemaReader, outside: type[Method] | Non
 
 def _tried(model: Model) -> Model:
     """One prediction shows that the parts fit together, and compiles the program for later ones."""
+    names, rows = model.names, model.training_labels
+    per_row = [part for part in (names.row_numbers, names.ids) if part is not None]
+    if not (
+        isinstance(names.labels, list)
+        and all(isinstance(text, str) for text in [*names.labels, *(names.ids or ())])
+        and all(rows is not None and len(part) == len(rows) for part in per_row)
+        and model.thresholds.shape == model.constants.shape
+        and type(model.seed) is int
+    ):
+        raise ValueError("the header does not match the arrays")
+    model.decision.check(len(names.labels), model.method.traits.score_range)
     scores, _ = model.predict(np.full((1, len(model.names.schema.feature_names)), np.nan))
     if scores.shape[1] != len(model.names.labels):
         raise ValueError("the label names do not match the arrays")

@@ -1,12 +1,14 @@
 """How the commands speak: tables, progress, and notices and errors of one line each."""
 
 import contextlib
+import io
 import os
 import re
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -14,6 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from mlgcn.errors import InputError, Notice
+from mlgcn.runtime.interrupts import INTERRUPTED
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _LONG_SECONDS = 5
@@ -79,7 +82,10 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def run_command(command: Callable[[], int]) -> int:
-    """Runs a command and returns its exit status. What a user can cause gives no traceback."""
+    """Runs a command and returns its exit status. What a user can cause gives no traceback.
+
+    Output that cannot be written, as after `| head`, never stops the work.
+    """
     seen: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
@@ -87,19 +93,55 @@ def run_command(command: Callable[[], int]) -> int:
             seen.add(str(message))
             say(f"{'note' if issubclass(category, Notice) else 'warning'}: {message}")
 
-    with warnings.catch_warnings():
+    out, err = _Output(sys.stdout), _Output(sys.stderr)
+    with (
+        warnings.catch_warnings(),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
         warnings.simplefilter("always", Notice)
         warnings.showwarning = show
         try:
-            return command()
-        except BrokenPipeError:
-            # The reader has gone, as with `| head`. Python would complain again when it flushes.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = command()
+            out.flush()
+            if out.error is None or isinstance(out.error, BrokenPipeError):
+                return status
+            say(f"error: the work is done, but its output could not be printed: {out.error}")
         except (InputError, OSError) as error:
             say(f"error: {error}")
         except MemoryError as error:
-            say(f"error: out of memory. {error}")
+            say(f"error: not enough memory. {error}")
         except KeyboardInterrupt as interruption:
             say("; ".join(["interrupted", *interruption.args]))
-            return 130
+            return INTERRUPTED
     return 1
+
+
+class _Output:
+    """A text stream that escapes what it cannot encode, and falls silent after an `error`."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or io.StringIO()  # There is none after `>&-`.
+        self.error: OSError | None = None
+
+    def write(self, text: str) -> int:
+        encoding = self._stream.encoding or "utf-8"
+        with self._forgiving():
+            self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        return len(text)
+
+    def flush(self) -> None:
+        with self._forgiving():
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = error
+            # Python would fail again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # Prints its arguments, each ended by a NUL. `launch.sh` sends pip's output to standard error.
-PYTHON = '#!/bin/sh\nprintf "%s\\0" "$@"\n[ "$2" != pip ] || [ ! -e "$0.offline" ]\n'
+PYTHON = '#!/bin/sh\nprintf "%s\\0" "$@"\necho "$JAX_PLATFORMS" >"$0.platforms"\n[ "$2" != pip ] || [ ! -e "$0.offline" ]\n'
 
 
 @pytest.fixture
@@ -28,13 +28,15 @@ def launch(checkout, *arguments):
 
 
 def installed(done):
-    return re.findall(r"\[(\w+)\]\0", done.stderr)
+    return [extra or "core" for extra in re.findall(r"checkout(?:\[(\w+)\])?\0", done.stderr)]
 
 
 @pytest.mark.parametrize(
     ("arguments", "extras"),
     [
         (["--accelerator=cuda"], ["cuda"]),
+        (["--accelerator=cuda12", "--search", "approximate"], ["cuda12", "approximate"]),
+        (["--methods=gcn:search=approximate"], ["approximate"]),
         (["slurm", "--accelerator", "tpu", "--", "--comment=a 'b' $c `d`\n"], ["tpu"]),
         (["--accelerator=cuda", "--accelerator=cpu"], []),
         (["--out=a --accelerator=cuda b"], []),
@@ -43,14 +45,14 @@ def installed(done):
 )
 def test_the_build_asked_for_is_installed_and_arguments_arrive_whole(checkout, arguments, extras):
     done = launch(checkout, *arguments)
-    assert installed(done) == ["test", *extras]
+    assert installed(done) == ["core", *extras]
     assert done.stdout.split("\0")[:-1] == ["-P", "-m", "experiments.main", *arguments]
 
 
 def test_it_installs_again_only_when_the_project_changes(checkout):
-    assert [installed(launch(checkout)) for _ in range(2)] == [["test"], []]
+    assert [installed(launch(checkout)) for _ in range(2)] == [["core"], []]
     (checkout / "pyproject.toml").write_text("two")
-    assert installed(launch(checkout)) == ["test"]
+    assert installed(launch(checkout)) == ["core"]
 
 
 def test_nothing_runs_after_a_failed_install(checkout):
@@ -59,3 +61,13 @@ def test_nothing_runs_after_a_failed_install(checkout):
     done = launch(checkout, "--accelerator=cuda")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.endswith("error: pip could not install mlgcn[cuda]\n")
+
+
+def test_the_tests_run_on_the_cpu_even_where_faiss_cannot_be_installed(checkout):
+    assert installed(launch(checkout, "test")) == ["test", "approximate"]
+    (checkout / ".venv/installed-approximate").unlink()
+    (checkout / ".venv/bin/python.offline").touch()
+    done = launch(checkout, "test")
+    assert (done.returncode, done.stdout.split("\0")[1]) == (0, "pytest")
+    assert "its tests will skip" in done.stderr
+    assert (checkout / ".venv/bin/python.platforms").read_text() == "cpu\n"

@@ -1,15 +1,21 @@
 import sys
 import types
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import mlgcn
 from experiments import options
 from experiments.benchmarks.inputs import protocol_rows
 from experiments.main import main
+from experiments.references import ImportedEstimator
 from tests.experiments.runs import results
 
 
@@ -50,3 +56,22 @@ def test_a_decision_rule_is_ours_unless_the_estimator_has_that_argument(monkeypa
     [recipe] = options.read_config(options.parse_flags(flags), flags).methods.values()
     assert (recipe.method.estimator().C, recipe.decision.threshold) == (3, None)
     assert recipe.decision.top_k == 2
+
+
+@pytest.mark.parametrize(
+    ("inner", "grid", "models"),
+    [
+        (KNeighborsClassifier(), {"n_neighbors": [1, 3]}, 1),
+        (mlgcn.make_classifier("br"), {"C": [1, 10]}, 1),
+        (SVC(), {"C": [1, 10]}, 4),
+    ],
+)
+def test_a_search_is_fitted_whole_if_its_estimator_takes_all_labels(
+    monkeypatch, make_problem, inner, grid, models
+):
+    search = make_pipeline(StandardScaler(), GridSearchCV(inner, grid, cv=2))
+    monkeypatch.setitem(sys.modules, "mine", types.SimpleNamespace(search=search))
+    method, (x, y) = ImportedEstimator(path="mine.search"), make_problem()
+    state = method.fit_estimators(jax.random.key(0), x, y)
+    assert len(state.models) == models
+    assert np.mean(method.predict(state, x)[1] == y) > 0.8

@@ -11,7 +11,6 @@ from experiments.main import main
 from experiments.protocol import Protocol
 from experiments.sweep import Cell, load_sweep
 from mlgcn.graph import search
-from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.runtime.resources import Resources
 from tests.experiments.runs import GCN, results
 
@@ -44,6 +43,7 @@ def test_large_fits_that_shard_their_rows_equal_batched_fits(toy, tmp_path, comp
     pd.testing.assert_frame_equal(results(tmp_path / "rows"), results(tmp_path / "batched"))
 
 
+@pytest.mark.usefixtures("faiss")
 def test_the_search_flag_reaches_each_searching_method(toy, tmp_path, monkeypatch):
     def spy(rows, count, original=search.approximate_neighbours):
         searched.append((len(rows), count))
@@ -81,8 +81,9 @@ def test_only_a_transductive_method_is_given_the_test_rows_and_never_their_label
     rows, given = protocol_rows(sweep.config.datasets[0], 3, (0.1,))[2], []
     for pair in sweep.pairs:
         problem = trials.Trials(sweep, pair).problem(Cell(0.1, 2))
-        steps = Preprocessor.fit(["scaling"], problem.features())
-        given.append(problem.training_set(steps, problem.size[0], None))
+        recipe = sweep.config.methods[pair.method]
+        prepared = problem.prepared_for(recipe)
+        given.append(prepared.training_set(recipe.method.traits, problem.size[0], None))
     np.testing.assert_array_equal(given[0].x, np.vstack([rows.x_train, *rows.x_test]))
     np.testing.assert_array_equal(given[0].y, np.vstack([rows.y_train, np.nan * rows.y_test]))
     np.testing.assert_array_equal(given[1].x, rows.x_train)

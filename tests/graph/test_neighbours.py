@@ -56,3 +56,12 @@ def test_padding_is_never_a_neighbour(n, real):
     np.testing.assert_array_equal(found.indices[:, :count], np.argsort(distances)[:, :count])
     assert np.isinf(found.distances[:, count:]).all()
     assert not found.indices[:, count:].any()
+
+
+@pytest.mark.parametrize("n", [300, 70_001])
+def test_a_whole_group_is_left_out_even_if_it_holds_all_the_nearest_rows(n):
+    x = np.random.RandomState(0).standard_normal((n, 3)).astype(np.float32)
+    groups = (x[:, 0] > 0).astype(int)
+    distances = np.where(groups[:4, None] == groups, np.inf, cdist(x[:4], x, "sqeuclidean"))
+    found = nearest(x, x[:4], 6, np.arange(4), groups=groups)
+    np.testing.assert_array_equal(found.indices, np.argsort(distances)[:, :6])

@@ -35,6 +35,7 @@ def test_a_sharded_search_equals_one_device_when_the_rows_do_not_divide(monkeypa
 
 
 @pytest.mark.parametrize("factors", [4, 64])
+@pytest.mark.usefixtures("faiss")
 def test_the_approximate_search_widens_until_it_finds_nearly_all(factors):
     x = mlgcn.load_dataset(f"synthetic:rows=3000:factors={factors}").x
     found, true = find_neighbours(jnp.asarray(x), Search(2, "approximate")), true_distances(x)
@@ -43,6 +44,7 @@ def test_the_approximate_search_widens_until_it_finds_nearly_all(factors):
     assert np.mean(measured <= np.sort(true)[:, 1:2]) >= 0.95
 
 
+@pytest.mark.usefixtures("faiss")
 def test_a_search_that_cannot_reach_its_recall_turns_exact(monkeypatch):
     monkeypatch.setattr(approximate, "_WANTED_RECALL", 2)
     x = np.random.RandomState(0).standard_normal((200, 6))
@@ -52,6 +54,7 @@ def test_a_search_that_cannot_reach_its_recall_turns_exact(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::mlgcn.errors.Notice")
+@pytest.mark.usefixtures("faiss")
 def test_among_many_copies_no_row_is_its_own_neighbour():
     x = np.repeat(np.eye(3), 300, axis=0)
     graph = mlgcn.learn_graph(x, search="approximate")
@@ -60,6 +63,7 @@ def test_among_many_copies_no_row_is_its_own_neighbour():
     np.testing.assert_allclose(graph.to_scipy().sum(axis=1), 1, rtol=1e-6)
 
 
+@pytest.mark.usefixtures("faiss")
 def test_only_fitting_needs_faiss(make_problem, monkeypatch, tmp_path):
     x, y = make_problem()
     model = mlgcn.make_classifier("mlknn", search="approximate").fit(x, y)
@@ -80,6 +84,7 @@ def test_beta_is_never_approximate():
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator needs no such notice")
+@pytest.mark.usefixtures("faiss")
 def test_only_a_slow_exact_search_gives_notice():
     with pytest.warns(Notice, match="search=approximate"):
         check_search("exact", 300_000, 64)

@@ -33,3 +33,11 @@ def test_clems_recovers_separable_label_sets():
         np.eye(4)[groups], sets[groups]
     )
     np.testing.assert_array_equal(model.predict(np.eye(4))[[0, 1, 3]], sets[[0, 1, 3]])
+
+
+@pytest.mark.parametrize("c", [1, 2])
+def test_few_labels_are_learned_from_every_seed(c):
+    x = np.random.RandomState(0).uniform(size=(60, 2))
+    for seed in range(10):
+        model = mlgcn.make_classifier("csmlc", trees=5, random_state=seed).fit(x, x[:, :c] > 0.5)
+        assert np.mean(model.predict(x) == (x[:, :c] > 0.5)) > 0.9

@@ -8,12 +8,13 @@ from sklearn.kernel_ridge import KernelRidge
 import mlgcn
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.gcn_plus.denoising import denoise, fit_histograms
-from mlgcn.methods.gcn_plus.evidence import fit_kernels, kernel_evidence
-from mlgcn.methods.gcn_plus.sampling import Sizes, copy_room, group_sizes, kernel_groups
+from mlgcn.methods.gcn_plus.evidence import LeftOut, fit_kernels, kernel_evidence
+from mlgcn.methods.gcn_plus.sampling import Sizes, copy_room, find_sizes, kernel_parts
 from mlgcn.methods.gcn_plus.views import feature_weights, fit_ranks, rank_code
 
 
-def test_a_rows_own_label_cannot_reach_its_own_input(make_problem):
+@pytest.mark.parametrize("flipped_row", [5, 45])
+def test_no_label_of_a_row_or_its_group_can_reach_its_own_input(make_problem, flipped_row):
     x, y = make_problem()
     method = GCNPlus()
     data = mlgcn.TrainingSet(x, y, np.ones(60, bool), sizes=Sizes(1, 60))
@@ -23,18 +24,19 @@ def test_a_rows_own_label_cannot_reach_its_own_input(make_problem):
     queries = x[own] + np.array([0, 0, 0.05, 0.16, 0, 0.1])[:, None] * np.random.RandomState(
         0
     ).standard_normal((6, 5))
-    flipped = state._replace(residuals=state.residuals.at[5].add(1 - 2 * y[5]))
+    flipped = state._replace(residuals=state.residuals.at[flipped_row].add(1 - 2 * y[flipped_row]))
+    left_out = LeftOut(own) if flipped_row == 5 else LeftOut(own, jnp.arange(60) % 20, 4)
 
-    before, after = (
-        jax.jit(method.leave_one_out)(fitted, queries, own)[1] for fitted in (state, flipped)
-    )
+    read = jax.jit(lambda fitted: method.leave_out(fitted, queries, left_out))
+    before, after = (read(fitted)[1] for fitted in (state, flipped))
     change = abs(after.evidence - before.evidence).max(axis=(1, 2))
     assert change[:4].max() < 1e-4
     assert change[4:].min() > 1e-2
     np.testing.assert_array_equal(after.context, before.context)
 
 
-def test_kernel_evidence_equals_refitting_without_the_row():
+@pytest.mark.parametrize(("size", "room"), [(1, 1), (3, 4), (6, 8)])
+def test_kernel_evidence_equals_refitting_without_the_group(size, room):
     rng = np.random.RandomState(0)
     rows, residuals, queries = (
         0.4 * rng.standard_normal((21, 3)),
@@ -48,7 +50,7 @@ def test_kernel_evidence_equals_refitting_without_the_row():
         total = 0
         for group in groups:
             members = [i for i in group if i >= 0 and labelled[i]]
-            kept = [i for i in members if i != left_out]
+            kept = [i for i in members if left_out is None or i // size != left_out // size]
             squared = cdist([*rows[kept], query], rows[kept], "sqeuclidean")
             kernels = [
                 (1 + np.exp(-2 * np.sqrt(squared + 1e-4)), 0.05),
@@ -63,7 +65,9 @@ def test_kernel_evidence_equals_refitting_without_the_row():
             total += len(members) / 20 * np.array(fits)
         return total
 
-    coefficients, evidence = jax.jit(fit_kernels)(rows, residuals, labelled, groups, queries, own)
+    left_out = LeftOut(own, jnp.arange(21) // size, room)
+    fit = jax.jit(lambda *arrays: fit_kernels(*arrays, left_out))
+    coefficients, evidence = fit(rows, residuals, labelled, groups, queries)
     np.testing.assert_allclose(evidence, list(map(refit, queries, own)), atol=1e-3)
     new = jax.jit(kernel_evidence)(rows, groups, coefficients, queries)
     np.testing.assert_allclose(new, [refit(query, None) for query in queries], atol=1e-3)
@@ -108,10 +112,10 @@ def test_it_learns_from_few_labelled_rows_among_many(make_problem):
     ("n", "padded", "lengths"),
     [(2417, 2560, [2417]), (2501, 2560, [1251, 1250]), (40_000, 40_000, [2500] * 12)],
 )
-def test_groups_follow_the_true_rows_and_not_the_padding(n, padded, lengths):
-    sizes = group_sizes(n, padded)
-    for room in (sizes, Sizes(sizes.groups + 1, 2500)):
-        groups = np.asarray(kernel_groups(jnp.arange(padded), jnp.array(n), room))
+def test_parts_follow_the_true_rows_and_not_the_padding(n, padded, lengths):
+    sizes = find_sizes(mlgcn.TrainingSet(None, None, np.arange(padded) < n))
+    for room in (sizes, Sizes(sizes.parts + 1, 2500)):
+        groups = np.asarray(kernel_parts(jnp.arange(padded), jnp.array(n), room))
         assert [len(group[group >= 0]) for group in groups if group.max() >= 0] == lengths
         np.testing.assert_array_equal(groups[groups >= 0], np.arange(sum(lengths)))
 
@@ -129,7 +133,9 @@ def test_each_switch_removes_its_own_part(make_problem):
 
     @jax.jit
     def read(method):
-        return method.leave_one_out(method.fit_views(data, jnp.arange(60)), noisy, jnp.arange(4))
+        return method.leave_out(
+            method.fit_views(data, jnp.arange(60)), noisy, LeftOut(jnp.arange(4))
+        )
 
     state, inputs = read(GCNPlus())
     assert (inputs.evidence.shape[1], inputs.context.shape[1]) == (3 * (2 + 4), 2 + 3 * 2)
@@ -143,3 +149,17 @@ def test_each_switch_removes_its_own_part(make_problem):
     _, inputs = read(GCNPlus(graph=False, gating=False))
     assert (inputs.evidence.shape[1], inputs.context.shape[1]) == (3 * 2, 2)
     assert not inputs.context.any()
+
+
+def test_copies_and_named_groups_do_not_vouch_for_coin_toss_labels():
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(250, 5)), rng.randint(2, size=(50, 5)).repeat(3, axis=0)
+    copies = x[:50].repeat(3, axis=0)
+    visits = copies + 0.06 * rng.standard_normal(copies.shape)
+
+    def sureness(rows, groups=None):
+        model = mlgcn.make_classifier("gcn_plus").fit(rows, y, groups=groups)
+        return np.mean(abs(model.predict_proba(x[50:]) - 0.5))
+
+    assert max(sureness(copies), sureness(visits, np.arange(150) // 3)) < 0.12
+    assert sureness(visits) > 0.2

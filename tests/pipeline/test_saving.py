@@ -74,7 +74,7 @@ def test_a_foreign_file_is_refused(tmp_path, arrays):
 
 
 @pytest.mark.parametrize(
-    "header", [{"version": 2}, {"method": "later"}, {"settings": {"later": 1}}]
+    "header", [{"version": saving.VERSION + 1}, {"method": "later"}, {"settings": {"later": 1}}]
 )
 def test_a_newer_file_is_refused(saved, header):
     rewrite(saved, header)
@@ -83,7 +83,19 @@ def test_a_newer_file_is_refused(saved, header):
 
 
 @pytest.mark.parametrize(
-    ("header", "arrays"), [({}, {"state/bias": np.zeros(1, "f")}), ({"labels": ["a"]}, {})]
+    ("header", "arrays"),
+    [
+        ({}, {"state/bias": np.zeros(1, "f")}),
+        ({"labels": ["a"]}, {}),
+        ({"labels": [1, 2, 3, 4]}, {}),
+        ({"labels": "abcd"}, {}),
+        ({"ids": ["a"]}, {}),
+        ({"seed": "x"}, {}),
+        ({"fit": {"steps": "x"}}, {}),
+        ({"decision": []}, {}),
+        ({"settings": None}, {}),
+        ({"method": ["br"]}, {}),
+    ],
 )
 def test_parts_that_do_not_fit_together_are_refused(saved, header, arrays):
     rewrite(saved, header, **arrays)
@@ -98,7 +110,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
 
     model, before = mlgcn.load(saved), saved.read_bytes()
     monkeypatch.setattr(np, "savez", fail)
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(OSError, match=r"cannot write .*model\.npz: disk full"):
         mlgcn.save(model, saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]

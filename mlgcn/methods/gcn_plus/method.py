@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError, notify
@@ -16,6 +15,7 @@ from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import evidence, sampling, views
 from mlgcn.methods.gcn_plus.denoising import Histograms, denoise, fit_histograms
+from mlgcn.methods.gcn_plus.evidence import LeftOut
 from mlgcn.methods.gcn_plus.gate import Gate, GateInputs, train_gate
 from mlgcn.methods.gcn_plus.views import RankTable, View
 from mlgcn.methods.state import PerRow, RowMask
@@ -92,15 +92,17 @@ class GCNPlus(Method):
     gating: bool = setting(True, "Let the weights of the evidence differ from row to row.")
 
     state_type = GCNPlusState
-    traits = Traits(partial_labels=True, explains=True, padding=True, searches=True)
+    traits = Traits(partial_labels=True, explains=True, padding=True, groups=True, searches=True)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[GCNPlusState, FitInfo]:
         order_key, noise_key, gate_key = jax.random.split(key, 3)
         order = sampling.shuffled_rows(order_key, data)
         copies = sampling.noisy_copies(noise_key, data, order, self.blur)
+        largest = data.sizes.largest_group
+        left_out = LeftOut(copies.sources, data.groups if largest > 1 else None, largest)
         with jax.default_matmul_precision("highest"):
             state = self.fit_views(data, order)
-            state, inputs = self.leave_one_out(state, copies.x, copies.sources)
+            state, inputs = self.leave_out(state, copies.x, left_out)
 
         used = jnp.arange(len(copies.x)) < copies.used
         offset = jnp.mean(inputs.context, axis=0, where=used[:, None])
@@ -148,13 +150,13 @@ class GCNPlus(Method):
             )
 
     def find_sizes(self, data: TrainingSet) -> sampling.Sizes:
-        return sampling.group_sizes(int(np.count_nonzero(data.mask)), len(data.mask))
+        return sampling.find_sizes(data)
 
     def working_bytes(self, n: int, d: int, c: int, sizes: sampling.Sizes | None) -> int:
         copies, width = sampling.copy_room(n), d * (2 + views.harmonic_count(n, d))
         in_views = 3 * (n + copies) * width  # As they are, centred, and in one temporary.
         in_evidence = 60 * copies * c  # From 18 sources, apart and joined, with their sums.
-        in_kernels = 8 * min(n, sampling.GROUP_ROWS) ** 2  # Two kernels, factors and inverses.
+        in_kernels = 8 * min(n, sampling.PART_ROWS) ** 2  # Two kernels, factors and inverses.
         return super().working_bytes(n, d, c, sizes) + 4 * (in_views + in_evidence + in_kernels)
 
     def fit_views(self, data: TrainingSet, order: Array) -> GCNPlusState:
@@ -165,7 +167,7 @@ class GCNPlus(Method):
         weights = jnp.ones(x.shape[1])
         if self.metric:
             weights = views.feature_weights(x, residuals, labelled_rows(data.y))
-        sample = order[: sampling.GROUP_ROWS]
+        sample = order[: sampling.PART_ROWS]
         state = GCNPlusState(
             frequencies,
             residuals,
@@ -174,7 +176,7 @@ class GCNPlus(Method):
             weights,
             fit_histograms(x, data.mask),
             views.fit_ranks(x[sample], data.mask[sample]),
-            sampling.kernel_groups(order, data.mask.sum(), data.sizes),
+            sampling.kernel_parts(order, data.mask.sum(), data.sizes),
             views={},
             coefficients={},
         )
@@ -183,20 +185,20 @@ class GCNPlus(Method):
             views={name: views.fit_view(rows, data.mask) for name, rows in spaces.items()}
         )
 
-    def leave_one_out(
-        self, state: GCNPlusState, queries: Array, sources: Array
+    def leave_out(
+        self, state: GCNPlusState, queries: Array, left_out: LeftOut
     ) -> tuple[GCNPlusState, GateInputs]:
-        """Fits the kernels, and reads each query as if its row in `sources` did not exist."""
+        """Fits the kernels, and reads each query as if the rows `left_out` did not exist."""
         observed = state.views["observed"]
-        source_rows = observed.rows[sources] / observed.scale + observed.mean
+        source_rows = observed.rows[left_out.sources] / observed.scale + observed.mean
         placed, noise = self._place(state, queries, source_rows)
         labelled, coefficients, from_kernels = state.known.any(axis=1), {}, {}
         if self.kernels:
             for name, view in state.views.items():
                 coefficients[name], from_kernels[name] = evidence.fit_kernels(
-                    view.rows, state.residuals, labelled, state.groups, placed[name], sources
+                    view.rows, state.residuals, labelled, state.groups, placed[name], left_out
                 )
-        inputs = self._gate_inputs(state, placed, noise, from_kernels, sources)
+        inputs = self._gate_inputs(state, placed, noise, from_kernels, left_out)
         return state._replace(coefficients=coefficients), inputs
 
     def _gate_inputs(
@@ -205,7 +207,7 @@ class GCNPlus(Method):
         placed: dict[str, Array],
         noise: Array,
         from_kernels: dict[str, Array],
-        sources: Array | None = None,
+        left_out: LeftOut | None = None,
     ) -> GateInputs:
         found = {"kernel": [from_kernels[name] for name in placed if self.kernels], "graph": []}
         context = [noise / _NOISE_UNIT, 2 * jnp.exp(-noise / _CLEAN_SCALE)]
@@ -214,7 +216,7 @@ class GCNPlus(Method):
             wanted = jnp.array([max(round(scale * widest), 1) for scale in _SCALES])
             ks = jnp.minimum(wanted, state.mask.sum() - 2)
             for name, queries in placed.items():
-                neighbours = _search(state, name, queries, widest, sources)
+                neighbours = _search(state, name, queries, widest, left_out)
                 found["graph"].append(
                     evidence.graph_evidence(neighbours, ks, state.residuals, state.known)
                 )
@@ -260,8 +262,9 @@ class GCNPlus(Method):
 
 
 def _search(
-    state: GCNPlusState, view: str, queries: Array, k: int, sources: Array | None = None
+    state: GCNPlusState, view: str, queries: Array, k: int, left_out: LeftOut | None = None
 ) -> Neighbours:
     """Finds the neighbours that Eq. 1 needs for k, or for as many as the rows allow."""
     count = min(k, len(state.mask) - 2) + 1
-    return nearest(state.views[view].rows, queries, count, sources, state.mask)
+    sources, groups = (left_out.sources, left_out.groups) if left_out else (None, None)
+    return nearest(state.views[view].rows, queries, count, sources, state.mask, groups)

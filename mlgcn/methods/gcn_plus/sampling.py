@@ -1,4 +1,4 @@
-"""Which training rows go where: the groups of the kernel fits, and the gate's noisy copies.
+"""Which training rows go where: the parts of the kernel fits, and the gate's noisy copies.
 
 The true number of rows n is traced, so that padding changes no result.
 """
@@ -8,21 +8,24 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from mlgcn.methods.contract import TrainingSet
+from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.validation import labelled_rows
 
-GROUP_ROWS, _MOST_GROUPS = 2500, 12
+PART_ROWS, _MOST_PARTS = 2500, 12
 _WANTED_COPIES, _MOST_COPIES = 4500, 9000
 _LEAST_PER_ROW, _MOST_PER_ROW = 3, 9
 
 
 class Sizes(NamedTuple):
-    """The kernel fits' `groups`, and the `group_rows` that each has room for."""
+    """The kernel fits' `parts`, the `part_rows` that each has room for, and the largest group."""
 
-    groups: int
-    group_rows: int
+    parts: int
+    part_rows: int
+    largest_group: int = 1
 
 
 class Copies(NamedTuple):
@@ -33,10 +36,13 @@ class Copies(NamedTuple):
     used: Array
 
 
-def group_sizes(n: int, padded: int) -> Sizes:
-    """Returns the room for the groups of n rows, which is the same for most n of this padding."""
-    groups = min(math.ceil(n / GROUP_ROWS), _MOST_GROUPS)
-    return Sizes(groups, min(math.ceil(padded / groups), GROUP_ROWS))
+def find_sizes(data: TrainingSet) -> Sizes:
+    """Returns the room that these rows need, which is the same for most sets of this padding."""
+    parts = min(math.ceil(np.count_nonzero(data.mask) / PART_ROWS), _MOST_PARTS)
+    largest = 1 if data.groups is None else int(np.bincount(data.groups).max())
+    return Sizes(
+        parts, min(math.ceil(len(data.mask) / parts), PART_ROWS), next_power_of_two(largest)
+    )
 
 
 def shuffled_rows(key: Array, data: TrainingSet) -> Array:
@@ -45,13 +51,13 @@ def shuffled_rows(key: Array, data: TrainingSet) -> Array:
     return jnp.argsort(jnp.where(data.mask, draws - labelled_rows(data.y), jnp.inf))
 
 
-def kernel_groups(order: Array, n: Array, sizes: Sizes) -> Array:
-    """Cuts the first n rows of `order` into equal groups [g, s], padded with -1."""
-    groups = jnp.minimum(_divide_up(n, GROUP_ROWS), _MOST_GROUPS)
-    group_rows = jnp.minimum(_divide_up(n, groups), GROUP_ROWS)
-    group, place = jnp.indices(sizes, sparse=True)
-    position = group * group_rows + place
-    used = (group < groups) & (place < group_rows) & (position < n)
+def kernel_parts(order: Array, n: Array, sizes: Sizes) -> Array:
+    """Cuts the first n rows of `order` into equal parts [g, s], padded with -1."""
+    parts = jnp.minimum(_divide_up(n, PART_ROWS), _MOST_PARTS)
+    part_rows = jnp.minimum(_divide_up(n, parts), PART_ROWS)
+    part, place = jnp.indices((sizes.parts, sizes.part_rows), sparse=True)
+    position = part * part_rows + place
+    used = (part < parts) & (place < part_rows) & (position < n)
     return jnp.where(used, order.at[position].get(mode="clip"), -1)
 
 

@@ -55,3 +55,8 @@ def test_a_platform_that_jax_cannot_start_gets_one_line(monkeypatch, capsys):
     assert main(["--accelerator=cuda"]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert "no cuda device" in line
+
+
+def test_a_task_that_is_shown_only_its_own_two_gpus_takes_both():
+    variables = {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_STEP_NUM_NODES": "1", "SLURM_NTASKS": "4"}
+    assert slurm_gpus(variables | {"SLURM_GPUS_PER_TASK": "2"}) == [0, 1]

@@ -1,0 +1,127 @@
+"""Two preprocessing steps that keep a few extreme cells from squeezing the rest of their column.
+
+Both leave an ordinary column exactly as it is. They judge a column by its median and the cells that
+differ from it, so that one which is mostly zeros is judged by its other values.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+# A value is wild if it lies beyond the ordinary ones by more than this many times their range.
+_REACH = 3
+# No more of a column can be wild on one side; more than this is a part of its distribution.
+_MOST_WILD = 0.2
+# A column has a heavy tail if its range is more than this many times its interquartile range. Of
+# the columns of emotions, scene and yeast, the most skewed has 56. Where that ratio is above the
+# second figure for most columns, no ordinary column is left to learn from, and it is the limit.
+_HEAVY_ALONE, _HEAVY_TOGETHER = 60, 12
+_LEAST_CELLS_FOR_A_TAIL = 30
+_KNOTS = 33
+
+
+class Bounds(NamedTuple):
+    """Each feature's least and greatest ordinary value [d]. A wild value becomes one of those."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray) -> Self:
+        """Measures the training rows [n, d], which hold NaN where a cell is missing."""
+        low, high = np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)
+        for column, values, median in _varied_columns(x):
+            low[column], high[column] = _ordinary_range(values, median)
+        return cls(np.nan_to_num(low), np.nan_to_num(high))
+
+    def wild(self, x: np.ndarray) -> np.ndarray:
+        """Marks the wild cells of rows [m, d]."""
+        reach = _REACH * column_range(self.low, self.high)
+        return (x < self.low - reach) | (x > self.high + reach)
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Returns rows [m, d] without wild cells."""
+        wild = self.wild(x)
+        return np.where(wild, x.clip(self.low, self.high), x) if wild.any() else x
+
+
+class Tails(NamedTuple):
+    """Maps the h `columns` with heavy tails to normal scores, which for a lognormal is the log.
+
+    Attributes:
+        columns: Their numbers [h].
+        quantiles: Each one's values [h, q] at the quantiles of `scores`.
+        scores: Evenly spaced quantiles of the standard normal [q].
+    """
+
+    columns: np.ndarray
+    quantiles: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray) -> Self:
+        """Measures the training rows [n, d], which hold NaN where a cell is missing."""
+        ratios = np.zeros(x.shape[1])
+        for column, values, median in _varied_columns(x):
+            lower, upper = _inner_range(values, median, 0.25)
+            if len(values) >= _LEAST_CELLS_FOR_A_TAIL and upper > lower:
+                ratios[column] = (values[-1] - values[0]) / (upper - lower)
+        limit = _HEAVY_TOGETHER if np.median(ratios) > _HEAVY_TOGETHER else _HEAVY_ALONE
+        columns = np.flatnonzero(ratios > limit)
+        farthest = -ndtri(1 / (len(x) + 1))
+        scores = np.linspace(-farthest, farthest, _KNOTS)
+        quantiles = [np.nanquantile(x[:, column], ndtr(scores)) for column in columns]
+        return cls(columns, np.reshape(quantiles, (len(columns), _KNOTS)), scores)
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Returns rows [m, d] with those columns mapped."""
+        mapped = x.copy() if len(self.columns) else x
+        for column, quantiles in zip(self.columns, self.quantiles, strict=True):
+            # A value that fills several quantiles takes the middle of their scores.
+            knots, places = np.unique(quantiles, return_inverse=True)
+            scores = np.bincount(places, self.scores) / np.bincount(places)
+            found = np.interp(x[:, column], knots, scores)
+            mapped[:, column] = np.where(np.isnan(x[:, column]), np.nan, found)
+        return mapped
+
+
+def column_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Returns high - low, or 1 for a column that is constant but for the rounding of float64."""
+    rounding = 4 * np.spacing(np.maximum(abs(low), abs(high)))
+    return np.where(high - low > rounding, high - low, 1.0)
+
+
+def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
+    """Yields each column with more than two values: its sorted cells, and their median.
+
+    Of the cells that equal the median, only one is kept.
+    """
+    is_extreme = (x == np.fmin.reduce(x, axis=0)) | (x == np.fmax.reduce(x, axis=0))
+    for column in np.flatnonzero(~np.all(is_extreme | np.isnan(x), axis=0)).tolist():
+        cells = np.sort(x[:, column])
+        cells = cells[: np.searchsorted(cells, np.nan)]
+        median = cells[len(cells) // 2]
+        yield (
+            column,
+            np.concatenate([cells[cells < median], [median], cells[cells > median]]),
+            median,
+        )
+
+
+def _inner_range(values: np.ndarray, median: float, share: float) -> tuple[float, float]:
+    """Returns the range of the median and the sorted `values`, less this share at either end."""
+    dropped = int(share * len(values))
+    return min(values[dropped], median), max(values[-1 - dropped], median)
+
+
+def _ordinary_range(values: np.ndarray, median: float) -> tuple[float, float]:
+    """Widens the inner range until no value is left within reach of it."""
+    low, high = _inner_range(values, median, _MOST_WILD)
+    while True:
+        reach = _REACH * column_range(np.array(low), np.array(high))
+        within = values[(values >= low - reach) & (values <= high + reach)]
+        if (within[0], within[-1]) == (low, high):
+            return low, high
+        low, high = within[0], within[-1]
