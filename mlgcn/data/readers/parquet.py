@@ -56,17 +56,26 @@ def read(source: Source) -> Table:
 def _read_stored(source: Source) -> pa.Table:
     content = pa.py_buffer(source.read_bytes())
     metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-    _check_size(source, metadata)
     # As dictionaries, long strings that repeat can be measured before they are spelled out.
     strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
-    return pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings).read()
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings)
+    _check_size(source, file)
+    stored = file.read()
+    stored.validate(full=True)  # Reading does not check that text is UTF-8.
+    return stored
 
 
-def _check_size(source: Source, metadata: pyarrow.parquet.FileMetaData) -> None:
+def _check_size(source: Source, file: pyarrow.parquet.ParquetFile) -> None:
+    metadata = file.metadata
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    cells = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
-    limits.check_shape(source.name, metadata.num_rows, cells // max(metadata.num_rows, 1))
+    limits.check_shape(source.name, metadata.num_rows, metadata.num_columns)
     limits.check_bytes(source.name, sum(group.total_byte_size for group in groups))
+    if lists := [j for j, leaf in enumerate(metadata.schema) if leaf.max_repetition_level]:
+        # Damage in a column's metadata makes `column` abort the process, where reading raises.
+        for i in range(len(groups)):
+            next(file.iter_batches(batch_size=1, row_groups=[i]), None)
+        items = sum(group.column(j).num_values for group in groups for j in lists)
+        limits.check_shape(source.name, metadata.num_rows, items // max(metadata.num_rows, 1))
 
 
 def _text_bytes(array: pa.Array) -> int:

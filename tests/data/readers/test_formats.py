@@ -350,3 +350,8 @@ def test_matrices_that_fit_either_way_round_get_a_notice(write):
     with pytest.warns(Notice, match="longer side was read as 4 rows"):
         data = load_dataset(write(mat(X=X[:, :2].T, Y=Y.T), "a.mat"))
     np.testing.assert_array_equal(data.y, Y)
+
+
+def test_parquet_text_that_is_not_utf8_is_refused(write, refusal):
+    text = pa.array([b"oak", b"\xff"]).view(pa.string())
+    assert "damaged" in refusal(write(parquet(v=[1, 5], tags=text), "a.parquet"), tags="tags")
