@@ -43,6 +43,7 @@ class RunConfig:
     Attributes:
         datasets: Catalogue names and paths.
         methods: What to fit, by the label that it has in the results.
+        sources: The hash of a method's source by its label, if that source is the user's.
         out: The result folder.
         noise: The levels to score at.
         rounds: Of the protocol's splitting.
@@ -60,6 +61,7 @@ class RunConfig:
 
     datasets: tuple[str, ...]
     methods: Mapping[str, Recipe]
+    sources: Mapping[str, str] = dataclasses.field(default_factory=dict)
     out: Path
     noise: tuple[float, ...] = (0.0, 0.06, 0.12)
     rounds: int = 10

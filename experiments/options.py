@@ -153,9 +153,13 @@ def read_config(
         "batch_size", values.batch_size or "none"
     )
     shard = Shard.from_text("shard", values.shard) if values.shard else WHOLE
+    if values.force and not values.compute:
+        raise InputError("--force discards results, so it does not go with --nocompute")
+    methods, sources = parse_methods(_items(values, "methods"), _typed_settings(values, GCN))
     return RunConfig(
         datasets=tuple(_items(values, "dataset")),
-        methods=parse_methods(_items(values, "methods"), _typed_settings(values, GCN)),
+        methods=methods,
+        sources=sources,
         out=Path(values.out).expanduser() if values.out else _default_folder(values),
         noise=tuple(dict.fromkeys(levels)),
         rounds=rounds.parse("repeats", values.repeats or ("1" if protocol.folds else "10")),

@@ -19,8 +19,7 @@ from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.recipes import Recipe, import_object
 from mlgcn.settings import parse_literal, setting
 
-_ON_HOST = Traits(traced_fit=False, traced_predict=False, saveable=False)
-_MARGINS = (-1000.0, 1000.0)
+_on_host = functools.partial(Traits, traced_fit=False, traced_predict=False, saveable=False)
 
 
 class ScikitState(NamedTuple):
@@ -38,9 +37,7 @@ class ScikitLearner(Method):
 
     @functools.cached_property
     def traits(self) -> Traits:
-        probabilistic = hasattr(self.estimator(), "predict_proba")
-        score_range = (0.0, 1.0) if probabilistic else _MARGINS
-        return dataclasses.replace(_ON_HOST, probabilistic=probabilistic, score_range=score_range)
+        return _on_host(probabilistic=hasattr(self.estimator(), "predict_proba"))
 
     @abc.abstractmethod
     def estimator(self) -> Any:
@@ -147,7 +144,7 @@ class ExtraTrees(ScikitLearner):
     )
     copies: int = setting(4, "How many blurred copies of each row.", at_least=1)
 
-    traits = _ON_HOST
+    traits = _on_host()
 
     def estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesRegressor
@@ -200,10 +197,6 @@ class ImportedEstimator(ScikitLearner):
         estimator = self.estimator()
         parameters = {"class": type(estimator), **estimator.get_params()}
         return {name: _describe(value) for name, value in parameters.items()}
-
-    def modules(self) -> set[str]:
-        """Returns the modules that hold its code."""
-        return {self.path.rpartition(".")[0], type(self.estimator()).__module__}
 
 
 def imported_recipe(path: str, typed: Mapping[str, str]) -> Recipe:

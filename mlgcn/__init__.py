@@ -22,6 +22,7 @@ _MODULES = {
     "Method": "methods.contract",
     "MultilabelKFold": "model_selection",
     "Notice": "errors",
+    "Search": "graph.search",
     "TrainingSet": "methods.contract",
     "Traits": "methods.contract",
     "evaluate": "metrics",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from mlgcn.estimators import make_classifier as make_classifier
     from mlgcn.estimators import save as save
     from mlgcn.graph.learn import learn_graph as learn_graph
+    from mlgcn.graph.search import Search as Search
     from mlgcn.methods import METHODS as METHODS
     from mlgcn.methods.contract import Method as Method
     from mlgcn.methods.contract import TrainingSet as TrainingSet

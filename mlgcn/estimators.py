@@ -1,5 +1,6 @@
 """Every method as a scikit-learn estimator."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -142,8 +143,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # A pickle holds the saved form, so that it opens whatever becomes of the classes inside.
         # It names a user's class itself, which another process may not have registered.
         fields = dict(super().__getstate__())
-        if "_model" in fields and self._model.method.traits.saveable:
-            fields["_model"] = tuple(pack(self._model, self._method_name))
+        if "_model" in fields:
+            with contextlib.suppress(InputError):  # A state that has no saved form stays as it is.
+                fields["_model"] = tuple(pack(self._model, self._method_name))
         outside = None if self._method_name in BUILT_IN else self._method_class
         if type(self) is _estimator_class(self._method_name, self._method_class):
             return _blank_estimator, (self._method_name, outside), fields

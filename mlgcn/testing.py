@@ -107,10 +107,10 @@ def _require_close(first: np.ndarray, second: np.ndarray, tolerance: float, prom
 
 def _check_answers(model: Model, again: Model) -> None:
     x, traits = _new_rows(), model.method.traits
-    scores, (low, high) = _scores(model), (0, 1) if traits.probabilistic else traits.score_range
+    scores, (low, high) = _scores(model), traits.score_range
     _require(
         low - _ROUNDING <= scores.min() and scores.max() <= high + _ROUNDING,
-        f"scores must lie from {low:g} to {high:g}; or declare probabilistic=False and score_range",
+        f"scores must lie from {low:g} to {high:g}, or its score_range must say otherwise",
     )
     _require_close(scores, _scores(again), _ROUNDING, "the same key must give the same fit")
     one_by_one = np.vstack([model.predict(row[None])[0] for row in x])

@@ -256,3 +256,22 @@ def test_a_whole_fit_can_be_mapped_over_and_differentiated_in_its_settings(make_
 @pytest.mark.parametrize("name", sorted(set(F.__all__) - {"Graph", "Adjacency"}))
 def test_every_function_has_an_example_that_runs_as_a_test(name):
     assert doctest.DocTestParser().get_examples(getattr(F, name).__doc__)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda links: F.affinity(X, k=3, queries=X[:4, :1]),
+        lambda links: F.affinity(X, beta=-1.0),
+        lambda links: F.propagate_to_new(links, np.ones(N), X, X[:1]),
+        lambda links: F.propagate_to_new(links, np.ones(N), X[:4], X[:4]),
+        lambda links: F.propagate(links, X[:4]),
+        lambda links: F.neighbour_sum(links, X[:5]),
+        lambda links: links.to_scipy(),
+    ],
+)
+def test_arrays_that_do_not_belong_together_are_refused(mistake):
+    links = F.Graph(INDICES[:4], WEIGHTS[:4])
+    np.testing.assert_allclose(links.to_scipy(N).toarray(), scatter(WEIGHTS)[:4])
+    with pytest.raises((AssertionError, mlgcn.InputError)):
+        mistake(links)

@@ -82,6 +82,28 @@ def test_it_is_resumed_and_an_edit_never_brings_back_stale_results(folder, capsy
     assert (status, (fresh != first).tolist()) == (0, [True] * 6 + [False] * 6)
 
 
+def test_an_edit_to_the_module_that_is_named_counts_though_the_class_is_elsewhere(folder, capsys):
+    flags = ["--dataset=toy.npz", "--noise=0", "--repeats=1", "--noreport", "--out=o"]
+
+    def run(parent, *more):
+        Path("chosen.py").write_text(f"import mlgcn\nBest = mlgcn.METHODS['{parent}']\n")
+        sys.modules.pop("chosen", None)
+        return experiment([*flags, *more]), capsys.readouterr().err
+
+    assert run("prior", "--methods=chosen.Best,chosen.Best:top_k=1")[0] == 0
+    status, log = run("br", "--methods=chosen.Best", "--force", "--nocompute")
+    assert (status, "does not go with --nocompute" in log) == (1, True)
+    status, log = run("br", "--methods=chosen.Best", "--force")
+    assert (status, "discarded 1 stale" in log) == (0, True)
+    assert "from before the source changed: 'chosen.Best:top_k=1 on toy'" in log
+
+
+def test_an_edit_during_the_import_is_noticed(folder, capsys):
+    edit("class State(", "with open(__file__, 'a') as file:\n    file.write('#')\nclass State(")
+    assert experiment(["--dataset=toy.npz", f"--methods={SPEC}"]) == 1
+    assert "changed while it was imported" in capsys.readouterr().err
+
+
 def test_an_error_in_it_is_one_line_with_its_place(folder, capsys):
     edit("k=self.k))\n        network", "k=self.kk))\n        network")
     assert experiment(["--dataset=toy.npz", "--methods=appnp.APPNP"]) == 1
@@ -116,7 +138,9 @@ def test_the_commands_take_its_import_path(folder, capsys):
     predict = ["predict", "toy.npz", "--model=m.npz", "--out=p.csv"]
     assert command(predict) == 1
     assert "'appnp' is not registered" in capsys.readouterr().err
-    assert command([*predict, "--method=appnp.APPNP"]) == 0
+    assert command([*predict, "--method=br"]) == 1
+    assert "a model of 'APPNP', and not of BinaryRelevance" in capsys.readouterr().err
+    assert command([*predict, f"--method={SPEC}"]) == 0
     assert len(pd.read_csv("p.csv")) == 60
 
     edit("degrees: jax.Array", "sums: jax.Array")

@@ -86,4 +86,5 @@ def test_the_functions_that_the_released_manual_names_work_as_they_did():
 
     start = network.init(key, x)
     trained = train(key, loss, start, epochs=20, learning_rate=0.05, weight_decay=0)
-    assert loss(trained, key) < loss(start, key)
+    as_released = [0.323174, 0.157365]
+    np.testing.assert_allclose([loss(start, key), loss(trained, key)], as_released, atol=1e-5)

@@ -35,6 +35,16 @@ class NoDecisions(Sound):
         return super().predict(state, x)[0]
 
 
+class ScoresTwice(Sound):
+    def predict(self, state, x):
+        return (super().predict(state, x)[0],) * 2
+
+
+class BareSizes(Sound):
+    def find_sizes(self, data):
+        return 3
+
+
 class OneLabel(Sound):
     def predict(self, state, x):
         return x[:, :1], x[:, :1] > 0
@@ -93,6 +103,23 @@ class ScoresOnlyTheLabelled(IgnoresPadding):
         return self.predict(state, np.zeros((51, 1)))
 
 
+class OnTheHost(Sound):
+    """Its scores are lost in float32."""
+
+    traits = Traits(traced_fit=False, traced_predict=False)
+
+    def fit(self, key, data):
+        return {"p": 1e8 + data.y.mean(axis=0, dtype=float)}, FitInfo(converged=np.ones(5, bool))
+
+    def predict(self, state, x):
+        scores = np.tile(state["p"] - 1e8, (len(x), 1))
+        return scores, scores > 0.5
+
+
+def test_saving_keeps_a_host_methods_precision():
+    assert check_method(OnTheHost) is None
+
+
 def test_a_sound_method_passes_as_a_class_or_an_instance():
     assert check_method(Sound) is check_method(Sound(scale=0.5)) is None
 
@@ -103,6 +130,8 @@ def test_a_sound_method_passes_as_a_class_or_an_instance():
         (dict, "not a subclass"),
         (NoInfo, "fit must return its state and an mlgcn.FitInfo"),
         (NoDecisions, "predict must return scores and decisions"),
+        (ScoresTwice, "the second boolean"),
+        (BareSizes, "must return a NamedTuple"),
         (OneLabel, "1 scores a row for 5 labels"),
         (Sound(scale=3), "scores must lie from 0 to 1"),
         (Impure, "the same key must give the same fit"),

@@ -8,6 +8,30 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mlgcn.errors import is_users_file
+from mlgcn.methods.contract import Method
+from mlgcn.pipeline.recipes import search_working_directory
+
+from ..references import ImportedEstimator
+
+_OUR_PACKAGES = ("mlgcn", __name__.partition(".")[0])
+
+
+def method_sha256(path: str, method: Method) -> str | None:
+    """Hashes the user's module that an import `path` names, and those that define the method."""
+    defining = [kind.__module__ for kind in type(method).__mro__ if issubclass(kind, Method)]
+    modules = [name for name in defining if name.partition(".")[0] not in _OUR_PACKAGES]
+    if isinstance(method, ImportedEstimator):
+        # An installed estimator's parameters are recorded, and an upgrade is no edit.
+        modules = _users_modules(type(method.estimator()).__module__)
+    return source_sha256([*modules, *_users_modules(path.rpartition(".")[0])])
+
+
+def path_sha256(path: str) -> str | None:
+    """Hashes the user's module that an import `path` names, without importing it."""
+    if "." not in path:
+        return None
+    search_working_directory()
+    return source_sha256(_users_modules(path.rpartition(".")[0]))
 
 
 def source_sha256(modules: Iterable[str]) -> str | None:
@@ -35,6 +59,8 @@ def source_file(module: str) -> Path | None:
 
     So the answer does not depend on whether an import inside a function has been run yet.
     """
+    if not all(part.isidentifier() for part in module.split(".")):
+        return None
     if loaded := getattr(sys.modules.get(module), "__file__", None):
         candidates = [Path(loaded)]
     else:
@@ -43,10 +69,25 @@ def source_file(module: str) -> Path | None:
     return next((path for path in candidates if path.suffix == ".py" and path.is_file()), None)
 
 
+def _users_modules(path: str) -> list[str]:
+    """Returns the user's own among the modules that lie on the way to `path`."""
+    found = {name: source_file(name) for name in _with_packages(path)}
+    return [name for name, file in found.items() if file and is_users_file(file)]
+
+
+def _with_packages(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+
+
 def _imports(source: bytes, package: str) -> Iterator[str]:
     """Yields every name that an import statement could load as a module, with its packages."""
     depth = len(package.split(".")) if package else 0
-    for node in ast.walk(ast.parse(source)):
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return  # Importing it says what is wrong.
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.level <= depth:
@@ -54,5 +95,5 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
             names = [f"{base}.{alias.name}" for alias in node.names]
         else:
             continue
-        for parts in (name.split(".") for name in names):
-            yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
+        for name in names:
+            yield from _with_packages(name)

@@ -12,19 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from mlgcn.errors import InputError, is_users_file, notify
-from mlgcn.methods.contract import Method
+from mlgcn.errors import InputError, listing, notify
 from mlgcn.pipeline.decisions import METHOD_DECIDES
 from mlgcn.runtime.files import write_text
 
-from ..references import ImportedEstimator
 from ..sweep import Pair, Sweep
 from .documents import read_json, to_json
-from .fingerprint import source_file, source_sha256
 from .store import CELL_FILES, FORMAT, Store
 
 _SOURCE = "source_sha256"
-_OUR_PACKAGES = ("mlgcn", __name__.partition(".")[0])
 
 
 class ConflictError(InputError):
@@ -84,7 +80,7 @@ class Manifest:
 
 
 class Manifests:
-    """All the manifests of a sweep. The source is hashed once, as it is when the run starts."""
+    """All the manifests of a sweep."""
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
         config, self._store = sweep.config, store
@@ -104,10 +100,11 @@ class Manifests:
             )
             for name, data in sweep.datasets.items()
         }
-        sources = {label: _source(recipe.method) for label, recipe in config.methods.items()}
+        self._sources = config.sources
         self._methods = {}
         for pair in sweep.pairs:
-            recipe, source = config.methods[pair.method], sources[pair.method]
+            recipe, sha256 = config.methods[pair.method], config.sources.get(pair.method)
+            source = {_SOURCE: sha256} if sha256 else {}
             self._methods[pair] = Manifest(
                 store.folder_of(*pair) / "settings.json",
                 str(pair),
@@ -139,11 +136,29 @@ class Manifests:
                 notify(f"discarded {self._store.discard(pair)} stale results of {pair}")
             for manifest in [self._protocol, *self._data.values(), *self._methods.values()]:
                 manifest.write()
+            if self._sources:
+                self._notify_of_other_versions()
 
     def confirm(self, pair: Pair) -> None:
         """Raises `ConflictError` if another run has taken the folder since `write`."""
         for manifest in (self._protocol, self._data[pair.dataset], self._methods[pair]):
             manifest.confirm()
+
+    def _notify_of_other_versions(self) -> None:
+        """Names the results outside this sweep that an earlier version of its methods made."""
+        current = {label.partition(":")[0]: sha256 for label, sha256 in self._sources.items()}
+        stale = []
+        for pair in sorted({result.pair for result in self._store.results()}):
+            path, sha256 = (
+                self._store.folder_of(*pair) / "settings.json",
+                current.get(pair.method.partition(":")[0]),
+            )
+            if sha256 and path.exists() and read_json(path).get(_SOURCE, sha256) != sha256:
+                stale.append(str(pair))
+        if stale:
+            notify(
+                f"results.csv also holds results from before the source changed: {listing(stale)}"
+            )
 
     def _check_ownership(self) -> None:
         path, folder = self._protocol.path, self._store.folder
@@ -164,18 +179,3 @@ def _hash_of_groups(groups: np.ndarray | None) -> str | None:
     return (
         None if groups is None else hashlib.sha256(groups.astype("<i8").tobytes()).hexdigest()[:16]
     )
-
-
-def _source(method: Method) -> dict[str, str]:
-    """Returns the entry for the source of a method that is not ours."""
-    modules = [
-        kind.__module__
-        for kind in type(method).__mro__
-        if issubclass(kind, Method) and kind.__module__.partition(".")[0] not in _OUR_PACKAGES
-    ]
-    if isinstance(method, ImportedEstimator):
-        # An installed estimator's parameters are recorded, and an upgrade is no edit.
-        named = {name: source_file(name) for name in method.modules()}
-        modules = [name for name, path in named.items() if path and is_users_file(path)]
-    sha256 = source_sha256(modules)
-    return {_SOURCE: sha256} if sha256 else {}

@@ -19,6 +19,7 @@ from mlgcn.pipeline.recipes import resolve
 from mlgcn.pipeline.saving import load_model
 from mlgcn.runtime.console import working
 from mlgcn.runtime.startup import configure
+from mlgcn.settings import split_variant
 
 
 def run(options: argparse.Namespace) -> None:
@@ -28,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
     check_output(options.out, inputs, SUFFIXES)
     if options.explain:
         check_output(options.explain, [*inputs, options.out], SUFFIXES)
-    outside = resolve(options.method) if options.method else None
+    outside = resolve(split_variant(options.method)[0]) if options.method else None
     model, _ = load_model(options.model, Schema.from_json, outside)
     model = model.with_decision(_decision(model.decision, options))
     for output in filter(None, [options.out, options.explain]):

@@ -4,8 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from mlgcn.data.spelling import listing, quote
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, listing, quote
 
 _MALFORMED = "the saved description of the columns is malformed"
 

@@ -1,7 +1,6 @@
-"""The words that people put in cells, and how messages quote them."""
+"""The words that people put in cells."""
 
 import unicodedata
-from collections.abc import Sequence
 
 # What a spreadsheet shows, and saves, for a formula that failed.
 ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
@@ -32,19 +31,3 @@ def as_number(text: str) -> float | None:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
     except ValueError:
         return None
-
-
-def quote(text: str) -> str:
-    """Returns the text in quotes, on one line and of a length fit for a message."""
-    return repr(text if len(text) <= 100 else f"{text[:97]}...")
-
-
-def listing(names: Sequence[str], most: int = 6) -> str:
-    """Returns the first few names in quotes, and a count of the rest."""
-    shown = ", ".join(map(quote, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    """Returns "1 row" or "2 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

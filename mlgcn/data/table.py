@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import fold, listing, quote
-from mlgcn.errors import InputError
+from mlgcn.data.spelling import fold
+from mlgcn.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
     import pyarrow as pa

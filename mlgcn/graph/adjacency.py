@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.graph.sparse import Graph, Transpose, add_incoming, neighbour_sum, transpose
+from mlgcn.graph.sparse import Graph, Transpose, add_incoming, check_graph, neighbour_sum, transpose
 from mlgcn.numerics.transposes import as_array, is_perturbed, through_transpose
 
 
@@ -100,13 +100,15 @@ def propagate_to_new(links: Graph, degrees: Array, values: Array, new_values: Ar
         >>> F.propagate_to_new(links, degrees, jnp.eye(2), jnp.array([[3.0, 3.0]])).tolist()
         [[1.5, 2.0]]
     """
+    chex.assert_shape(values, (len(degrees), None))
+    chex.assert_shape(new_values, (len(links.indices), values.shape[1]))
     new_degrees = 1 + links.weights.sum(axis=1, keepdims=True)
     weights = links.weights / jnp.sqrt(new_degrees * jnp.asarray(degrees)[links.indices])
     return new_values / new_degrees + neighbour_sum(Graph(links.indices, weights), values)
 
 
 def _normalise(graph: Graph, symmetric: bool) -> Adjacency:
-    chex.assert_equal_shape(graph)
+    check_graph(graph, len(graph.indices))
     indices, weights = jnp.asarray(graph.indices), jnp.asarray(graph.weights)
     if symmetric:
         weights = weights / 2

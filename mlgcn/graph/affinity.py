@@ -133,10 +133,13 @@ def affinity(
     most = available - 1 if beta is None else available
     if not 1 <= k <= most:
         raise InputError(f"k={k} does not suit {n} rows; valid: 1 to {most}")
+    if isinstance(beta, int | float) and not beta > 0:
+        raise InputError(f"beta must be above 0, not {beta}")
 
     mean = jnp.mean(x, axis=0, where=None if mask is None else mask[:, None])
     rows, count = x - mean, candidate_count(k, beta)
     if queries is not None:
+        chex.assert_shape(jnp.asarray(queries), (None, x.shape[1]))
         return affinity_from(nearest(rows, jnp.asarray(queries) - mean, count, mask=mask), beta)
     graph = affinity_from(nearest(rows, rows, count, jnp.arange(n), mask), beta)
     return graph if mask is None else without_padding(graph, mask)

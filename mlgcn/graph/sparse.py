@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+
+from mlgcn.errors import InputError
 
 if TYPE_CHECKING:
     import scipy.sparse
@@ -30,15 +33,16 @@ class Graph(NamedTuple):
     indices: Array
     weights: Array
 
-    def to_scipy(self) -> "scipy.sparse.csr_array":
-        """Returns S as a sparse [n, n] array without the padding."""
+    def to_scipy(self, columns: int | None = None) -> "scipy.sparse.csr_array":
+        """Returns S, sparse and without padding. Give the `columns` of a graph of new rows."""
         import scipy.sparse
 
         n, width = self.indices.shape
+        check_graph(self, columns or n)
         index_type = np.int32 if n * width < 2**31 else np.int64
         starts = np.arange(0, (n + 1) * width, width, dtype=index_type)
         entries = (np.array(self.weights).ravel(), np.array(self.indices).ravel(), starts)
-        matrix = scipy.sparse.csr_array(entries, shape=(n, n))
+        matrix = scipy.sparse.csr_array(entries, shape=(n, columns or n))
         matrix.eliminate_zeros()
         matrix.sort_indices()
         return matrix
@@ -81,12 +85,26 @@ def neighbour_sum(graph: Graph, values: Array) -> Array:
         )
         return total + neighbour.weights[:, None] * rows, None
 
+    chex.assert_rank(values, 2)
+    check_graph(graph, len(values))
     # Without the barrier, XLA computes the values anew for every neighbour.
     values = jax.lax.optimization_barrier(jnp.asarray(values))
     dtype = jnp.result_type(values, graph.weights)
     zeros = jnp.zeros((len(graph.indices), values.shape[1]), dtype)
     columns = Graph(graph.indices.T, graph.weights.T)
     return jax.lax.scan(add_neighbour, zeros, columns, unroll=_UNROLLED_NEIGHBOURS)[0]
+
+
+def check_graph(graph: Graph, columns: int) -> None:
+    """Raises `InputError` for an index beyond these columns. Traced indices cannot be checked."""
+    chex.assert_equal_shape(graph)
+    if isinstance(graph.indices, jax.core.Tracer):
+        return
+    indices = np.asarray(graph.indices)
+    if indices.size and not 0 <= indices.min() <= indices.max() < columns:
+        raise InputError(
+            f"the graph's indices run from {indices.min()} to {indices.max()}, over {columns} rows"
+        )
 
 
 def transpose(graph: Graph) -> Transpose:

@@ -34,6 +34,7 @@ class CalibratedLabelRanking(LinearMethod):
     traits = Traits(
         partial_labels=True,
         probabilistic=False,
+        score_range=(0.0, 1.0),
         memory_advice="it fits a model for every pair of labels, so use fewer labels",
         solver_advice=SOLVER_ADVICE,
     )

@@ -8,6 +8,7 @@ labels that are constant in training, so a method need only stay finite on those
 import abc
 import dataclasses
 import functools
+import math
 from typing import Any, ClassVar
 
 import flax.struct
@@ -24,6 +25,7 @@ from mlgcn.settings import Settings
 
 # Graded scores and boolean decisions, both [m, c].
 Prediction = tuple[Array, Array]
+_UNSTATED = (math.nan, math.nan)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,8 @@ class Traits:
             This implies `unlabelled_rows`.
         explains: It has `explain`. This implies `unlabelled_rows`.
         probabilistic: Its scores are probabilities.
-        score_range: The scores that stand for "certainly not" and "certainly".
+        score_range: The scores that stand for "certainly not" and "certainly": by default 0 and 1
+            for probabilities, and else -1000 and 1000.
         padding: It honours `TrainingSet.mask`, so data sets of like size can share one program.
         groups: It is given `TrainingSet.groups`, because it scores training rows by the others.
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
@@ -55,7 +58,7 @@ class Traits:
     transductive: bool = False
     explains: bool = False
     probabilistic: bool = True
-    score_range: tuple[float, float] = (0.0, 1.0)
+    score_range: tuple[float, float] = _UNSTATED
     padding: bool = False
     groups: bool = False
     traced_fit: bool = True
@@ -67,6 +70,9 @@ class Traits:
     learning_advice: str | None = "try other settings, another method, or other features"
 
     def __post_init__(self) -> None:
+        if self.score_range is _UNSTATED:
+            usual = (0.0, 1.0) if self.probabilistic else (-1000.0, 1000.0)
+            object.__setattr__(self, "score_range", usual)
         if self.transductive or self.explains:
             object.__setattr__(self, "unlabelled_rows", True)
 
@@ -102,7 +108,8 @@ class TrainingSet:
 class Method(Settings, abc.ABC):
     """A frozen dataclass of settings, with a pure `fit` and `predict`. The rest is optional.
 
-    A method is a pytree whose leaves are its real-valued settings, so those can be traced.
+    A method is a pytree whose leaves are its real-valued settings, so those can be traced. Nothing
+    but its settings reaches `fit`: derive other values in properties, not in `__post_init__`.
 
     Attributes:
         traits: What it can do. Make this a property where that depends on the settings.

@@ -60,6 +60,7 @@ class CLEMS(Method):
     state_type = CLEMSState
     traits = Traits(
         probabilistic=False,
+        score_range=(0.0, 1.0),
         traced_fit=False,
         memory_advice="it compares every pair of distinct label sets, so use fewer labels",
     )

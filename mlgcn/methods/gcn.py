@@ -99,6 +99,7 @@ class GCN(network.NetworkMethod):
             transductive=True,
             explains=True,
             probabilistic=not LOSSES[self.loss].ranks_only,
+            score_range=(0.0, 1.0),
             padding=True,
             # With beta, only the host can find how many neighbours a new row has.
             traced_predict=self.beta is None,
@@ -130,7 +131,10 @@ class GCN(network.NetworkMethod):
     def fit_with_neighbours(
         self, key: Array, x: Array, y: Array, neighbours: Neighbours
     ) -> GCNState:
-        """Returns the state of a `fit` to scaled rows, given their nearest other rows."""
+        """Returns the state of a `fit` to scaled rows, given their nearest other rows.
+
+        Nothing here calls it: it is kept because a released manual names it.
+        """
         return self.fit(key, TrainingSet(x, y, jnp.ones(len(x), bool), neighbours))[0]
 
     def predict(self, state: GCNState, x: Array) -> Prediction:

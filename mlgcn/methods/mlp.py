@@ -32,6 +32,7 @@ class MLP(network.NetworkMethod):
         return Traits(
             partial_labels=True,
             probabilistic=not LOSSES[self.loss].ranks_only,
+            score_range=(0.0, 1.0),
             padding=True,
             solver_advice=network.DIVERGENCE_ADVICE,
             learning_advice=network.LEARNING_ADVICE,

@@ -71,7 +71,6 @@ class RankSVM(Method):
     traits = Traits(
         partial_labels=True,
         probabilistic=False,
-        score_range=(-1000.0, 1000.0),
         memory_advice="it holds an n x n kernel matrix, so use fewer rows",
         solver_advice="lower C or raise tolerance",
     )

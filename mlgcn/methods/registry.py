@@ -94,17 +94,24 @@ def check_method_class(method: object) -> None:
         )
     if missing := method.__abstractmethods__:
         raise InputError(f"{name} needs {' and '.join(sorted(missing))}")
-    if "traits" in {field.name for field in dataclasses.fields(method)}:
-        raise InputError(f"{name}.traits is no setting, so write it without a type")
-    if plain := {field.name for field in dataclasses.fields(method)} - settings.keys():
+    fields = {field.name for field in dataclasses.fields(method)}
+    if typed := fields & {"traits", "state_type"}:
+        raise InputError(f"{name}.{min(typed)} is no setting, so write it without a type")
+    if plain := fields - settings.keys():
         raise InputError(f"{name}.{min(plain)} must be declared with mlgcn.setting(default, doc)")
     if taken := settings.keys() & {*dir(Method), *_ESTIMATOR_NAMES}:
         raise InputError(f"{name} cannot have a setting called {min(taken)}, which mlgcn uses")
     for key, field in settings.items():
         if attributes[key] is not field.default:
             raise InputError(f"{name}.{key} must be declared again with a type and mlgcn.setting")
+        if field.type in (float, "float") and field.metadata["rule"].kind is int:
+            raise InputError(f"{name}.{key} is a float, so write its default as {field.default}.0")
     if not isinstance(attributes["traits"], Traits | property):
         raise InputError(f"{name}.traits must be an mlgcn.Traits, or a property that returns one")
+    traits = method().traits
+    for hook, needed in [("predict_fitted", traits.transductive), ("explain", traits.explains)]:
+        if needed and attributes[hook] is getattr(Method, hook):
+            raise InputError(f"{name}'s traits say that it has {hook}, and it has none")
 
 
 def method_class(name: str) -> type[Method]:

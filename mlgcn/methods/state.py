@@ -11,6 +11,7 @@ from flax.traverse_util import unflatten_dict
 from jax import Array
 
 from mlgcn.errors import InputError
+from mlgcn.graph.sparse import Graph
 from mlgcn.runtime.padding import pad_rows, padded_rows
 
 # A field of a state record with one entry per training row. It is saved without the padding.
@@ -19,6 +20,8 @@ PerRow = Annotated[Array, "per row"]
 RowMask = Annotated[Array, "row mask"]
 
 _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")")}
+# A graph is the one record that needs no `state_type`. Its arrays lie under this name.
+_GRAPH = "mlgcn.Graph"
 
 
 def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
@@ -29,7 +32,7 @@ def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
     except (TypeError, ValueError, KeyError) as error:
         raise _cannot_save(str(error)) from error
     if jax.tree.structure(restored) != jax.tree.structure(state):  # type: ignore[operator]
-        raise _cannot_save("it would come back in another form")
+        raise _cannot_save(f"{_first_difference(state, restored)} would come back in another form")
     if not (mask_name := _mask_name(state_type)):
         return arrays
     n = np.count_nonzero(arrays[mask_name])
@@ -50,17 +53,10 @@ def from_arrays(arrays: Mapping[str, np.ndarray], state_type: type, d: int) -> A
     return padded._replace(**{mask_name: np.arange(size) < n})
 
 
-def as_dicts(state: Any) -> Any:
-    """Returns `state` with each record as a dict of the fields that are not None."""
-    if _is_record(type(state)):
-        state = {name: value for name, value in state._asdict().items() if value is not None}
-    if isinstance(state, dict):
-        return {name: as_dicts(value) for name, value in state.items()}
-    return state
-
-
 def _named_arrays(tree: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
-    tree = as_dicts(tree)
+    tree = {_GRAPH: tree._asdict()} if isinstance(tree, Graph) else tree
+    if _is_record(type(tree)):
+        tree = {name: value for name, value in tree._asdict().items() if value is not None}
     if isinstance(tree, dict):
         children = {quote(name, safe=""): child for name, child in tree.items()}
     elif type(tree) in _BRACKETS:
@@ -78,6 +74,8 @@ def _named_arrays(tree: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
 def _rebuild(tree: Any, kind: Any) -> Any:
     if not isinstance(tree, dict):
         return tree
+    if _GRAPH in tree:
+        return Graph(**tree[_GRAPH])
     if _is_record(kind):
         hints = typing.get_type_hints(kind)
         # An empty dict leaves no array behind.
@@ -116,8 +114,16 @@ def _is_record(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")
 
 
+def _first_difference(state: Any, restored: Any) -> str:
+    def paths(tree: Any) -> list[str]:
+        leaves = jax.tree.leaves_with_path(tree, is_leaf=lambda node: node is None)
+        return [jax.tree_util.keystr(path) for path, _ in leaves]
+
+    return "state" + next((path for path in paths(state) if path not in paths(restored)), "")
+
+
 def _cannot_save(cause: str) -> InputError:
     return InputError(
-        f"this method's state cannot be saved ({cause}); keep arrays in dicts with text keys, "
-        "lists, tuples, and NamedTuples that state_type names, or declare saveable=False"
+        f"this method's state cannot be saved ({cause}); keep arrays and Graphs in dicts with text "
+        "keys, lists, tuples, and NamedTuples that state_type names, or declare saveable=False"
     )

@@ -26,7 +26,7 @@ def squared_error(logits: Array, y: Array) -> Array:
         >>> float(F.squared_error(jnp.zeros((1, 2)), jnp.array([[1, jnp.nan]])))
         0.25
     """
-    return mean_over_known(optax.squared_error(jax.nn.sigmoid(logits), jnp.nan_to_num(y)), y)
+    return mean_over_known(optax.squared_error(jax.nn.sigmoid(_real(logits)), jnp.nan_to_num(y)), y)
 
 
 def cross_entropy(logits: Array, y: Array) -> Array:
@@ -45,7 +45,7 @@ def cross_entropy(logits: Array, y: Array) -> Array:
         >>> round(float(F.cross_entropy(jnp.zeros((1, 2)), jnp.array([[1, jnp.nan]]))), 3)
         0.693
     """
-    return mean_over_known(optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y)), y)
+    return mean_over_known(optax.sigmoid_binary_cross_entropy(_real(logits), jnp.nan_to_num(y)), y)
 
 
 def bpmll(logits: Array, y: Array) -> Array:
@@ -100,6 +100,10 @@ def pairwise_exponential(outputs: Array, y: Array) -> Array:
 def has_label_pairs(y: Array) -> Array:
     """Tells which rows [n] have both a relevant and an irrelevant label."""
     return jnp.any(y == 1, axis=1) & jnp.any(y == 0, axis=1)
+
+
+def _real(values: Array) -> Array:
+    return jnp.asarray(values, jnp.result_type(values, float))
 
 
 class Loss(NamedTuple):

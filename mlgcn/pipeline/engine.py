@@ -97,6 +97,8 @@ def find_shapes(recipe: Recipe, problems: Sequence[Problem], least: Shapes | Non
         )
         if sizes is None:
             break
+        if not hasattr(sizes, "_fields"):
+            raise InputError("find_sizes must return a NamedTuple of whole numbers, or None")
         shapes = shapes._replace(sizes=type(sizes)(*map(max, sizes, shapes.sizes or sizes)))
     return shapes
 

@@ -25,18 +25,23 @@ PerQuery = tuple[np.ndarray, ...]
 
 def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
     """Runs the neighbour search that the method asks for, unless that is done, and then its fit."""
+    if method.traits.traced_fit:  # In JAX's 64-bit mode, a method's own constants are float64.
+        data = data.replace(x=jnp.asarray(data.x, float), y=jnp.asarray(data.y, float))  # type: ignore[attr-defined]
     if (search := method.neighbour_search(data.sizes)) and data.neighbours is None:
         rows = _centred(data)
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
         data = data.replace(neighbours=found)  # type: ignore[attr-defined]
     match method.fit(key, data):
         case (state, FitInfo() as info):
-            return state, info
+            # Several solvers may have run side by side.
+            converged, diverged = jnp.all(info.converged), jnp.any(info.diverged)
+            return state, FitInfo(info.losses, converged, jnp.max(info.steps), diverged)
     raise InputError("fit must return its state and an mlgcn.FitInfo, as in: state, FitInfo()")
 
 
 def predict(method: Method, state: Any, x: Array) -> Prediction:
     """Returns the method's scores and decisions for new rows."""
+    x = jnp.asarray(x, float) if method.traits.traced_predict else x
     return _checked("predict", method.predict(state, x), len(x))
 
 
@@ -159,6 +164,10 @@ def _centred(data: TrainingSet) -> Array:
 def _checked(name: str, prediction: Any, m: int | None) -> Prediction:
     match prediction:
         case (scores, labels) if np.ndim(scores) == 2 and np.shape(scores) == np.shape(labels):
-            if m is None or len(scores) == m:
+            is_typed = jnp.issubdtype(scores.dtype, jnp.floating) and labels.dtype == bool
+            if is_typed and m in (None, len(scores)):
                 return scores, labels
-    raise InputError(f"{name} must return scores and decisions, with one row of each for every row")
+    raise InputError(
+        f"{name} must return scores and decisions for every row: two matrices of one shape, the "
+        "first real and the second boolean"
+    )

@@ -16,6 +16,8 @@ from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
 
+_ROUNDING = 1e-3
+
 
 class Explanation(NamedTuple):
     """The training rows behind m predictions, heaviest first.
@@ -97,7 +99,11 @@ class Model:
         if (c := len(self.constants)) != scores.shape[1]:
             raise InputError(f"the method gave {scores.shape[1]} scores a row for {c} labels")
         score_range = self.method.traits.score_range
-        scores, labels = apply_constants(self.constants, score_range, scores, labels.astype(bool))
+        scores, labels = apply_constants(self.constants, score_range, scores, labels)
+        if self.method.traits.probabilistic and np.any(abs(scores - 0.5) > 0.5 + _ROUNDING):
+            raise InputError(
+                "scores must lie from 0 to 1, unless the method's traits say probabilistic=False"
+            )
         return scores, self.decision.apply(scores, labels, self.thresholds)
 
     def require_sound(self, scores: np.ndarray | float = 0) -> None:

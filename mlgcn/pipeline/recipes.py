@@ -10,9 +10,11 @@ from typing import Any, Self
 
 from mlgcn.errors import InputError, describe_error, unknown_name
 from mlgcn.methods.contract import Method
-from mlgcn.methods.registry import check_method_class, method_class
+from mlgcn.methods.registry import METHODS, check_method_class
 from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS
+
+IMPORT_PATH = "MODULE.CLASS"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,16 +45,27 @@ class Recipe:
 def resolve(name: str) -> type[Method]:
     """Returns the method with this registered name or import path, as a user typed it."""
     if "." not in name:
-        return method_class(name.lower())
+        if name.lower() not in METHODS:
+            raise unknown_name("method", name, [*METHODS, IMPORT_PATH])
+        return METHODS[name.lower()]
     kind = import_object(name)
     check_method_class(kind)
     return kind
 
 
-def import_object(path: str) -> Any:
-    """Imports `module.name`. As under `python -m`, the module may lie in the working directory."""
+def search_working_directory() -> None:
+    """Lets a user's module lie in the working directory, as under `python -m`."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+
+
+def import_object(path: str) -> Any:
+    """Imports `module.name`."""
+    if path.endswith(".py") or "/" in path:
+        raise InputError(
+            f"give a file's class as {IMPORT_PATH}, and run beside the file or put it on PYTHONPATH"
+        )
+    search_working_directory()
     importlib.invalidate_caches()
     try:
         return pkgutil.resolve_name(path)

@@ -12,7 +12,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mlgcn import __version__
-from mlgcn.errors import InputError, describe_error
+from mlgcn.errors import InputError, describe_error, quote
 from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
 from mlgcn.methods.state import from_arrays, to_arrays
@@ -113,6 +113,7 @@ def pack(model: Model, name: str) -> Packed:
         "version": VERSION,
         "written_by": __version__,
         "method": name,
+        "class": type(model.method).__name__,
         "settings": model.method.settings(),
         "decision": model.decision.settings(),
         "seed": model.seed,
@@ -134,9 +135,12 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
     header, tree = packed.header, unflatten_dict(packed.arrays, sep="/")
     schema, training = read_schema(header["schema"]), tree.get("training", {})
     arrays = flatten_dict(tree.get("state", {}), sep="/")
+    method = kind(**header["settings"])
+    state = from_arrays(arrays, kind.state_type, len(schema.feature_names))
+    is_numpy = not (method.traits.traced_fit or method.traits.traced_predict)
     return Model(
-        method=kind(**header["settings"]),
-        state=jax.device_put(from_arrays(arrays, kind.state_type, len(schema.feature_names))),
+        method=method,
+        state=state if is_numpy else jax.device_put(state),
         info=_read_info(**header.get("fit", {})),
         preprocessor=Preprocessor({key: STEPS[key](**tree[key]) for key in STEPS if key in tree}),
         constants=tree["constants"],
@@ -180,6 +184,8 @@ def _open(packed: Packed, read_schema: SchemaReader, outside: type[Method] | Non
             f"its method {name!r} is not registered. If it is your own, call mlgcn.register first, "
             "or give mlgcn predict --method=MODULE.CLASS; if not, a newer mlgcn saved it"
         )
+    if outside and (saved := packed.header.get("class")) != outside.__name__:
+        raise InputError(f"this is a model of {quote(str(saved))}, and not of {outside.__name__}")
     try:
         return _tried(unpack(packed, kind, read_schema))
     except Exception as error:  # A user's class may have changed in any way since it was saved.

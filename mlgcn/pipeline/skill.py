@@ -35,9 +35,9 @@ def prior_comparison(
         chosen = frequencies >= falling[f1.argmax()]
     else:
         chosen = positives > 0 if metric.startswith("macro_f1") else frequencies > 0.5
-    return Comparison(
-        np, y, np.broadcast_to(frequencies, y.shape), np.broadcast_to(chosen, y.shape)
-    )
+    # Labels that tie would all take the worst of their ranks.
+    scores = frequencies + 1e-12 * np.arange(len(frequencies))
+    return Comparison(np, y, np.broadcast_to(scores, y.shape), np.broadcast_to(chosen, y.shape))
 
 
 def compare_on_training_rows(model: Model, x: np.ndarray, y: np.ndarray) -> Comparison:

@@ -13,7 +13,8 @@ from scipy.special import ndtr, ndtri
 # A value is wild if it lies beyond the ordinary ones by more than this many times their range.
 _REACH = 3
 # No more of a column can be wild on one side; more than this is a part of its distribution.
-_MOST_WILD = 0.2
+_MOST_WILD = 0.05
+_LEAST_CELLS = 10
 # A column has a heavy tail if its range is more than this many times its interquartile range. Of
 # the columns of emotions, scene and yeast, the most skewed has 56. Where that ratio is above the
 # second figure for most columns, no ordinary column is left to learn from, and it is the limit.
@@ -94,7 +95,7 @@ def column_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Yields each column with more than two values: its sorted cells, and their median.
+    """Yields each column of at least ten cells and three values, sorted, and its median.
 
     Of the cells that equal the median, only one is kept.
     """
@@ -102,6 +103,8 @@ def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
     for column in np.flatnonzero(~np.all(is_extreme | np.isnan(x), axis=0)).tolist():
         cells = np.sort(x[:, column])
         cells = cells[: np.searchsorted(cells, np.nan)]
+        if len(cells) < _LEAST_CELLS:
+            continue
         median = cells[len(cells) // 2]
         yield (
             column,
@@ -112,13 +115,15 @@ def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
 
 def _inner_range(values: np.ndarray, median: float, share: float) -> tuple[float, float]:
     """Returns the range of the median and the sorted `values`, less this share at either end."""
-    dropped = int(share * len(values))
+    dropped = max(int(share * len(values)), 1)
     return min(values[dropped], median), max(values[-1 - dropped], median)
 
 
 def _ordinary_range(values: np.ndarray, median: float) -> tuple[float, float]:
     """Widens the inner range until no value is left within reach of it."""
     low, high = _inner_range(values, median, _MOST_WILD)
+    if low == high:  # Only the least and the greatest value differ: the nearer one is ordinary.
+        low, high = (values[0], high) if low - values[0] < values[-1] - high else (low, values[-1])
     while True:
         reach = _REACH * column_range(np.array(low), np.array(high))
         within = values[(values >= low - reach) & (values <= high + reach)]

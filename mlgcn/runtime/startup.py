@@ -58,8 +58,8 @@ def _use_private_cache(folder: Path) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-    # JAX compiles anew after a damaged entry or on a full disk, so the user has nothing to do.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    # On a full disk the run goes on as it would without a cache. A damaged entry is reported.
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
 
 
 def _remove_unfinished_entries(folder: Path) -> None:

@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 
 # Prints its arguments, each ended by a NUL. `launch.sh` sends pip's output to standard error.
-PYTHON = '#!/bin/sh\nprintf "%s\\0" "$@"\necho "$JAX_PLATFORMS" >"$0.platforms"\n[ "$2" != pip ] || [ ! -e "$0.offline" ]\n'
+PYTHON = r"""#!/bin/sh
+printf "%s\0" "$@"
+echo "$JAX_PLATFORMS" >"$0.platforms"
+[ "$2" != pip ] || [ ! -e "$0.offline" ]
+"""
 
 
 @pytest.fixture

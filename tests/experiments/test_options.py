@@ -14,6 +14,7 @@ from experiments.main import main
         ("--methods=gcn:kk=3", "valid: hidden, "),
         ("--methods=gcn:k", "as in gcn:k=30"),
         ("--methods=no.such.Class", "No module named"),
+        ("--methods=mine.py", "as MODULE.CLASS"),
         ("--k=59", "k=59 is too large for 60 rows; valid: 1 to 58"),
         ("--methods=gcn:k=3:beta=1", "not both"),
         ("--k=two", "a whole number"),

@@ -97,7 +97,9 @@ def test_only_a_transductive_method_is_given_the_test_rows_and_never_their_label
         ("cc", {"threshold": 0.7, "at_least_one": True}),
     ],
 )
-def test_an_estimator_reproduces_a_stored_result(toy, tmp_path, name, rule):
+def test_an_estimator_reproduces_the_result_of_a_method_that_draws_nothing(
+    toy, tmp_path, name, rule
+):
     label = ":".join([name, *(f"{key}={value}" for key, value in rule.items())])
     assert main([*toy, f"--methods={label}", "--seed=5", "--noise=0", f"--out={tmp_path}"]) == 0
     data = mlgcn.load_dataset(tmp_path / "toy.npz")

@@ -34,6 +34,15 @@ class TypedTraits(Prior):
     traits: Traits = dataclasses.field(default_factory=Traits)
 
 
+@frozen
+class WholeDefault(Prior):
+    alpha: float = setting(1, "")
+
+
+class NoHook(Prior):
+    traits = Traits(transductive=True)
+
+
 class NewDefault(mlgcn.METHODS["br"]):
     C = 10.0
 
@@ -47,6 +56,8 @@ class NewDefault(mlgcn.METHODS["br"]):
         ("mine", Unfinished, "needs predict"),
         ("mine", TypedTraits, "without a type"),
         ("mine", NewDefault, r"NewDefault\.C must be declared again"),
+        ("mine", WholeDefault, r"write its default as 1\.0"),
+        ("mine", NoHook, "has predict_fitted, and it has none"),
         ("mine", Prior(), "not a subclass"),
         ("gcn", Prior, "mlgcn's own"),
         ("my.method", Prior, "lower-case"),

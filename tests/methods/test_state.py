@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mlgcn
+from mlgcn.functional import Graph
 from mlgcn.methods.state import PerRow, RowMask, from_arrays, to_arrays
 
 
@@ -23,6 +24,7 @@ class Whole(NamedTuple):
 
 def test_nested_containers_and_awkward_keys_come_back_as_they_were():
     state = {"net/~/linear": [(np.eye(2), np.ones(2)), (np.eye(3), 0.5)], "[0]": {"a%": np.ones(1)}}
+    state["graph"] = Graph(np.zeros((2, 1), int), np.ones((2, 1)))
     restored = from_arrays(to_arrays(state, dict), dict, d=2)
     jax.tree.map(np.testing.assert_array_equal, restored, state)
 
@@ -51,3 +53,8 @@ def test_padding_is_not_saved_and_comes_back_at_the_usual_size():
 def test_a_state_that_would_not_come_back_is_refused_when_it_is_saved(state):
     with pytest.raises(mlgcn.InputError, match="cannot be saved"):
         to_arrays(state, dict)
+
+
+def test_the_refusal_names_the_part():
+    with pytest.raises(mlgcn.InputError, match=r"state\['b'\]\.rows would come back"):
+        to_arrays({"a": np.ones(1), "b": Part(np.ones(2), np.ones(1))}, dict)

@@ -24,6 +24,7 @@ def test_the_prior_is_the_best_of_all_constant_answers(metric, seed):
 
 def test_only_a_fit_that_has_learned_next_to_nothing_says_so(make_problem):
     x, y = make_problem()
+    y[::2, 0], y[::3, 1] = 0, 1
     with pytest.warns(mlgcn.Notice, match="gcn has learned next to nothing.*try loss=bce"):
         mlgcn.GCNClassifier(epochs=12, hidden=8).fit(0 * x, y)
     with warnings.catch_warnings(action="error", category=mlgcn.Notice):

@@ -8,8 +8,7 @@ from PIL import Image
 
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import listing
-from mlgcn.errors import InputError, notify
+from mlgcn.errors import InputError, listing, notify
 
 _SIDE = 32
 _SHOTS_PER_SESSION = 13

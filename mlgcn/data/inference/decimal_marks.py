@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlgcn.data.inference.cells import EXPONENT, SPACES, matches
-from mlgcn.data.spelling import listing
 from mlgcn.data.table import Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify
 
 _LEADING_GROUP = r"[+-]?[1-9]\d{0,2}"
 _GROUPED_BY_SPACES = rf"{_LEADING_GROUP}(?:{SPACES}\d{{3}})+(?:[.,]\d+)?"

@@ -8,9 +8,9 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.inference.lists import split_cells
 from mlgcn.data.schema import Feature
-from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold, listing
+from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold
 from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify
 
 _BOOLEAN = re.compile("true|false")
 

@@ -13,9 +13,9 @@ from mlgcn.data.inference.encoding import category_key, encode, read_numbers, st
 from mlgcn.data.inference.selection import GivenKind
 from mlgcn.data.options import spelled
 from mlgcn.data.schema import Feature
-from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, fold, listing, quote, tidy
+from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, fold, tidy
 from mlgcn.data.table import CategoryColumn, Column, Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify, quote
 
 # Up to this many values count as categories even if most occur once.
 _FEW_CATEGORIES = 20

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import BLANKS, counted, listing, quote
+from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, Table
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify, quote
 
 
 def group_numbers(column: Column) -> np.ndarray:

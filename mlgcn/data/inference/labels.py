@@ -9,9 +9,9 @@ import numpy as np
 
 from mlgcn.data.inference.selection import select
 from mlgcn.data.options import LabelChoice, UnknownValues, items, spelled
-from mlgcn.data.spelling import MISSING, TRUTH_VALUES, as_number, counted, fold, quote
+from mlgcn.data.spelling import MISSING, TRUTH_VALUES, as_number, fold
 from mlgcn.data.table import Column, Table
-from mlgcn.errors import InputError, notify
+from mlgcn.errors import InputError, counted, notify, quote
 
 _NOT_A_LABEL = np.inf
 

@@ -8,9 +8,8 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.options import spelled
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import listing, quote
 from mlgcn.data.table import Table, number_columns
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify, quote
 
 _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")

@@ -9,9 +9,8 @@ from mlgcn.data.dataset import Rows
 from mlgcn.data.inference.encoding import encode, read_numbers
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, find_identifiers, read_ids
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import counted, listing
 from mlgcn.data.table import Column, NumberColumn, Table
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify
 
 
 def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:

@@ -11,9 +11,9 @@ from mlgcn.data.inference.cells import MISSING, NUMBER, matches
 from mlgcn.data.inference.decimal_marks import find_marks, without_thousands_separators
 from mlgcn.data.inference.units import is_mostly_numbers, lack_unit, split_units, usual_unit
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import DASHES, listing, quote
+from mlgcn.data.spelling import DASHES
 from mlgcn.data.table import Column, Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify, quote
 
 
 def parse_numbers(

@@ -9,8 +9,8 @@ from mlgcn.data.inference.identifiers import find_codes, find_identifiers, is_id
 from mlgcn.data.inference.selection import GivenKind, select, select_kinds
 from mlgcn.data.inference.targets import choose_targets, shared_id
 from mlgcn.data.options import Options, spelled
-from mlgcn.data.spelling import quote
 from mlgcn.data.table import Table
+from mlgcn.errors import quote
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,8 +6,9 @@ import typing
 from collections.abc import Mapping, Sequence
 
 from mlgcn.data.options import KindChoice, Names, items, spelled
-from mlgcn.data.spelling import fold, quote
+from mlgcn.data.spelling import fold
 from mlgcn.data.table import Table
+from mlgcn.errors import quote
 
 GivenKind = typing.Literal["number", "category", "list"]
 

@@ -11,19 +11,9 @@ import pyarrow.compute as pc
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, UNNAMED_INDEX
 from mlgcn.data.inference.totals import TOTAL, without_totals
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import (
-    DASHES,
-    ERRORS,
-    NO_NUMBER,
-    as_number,
-    counted,
-    fold,
-    listing,
-    quote,
-    tidy,
-)
+from mlgcn.data.spelling import DASHES, ERRORS, NO_NUMBER, as_number, fold, tidy
 from mlgcn.data.table import Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify, quote
 
 # How many rows that are not empty are enough to see the layout.
 SAMPLE_ROWS = 50

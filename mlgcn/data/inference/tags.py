@@ -9,9 +9,9 @@ from mlgcn.data import limits
 from mlgcn.data.inference.labels import Unknowns
 from mlgcn.data.inference.lists import joining_mark, split_cells
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import BLANKS, counted, fold, listing, quote
+from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import Column, Table, TextColumn
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify, quote
 
 _INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
 # What is left of a list that is cut short or nested, or of a dictionary.

@@ -11,9 +11,9 @@ from mlgcn.data.inference.identifiers import find_identifiers, is_id_name, read_
 from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
 from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.options import Options, spelled
-from mlgcn.data.spelling import BLANKS, counted, listing, quote
+from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, Table
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify, quote
 
 
 class Targets(NamedTuple):

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from mlgcn.data.inference.cells import NUMBER, matches
 from mlgcn.data.inference.decimal_marks import without_thousands_separators
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import NO_NUMBER, counted, fold, quote
-from mlgcn.errors import notify
+from mlgcn.data.spelling import NO_NUMBER, fold
+from mlgcn.errors import counted, notify, quote
 
 TOTAL = r"(?i:(?:(?:grand|sub)-? ?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt)"
 _CALLED_TOTAL = rf"{TOTAL}(?:\W.*)?|.* {TOTAL}:?"

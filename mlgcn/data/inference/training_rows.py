@@ -11,9 +11,8 @@ from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import counted, listing, quote
 from mlgcn.data.table import Table
-from mlgcn.errors import notify
+from mlgcn.errors import counted, listing, notify, quote
 
 
 def to_dataset(

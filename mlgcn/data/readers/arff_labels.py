@@ -11,8 +11,9 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.readers.arff_syntax import unescape
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import BLANKS, listing, quote, tidy
+from mlgcn.data.spelling import BLANKS, tidy
 from mlgcn.data.table import Column, Table, number_columns
+from mlgcn.errors import listing, quote
 
 _MEKA_COUNT = r"""[\s:'"]-{}\s+(-?\d{{1,9}})\b"""
 _ROOT = "root"

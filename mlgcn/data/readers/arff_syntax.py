@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from mlgcn.data.inference.identifiers import is_id_name
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import counted, quote, tidy
-from mlgcn.errors import notify
+from mlgcn.data.spelling import tidy
+from mlgcn.errors import counted, notify, quote
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\S*\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)

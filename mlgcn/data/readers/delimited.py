@@ -17,9 +17,8 @@ import pyarrow.csv
 from mlgcn.data import limits
 from mlgcn.data.inference import sheet
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import counted, quote
 from mlgcn.data.table import Table
-from mlgcn.errors import notify
+from mlgcn.errors import counted, notify, quote
 
 # Ties go to the earlier one: a comma is the likeliest to be inside cells, as a decimal mark.
 _SEPARATORS = "\t;|,"

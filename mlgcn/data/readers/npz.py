@@ -9,8 +9,9 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.inference import matrices
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import quote, tidy
+from mlgcn.data.spelling import tidy
 from mlgcn.data.table import CategoryColumn, Table
+from mlgcn.errors import quote
 
 _NAMING_ARRAYS = ("feature_names", "label_names", "ids")
 

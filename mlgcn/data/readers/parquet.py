@@ -9,9 +9,9 @@ import pyarrow.parquet
 
 from mlgcn.data import limits
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import listing, quote, tidy
+from mlgcn.data.spelling import tidy
 from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, number_columns
-from mlgcn.errors import notify
+from mlgcn.errors import listing, notify, quote
 
 _UNIT_SEPARATOR = "\x1f"
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")

@@ -9,8 +9,8 @@ from sklearn.datasets import load_svmlight_file
 
 from mlgcn.data import limits
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import quote
 from mlgcn.data.table import Table, number_columns
+from mlgcn.errors import quote
 
 
 def read(source: Source) -> Table:

@@ -13,9 +13,9 @@ from mlgcn.data import limits
 from mlgcn.data.inference import sheet
 from mlgcn.data.readers import xlsx_gaps
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import ERRORS, quote
+from mlgcn.data.spelling import ERRORS
 from mlgcn.data.table import Table
-from mlgcn.errors import notify
+from mlgcn.errors import notify, quote
 
 # About what a cell takes in the sheet's XML, to hold rows padded with blanks to the same limit.
 _BYTES_PER_CELL = 16

@@ -10,8 +10,8 @@ import numpy as np
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import ERRORS, listing
-from mlgcn.errors import notify
+from mlgcn.data.spelling import ERRORS
+from mlgcn.errors import listing, notify
 
 _NO_VALUE = ERRORS[0]
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
