@@ -1,12 +1,16 @@
 """What the library tells its user: one kind of error and one kind of notice."""
 
 import difflib
+import itertools
 import site
+import sys
 import sysconfig
 import traceback
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+_LIBRARY = Path(__file__).parent
 
 
 class InputError(ValueError):
@@ -19,7 +23,10 @@ class Notice(UserWarning):
 
 def notify(message: str) -> None:
     """Issues a `Notice`, which the commands print as one line."""
-    warnings.warn(message, Notice, stacklevel=3)
+    # It is shown at the user's own line, however deep in the library it arose.
+    files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe())]
+    inside = itertools.takewhile(lambda file: file.is_relative_to(_LIBRARY), files)
+    warnings.warn(message, Notice, stacklevel=len(list(inside)) + 1)
 
 
 def unknown_name(
@@ -46,13 +53,12 @@ def describe_error(error: Exception) -> str:
 
 def is_users_file(path: Path) -> bool:
     """Tells a user's own source from Python's, an installed package's and mlgcn's."""
-    library = Path(__file__).parent
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    folders = [library, *map(Path, installed)]
+    folders = [_LIBRARY, *map(Path, installed)]
     if (
-        library.parent / "launch.sh"
+        _LIBRARY.parent / "launch.sh"
     ).exists():  # In a checkout, the runner lies beside the library.
-        folders.append(library.parent / "experiments")
+        folders.append(_LIBRARY.parent / "experiments")
     is_elsewhere = not any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
     return path.is_file() and is_elsewhere
 

@@ -4,7 +4,9 @@ import contextlib
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, NoReturn
 
 INTERRUPTED = 130
@@ -14,8 +16,11 @@ def run_script(main: Callable[[], int]) -> NoReturn:
     """Exits with the status of `main`, or after Ctrl-C with 130 and no traceback."""
     interruptions: list[int] = []
 
-    def on_signal(number: int, _: object) -> None:
+    def on_signal(number: int, frame: FrameType | None) -> None:
         interruptions.append(number)
+        # An extension module can crash if its import is cut short by an exception.
+        if any("importlib" in outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)):
+            _exit_now()
         raise KeyboardInterrupt
 
     def on_unraisable(unraisable: Any) -> None:
@@ -30,8 +35,7 @@ def run_script(main: Callable[[], int]) -> NoReturn:
     try:
         status = main()
     finally:
-        # An extension module that is being imported turns the interruption into other errors.
-        if interruptions:
+        if interruptions:  # Whatever a library has turned the interruption into.
             _exit_now()
     sys.exit(status)
 
@@ -39,6 +43,6 @@ def run_script(main: Callable[[], int]) -> NoReturn:
 def _exit_now() -> NoReturn:
     """Skips the interpreter's shutdown, which crashes while XLA is compiling on another thread."""
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, AttributeError):
+        with contextlib.suppress(OSError, AttributeError, RuntimeError):
             stream.flush()
     os._exit(INTERRUPTED)

@@ -34,13 +34,14 @@ def test_printing_never_costs_the_model(tmp_path, command, status):
 @pytest.mark.parametrize(
     "work",
     [
-        # As an extension module does, while it is being imported.
+        "import builtins; builtins.interrupt = interrupt; import crashes",
         "try: interrupt()\n    except KeyboardInterrupt: raise ImportError",
         "type('Garbage', (), {'__del__': lambda self: interrupt()})(); time.sleep(60)",
         "threading.Thread(target=time.sleep, args=[60]).start(); interrupt()",
     ],
 )
-def test_ctrl_c_ends_a_script_at_once_wherever_it_lands(work):
+def test_ctrl_c_ends_a_script_at_once_wherever_it_lands(work, tmp_path):
+    (tmp_path / "crashes.py").write_text("import os\ntry: interrupt()\nfinally: os._exit(11)")
     code = f"""
 import signal, threading, time
 from mlgcn.runtime.interrupts import run_script
@@ -51,7 +52,9 @@ def main():
     {work}
 run_script(main)
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=30)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=30
+    )
     assert (done.returncode, done.stderr) == (130, b"")
 
 
