@@ -55,9 +55,8 @@ def is_users_file(path: Path) -> bool:
     """Tells a user's own source from Python's, an installed package's and mlgcn's."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     folders = [_LIBRARY, *map(Path, installed)]
-    if (
-        _LIBRARY.parent / "launch.sh"
-    ).exists():  # In a checkout, the runner lies beside the library.
+    # In a checkout, the runner lies beside the library.
+    if (_LIBRARY.parent / "launch.sh").exists():
         folders.append(_LIBRARY.parent / "experiments")
     is_elsewhere = not any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
     return path.is_file() and is_elsewhere
