@@ -17,6 +17,9 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _main(arguments: Sequence[str]) -> int:
+    from mlgcn.runtime.memory import require_address_space
+
+    require_address_space()
     from mlgcn.runtime.startup import configure
 
     from . import options, runner

@@ -14,9 +14,6 @@ from mlgcn.errors import InputError
 from mlgcn.pipeline.splits import stratified_parts
 from mlgcn.settings import Settings, setting
 
-# The protocol scales to [0, 1] by the training rows' minimum and maximum, and does nothing else.
-PREPROCESSING = ("scaling",)
-
 
 class Split(NamedTuple):
     """One repeat's row numbers, and the state of the generator from which its noise is drawn."""

@@ -11,7 +11,7 @@ from mlgcn.runtime.console import one_line, progress_bar, say
 from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
 from .results import summary
-from .results.manifests import ConflictError, Manifests
+from .results.manifests import ConflictError, Manifests, as_it_was_split
 from .results.store import Failure, Store
 from .sweep import Pair, Sweep, load_sweep
 from .trials import Trials
@@ -21,7 +21,8 @@ def run(config: RunConfig) -> list[Failure]:
     """Runs an experiment, carrying on from what its folder holds. Returns what failed."""
     if config.accelerator:
         require_accelerator(config.accelerator)
-    sweep, store = load_sweep(config), Store(config.out)
+    store = Store(config.out)
+    sweep = as_it_was_split(load_sweep(config), store)
     manifests = Manifests(sweep, store)
     manifests.write()
     try:

@@ -107,14 +107,23 @@ def load_sweep(config: RunConfig) -> Sweep:
 def _notify_of_file(data: Dataset) -> None:
     """Names what an estimator would guard against, and the fixed protocol does not."""
     steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
-    if len(wild := np.flatnonzero(steps.steps["bounds"].wild(data.x).any(axis=0))):
+    squeezed = {
+        *np.flatnonzero(steps.steps["bounds"].wild(data.x).any(axis=0)),
+        *steps.steps["tails"].columns,
+    }
+    if names := [data.feature_names[column] for column in sorted(squeezed)]:
         notify(
-            f"{data.name}: the protocol scales by minimum and maximum, so cells far outside the "
-            f"usual range of {listing([data.feature_names[j] for j in wild])} squeeze the rest"
+            f"{data.name}: the protocol scales by minimum and maximum, so the extreme cells of "
+            f"{listing(names)} squeeze the rest of their column"
+        )
+    if data.groups is not None and (largest := np.bincount(data.groups).max()) > len(data.x) / 2:
+        notify(
+            f"{data.name}: one group holds {largest:,} of the {len(data.x):,} rows, so the splits "
+            "hardly differ, and their spread says little"
         )
     named = len(data.x if data.groups is None else np.unique(data.groups))
     if copies := named - len(np.unique(find_groups(steps.apply(data.x), data.groups))):
         notify(
             f"{data.name}: found {counted(copies, 'row')} that repeat another's features, or "
-            "nearly; a split that parts them flatters every method, and --group keeps rows together"
+            "nearly; a split that parts them flatters every method, so remove or --group them"
         )

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
+from mlgcn.pipeline.preprocessing import MIN_MAX
 from mlgcn.pipeline.recipes import IMPORT_PATH, Recipe, import_object, resolve
 from mlgcn.settings import split_variant
 
-from .protocol import PREPROCESSING
 from .references import REFERENCES, imported_recipe
 from .results.fingerprint import method_sha256, path_sha256
 
@@ -52,9 +52,7 @@ def parse_methods(
         if any(key in typed for key in _GRAPH_WIDTHS):
             reaching = {flag: reaching[flag] for flag in reaching if flag not in _GRAPH_WIDTHS}
         try:
-            recipes[label] = dataclasses.replace(
-                _recipe(name, reaching | typed), steps=PREPROCESSING
-            )
+            recipes[label] = dataclasses.replace(_recipe(name, reaching | typed), steps=MIN_MAX)
         except InputError as error:
             raise InputError(f"{label}: {error}") from error
         if sha256 := method_sha256(name, recipes[label].method):

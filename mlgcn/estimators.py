@@ -26,7 +26,7 @@ from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.engine import fit_one
 from mlgcn.pipeline.groups import group_numbers
 from mlgcn.pipeline.model import Explanation, Model, Names
-from mlgcn.pipeline.preprocessing import notify_missing
+from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, MIN_MAX, notify_missing
 from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
@@ -42,6 +42,10 @@ _SHARED_PARAMETERS = {
     ),
     "top_k": (None, "Instead, predict exactly this many labels per row."),
     "at_least_one": (False, "Give a row that would have no label its best one."),
+    "robust": (
+        True,
+        "Bound wild values and long tails before scaling; False scales by min-max alone.",
+    ),
     "random_state": (0, "The seed; None draws a new one for each fit."),
 }
 _PROBABILITY_MARGIN = 1e-12
@@ -71,7 +75,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         parameters = self.get_params()
         decision = Decision(**{name: parameters[name] for name in METHOD_DECIDES.settings()})
-        recipe = Recipe(self._method(), decision)
+        robust = Rule(bool).check("robust", parameters["robust"])
+        recipe = Recipe(self._method(), decision, DEFAULT_STEPS if robust else MIN_MAX)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
@@ -220,6 +225,7 @@ class GCNClassifier(Classifier):
     threshold: float | Literal["tuned"] | None = None
     top_k: int | None = None
     at_least_one: bool = False
+    robust: bool = True
     random_state: int | np.random.RandomState | None = 0
 
 
@@ -228,7 +234,8 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
 
     Args:
         name: The method: one of ours, or one that `register` has added.
-        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one` and `random_state`.
+        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust` and
+            `random_state`.
 
     Example:
         >>> make_classifier("mlknn", k=5)
@@ -255,6 +262,7 @@ def load(path: str | os.PathLike) -> Classifier:
     """
     model, name = load_model(Path(path).expanduser(), Schema.from_json)
     parameters = model.method.settings() | model.decision.settings()
+    parameters["robust"] = tuple(model.preprocessor.steps) != MIN_MAX
     return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from mlgcn.errors import InputError, unknown_name
@@ -25,8 +26,8 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
         metric, predicted = METRICS[self.metric], estimator.predict(X)
-        if hasattr(estimator, "label_names_"):
-            y = in_column_order(y, "y", estimator.label_names_)
+        if names := _label_names(estimator):
+            y = in_column_order(y, "y", names)
         if hasattr(estimator, "decision_function") and not metric.needs_probabilities:
             scores = estimator.decision_function(X)
         else:
@@ -38,6 +39,14 @@ class _Scorer:
             self.metric
         ]
         return -value if metric.lower_is_better else value
+
+
+def _label_names(estimator: Any) -> list[str] | None:
+    if hasattr(estimator, "best_estimator_"):
+        return _label_names(estimator.best_estimator_)
+    if isinstance(estimator, Pipeline):
+        return _label_names(estimator[-1])
+    return getattr(estimator, "label_names_", None)
 
 
 def make_scorer(metric: str) -> _Scorer:

@@ -5,6 +5,7 @@ import sklearn
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score, hamming_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import mlgcn
 
@@ -21,6 +22,8 @@ def test_a_scorer_leaves_unknown_labels_out_and_negates_a_loss(partial):
     model, known = mlgcn.make_classifier("br").fit(x, y), y.notna().values
     loss = hamming_loss(y.values[known], model.predict(x)[known])
     assert mlgcn.make_scorer("hamming_loss")(model, x, y[list("zyxw")]) == pytest.approx(-loss)
+    search = GridSearchCV(make_pipeline(model), {}, cv=mlgcn.MultilabelKFold(2)).fit(x, y)
+    assert mlgcn.make_scorer("hamming_loss")(search, x, y[list("zyxw")]) == pytest.approx(-loss)
     brier = np.nanmean((model.predict_proba(x) - y.values) ** 2)
     assert mlgcn.make_scorer("brier")(model, x, y) == pytest.approx(-brier)
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mlgcn.methods.prior import Prior
-from mlgcn.pipeline.preprocessing import Preprocessor
+from mlgcn.pipeline.preprocessing import MIN_MAX, Preprocessor
 from mlgcn.pipeline.recipes import Recipe
 
 from ..config import RunConfig
-from ..protocol import PREPROCESSING
 from ..sweep import Cell, load_sweep
 from ..trials import Trials
 
@@ -31,7 +30,7 @@ def protocol_rows(dataset: str, repeats: int, noise: tuple[float, ...] = (0.0,))
     trials, found = Trials(sweep, sweep.pairs[0]), []
     for repeat in range(repeats):
         problem = trials.problem(Cell(0, repeat))
-        steps = Preprocessor.fit(PREPROCESSING, problem.features())
+        steps = Preprocessor.fit(MIN_MAX, problem.features())
         tests = [trials.test_rows(Cell(level, repeat)) for level in noise]
         x_train, x_test = steps.apply(problem.features()), [rows.inputs(steps) for rows in tests]
         found.append(Repeat(x_train, problem.labels(), np.stack(x_test), problem.y[tests[0].rows]))

@@ -16,7 +16,7 @@ from mlgcn.settings import Rule
 
 from ..config import RunConfig
 from ..options import parse_flags, read_config
-from ..results.manifests import Manifests
+from ..results.manifests import Manifests, as_it_was_split
 from ..results.store import Store
 from ..sweep import Sweep, load_sweep
 from ..trials import Trials
@@ -74,7 +74,8 @@ def submit(config: RunConfig, submission: Submission) -> None:
     if not submission.dry_run:
         sbatch.require_sbatch()
     folder, report_options = config.out.absolute(), list(submission.report_options)
-    manifests = Manifests(_checked_sweep(config, download=not submission.dry_run), Store(folder))
+    sweep, store = _checked_sweep(config, download=not submission.dry_run), Store(folder)
+    manifests = Manifests(as_it_was_split(sweep, store), store)
     shards = min(submission.shards, len(config.datasets) * len(config.methods) * config.repeats)
     # Stale results are discarded here. A job that starts after a later edit must not do so again.
     kept = [flag for flag in config.arguments if flag.partition("=")[0] != "--force"]

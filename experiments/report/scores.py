@@ -76,7 +76,8 @@ class Scores:
     def metrics(self) -> list[str]:
         """The headline metrics, and every other that has a score."""
         scored = self.results.dropna(axis="columns", how="all")
-        return [metric for metric in METRICS if metric in scored or metric in HEADLINE_METRICS]
+        stored = [metric for metric in METRICS if metric in self.results]
+        return [metric for metric in stored if metric in scored or metric in HEADLINE_METRICS]
 
     @property
     def reference(self) -> str:

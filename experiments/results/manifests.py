@@ -20,7 +20,12 @@ from ..sweep import Pair, Sweep
 from .documents import read_json, to_json
 from .store import CELL_FILES, FORMAT, Store
 
-_SOURCE = "source_sha256"
+_SOURCE, _GROUPS = "source_sha256", "groups_sha256"
+_DIFFERENT_HASHES = {
+    _SOURCE: "from before its source code changed",
+    _GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
+}
+_ANOTHER_FOLDER = "choose another --out"
 
 
 class ConflictError(InputError):
@@ -43,7 +48,7 @@ class Manifest:
     subject: str
     content: Mapping[str, Any]
     defaults: Mapping[str, Any]
-    cure: str = "choose another --out"
+    cure: str = _ANOTHER_FOLDER
 
     def check(self) -> None:
         """Raises `InputError` if results that were made in another way are stored here."""
@@ -64,8 +69,7 @@ class Manifest:
             if stored.get(name) == value:
                 continue
             difference = f"with {name}={stored.get(name)}, and this run has {name}={value}"
-            if name == _SOURCE:
-                difference = "from before its source code changed"
+            difference = _DIFFERENT_HASHES.get(name, difference)
             raise ConflictError(
                 f"this result folder holds {self.subject} {difference}; {self.cure}"
             )
@@ -95,8 +99,8 @@ class Manifests:
             name: Manifest(
                 store.folder_of(name) / "data.json",
                 name,
-                {"sha256": sweep.hashes[name], "groups": _hash_of_groups(data.groups)},
-                {"groups": None},
+                {"sha256": sweep.hashes[name], _GROUPS: _hash_of_groups(data.groups)},
+                {_GROUPS: None},
             )
             for name, data in sweep.datasets.items()
         }
@@ -149,10 +153,8 @@ class Manifests:
         current = {label.partition(":")[0]: sha256 for label, sha256 in self._sources.items()}
         stale = []
         for pair in sorted({result.pair for result in self._store.results()}):
-            path, sha256 = (
-                self._store.folder_of(*pair) / "settings.json",
-                current.get(pair.method.partition(":")[0]),
-            )
+            path = self._store.folder_of(*pair) / "settings.json"
+            sha256 = current.get(pair.method.partition(":")[0])
             if sha256 and path.exists() and read_json(path).get(_SOURCE, sha256) != sha256:
                 stale.append(str(pair))
         if stale:
@@ -163,7 +165,10 @@ class Manifests:
     def _check_ownership(self) -> None:
         path, folder = self._protocol.path, self._store.folder
         if path.exists():
-            if read_json(path, self._protocol.cure).get("format") != FORMAT:
+            stored = read_json(path, self._protocol.cure).get("format")
+            if type(stored) is not int:
+                raise InputError(f"{path} is damaged; {self._protocol.cure}")
+            if stored != FORMAT:
                 raise InputError(f"{folder} was written by a newer mlgcn; upgrade to open it")
             return
         self._protocol.check()
@@ -175,7 +180,23 @@ class Manifests:
                 )
 
 
+def as_it_was_split(sweep: Sweep, store: Store) -> Sweep:
+    """Ignores the groups that ids imply where stored results were made without those groups."""
+    datasets = dict(sweep.datasets)
+    for name, data in sweep.datasets.items():
+        path, implied = (
+            store.folder_of(name) / "data.json",
+            data.groups is not None and not data.named_group,
+        )
+        has_results = path.exists() and any(path.parent.rglob(CELL_FILES))
+        if implied and has_results and not read_json(path, _ANOTHER_FOLDER).get(_GROUPS):
+            notify(
+                f"{name}: the stored results part the rows of one id, which flatters every method, "
+                f"and this run does the same; to keep them together, {_ANOTHER_FOLDER}"
+            )
+            datasets[name] = dataclasses.replace(data, groups=None)
+    return dataclasses.replace(sweep, datasets=datasets)
+
+
 def _hash_of_groups(groups: np.ndarray | None) -> str | None:
-    return (
-        None if groups is None else hashlib.sha256(groups.astype("<i8").tobytes()).hexdigest()[:16]
-    )
+    return None if groups is None else hashlib.sha256(groups.astype("<i8").tobytes()).hexdigest()

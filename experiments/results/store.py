@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from mlgcn import __version__
 from mlgcn.errors import InputError
-from mlgcn.metrics import METRICS
+from mlgcn.metrics import HEADLINE_METRICS, METRICS
 from mlgcn.runtime.files import file_lock, remove_abandoned, write_text
 from mlgcn.runtime.spreadsheets import spreadsheet_text
 
@@ -156,7 +156,9 @@ class Store:
             )
             if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
                 raise ValueError("it is another cell")
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            if not row.keys() >= set(HEADLINE_METRICS):
+                raise ValueError("every release has stored those")
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged; delete it and run again") from error
         return result
 

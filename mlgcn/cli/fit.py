@@ -1,6 +1,7 @@
 """`mlgcn fit`."""
 
 import argparse
+import dataclasses
 import re
 
 import jax
@@ -13,7 +14,7 @@ from mlgcn.metrics import METRICS, Comparison
 from mlgcn.pipeline.engine import check_problem, fit_one
 from mlgcn.pipeline.holdout import hold_out
 from mlgcn.pipeline.model import Names
-from mlgcn.pipeline.preprocessing import notify_missing
+from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, MIN_MAX, notify_missing
 from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe, resolve
 from mlgcn.pipeline.saving import holds_other_arrays, require_saveable, save_model
@@ -77,7 +78,11 @@ def _read_recipe(options: argparse.Namespace) -> tuple[Recipe, str]:
     name = kind.__name__.lower()
     if name in METHODS:
         name = re.sub(r"\W", "_", path.lower())
-    return Recipe.from_text(kind, rule | typed), registered_name(kind) or name
+    recipe, steps = (
+        Recipe.from_text(kind, rule | typed),
+        DEFAULT_STEPS if options.robust else MIN_MAX,
+    )
+    return dataclasses.replace(recipe, steps=steps), registered_name(kind) or name
 
 
 def _count_groups(problem: Problem, groups: np.ndarray | None) -> int:

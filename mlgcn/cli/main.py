@@ -53,6 +53,12 @@ def _parser() -> argparse.ArgumentParser:
         help="a method, with any settings, as in gcn:k=30, or the import path of your own "
         "(default: %(default)s)",
     )
+    fit.add_argument(
+        "--norobust",
+        dest="robust",
+        action="store_false",
+        help="scale by minimum and maximum alone, without bounding wild values and long tails",
+    )
     fit.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
     fit.add_argument(
         "--threshold",
@@ -112,9 +118,12 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
     from mlgcn.runtime.console import run_command
+    from mlgcn.runtime.memory import require_address_space
 
     def dispatch() -> int:
         options = _parser().parse_args(arguments)
+        if options.command != "describe":
+            require_address_space()
         importlib.import_module(f"mlgcn.cli.{options.command}").run(options)
         return 0
 

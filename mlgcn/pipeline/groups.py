@@ -14,7 +14,9 @@ from mlgcn.errors import InputError
 _MOST_BY_CHANCE = 0.1
 # A row's near copies are those that are this many times nearer to it than the next row is.
 _JUMP = 7
-_CANDIDATES = 9
+# The rows that each is compared with: a tenth of all, within these limits and this many pairs.
+_LEAST_CANDIDATES, _MOST_CANDIDATES, _MOST_PAIRS = 9, 64, 2**19
+_LEAST_REPLICATED_ROWS = 10
 # Candidates come from an approximate search in a random projection to this many dimensions. It
 # misses no row that is 1 + slack times nearer than those that it returns.
 _SKETCH_WIDTH, _SEARCH_SLACK = 10, 4
@@ -69,7 +71,10 @@ def _first_of(keys: list) -> np.ndarray:
 
 def _equal_by_chance(x: np.ndarray, equal: np.ndarray) -> np.ndarray:
     """Marks the rows whose values are so common that independent rows would share them."""
-    repeated = np.flatnonzero(np.bincount(equal)[equal] > 1)
+    times = np.bincount(equal)
+    if np.count_nonzero(times) >= _LEAST_REPLICATED_ROWS and np.gcd.reduce(times) > 1:
+        return np.zeros(len(x), bool)  # The whole table was given several times.
+    repeated = np.flatnonzero(times[equal] > 1)
     log_expected = np.full(len(repeated), np.log(len(x)))
     if len(repeated):
         for column in x.T:
@@ -82,32 +87,33 @@ def _equal_by_chance(x: np.ndarray, equal: np.ndarray) -> np.ndarray:
 
 def _near_copies(x: np.ndarray) -> np.ndarray:
     """Returns the pairs [2, p] of distinct rows that are near copies."""
-    if len(x) <= _CANDIDATES:
+    if len(x) <= _LEAST_CANDIDATES:
         return np.zeros((2, 0), int)
-    neighbours, distances = _candidates(x)
+    count = max(min(len(x) // 10, _MOST_CANDIDATES, _MOST_PAIRS // len(x)), _LEAST_CANDIDATES)
+    neighbours, distances = _candidates(x, count)
     jumps = distances[:, 1:] / np.maximum(distances[:, :-1], 1e-30)
     greatest = jumps.max(axis=1)
     # In few dimensions some rows are that close by chance. If a share q of the rows has a jump of
     # sqrt(J), about q^2 have one of J. Near copies count only where they are clearly more.
     milder = np.mean((greatest > np.sqrt(_JUMP)) & (greatest <= _JUMP))
     believed = (greatest > _JUMP) & (np.mean(greatest > _JUMP) > 6 * milder**2)
-    before_jump = np.arange(_CANDIDATES) <= jumps.argmax(axis=1)[:, None]
+    before_jump = np.arange(count) <= jumps.argmax(axis=1)[:, None]
     rows, places = np.nonzero(before_jump & believed[:, None])
     return np.stack([rows, neighbours[rows, places]])
 
 
-def _candidates(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns rows near to each row, and their true distances, nearest first [n, candidates]."""
+def _candidates(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns rows near to each row, and their true distances, nearest first [n, count]."""
     from scipy.spatial import KDTree
 
     (n, d), sketch = x.shape, x
     if d > _SKETCH_WIDTH:
         sketch = x @ np.random.RandomState(0).standard_normal((d, _SKETCH_WIDTH)).astype(x.dtype)
-    _, found = KDTree(sketch).query(sketch, _CANDIDATES + 1, eps=_SEARCH_SLACK, workers=-1)
-    distances, step = np.empty(found.shape), max(_BLOCK_CELLS // (d * _CANDIDATES), 1)
+    _, found = KDTree(sketch).query(sketch, count + 1, eps=_SEARCH_SLACK, workers=-1)
+    distances, step = np.empty(found.shape), max(_BLOCK_CELLS // (d * count), 1)
     for start in range(0, n, step):
         block = slice(start, start + step)
         distances[block] = np.linalg.norm(x[found[block]] - x[block, None], axis=2)
     distances[found == np.arange(n)[:, None]] = np.inf
-    order = np.argsort(distances, axis=1)[:, :_CANDIDATES]
+    order = np.argsort(distances, axis=1)[:, :count]
     return np.take_along_axis(found, order, axis=1), np.take_along_axis(distances, order, axis=1)

@@ -37,9 +37,10 @@ class Scaling(NamedTuple):
 
 
 # Each kind of step, in the order in which they apply, under the name of its arrays in a saved
-# model. A step is a record of arrays with `fit` and `apply`.
+# model. A step is a record of arrays with `fit` and `apply`, and unless it is the last, with
+# `to_fit_on`, which gives the rows that the next step measures.
 STEPS: dict[str, Any] = {"bounds": Bounds, "tails": Tails, "scaling": Scaling}
-DEFAULT_STEPS = tuple(STEPS)
+DEFAULT_STEPS, MIN_MAX = tuple(STEPS), ("scaling",)
 
 
 class Preprocessor(NamedTuple):
@@ -55,7 +56,7 @@ class Preprocessor(NamedTuple):
         for name in names:
             steps[name] = STEPS[name].fit(x)
             if name != names[-1]:
-                x = steps[name].apply(x)
+                x = steps[name].to_fit_on(x)
         return cls(steps)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
@@ -73,8 +74,9 @@ class Preprocessor(NamedTuple):
         if "bounds" in self.steps and (counts := self.steps["bounds"].wild(x).sum(axis=0)).any():
             names = listing([features[column] for column in np.flatnonzero(counts).tolist()])
             notify(
-                f"read {counted(int(counts.sum()), 'cell')} far outside the usual range of {names} "
-                "as the nearest usual value; blank any that stand for a missing one"
+                f"pulled in {counted(int(counts.sum()), 'cell')} far outside the usual range of "
+                f"{names}; blank any that stand for a missing one, or turn this off with "
+                "robust=False (--norobust)"
             )
 
     def notify_tails(self, features: Sequence[str]) -> None:

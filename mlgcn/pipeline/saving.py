@@ -203,6 +203,7 @@ def _tried(model: Model) -> Model:
         and all(isinstance(text, str) for text in [*names.labels, *(names.ids or ())])
         and all(rows is not None and len(part) == len(rows) for part in per_row)
         and model.thresholds.shape == model.constants.shape
+        and "scaling" in model.preprocessor.steps
         and type(model.seed) is int
     ):
         raise ValueError("the header does not match the arrays")

@@ -11,8 +11,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 # A value is wild if it lies beyond the ordinary ones by more than this many times their range.
-_REACH = 3
-# No more of a column can be wild on one side; more than this is a part of its distribution.
+# One that fills much of its column must lie farther out.
+_REACH, _REACH_IF_COMMON = 3, 30
+# No more of a column's cells, or of its distinct values, can be wild on one side;
+# more than this is a part of its distribution.
 _MOST_WILD = 0.05
 _LEAST_CELLS = 10
 # A column has a heavy tail if its range is more than this many times its interquartile range. Of
@@ -24,18 +26,34 @@ _KNOTS = 33
 
 
 class Bounds(NamedTuple):
-    """Each feature's least and greatest ordinary value [d]. A wild value becomes one of those."""
+    """Each feature's ordinary range, and what a wild value on either side of it becomes, all [d].
+
+    Where training had wild values they stay apart, one range beyond the ordinary ones, since they
+    may mean something. On a side with none, a model has learned nothing there, and a new row's
+    wild value becomes the nearest ordinary one.
+    """
 
     low: np.ndarray
     high: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
 
     @classmethod
     def fit(cls, x: np.ndarray) -> Self:
         """Measures the training rows [n, d], which hold NaN where a cell is missing."""
-        low, high = np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)
+        least, greatest = (np.nan_to_num(end.reduce(x, axis=0)) for end in (np.fmin, np.fmax))
+        low, high = least.copy(), greatest.copy()
         for column, values, median in _varied_columns(x):
-            low[column], high[column] = _ordinary_range(values, median)
-        return cls(np.nan_to_num(low), np.nan_to_num(high))
+            # Among the distinct values, a code such as -9999 counts once however common it is.
+            distinct = np.unique(values)
+            ranges = [
+                _ordinary_range(values, median, _REACH),
+                _ordinary_range(distinct, distinct[len(distinct) // 2], _REACH_IF_COMMON),
+            ]
+            low[column], high[column] = min(ranges, key=lambda ends: ends[1] - ends[0])
+        width = column_range(low, high)
+        below, above = np.where(least < low, width, 0), np.where(greatest > high, width, 0)
+        return cls(low, high, low - below, high + above)
 
     def wild(self, x: np.ndarray) -> np.ndarray:
         """Marks the wild cells of rows [m, d]."""
@@ -43,9 +61,14 @@ class Bounds(NamedTuple):
         return (x < self.low - reach) | (x > self.high + reach)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        """Returns rows [m, d] without wild cells."""
+        """Returns rows [m, d] with their wild cells bounded."""
         wild = self.wild(x)
-        return np.where(wild, x.clip(self.low, self.high), x) if wild.any() else x
+        return np.where(wild, x.clip(self.below, self.above), x) if wild.any() else x
+
+    def to_fit_on(self, x: np.ndarray) -> np.ndarray:
+        """Blanks the wild cells, so that later steps measure only the ordinary ones."""
+        wild = self.wild(x)
+        return np.where(wild, np.nan, x) if wild.any() else x
 
 
 class Tails(NamedTuple):
@@ -87,6 +110,10 @@ class Tails(NamedTuple):
             mapped[:, column] = np.where(np.isnan(x[:, column]), np.nan, found)
         return mapped
 
+    def to_fit_on(self, x: np.ndarray) -> np.ndarray:
+        """Later steps measure the mapped rows."""
+        return self.apply(x)
+
 
 def column_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Returns high - low, or 1 for a column that is constant but for the rounding of float64."""
@@ -119,13 +146,13 @@ def _inner_range(values: np.ndarray, median: float, share: float) -> tuple[float
     return min(values[dropped], median), max(values[-1 - dropped], median)
 
 
-def _ordinary_range(values: np.ndarray, median: float) -> tuple[float, float]:
-    """Widens the inner range until no value is left within reach of it."""
+def _ordinary_range(values: np.ndarray, median: float, ranges: float) -> tuple[float, float]:
+    """Widens the inner range until no value is left within so many `ranges` of it."""
     low, high = _inner_range(values, median, _MOST_WILD)
     if low == high:  # Only the least and the greatest value differ: the nearer one is ordinary.
         low, high = (values[0], high) if low - values[0] < values[-1] - high else (low, values[-1])
     while True:
-        reach = _REACH * column_range(np.array(low), np.array(high))
+        reach = ranges * column_range(np.array(low), np.array(high))
         within = values[(values >= low - reach) & (values <= high + reach)]
         if (within[0], within[-1]) == (low, high):
             return low, high

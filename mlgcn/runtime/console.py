@@ -37,8 +37,9 @@ def say(message: str) -> None:
     print(one_line(message), file=sys.stderr, flush=True)
 
 
-def progress_bar(total: int | None, description: str = "") -> Progress:
-    """Returns a bar with one task, which is disabled unless standard error is a terminal."""
+@contextlib.contextmanager
+def progress_bar(total: int | None, description: str = "") -> Iterator[Progress]:
+    """Shows a bar with one task, which is disabled unless standard error is a terminal."""
     terminal = console(stderr=True)
     progress = Progress(
         TextColumn("{task.description}", markup=False),
@@ -51,23 +52,22 @@ def progress_bar(total: int | None, description: str = "") -> Progress:
         disable=not terminal.is_terminal,
     )
     progress.add_task(one_line(description), total=total)
-    return progress
+    # Older releases of rich print an empty line when a disabled bar stops.
+    with contextlib.nullcontext() if progress.disable else progress:
+        yield progress
 
 
 @contextlib.contextmanager
 def working(description: str) -> Iterator[None]:
     """Shows a moving bar on a terminal. A log gets one line, once the work proves long."""
-    progress = progress_bar(None, description)
-    if not progress.disable:
-        with progress:
-            yield
-        return
     announcement = threading.Timer(_LONG_SECONDS, say, [f"{description} ..."])
-    announcement.start()
-    try:
-        yield
-    finally:
-        announcement.cancel()
+    with progress_bar(None, description) as progress:
+        if progress.disable:
+            announcement.start()
+        try:
+            yield
+        finally:
+            announcement.cancel()
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -16,6 +16,8 @@ _MEMBERSHIPS, _CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"
 # The file with the limit, by controller: none is named in version 2 of Linux's control groups.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 _OVERRIDE = "MLGCN_MEMORY_GB"
+# Measured on two cores; its threads reserve more on more.
+_LEAST_ADDRESS_BYTES = 2.2e9
 
 
 def host_bytes() -> int:
@@ -44,6 +46,15 @@ def require_room(needed_bytes: float, what: str, advice: str, place: str, room: 
         raise InputError(
             f"{what} needs {needed_bytes / 1e9:,.1f} GB of memory and {place} has "
             f"{room / 1e9:,.1f} GB; {advice}"
+        )
+
+
+def require_address_space() -> None:
+    """Raises `InputError` under a `ulimit -v` so low that JAX would abort as it starts."""
+    if (limit := min(_address_limits(), default=math.inf)) < _LEAST_ADDRESS_BYTES:
+        raise InputError(
+            f"not enough memory: JAX reserves over {_LEAST_ADDRESS_BYTES / 1e9:g} GB of address "
+            f"space, and ulimit -v allows {limit / 1e9:.1f} GB"
         )
 
 

@@ -52,7 +52,18 @@ def test_grouped_and_ungrouped_results_are_never_mixed(fit, capsys):
     fit(PLOTS, COINS, "--method=prior", plot=np.arange(120) // 3)
     flags = ["--dataset=data.csv", "--labels=is_*", "--methods=prior", "--out=out"]
     assert [experiment([*flags, f"--{flag}=plot"]) for flag in ("ignore", "group")] == [0, 1]
-    assert "with groups=None" in capsys.readouterr().err
+    assert "grouped in another way" in capsys.readouterr().err
+
+
+def test_a_folder_that_was_made_without_implied_groups_carries_on_with_a_notice(fit, capsys):
+    fit(PLOTS, COINS, "--method=prior", plot=np.arange(120) // 3)
+    flags = ["--dataset=data.csv", "--labels=is_*", "--methods=prior", "--noise=0"]
+    assert experiment([*flags, "--ignore=plot", "--out=old", "--repeats=1"]) == 0
+    assert experiment([*flags, "--id=plot", "--out=old"]) == 0
+    assert "the stored results part the rows of one id" in capsys.readouterr().err
+    assert experiment([*flags, "--ignore=plot", "--out=whole"]) == 0
+    losses = [pd.read_csv(f"{name}/results.csv")["hamming_loss"] for name in ("old", "whole")]
+    pd.testing.assert_series_equal(*losses)
 
 
 def test_absent_labels_earn_nothing_and_are_counted(fit):
@@ -76,3 +87,4 @@ def test_constant_labels_and_wild_cells_get_one_notice_each(fit, capsys):
     assert "given that value: 'is_1', 'is_2'\n" in printed
     assert main(["predict", "data.csv", "--model=m.npz", "--out=p.csv"]) == 0
     assert "range of 'f2'" in capsys.readouterr().err
+    assert "range of" not in fit(x, y, "--method=br", "--norobust")[1]

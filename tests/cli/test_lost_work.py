@@ -62,3 +62,11 @@ run_script(main)
 def test_a_script_loads_nothing_slow_before_it_can_be_interrupted(module):
     code = f"import sys, {module}; print({{'numpy', 'jax', 'rich'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
+
+
+def test_too_little_address_space_gets_one_line():
+    done = subprocess.run(
+        ["bash", "-c", f"ulimit -v 1500000; {FIT}", sys.executable], capture_output=True
+    )
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, line.startswith(b"error: not enough memory")) == (1, True)

@@ -8,7 +8,7 @@ RNG = np.random.RandomState(0)
 
 
 @pytest.mark.parametrize("d", [3, 6, 200])
-@pytest.mark.parametrize("times", [2, 5])
+@pytest.mark.parametrize("times", [2, 5, 20])
 @pytest.mark.parametrize("jitter", [0, 1e-4])
 def test_copies_and_near_copies_are_joined(d, times, jitter):
     x = np.tile(RNG.uniform(size=(300, d)), (times, 1))
@@ -36,6 +36,12 @@ def test_a_few_rounded_copies_are_found_among_many_rows():
 )
 def test_rows_that_are_close_or_equal_by_chance_stay_apart(x):
     np.testing.assert_array_equal(find_groups(x.astype(np.float32)), np.arange(2000))
+
+
+def test_a_table_of_few_values_that_was_given_twice_is_copies():
+    x = np.tile(RNG.randint(2, size=(300, 12)), (2, 1)).astype(np.float32)
+    groups = find_groups(x)
+    np.testing.assert_array_equal(groups[:300], groups[300:])
 
 
 def test_a_copy_joins_two_named_groups():

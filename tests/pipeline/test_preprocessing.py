@@ -17,6 +17,7 @@ ORDINARY = {
     "word counts": (RNG.rand(1000) < 0.05) * RNG.geometric(0.6, 1000),
     "mostly zero": (RNG.rand(1000) < 0.02) * RNG.uniform(100, 200, 1000),
     "two clusters": X[:, 1] + 1000 * (X[:, 2] > 0.3),
+    "doses": RNG.choice([0, 10, 100], 1000),
     "timestamps": 1.7e9 + np.arange(1000),
     "with gaps": np.where(X[:, 3] > 1, np.nan, X[:, 4]),
     "all missing": np.full(1000, np.nan),
@@ -59,9 +60,9 @@ def test_benchmarks_are_ordinary(name, data_dir):
     ("train", "new", "named"),
     [
         (changed(X, 3, slice(None), -9999), X, "8 cells .* 'f0', 'f1'"),
-        (changed(X, [3, 4, 5, 6], [0, 0, 1, 2], [1e6, -99, 300, 1e300]), X, "'f0', 'f1', 'f2' as"),
-        (changed(X, slice(0, 500, 100), 1, 999), X, "5 cells .* of 'f1' as"),
-        (X, changed(X, slice(None), 7, 1e6), "500 cells .* of 'f7' as"),
+        (changed(X, [3, 4, 5, 6], [0, 0, 1, 2], [1e6, -99, 300, 1e300]), X, "'f0', 'f1', 'f2';"),
+        (changed(X, slice(0, 500, 100), 1, 999), X, "5 cells .* of 'f1';"),
+        (X, changed(X, slice(None), 7, 1e6), "500 cells .* of 'f7';"),
         (np.exp(2 * X), np.exp(2 * X), "scaled 'f0', .* by quantiles"),
     ],
 )
@@ -78,7 +79,7 @@ def test_a_sentinel_leaves_the_rest_of_any_column_as_it_was(column):
     x = np.vstack([x, x[:8]])
     wild = np.vstack([x, [[-9999]]])
     clean, guarded = (Preprocessor.fit(DEFAULT_STEPS, rows).apply(x) for rows in (x, wild))
-    np.testing.assert_allclose(guarded, clean, atol=1e-3)
+    np.testing.assert_allclose(guarded, clean, atol=1e-6)
 
 
 @pytest.mark.parametrize("steps", [DEFAULT_STEPS, ["scaling"]])
@@ -95,3 +96,31 @@ def test_a_long_tail_keeps_its_order_and_its_gaps():
     assert (np.diff(steps.apply(np.sort(x, axis=0))[:, 0]) >= 0).all()
     assert np.isnan(steps.apply(np.array([[np.nan]]))).all()
     assert len(steps.steps["tails"].columns) == 1
+
+
+@pytest.mark.parametrize("share", [0.001, 0.08, 0.6])
+def test_a_code_for_missing_is_found_however_common_it_is(share):
+    x = changed(X[:, :1], slice(int(share * 1000)), 0, -9999)
+    ordinary = x[x[:, 0] > -9999]
+    expected = np.where(x > -9999, (x - ordinary.min()) / np.ptp(ordinary), -1)
+    np.testing.assert_allclose(Preprocessor.fit(DEFAULT_STEPS, x).apply(x), expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+@pytest.mark.parametrize("name", ["br", "gcn", "mlknn"])
+def test_extreme_cells_that_carry_a_label_still_carry_it(name):
+    rng, ill = np.random.RandomState(0), np.arange(1000) % 33 == 0
+    x = changed(
+        X, slice(None), 7, np.where(ill, rng.uniform(300, 900, 1000), rng.uniform(5, 40, 1000))
+    )
+    y = np.column_stack([ill, Y[:, 1:]])
+    scores = mlgcn.make_classifier(name).fit(x[:500], y[:500]).predict_proba(x[500:])[:, :1]
+    assert mlgcn.evaluate(y[500:, :1], scores, scores > 0.5)["mean_average_precision"] > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*next to nothing")
+def test_the_guards_can_be_turned_off(tmp_path):
+    x = changed(X, 3, 0, -9999)[:500]
+    mlgcn.save(mlgcn.make_classifier("br", robust=False).fit(x, Y[:500]), tmp_path / "m.npz")
+    assert np.load(tmp_path / "m.npz")["scaling/minimum"][0] == -9999
+    assert mlgcn.load(tmp_path / "m.npz").robust is False

@@ -69,5 +69,5 @@ def test_bars_join_the_methods_within_the_critical_difference(make_run):
     # On six data sets the critical difference of four methods is 1.91: only neighbours are joined.
     scores = Scores(*make_run({(d, m): loss for d in "abcdef" for m, loss in LOSSES.items()}))
     (axes,) = draw_ranks(scores, friedman(scores.summary("one_error", 0).mean), "Title").axes
-    bars = [list(line.get_xdata()) for line in axes.lines if line.get_marker() == "s"]
+    bars = [sorted(line.get_xdata()) for line in axes.lines if line.get_marker() == "s"]
     assert sorted(bars) == [[1, 2], [2, 3], [3, 4]]

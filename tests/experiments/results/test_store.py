@@ -80,7 +80,14 @@ def test_a_new_metric_leaves_stored_results_readable(toy, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize(
     "edit",
-    [{"hamming_loss": 7}, {"micro_f1": "good"}, {"repeat": 3}, {"noise": None}, {"method": 5}],
+    [
+        {"hamming_loss": 7},
+        {"micro_f1": "good"},
+        {"repeat": 3},
+        {"noise": None},
+        {"method": 5},
+        {"fit_seconds": 10**400},
+    ],
 )
 def test_a_cell_that_was_edited_gets_one_line_with_its_name(toy, tmp_path, capsys, edit):
     arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
