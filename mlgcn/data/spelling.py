@@ -4,8 +4,11 @@ import unicodedata
 
 # What a spreadsheet shows, and saves, for a formula that failed.
 ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+# What stands for a cell that a merge hides, or a formula that was never calculated.
+NO_VALUE = "(no value)"
+_DATABASE_NULL = r"\N"
 # Among categories and tags only these mean "missing": "NA" may be a region, "none" a choice.
-BLANKS = ("", "?", *ERRORS)
+BLANKS = ("", "?", _DATABASE_NULL, NO_VALUE, *ERRORS)
 MISSING = (*map(str.lower, BLANKS), "na", "n/a", "<na>", "nan", "null", "none")
 DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
 # Among words a dash may be a category, as in "+" and "-".

@@ -54,12 +54,14 @@ def is_long_format(table: Table, key: Column, y: np.ndarray, columns: Sequence[C
     return not varying
 
 
-def implied_groups(table: Table, key: Column) -> np.ndarray:
-    """Returns the groups [n] of a column of ids that `repeats`, and says so."""
+def implied_groups(table: Table, key: Column, rivals: list[str], is_guessed: bool) -> np.ndarray:
+    """Returns the groups [n] of a column of ids that `repeats`, and names the other choices."""
     groups = group_numbers(key)
     notify(
         f"{table.path}: {quote(key.name)} repeats, so its {len(groups):,} rows are taken as "
         f"{counted(groups.max() + 1, 'group')}; name the column that groups them with "
-        f"{spelled('group')}"
+        + spelled("group")
+        + (f", such as {listing(rivals)}" if rivals else "")
+        + (f", or make this one a feature with {spelled('kinds')}" if is_guessed else "")
     )
     return groups

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import BLANKS, as_number, fold
+from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
 
 # What a first column with no heading is called, and what the names of any others start with.
@@ -18,8 +18,10 @@ _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
 # In fewer rows a true feature may count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 20
 _LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
-# With fewer values, a column called `shop_id` is as likely to describe a row as to name it.
-_MANY_NUMBERS, _MANY_WORDS = 10, 21
+# With so few values, a column called `shop_id` is as likely to describe a row as to name it.
+_FEW_VALUES = 20
+_PERSON = "(patient|subject|participant|user|customer)"
+_GROUP_NAME = re.compile(rf"^{_PERSON}|{_PERSON}$|^id[ _.-]")
 
 
 def is_id_name(name: str) -> bool:
@@ -51,6 +53,17 @@ def may_be_code(column: Column) -> bool:
     return (is_id_name(column.name) or _has_serials(column)) and not _is_measurement(column)
 
 
+def may_be_group(column: Column) -> bool:
+    """Returns whether the name suggests whom a row is about, as `patient` and `shop_id` do."""
+    is_named_so = is_id_name(column.name) or _GROUP_NAME.search(fold(column.name))
+    return bool(is_named_so) and not _is_measurement(column)
+
+
+def count_values(column: Column) -> int:
+    """Returns how many different values the column has, beside blanks."""
+    return len(set(column.words.distinct) - set(BLANKS))
+
+
 def is_unique(column: Column) -> bool:
     """Returns whether every row has its own value, which is no fraction."""
     codes = column.words.codes
@@ -74,9 +87,7 @@ def _is_code(column: Column) -> bool:
     if not is_id_name(column.name):
         sample = column.sample if isinstance(column, TextColumn) else []
         return any(map(_LONG_SERIAL.fullmatch, sample)) and all(map(str.isdigit, sample))
-    words = set(column.words.distinct) - set(BLANKS)
-    are_numbers = all(as_number(word) is not None for word in words)
-    are_many = len(words) >= (_MANY_NUMBERS if are_numbers else _MANY_WORDS)
+    are_many = count_values(column) > _FEW_VALUES
     return (are_many or _has_serials(column)) and not _is_measurement(column)
 
 

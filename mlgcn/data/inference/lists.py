@@ -77,13 +77,15 @@ def joining_mark(rows: Mapping[str, int]) -> str | None:
         mark.strip() or " " for value in rows for mark in re.findall(r"[\W_]+", value)
     )
     inner_words = collections.Counter(f" {w} " for value in rows for w in value.split()[1:-1])
-    vocabulary = {}
+    flaws = {}
     for mark, _ in marks.most_common(_MOST_MARKS_TRIED) + inner_words.most_common(1):
         pieces = [list(filter(None, map(str.strip, value.split(mark)))) for value in rows]
         if are_joins(pieces, list(rows.values())):
-            vocabulary[mark] = len({piece for value in pieces for piece in value})
-    # A wrong mark cuts through items, and so leaves more different pieces.
-    return min(vocabulary, key=vocabulary.__getitem__, default=None)
+            # A wrong mark cuts through items: it is doubled, as in "c++", or leaves more different
+            # pieces. Of two that do neither, the longer cuts less.
+            is_doubled = any(mark * 2 in value for value in rows)
+            flaws[mark] = is_doubled, len({p for value in pieces for p in value}), -len(mark)
+    return min(flaws, key=flaws.__getitem__, default=None)
 
 
 def _split(cell: str, delimiter: str | None) -> list[str]:

@@ -93,8 +93,9 @@ def _ways_past(column: TextColumn) -> str:
     unit = usual_unit(column.cells)
     if unit and not lack_unit(column.cells, unit).any():
         return (
-            f"drop its unit with --kinds={quote(f'{column.name}:number')} (in Python, kinds=), or "
-            f"leave the column out with {spelled('ignore')}"
+            f"drop its unit with --kinds={quote(f'{column.name}:number')} (in Python, kinds=), "
+            f"read it as codes with --kinds={quote(f'{column.name}:category')}, or leave the "
+            f"column out with {spelled('ignore')}"
         )
     return (
         f"correct it or leave it blank, or leave the column out with {spelled('ignore')}; if it "

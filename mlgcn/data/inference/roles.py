@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Self
 
 from mlgcn.data.inference.groups import repeats
-from mlgcn.data.inference.identifiers import find_codes, find_identifiers, is_id_name
+from mlgcn.data.inference.identifiers import count_values, find_codes, find_identifiers, is_id_name
 from mlgcn.data.inference.selection import GivenKind, select, select_kinds
 from mlgcn.data.inference.targets import choose_targets, shared_id
 from mlgcn.data.options import Options, spelled
@@ -25,8 +25,8 @@ class Roles:
         identifiers: The columns that were guessed to be identifiers.
         id: The column that names the rows, if one was given or is evident.
         group: The column that the user named as the group.
-        repeated_id: A column of identifiers that rows share.
-        long_format_id: That column, if rows that share it may be a single row.
+        repeated_id: Of the identifiers that rows share, the given one or else the most varied.
+        long_format_id: The first identifier, if rows that share it may be a single row.
     """
 
     targets: list[str]
@@ -42,11 +42,6 @@ class Roles:
     def merged_on(self, key: str) -> Self:
         """Returns the roles once the rows that share `key` have become one."""
         return dataclasses.replace(self, id=key, repeated_id=None, long_format_id=None)
-
-    def without_labels(self, table: Table, labels: Collection[str]) -> Self:
-        """Returns the roles with no feature that is a copy of a second file's `labels`."""
-        copies = {column.name for name in labels if (column := table.find(name))}
-        return dataclasses.replace(self, features=[n for n in self.features if n not in copies])
 
 
 def assign_roles(table: Table, options: Options, label_table: Table | None) -> Roles:
@@ -80,9 +75,11 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
     features = [name for name in table.names if name not in taken]
 
     # An index that repeats, as pandas leaves it after a concat, says nothing about the rows.
-    ids = [given_id, *filter(is_id_name, identifiers)]
-    repeated_id = next((name for name in ids if name and repeats(table[name])), None)
-    may_merge = repeated_id == next(filter(None, ids), None) and repeated_id != group
+    ids = [name for name in (given_id, *filter(is_id_name, identifiers)) if name]
+    repeated = [name for name in ids if repeats(table[name])]
+    # Rows are most alike within the finest grouping: a patient's, rather than a nurse's.
+    repeated_id = max(repeated, key=lambda n: (n == given_id, count_values(table[n])), default=None)
+    may_merge = bool(repeated) and repeated[0] == ids[0] != group
     return Roles(
         targets=targets,
         features=features,
@@ -92,5 +89,5 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
         id=given_id or next(iter(evident), None),
         group=group,
         repeated_id=repeated_id,
-        long_format_id=repeated_id if may_merge else None,
+        long_format_id=ids[0] if may_merge else None,
     )

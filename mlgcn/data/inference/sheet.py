@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, UNNAMED_INDEX
 from mlgcn.data.inference.totals import TOTAL, without_totals
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import DASHES, ERRORS, NO_NUMBER, as_number, fold, tidy
+from mlgcn.data.spelling import DASHES, ERRORS, NO_NUMBER, NO_VALUE, as_number, fold, tidy
 from mlgcn.data.table import Table, TextColumn
 from mlgcn.errors import counted, listing, notify, quote
 
@@ -131,7 +131,7 @@ def _ends_with_note(
     """Returns whether the last row holds one piece of text, and is set apart or reads as prose."""
     last, previous = rows[-1], rows[-2]
     cells = {j: columns[j][last].as_py() for j in np.flatnonzero(filled[:, last])}
-    texts = [(j, cell) for j, cell in cells.items() if cell not in ERRORS]
+    texts = [(j, cell) for j, cell in cells.items() if cell not in (*ERRORS, NO_VALUE)]
     if len(texts) != 1 or len(columns) <= 2 or _is_value(texts[0][1]):
         return False
     ((place, text),) = texts

@@ -42,8 +42,8 @@ def read_tags(
     unlabelled = [_is_unlabelled(cell, unknowns) for cell in cells.distinct]
     tag_lists = _tag_lists(column, delimiter, unlabelled)
     _check_tags(table, column, tag_lists, delimiter, unknowns)
-    if not delimiter and not (isinstance(column, TextColumn) and column.delimiter):
-        _check_not_joined(table, column, tag_lists, rows)
+    if not (isinstance(column, TextColumn) and column.delimiter):
+        _check_not_joined(table, column, tag_lists, delimiter)
     names = _commonest_spellings(table, tag_lists, rows)
     if not 0 < len(names) <= limits.MAX_TAGS:
         raise table.error(
@@ -114,24 +114,31 @@ def _check_tags(
 
 
 def _check_not_joined(
-    table: Table, column: Column, tag_lists: list[list[str]], rows: np.ndarray
+    table: Table, column: Column, tag_lists: list[list[str]], delimiter: str | None
 ) -> None:
-    """Refuses a column in which each row's one tag is several, joined by an unusual mark."""
-    lengths = np.array(list(map(len, tag_lists)))
-    if rows[lengths > 1].sum() > _STRAY_SHARE * rows[lengths > 0].sum():
-        return
-    lone_tags: collections.Counter[str] = collections.Counter()
+    """Looks for tags that are still several, joined by a mark at which they were not split."""
+    rows, lengths = column.words.counts(), np.array(list(map(len, tag_lists)))
+    split_rows = rows[lengths > 1].sum()
+    if delimiter and not split_rows:
+        return  # The user keeps each cell whole.
+    uses: collections.Counter[str] = collections.Counter()
     for tags, count in zip(tag_lists, rows.tolist(), strict=True):
-        if len(tags) == 1 and count:
-            lone_tags[tags[0]] += count
-    if mark := joining_mark(lone_tags):
-        joined = [len(tags) == 1 and mark in tags[0].strip(mark) for tags in tag_lists]
+        uses.update(dict.fromkeys(tags, count))
+    if not (mark := joining_mark(+uses)):
+        return
+    joined = {tag: None for tag in uses if mark in tag.strip(mark)}
+    if not delimiter and split_rows <= _STRAY_SHARE * rows[lengths > 0].sum():
         raise table.cell_error(
             column,
-            column.words.map(joined),
+            column.words.map([any(tag in joined for tag in tags) for tags in tag_lists]),
             f"seems to be several tags; to split them give --tag_delimiter={mark!r}, or to keep "
             "each whole, --tag_delimiter=';' (in Python, tag_delimiter=)",
         )
+    # The file has two marks, so no one delimiter would read it.
+    notify(
+        f"{table.path}: many tags look like others joined by {mark!r}: "
+        f"{listing(list(joined), most=2)}; if they are, separate all tags with the same mark"
+    )
 
 
 def _commonest_spellings(table: Table, tag_lists: list[list[str]], rows: np.ndarray) -> list[str]:

@@ -1,6 +1,6 @@
 """The labels of a file's rows: from its own columns, or from a second file joined on the id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,19 @@ from mlgcn.data.inference.groups import first_rows, group_numbers, unite_tags
 from mlgcn.data.inference.identifiers import find_identifiers, is_id_name, read_ids
 from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
 from mlgcn.data.inference.tags import read_tags
-from mlgcn.data.options import Options, spelled
+from mlgcn.data.options import Options, items, spelled
 from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, Table
 from mlgcn.errors import counted, listing, notify, quote
 
 
 class Targets(NamedTuple):
-    """Labels `y` [n, c], their c `names`, and the `columns` that they were read from."""
+    """Labels `y` [n, c], their c `names`, their `columns`, and a labels file's `unused` ones."""
 
     y: np.ndarray
     names: list[str]
     columns: list[str]
+    unused: Sequence[str] = ()
 
 
 def choose_targets(table: Table, options: Options, passed_over: Collection[str]) -> list[Column]:
@@ -34,6 +35,13 @@ def choose_targets(table: Table, options: Options, passed_over: Collection[str])
 def read_targets(table: Table, columns: list[Column], options: Options) -> Targets:
     """Reads the columns that `choose_targets` gave."""
     unknowns, names = Unknowns(options.unknown), [column.name for column in columns]
+    for value in items(options.unknown):
+        marked = Unknowns([value])
+        if not any(word in marked for column in columns for word in column.words.distinct):
+            notify(
+                f"{table.path}: no label is {quote(value)}, which {spelled('unknown')} names; "
+                "it does not apply to features"
+            )
     if options.tags is None:
         return Targets(read_labels(table, columns, unknowns), names, names)
     return Targets(*read_tags(table, columns[0], options.tag_delimiter, unknowns), names)
@@ -66,6 +74,10 @@ def join_targets(
     if label_key in columns:
         raise label_table.error(f"column {quote(key.name)} cannot be both the id and a label")
     targets = read_targets(label_table, columns, options)
+    used = {label_key.name, *targets.columns}
+    unused = [name for name in label_table.names if name not in used]
+    if skipped := [name for name in unused if name not in ignored]:
+        notify(f"{label_table.path}: read only the id and the labels, and not {listing(skipped)}")
     y, label_ids = _one_row_per_id(label_table, label_key, targets.y, options.tags is not None)
 
     ids = read_ids(key)
@@ -87,7 +99,7 @@ def join_targets(
     limits.check_shape(table.path, len(rows), y.shape[1])
     joined = y[rows]
     joined[rows < 0] = np.nan
-    return targets._replace(y=joined)
+    return targets._replace(y=joined, unused=unused)
 
 
 def _one_row_per_id(

@@ -1,12 +1,19 @@
 """From a table to a data set: each column becomes a label, an identifier, a group or a feature."""
 
 import collections
+import dataclasses
 from collections.abc import Mapping
 
 from mlgcn.data.dataset import ColumnUse, Dataset
 from mlgcn.data.inference import groups
 from mlgcn.data.inference.features import Features, learn_features
-from mlgcn.data.inference.identifiers import is_unique, may_be_code, read_ids
+from mlgcn.data.inference.identifiers import (
+    is_id_name,
+    is_unique,
+    may_be_code,
+    may_be_group,
+    read_ids,
+)
 from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
 from mlgcn.data.options import Options, spelled
@@ -20,6 +27,7 @@ def to_dataset(
 ) -> Dataset:
     """Returns the data set in `table`, whose labels may be in a second file, `label_table`."""
     roles = assign_roles(table, options, label_table)
+    copies: dict[str, str] = {}
     if label_table is None:
         targets = read_targets(table, [table[name] for name in roles.targets], options)
         if options.tags is not None:
@@ -27,7 +35,8 @@ def to_dataset(
     else:
         assert roles.id is not None
         targets = join_targets(table, table[roles.id], label_table, options, roles.ignored)
-        roles = roles.without_labels(table, targets.columns)
+        copies = _copies_of_labels(table, roles, targets)
+        roles = dataclasses.replace(roles, features=[n for n in roles.features if n not in copies])
 
     features = learn_features(table, [table[name] for name in roles.features], roles.kinds)
     unique_names = (name for name in features.left_out if is_unique(table[name]))
@@ -39,7 +48,10 @@ def to_dataset(
     if roles.group:
         group_numbers = groups.group_numbers(table[roles.group])
     elif roles.repeated_id:
-        group_numbers = groups.implied_groups(table, table[roles.repeated_id])
+        key = roles.repeated_id
+        others = [n for n in (*roles.identifiers, *roles.features) if n != key and is_id_name(n)]
+        rivals = _possible_groups(table, roles, others)
+        group_numbers = groups.implied_groups(table, table[key], rivals, key in roles.identifiers)
 
     used = {id_column, *targets.columns, *(feature.name for feature in features.features)}
     schema = Schema(
@@ -61,7 +73,7 @@ def to_dataset(
         schema=schema,
         groups=group_numbers,
         named_group=roles.group is not None,
-        columns=_uses(table, roles, schema, targets, left_out),
+        columns=_uses(table, roles, schema, targets, left_out | copies),
     )
 
 
@@ -86,6 +98,25 @@ def _merge_long_format(
     return merged, united, roles.merged_on(key)
 
 
+def _copies_of_labels(table: Table, roles: Roles, targets: Targets) -> dict[str, str]:
+    """Returns why to leave out the features that the labels file also has, and says so."""
+    # Names that the reader made up agree by chance.
+    spare = {c.name for name in targets.unused if table.named and (c := table.find(name))}
+    labels = {c.name for name in targets.columns if (c := table.find(name))}
+    shared = labels | (spare - set(roles.kinds))
+    if copies := [name for name in roles.features if name in shared]:
+        notify(
+            f"{table.path}: kept {listing(copies)} out of the features, as also in the labels "
+            f"file; {spelled('kinds')} makes a column a feature, unless it is a chosen label"
+        )
+    return dict.fromkeys(copies, "also in the labels file")
+
+
+def _possible_groups(table: Table, roles: Roles, names: list[str]) -> list[str]:
+    guessed = (table[name] for name in names if name not in roles.kinds)
+    return [column.name for column in guessed if may_be_group(column) and groups.repeats(column)]
+
+
 def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[str, str]) -> None:
     """Tells the user of the guesses that changed the features."""
     names = collections.defaultdict(list)
@@ -102,6 +133,14 @@ def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[st
             f"{table.path}: read {listing(codes)} as amounts; for codes or identifiers use "
             f"{spelled('kinds')}, {spelled('group')} or {spelled('ignore')}"
         )
+    # Once the rows have groups, a name such as `patient_age` is no cause for doubt.
+    has_groups = roles.group or roles.repeated_id
+    others = [n for n in roles.features if n not in codes and (is_id_name(n) or not has_groups)]
+    if possible := _possible_groups(table, roles, others):
+        notify(
+            f"{table.path}: values repeat in {listing(possible)}; if rows that share one must stay "
+            f"together in a split, name the column with {spelled('group')}"
+        )
 
 
 def _uses(
@@ -109,6 +148,8 @@ def _uses(
 ) -> tuple[ColumnUse, ...]:
     """Says what each column became. Of a column's several parts, the last one here is told."""
     uses = dict.fromkeys(table.names, ("left out", "a label that is not used"))
+    spare = ("left out", "in the labels file, but no label")
+    uses |= {name: spare for name in targets.unused if not table.find(name)}
     uses |= {name: ("left out", reason) for name, reason in {**table.skipped, **left_out}.items()}
     uses |= {name: ("left out", "ignored") for name in roles.ignored if name in uses}
     uses |= {feature.name: ("feature", feature.description) for feature in schema.features}

@@ -37,12 +37,12 @@ def is_mostly_numbers(cells: pa.Array) -> bool:
     filled = int((~matches(cells, MISSING)).sum())
     if 2 * matches(cells, f"{_NUMBER_LIKE}|{_WITH_UNIT}").sum() >= filled:
         return True
-    suffixed = cells.filter(matches(cells, _WITH_ANY_SUFFIX))
+    suffixed = cells.filter(pa.array(matches(cells, _WITH_ANY_SUFFIX)))
     amounts = suffixed.unique()
     # Where no value recurs, they are as likely to be identifiers.
     if 2 * len(suffixed) < filled or len(amounts) == len(cells):
         return False
-    _, units = split_units(amounts.filter(~matches(amounts, _ORDINAL_OR_DECADE)))
+    _, units = split_units(_without(amounts, _ORDINAL_OR_DECADE))
     # Seats and wells, such as 12A, share their numbers evenly among several letters.
     count = _commonest(units)[1]
     return count >= _MANY_AMOUNTS and 2 * count > len(units)
@@ -60,13 +60,17 @@ def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def usual_unit(cells: pa.Array) -> str:
     """Returns the unit that most of the filled cells have, which may be ""."""
-    return _commonest(split_units(cells.filter(~matches(cells, MISSING)))[1])[0]
+    return _commonest(split_units(_without(cells, MISSING))[1])[0]
 
 
 def lack_unit(cells: pa.Array, unit: str) -> np.ndarray:
     """Returns the mask [n] of the filled cells that have another unit, or none."""
     differs = pc.not_equal(split_units(cells)[1], unit).to_numpy(zero_copy_only=False)
     return differs & ~matches(cells, MISSING)
+
+
+def _without(cells: pa.Array, pattern: str) -> pa.Array:
+    return cells.filter(pa.array(~matches(cells, pattern)))  # pyarrow 16 takes no NumPy mask.
 
 
 def _commonest(words: pa.Array) -> tuple[str, int]:

@@ -11,6 +11,11 @@ from mlgcn.data.inference import matrices
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 
+try:
+    from scipy.io.matlab import varmats_from_mat
+except ImportError:  # SciPy 1.14 does not export it.
+    from scipy.io.matlab._mio5 import varmats_from_mat
+
 _NUMERIC = re.compile(r"double|single|u?int\d+|logical|sparse")
 # Where MATLAB keeps the contents of its strings and tables.
 _WORKSPACE = "__function_workspace__"
@@ -52,7 +57,7 @@ def _one_file_per_variable(source: Source) -> list[io.BytesIO]:
         raise source.error("is in MATLAB's version 7.3 format; save it again with the option -v7")
     if version == 0:  # MATLAB 4 had no objects.
         return [content]
-    return [file for _, file in scipy.io.matlab.varmats_from_mat(content)]
+    return [file for _, file in varmats_from_mat(content)]
 
 
 def _object_name(file: io.BytesIO) -> str:

@@ -60,7 +60,9 @@ def _read_stored(source: Source) -> pa.Table:
     strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings)
     _check_size(source, file)
-    stored = file.read()
+    # pyarrow cannot always read lists of dictionaries across row groups.
+    parts = list(map(file.read_row_group, range(file.num_row_groups)))
+    stored = pa.concat_tables(parts or [file.read()])
     stored.validate(full=True)  # Reading does not check that text is UTF-8.
     return stored
 

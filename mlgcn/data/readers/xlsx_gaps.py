@@ -10,10 +10,9 @@ import numpy as np
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import ERRORS
+from mlgcn.data.spelling import NO_VALUE
 from mlgcn.errors import listing, notify
 
-_NO_VALUE = ERRORS[0]
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
 
 
@@ -54,8 +53,8 @@ def mark_unsaved(source: Source, rows: dict[int, list[str]], cells: list[str]) -
             _mark(rows[number], column - 1)
     if cells:
         notify(
-            f"{source.name}: no value is saved for the formulas in {listing(cells)}; open the "
-            "workbook in a spreadsheet and save it again"
+            f"{source.name}: no value is saved for the formulas in {listing(cells)}, so they are "
+            "unknown; open the workbook in a spreadsheet and save it again"
         )
 
 
@@ -80,13 +79,13 @@ def mark_merged(
     if marked:
         notify(
             f"{source.name}: only the first of the merged cells {listing(sorted(marked))} has "
-            "their value; unmerge them and fill in each"
+            "their value, and the rest are unknown; unmerge them and fill in each"
         )
 
 
 def _mark(row: list[str], j: int) -> None:
     row.extend([""] * (j + 1 - len(row)))
-    row[j] = _NO_VALUE
+    row[j] = NO_VALUE
 
 
 def _asks_for_calculation(archive: io.BytesIO) -> bool:

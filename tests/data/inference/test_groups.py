@@ -32,14 +32,59 @@ def test_a_label_cannot_be_the_group(write, refusal):
 
 @pytest.mark.parametrize(("name", "form"), [("Plot ID", "{:08}"), ("plotId", "{}")])
 def test_an_id_that_repeats_is_no_feature(write_columns, plots, name, form):
-    ids = [form.format(7000 + 13 * (row // 2)) for row in range(40)]
+    ids = [form.format(7000 + 13 * (row % 21)) for row in range(40)]
     path = write_columns(v=plots.x[:, 0], **{name: ids}, tags=map(";".join, plots.tags))
     with pytest.warns(Notice, match=f"kept '{name}' out of the features, as identifiers"):
         data = load_dataset(path, tags="tags")
     assert (data.feature_names, data.ids) == (["v"], ids)
-    np.testing.assert_array_equal(data.groups, np.arange(40) // 2)
+    np.testing.assert_array_equal(data.groups, np.arange(40) % 21)
     steered = load_dataset(path, tags="tags", kinds={name: "number"})
     assert (steered.feature_names, steered.groups) == (["v", name], None)
+
+
+@pytest.fixture
+def visits(write_columns):
+    """Returns a function that writes 120 rows, given how many values each further column has."""
+
+    def save(form="{}", **counts):
+        columns = {name: [form.format(r % n) for r in range(120)] for name, n in counts.items()}
+        return write_columns(v=np.arange(120) / 7, **columns, oak=np.arange(120) % 2)
+
+    return save
+
+
+@pytest.mark.parametrize("nurses", [15, 25])
+def test_the_id_with_the_most_values_is_the_group(visits, nurses):
+    path = visits(nurse_id=nurses, patient_id=60)
+    with pytest.warns(Notice, match="'patient_id' repeats.*group=.*'nurse_id'.*kinds="):
+        assert load_dataset(path, labels="oak").groups.max() == 59
+    assert load_dataset(path, labels="oak", id="nurse_id").groups.max() == nurses - 1
+
+
+@pytest.mark.parametrize("form", ["{}", "P{}"])
+def test_numbers_and_words_share_one_threshold(visits, form):
+    with pytest.warns(Notice, match="'shop_id'.*group="):
+        few = load_dataset(visits(form, shop_id=20), labels="oak")
+    assert (few.groups, few.columns[1].role) == (None, "feature")
+    many = load_dataset(visits(form, shop_id=21), labels="oak")
+    assert (many.groups.max(), many.feature_names) == (20, ["v"])
+
+
+def test_few_ids_with_leading_zeros_are_groups(visits):
+    assert load_dataset(visits("{:05}", plot_id=5), labels="oak").groups.max() == 4
+
+
+@pytest.mark.parametrize("name", ["Subject", "PATIENT_NBR", "id_visit", "end user"])
+def test_a_column_named_for_a_person_gets_a_word_of_groups(visits, name):
+    with pytest.warns(Notice, match=f"values repeat in '{name}'.*group="):
+        data = load_dataset(visits(**{name: 30}), labels="oak")
+    assert (data.groups, data.feature_names) == (None, ["v", name])
+
+
+@pytest.mark.parametrize("options", [{"group": "site"}, {"kinds": "patient_age:number"}])
+def test_a_settled_choice_gets_no_word_of_groups(visits, recwarn, options):
+    load_dataset(visits(site=4, patient_age=30, user=2), labels="oak", **options)
+    assert not recwarn
 
 
 @pytest.fixture

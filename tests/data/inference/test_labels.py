@@ -105,3 +105,9 @@ def test_values_that_mean_unknown(write, refusal, unknown):
 def test_zero_may_be_the_value_that_means_unknown(write):
     data = load_dataset(write("x,a\n5,1\n6,0\n7,-1\n"), labels="a", unknown="0")
     np.testing.assert_array_equal(data.y[:, 0], [1, np.nan, 0])
+
+
+def test_an_unknown_value_that_no_label_has_gets_a_notice(write, recwarn):
+    load_dataset(write("v,oak\n-9999,1\n2.5,0\n3.5,9.0\n"), labels="oak", unknown=[9, -9999])
+    (notice,) = [str(n.message) for n in recwarn if "unknown=" in str(n.message)]
+    assert "no label is '-9999'" in notice

@@ -38,6 +38,24 @@ def test_a_copy_of_a_label_is_no_feature(write):
     assert data.feature_names == ["size"]
 
 
+def test_a_copy_of_a_label_that_is_not_chosen_is_no_feature(write):
+    path = write("id,size,Pine\na,1.5,1\nb,2.5,0\n")
+    options = {"labels_file": write("id,oak,pine\na,1,1\nb,0,0\n", "labels.csv"), "labels": "oak"}
+    with pytest.warns(Notice, match="kept 'Pine' out of the features, as also in the labels file"):
+        data = load_dataset(path, **options)
+    assert data.feature_names == ["size"]
+    assert ("Pine", "left out", "also in the labels file") in data.columns
+    assert load_dataset(path, **options, kinds="pine:number").feature_names == ["size", "Pine"]
+
+
+def test_the_other_columns_of_a_labels_file_are_named(write):
+    labels = write("key,tag,Confidence,by\nb,cat,1,Al\n007,cat,0,Al\n7,dog,1,Bo\n", "labels.csv")
+    with pytest.warns(Notice, match="labels.csv: .* and not 'Confidence'$"):
+        data = load_dataset(write(FEATURES), labels_file=labels, tags="tag", ignore="by")
+    assert ("Confidence", "left out", "in the labels file, but no label") in data.columns
+    assert ("by", "left out", "ignored") in data.columns
+
+
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [

@@ -108,6 +108,12 @@ def test_seats_are_categories_and_not_amounts(beside):
     assert len(load_dataset(beside(seats), tags="tags").feature_names) == 25
 
 
+def test_codes_that_look_like_amounts_may_be_categories(beside, refusal):
+    path = beside([f"{number}A" for number in range(1, 13)] * 3)
+    assert "--kinds='v:category'" in refusal(path, tags="tags")
+    assert len(load_dataset(path, tags="tags", kinds="v:category").feature_names) == 13
+
+
 def test_units_that_differ_are_never_dropped(beside, refusal):
     path = beside(["5 kg", "7 kg", "900 g"])
     assert ":number" not in refusal(path, tags="tags")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from mlgcn.data import load_dataset
+from mlgcn.errors import Notice
 
 
 @pytest.fixture
@@ -97,6 +98,31 @@ def test_tags_joined_by_any_mark_are_refused_with_advice_that_works(
     assert len(load_dataset(path, tags="tags", tag_delimiter=";").label_names) == 7
 
 
+@pytest.mark.parametrize("names", [("c++", "go", "java"), ("c", "c++", "java")])
+def test_the_advised_mark_cuts_through_no_tag(write_columns, refusal, plots, names):
+    cells = [" + ".join(np.compress(row, names)) for row in plots.y]
+    path = write_columns(v=plots.x[:, 0], tags=cells)
+    assert "give --tag_delimiter=' + '" in refusal(path, tags="tags")
+    assert load_dataset(path, tags="tags", tag_delimiter=" + ").label_names == list(names)
+
+
+@pytest.mark.parametrize(
+    ("join", "delimiter", "mark"),
+    [
+        (lambda row, tags: (" " if row % 5 else ",").join(tags), None, " "),
+        (lambda row, tags: (" " if row % 5 else ",").join(tags), " ", ","),
+        (lambda row, tags: " and ".join([", ".join(tags[:-1]), tags[-1]]), None, " and "),
+    ],
+)
+def test_tags_that_are_still_joined_after_splitting(write_columns, join, delimiter, mark):
+    rng = np.random.RandomState(0)
+    names = ["ash", "elm", "fern", "oak", "pine"]
+    cells = [join(row, rng.choice(names, rng.randint(2, 4), False)) for row in range(200)]
+    path = write_columns(v=rng.uniform(size=200), tags=cells)
+    with pytest.warns(Notice, match=f"many tags look like others joined by '{mark}'"):
+        load_dataset(path, tags="tags", tag_delimiter=delimiter)
+
+
 @pytest.mark.parametrize("rows", [60, 3000])
 def test_joins_of_many_rare_tags_with_marks_of_their_own(write_columns, refusal, rows):
     rng = np.random.RandomState(0)
@@ -134,7 +160,9 @@ def test_a_comma_inside_brackets_needs_the_delimiter(tagged, refusal):
     assert data.label_names == ["a", "b", "cancer (lung, breast)"]
 
 
-@pytest.mark.parametrize(("cell", "unknown"), [("#N/A", None), ("TODO", "todo"), ("", [""])])
+@pytest.mark.parametrize(
+    ("cell", "unknown"), [("#N/A", None), (r"\N", None), ("TODO", "todo"), ("", [""])]
+)
 def test_cells_that_mark_an_unlabelled_row(tagged, cell, unknown):
     data = load_dataset(tagged(cell), tags="tags", unknown=unknown)
     np.testing.assert_array_equal(data.y, [[np.nan, np.nan], [1, 0], [0, 1]])

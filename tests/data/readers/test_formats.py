@@ -355,3 +355,9 @@ def test_matrices_that_fit_either_way_round_get_a_notice(write):
 def test_parquet_text_that_is_not_utf8_is_refused(write, refusal):
     text = pa.array([b"oak", b"\xff"]).view(pa.string())
     assert "damaged" in refusal(write(parquet(v=[1, 5], tags=text), "a.parquet"), tags="tags")
+
+
+def test_parquet_lists_of_tags_in_several_row_groups(tmp_path):
+    table = pa.table({"v": [1.5, 2.5], "tags": [["a", "b"], ["b"]]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=1)
+    assert load_dataset(tmp_path / "a.parquet", tags="tags").y.tolist() == [[1, 1], [0, 1]]

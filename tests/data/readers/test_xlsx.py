@@ -68,3 +68,11 @@ def test_merged_cells_are_unknown_and_not_blank(workbook):
     with pytest.warns(Notice, match="merged cells 'C2:C3' has"):
         data = load_dataset(workbook(rows, merged=["C2:C3", "A5:C5"]), tags="tags")
     np.testing.assert_array_equal(data.y, [[1, 0], UNKNOWN, [0, 1]])
+
+
+def test_a_merged_group_gets_one_notice(workbook, recwarn):
+    rows = [[1, "long", "cat"], [2, None, "dog"], [4, "short", "dog"]]
+    data = load_dataset(workbook(rows, merged=["B2:B3"]), tags="tags", group="fur")
+    (notice,) = recwarn
+    assert "merged cells 'B2:B3'" in str(notice.message)
+    assert data.groups.tolist() == [0, 1, 2]
