@@ -22,7 +22,7 @@ FIT = '"$0" -m mlgcn fit data.csv --tags=tags --method=prior --model=m.npz'
     ],
 )
 def test_printing_never_costs_the_model(tmp_path, command, status):
-    rows = [f"{i},{'Łódź' if i % 2 else 'Kraków'}\n" for i in range(20)]
+    rows = [f"{i * 7 % 20}.5,{'Łódź' if i % 2 else 'Kraków'}\n" for i in range(20)]
     (tmp_path / "data.csv").write_text("".join(["size,tags\n", *rows]), "utf-8")
     done = subprocess.run(
         ["bash", "-c", command, sys.executable], cwd=tmp_path, capture_output=True

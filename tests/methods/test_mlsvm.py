@@ -54,8 +54,8 @@ def test_rank_svm_matches_a_general_solver_of_the_primal(make_problem, kernel, m
 
 
 def test_a_solver_that_reaches_its_cap_says_so(make_problem):
-    model = mlgcn.make_classifier("mlsvm", tolerance=1e-30)
+    model = mlgcn.make_classifier("mlsvm", C=1e6, kernel="linear", tolerance=1e-30)
     with pytest.warns(mlgcn.Notice, match="mlsvm reached its cap of 10,000 steps.*raise tolerance"):
         model.fit(*make_problem(n=14, d=3, c=3))
     assert (model.converged_, model.n_iter_) == (False, 10_000)
-    assert model.set_params(tolerance=0.1).fit(*make_problem(n=14, d=3, c=3)).converged_
+    assert model.set_params(C=1, tolerance=0.1).fit(*make_problem(n=14, d=3, c=3)).converged_

@@ -69,7 +69,8 @@ class Gate(nn.Module):
         logits = _soft_logit(blend)
 
         # The row's best and total scores let labels compete, as when only one can be true.
-        best = blend.max(axis=1, keepdims=True)
+        # Not `max`, whose gradient is 0 / 0 where XLA computes `blend` twice and rounds it apart.
+        best = jnp.take_along_axis(blend, blend.argmax(axis=1, keepdims=True), axis=1)
         total = jnp.minimum(blend.sum(axis=1, keepdims=True) / frequencies.sum(), _MOST_TOTAL)
         per_label = jnp.stack(
             jnp.broadcast_arrays(logits / 2, rarity, 2 * best - 1, total - 1), axis=-1
