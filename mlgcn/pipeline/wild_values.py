@@ -5,10 +5,10 @@ differ from it, so that one which is mostly zeros is judged by its other values.
 """
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 # A value is wild if it lies beyond the ordinary ones by more than this many times their range.
 # One that fills much of its column must lie farther out.
@@ -23,6 +23,7 @@ _LEAST_CELLS = 10
 _HEAVY_ALONE, _HEAVY_TOGETHER = 60, 12
 _LEAST_CELLS_FOR_A_TAIL = 30
 _KNOTS = 33
+_NORMAL = NormalDist()
 
 
 class Bounds(NamedTuple):
@@ -94,9 +95,10 @@ class Tails(NamedTuple):
                 ratios[column] = (values[-1] - values[0]) / (upper - lower)
         limit = _HEAVY_TOGETHER if np.median(ratios) > _HEAVY_TOGETHER else _HEAVY_ALONE
         columns = np.flatnonzero(ratios > limit)
-        farthest = -ndtri(1 / (len(x) + 1))
+        farthest = -_NORMAL.inv_cdf(1 / (len(x) + 1))
         scores = np.linspace(-farthest, farthest, _KNOTS)
-        quantiles = [np.nanquantile(x[:, column], ndtr(scores)) for column in columns]
+        shares = [_NORMAL.cdf(score) for score in scores]
+        quantiles = [np.nanquantile(x[:, column], shares) for column in columns]
         return cls(columns, np.reshape(quantiles, (len(columns), _KNOTS)), scores)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
