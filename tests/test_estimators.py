@@ -167,7 +167,7 @@ def test_a_missing_cell_is_filled_from_the_training_rows_with_one_notice(make_pr
     ("name", "fixed", "real"),
     [
         ("gcn", {"epochs": 12, "hidden": 8}, ["learning_rate", "weight_decay"]),
-        ("gcn_plus", {}, ["blur"]),
+        ("gcn_plus", {"steps": 20}, ["blur"]),
         ("mlp", {"epochs": 12, "hidden": 8}, ["learning_rate", "dropout"]),
         ("rethinknet", {"epochs": 12, "hidden": 8}, ["learning_rate", "dropout"]),
         ("br", {}, ["C"]),

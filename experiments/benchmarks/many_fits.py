@@ -5,6 +5,8 @@ python -m experiments.benchmarks.many_fits [FITS]
 
 import sys
 import time
+import warnings
+from collections.abc import Callable
 
 import numpy as np
 import psutil
@@ -26,23 +28,32 @@ def later_fits(data: Dataset) -> None:
     print(f"First fit: {first:.2f} s. Later: {later:.3f} s, or {later / first:.1%} of the first")
 
 
-def new_programs(data: Dataset, fits: int) -> None:
-    """Changes the features and the width too, so that every fit compiles."""
+def watch_memory(title: str, fit: Callable[[int], object], fits: int) -> None:
+    """Prints the memory a few times over this many calls of `fit`."""
     process = psutil.Process()
     for step in range(1, fits + 1):
-        x, y = data.x[: 100 + step % 400, : 10 + step % 61], data.y[: 100 + step % 400]
-        model = mlgcn.GCNClassifier(learning_rate=1e-4 * step, hidden=8 + step % 7, epochs=5)
-        model.fit(x, y).predict(x)
+        fit(step)
         if step % max(fits // _REPORTS, 1) == 0:
             gigabytes, maps = process.memory_info().rss / 1e9, len(process.memory_maps(False))
-            print(f"After {step} fits: {gigabytes:.2f} GB, {maps:,} memory maps", flush=True)
+            print(f"{title}, {step} fits: {gigabytes:.2f} GB, {maps:,} memory maps", flush=True)
 
 
 def main(fits: str = "300") -> None:
-    """Runs both loops on emotions."""
+    """Runs the three loops on emotions."""
     data = mlgcn.load_dataset("emotions")
+
+    def new_rows(step: int) -> object:
+        n = 100 + 37 * step % 490
+        return mlgcn.GCNClassifier(learning_rate=1e-4 * step).fit(data.x[:n], data.y[:n])
+
+    def new_program(step: int) -> object:
+        x, y = data.x[: 100 + step, : 10 + step % 61], data.y[: 100 + step, : 2 + step % 5]
+        return mlgcn.make_classifier("br", C=step).fit(x, y)
+
+    warnings.simplefilter("ignore", mlgcn.Notice)
     later_fits(data)
-    new_programs(data, int(fits))
+    watch_memory("New learning rates and rows", new_rows, int(fits))
+    watch_memory("New features and labels too", new_program, int(fits))
 
 
 if __name__ == "__main__":

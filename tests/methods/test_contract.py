@@ -13,6 +13,7 @@ from mlgcn.testing import check_method
 from tests.add_released import QUICK, VARIANTS
 
 CASES = {name: (name, {}) for name in mlgcn.METHODS if name != "gcn_inductive"}
+CASES["gcn_plus"] = ("gcn_plus", {"steps": 20})
 CASES |= {case: VARIANTS[case] for case in ("gcn_beta", "pcc_sampled")}
 
 

@@ -59,7 +59,7 @@ def test_one_diverged_fit_spoils_no_other_in_its_batch(make_problem):
 @pytest.mark.parametrize("name", ["gcn", "gcn_plus", "br", "mldt"])
 def test_predictions_that_are_sharded_by_rows_equal_one_devices(make_problem, name):
     x, y = make_problem(c=5)
-    settings = {"epochs": 12, "hidden": 8} if name == "gcn" else {}
+    settings = {"gcn": {"epochs": 12, "hidden": 8}, "gcn_plus": {"steps": 20}}.get(name, {})
     model = engine.fit_one(Recipe(mlgcn.METHODS[name](**settings)), problem(x, y, (0, 60)))
     many = np.tile(x, (14, 1))  # Enough rows for every device, and a remainder.
     sharded, _ = model.predict(many, Resources(least_rows_to_shard=100))

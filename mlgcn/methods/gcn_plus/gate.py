@@ -17,7 +17,6 @@ from mlgcn.nn.training import Params, descend
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
 _HIDDEN = 16
-_STEPS = 300
 _LEARNING_RATE = 0.02
 _BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 512, 16, 8192
 # A Gaussian prior on the weights, so that more training labels mean weaker regularisation.
@@ -88,6 +87,7 @@ def train_gate(
     y: Array,
     count: Array,
     known_cells: Array,
+    steps: int,
 ) -> tuple[Params, FitInfo]:
     """Minimises the cross-entropy with `y` [m, c], in batches from its first `count` rows.
 
@@ -107,9 +107,9 @@ def train_gate(
         return cross_entropy(logits, y[batch]) + penalty / known_cells
 
     params = gate.init(initial_key, rows(slice(1)), frequencies)["params"]
-    optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, _STEPS))
-    params, losses = descend(training_key, loss, params, optimiser, _STEPS)
-    return params, FitInfo(losses, steps=_STEPS, diverged=~all_finite(params))
+    optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, steps))
+    params, losses = descend(training_key, loss, params, optimiser, steps)
+    return params, FitInfo(losses, steps=steps, diverged=~all_finite(params))
 
 
 def _soft_logit(p: Array) -> Array:

@@ -90,6 +90,7 @@ class GCNPlus(Method):
     metric: bool = setting(True, "Weight the features in the learned view.")
     denoising: bool = setting(True, "Estimate each row's noise, and remove it in the learned view.")
     gating: bool = setting(True, "Let the weights of the evidence differ from row to row.")
+    steps: int = setting(300, "Adam steps that train the gate.", at_least=1, below=2**24)
 
     state_type = GCNPlusState
     traits = Traits(partial_labels=True, explains=True, padding=True, groups=True, searches=True)
@@ -114,6 +115,7 @@ class GCNPlus(Method):
             data.y[copies.sources],
             copies.used,
             state.known.sum(),
+            self.steps,
         )
         return state._replace(cue_offset=offset, gate=gate), info
 
