@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
-from mlgcn.data.catalogue.synthetic import Synthetic
 
+from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
 
 from .measure import run_module
