@@ -43,7 +43,7 @@ class Summary:
 
     def decimals(self, dataset: str) -> int:
         """Returns the precision to show: with many labels, Hamming losses need a fourth place."""
-        return 4 if 0 < self.mean[dataset].median() < 0.05 else 3
+        return 4 if 0 < self.mean[dataset].dropna().median() < 0.05 else 3
 
     def is_best(self, dataset: str) -> pd.Series:
         """Returns, by method, whether its mean is the best at the precision shown."""
