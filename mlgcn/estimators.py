@@ -75,12 +75,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         parameters = self.get_params()
         decision = Decision(**{name: parameters[name] for name in METHOD_DECIDES.settings()})
-        robust = Rule(bool).check("robust", parameters["robust"])
+        # A subclass may not list `robust` among its own parameters.
+        robust = Rule(bool).check("robust", getattr(self, "robust", True))
         recipe = Recipe(self._method(), decision, DEFAULT_STEPS if robust else MIN_MAX)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
-        reader = type(self)()
+        reader = object.__new__(type(self))
+        reader.__dict__.update(self.__dict__)
         x, labels = reader._features(X, reset=True), _labels(y)
         check_consistent_length(x, labels)
 

@@ -246,3 +246,21 @@ def test_bad_input_is_named(name, settings, y, message):
 def test_importing_the_library_loads_nothing_heavy():
     code = "import sys, mlgcn; print({'jax', 'sklearn', 'pandas', 'absl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_subclass_fits_with_a_required_argument_and_without_robust(make_problem):
+    class Tagger(mlgcn.GCNClassifier):
+        def __init__(self, team, threshold=None, top_k=None, at_least_one=False, random_state=0):
+            super().__init__(
+                epochs=12,
+                hidden=8,
+                threshold=threshold,
+                top_k=top_k,
+                at_least_one=at_least_one,
+                random_state=random_state,
+            )
+            self.team = team
+
+    x, y = make_problem()
+    expected = mlgcn.GCNClassifier(epochs=12, hidden=8, random_state=0).fit(x, y).predict_proba(x)
+    np.testing.assert_array_equal(Tagger("search").fit(x, y).predict_proba(x), expected)
