@@ -43,6 +43,11 @@ class Rule:
         )
         return f"{kinds[self.kind]} {bounds}".strip()
 
+    @property
+    def is_scalar(self) -> bool:
+        """Whether no value can hold a slash, so that slashes may stand between several."""
+        return self.kind in (bool, int, float) or bool(self.choices)
+
     def check(self, name: str, value: Any) -> Any:
         """Returns `value` as a plain Python value, or raises `InputError`."""
         if value is None and self.optional:
@@ -165,14 +170,22 @@ class Settings:
     @classmethod
     def from_text(cls, typed: Mapping[str, str]) -> Self:
         """Makes the record from values as a user typed them."""
-        rules = {name: field.metadata["rule"] for name, field in cls.setting_fields().items()}
-        if unknown := typed.keys() - rules.keys():
-            raise unknown_name("setting", min(unknown), rules)
-        return cls(**{name: rules[name].parse(name, text) for name, text in typed.items()})
+        if unknown := typed.keys() - cls.setting_fields().keys():
+            raise unknown_name("setting", min(unknown), cls.setting_fields())
+        return cls(**{name: cls.read_value(name, text) for name, text in typed.items()})
+
+    @classmethod
+    def read_value(cls, name: str, text: str) -> Any:
+        """Reads one typed value of a setting."""
+        return cls.setting_fields()[name].metadata["rule"].parse(name, text)
 
     def settings(self) -> dict[str, Any]:
         """Returns the value of every setting."""
         return {name: getattr(self, name) for name in self.setting_fields()}
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """Returns a copy with these settings changed."""
+        return dataclasses.replace(self, **values)
 
     def _checked(self, name: str, value: Any) -> Any:
         return self.setting_fields()[name].metadata["rule"].check(name, value)

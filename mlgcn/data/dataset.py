@@ -39,6 +39,7 @@ class Dataset:
         groups: [n], each row's group, numbered from 0, if rows must stay together in a split.
         named_group: Whether `group=` named the groups. If not, ids that repeat implied them.
         columns: What each column of the file became.
+        standard_test: [n], True for the test rows of its own standard split, if it has one.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Dataset:
     groups: np.ndarray | None = dataclasses.field(default=None, repr=False)
     named_group: bool = dataclasses.field(default=False, repr=False)
     columns: tuple[ColumnUse, ...] = dataclasses.field(default=(), repr=False)
+    standard_test: np.ndarray | None = dataclasses.field(default=None, repr=False)
 
     @property
     def missing_cells(self) -> int:

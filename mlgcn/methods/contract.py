@@ -9,6 +9,7 @@ import abc
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import flax.struct
@@ -25,6 +26,8 @@ from mlgcn.settings import Settings
 
 # Graded scores and boolean decisions, both [m, c].
 Prediction = tuple[Array, Array]
+# The values to try, by setting.
+Grid = Mapping[str, Sequence[Any]]
 _UNSTATED = (math.nan, math.nan)
 
 
@@ -89,6 +92,7 @@ class TrainingSet:
         neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
         groups: With the trait `groups`, a number [n] that the rows of a group, or the copies of a
             row, share.
+        precomputed: What `Method.precompute` returned.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
     """
 
@@ -97,6 +101,7 @@ class TrainingSet:
     mask: Array
     neighbours: Neighbours | None = None
     groups: Array | None = None
+    precomputed: Any = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
 
     def mean(self, values: Array) -> Array:
@@ -172,6 +177,17 @@ class Method(Settings, abc.ABC):
     def neighbour_search(self, sizes: Any) -> Search | None:
         """Asks for `TrainingSet.neighbours`, which the engine can shard or find approximately."""
         return None
+
+    def precompute(self, data: TrainingSet) -> Any:
+        """Returns `TrainingSet.precomputed`: work that all the points of a grid can share.
+
+        It must not depend on a real-valued setting. `data.neighbours` is already there.
+        """
+        return None
+
+    def tuning_grid(self) -> Grid:
+        """Returns the values that tuning tries. On a tie, the earlier value wins."""
+        return {}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: Any) -> int:
         """Estimates the memory of one fit, which sizes batches and refuses what cannot fit.

@@ -46,7 +46,10 @@ METHODS: dict[str, type[Method]] = {
 BUILT_IN = tuple(METHODS)
 
 # An estimator has these beside its method's settings.
-_ESTIMATOR_NAMES = {"threshold", "top_k", "at_least_one", "robust", "random_state", "tune", "score"}
+_ESTIMATOR_NAMES = {
+    *("threshold", "top_k", "at_least_one", "robust", "random_state", "score"),
+    *("tune", "tune_metric", "tune_folds"),
+}
 _Kind = TypeVar("_Kind", bound=type[Method])
 
 

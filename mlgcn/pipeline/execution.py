@@ -31,6 +31,8 @@ def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
         rows = _centred(data)
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
         data = data.replace(neighbours=found)  # type: ignore[attr-defined]
+    if data.precomputed is None:
+        data = data.replace(precomputed=method.precompute(data))  # type: ignore[attr-defined]
     match method.fit(key, data):
         case (state, FitInfo() as info):
             # Several solvers may have run side by side.

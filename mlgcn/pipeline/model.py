@@ -12,6 +12,7 @@ from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.pipeline import execution
 from mlgcn.pipeline.constants import apply_constants
 from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
@@ -66,6 +67,7 @@ class Model:
         constants: Per label [c], its only value in training, or NaN.
         thresholds: Per label [c], its threshold, or NaN where the method decides.
         training_labels: The labels [n, c] of a model that explains.
+        choice: How the method's settings were chosen, if they were tuned.
     """
 
     method: Method
@@ -78,6 +80,7 @@ class Model:
     names: Names
     seed: int
     training_labels: np.ndarray | None
+    choice: Choice | None = None
 
     def predict(
         self, x: np.ndarray, resources: Resources = DEFAULT_RESOURCES

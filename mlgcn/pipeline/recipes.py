@@ -12,6 +12,7 @@ from mlgcn.errors import InputError, describe_error, unknown_name
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import METHODS, check_method_class
 from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
+from mlgcn.pipeline.grids import Tuning, Validation, listed_values
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS
 
 IMPORT_PATH = "MODULE.CLASS"
@@ -19,27 +20,34 @@ IMPORT_PATH = "MODULE.CLASS"
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """A method, with the preprocessing `steps` before it and the decision rule after it."""
+    """A method, with the preprocessing `steps` before it, a decision rule, and any `tuning`."""
 
     method: Method
     decision: Decision = METHOD_DECIDES
     steps: tuple[str, ...] = DEFAULT_STEPS
+    tuning: Tuning | None = None
 
     @classmethod
     def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
-        """Makes the recipe from the method's and the decision's settings, as a user typed them."""
-        rule = {name: text for name, text in typed.items() if name in METHOD_DECIDES.settings()}
-        own = {name: text for name, text in typed.items() if name not in rule}
-        if unknown := own.keys() - kind.setting_fields().keys():
-            valid = [*kind.setting_fields(), *METHOD_DECIDES.settings()]
+        """Makes the recipe from the method's, the decision's and tuning's settings, as typed."""
+        groups = [kind.defaults(), METHOD_DECIDES.settings(), Validation.defaults()]
+        valid = [name for group in groups for name in group]
+        if unknown := typed.keys() - set(valid):
             raise unknown_name("setting", min(unknown), valid)
-        return cls(kind.from_text(own), Decision.from_text(rule))
+        own, rule, validation = ({n: typed[n] for n in typed if n in group} for group in groups)
+
+        listed = listed_values(kind, own)
+        method = kind.from_text({name: own[name] for name in own if name not in listed})
+        grid = {name: [kind.read_value(name, text) for text in listed[name]] for name in listed}
+        tuning = Tuning.of(method, Validation.from_text(validation), grid, fixed=own)
+        return cls(method, Decision.from_text(rule), tuning=tuning)
 
     def settings(self) -> dict[str, Any]:
-        """Returns the method's settings, and then the decision's."""
+        """Returns the method's settings, and then the decision's and any tuning's."""
         own = self.method.settings()
-        # A scikit-learn estimator may have a `threshold` of its own.
-        return own | self.decision.settings() | own
+        # A scikit-learn estimator may have a `threshold` of its own, which wins.
+        rule = {name: value for name, value in self.decision.settings().items() if name not in own}
+        return own | rule | (self.tuning.settings() if self.tuning else {})
 
 
 def resolve(name: str) -> type[Method]:
