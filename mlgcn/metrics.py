@@ -1,7 +1,8 @@
 """Multilabel metrics: one table, computed by NumPy on the host or by JAX under a transformation.
 
-Tied items all take the worst rank among them, except in AUC, where a tie counts as half. Unknown
-labels (NaN) are left out. A metric with nothing to average over is NaN.
+Tied items all take the worst rank among them, except in AUC, where a tie counts as half. The top k
+has room for only k of them, so there the irrelevant ones go first. Unknown labels (NaN) are left
+out. A metric with nothing to average over is NaN.
 """
 
 import dataclasses
@@ -22,13 +23,19 @@ AnyArray = Any
 
 
 class RankingQuality(NamedTuple):
-    """How well each list is ranked: the labels of a row, or the rows for a label."""
+    """How well each list is ranked: the labels of a row, or the rows for a label.
+
+    Each field is [lists], except `places` [lists, m]: where each relevant item stands, counted
+    from 1, when ties fall in the worst order. Other items have infinity.
+    """
 
     one_error: AnyArray
     coverage: AnyArray
     ranking_loss: AnyArray
     average_precision: AnyArray
     auc: AnyArray
+    places: AnyArray
+    has_known: AnyArray
     has_relevant: AnyArray
     has_both: AnyArray
 
@@ -39,6 +46,7 @@ class DecisionQuality(NamedTuple):
     precision: AnyArray
     recall: AnyArray
     f1: AnyArray
+    jaccard: AnyArray
     exact: AnyArray
     has_known: AnyArray
     has_relevant: AnyArray
@@ -70,6 +78,8 @@ def ranking_quality(xp: ModuleType, y: AnyArray, scores: AnyArray) -> RankingQua
         ranking_loss=ranking_loss,
         average_precision=_mean(xp, hits / xp.maximum(hits + misses, 1), relevant, axis=1),
         auc=1 - (ranking_loss + strictly_misordered) / 2,
+        places=xp.where(relevant, relevant.cumsum(axis=1) + misses, xp.inf),
+        has_known=xp.any(relevant | irrelevant, axis=1),
         has_relevant=relevant.any(axis=1),
         has_both=relevant.any(axis=1) & irrelevant.any(axis=1),
     )
@@ -89,6 +99,7 @@ def decision_quality(xp: ModuleType, y: AnyArray, predicted: AnyArray) -> Decisi
         precision=share(found, found + false_alarms),
         recall=share(found, found + missed),
         f1=share(2 * found, 2 * found + missed + false_alarms),
+        jaccard=share(found, found + missed + false_alarms),
         exact=missed + false_alarms == 0,
         has_known=xp.any(~xp.isnan(y), axis=1),
         has_relevant=found + missed > 0,
@@ -155,6 +166,24 @@ def _brier(of: Comparison) -> AnyArray:
     return of.mean((of.scores - of.xp.nan_to_num(of.y)) ** 2, ~of.xp.isnan(of.y))
 
 
+def _precision_at(k: int, of: Comparison) -> AnyArray:
+    """P@k: the relevant labels among a row's first k, over k, however few labels it has."""
+    quality = of.ranking("example")
+    return of.mean((quality.places <= k).sum(axis=1) / k, quality.has_known)
+
+
+def _ndcg_at(k: int, of: Comparison) -> AnyArray:
+    """nDCG@k: the sum of 1 / log2(1 + place) over those labels, over the most that it could be."""
+    xp, quality = of.xp, of.ranking("example")
+
+    def gain(places: AnyArray) -> AnyArray:
+        return xp.where(places <= k, 1 / xp.log2(1 + places), 0.0).sum(axis=1)
+
+    relevant = xp.isfinite(quality.places)
+    best = gain(xp.where(relevant, relevant.cumsum(axis=1), xp.inf))
+    return of.mean(gain(quality.places) / xp.maximum(best, 1), quality.has_known)
+
+
 def _ranking(average: str, measure: str, where: str = "has_both") -> Callable[..., AnyArray]:
     def function(of: Comparison) -> AnyArray:
         quality = of.ranking(average)
@@ -170,6 +199,8 @@ def _decisions(average: str, measure: str, where: str = "has_known") -> Callable
 
     return function
 
+
+_TOP_KS = (1, 3, 5)
 
 METRICS = {
     "hamming_loss": Metric("Hamming loss", _hamming_loss, lower_is_better=True),
@@ -202,6 +233,9 @@ METRICS = {
     "brier": Metric(
         "Brier score", _brier, lower_is_better=True, highest=np.inf, needs_probabilities=True
     ),
+    "jaccard_accuracy": Metric("Jaccard accuracy", _decisions("example", "jaccard")),
+    **{f"precision_at_{k}": Metric(f"P@{k}", functools.partial(_precision_at, k)) for k in _TOP_KS},
+    **{f"ndcg_at_{k}": Metric(f"nDCG@{k}", functools.partial(_ndcg_at, k)) for k in _TOP_KS},
 }
 HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_average_precision")
 

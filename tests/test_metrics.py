@@ -30,7 +30,12 @@ def test_every_metric_agrees_with_scikit_learn(seed, distinct_scores):
         "brier": sk.brier_score_loss(y.ravel(), scores.ravel()),
         "micro_auc": sk.roc_auc_score(y, scores, average="micro"),
         "macro_auc": sk.roc_auc_score(y, scores),
+        "jaccard_accuracy": sk.jaccard_score(y, predicted, average="samples", zero_division=1),
     }
+    untied = scores - 1e-9 * y
+    for k in (1, 3, 5):
+        expected[f"precision_at_{k}"] = np.take_along_axis(y, np.argsort(-untied)[:, :k], 1).mean()
+        expected[f"ndcg_at_{k}"] = sk.ndcg_score(y, untied, k=k)
     for ours, theirs in {"example": "samples", "micro": "micro", "macro": "macro"}.items():
         values = sk.precision_recall_fscore_support(y, predicted, average=theirs, zero_division=0)
         # scikit-learn gives 0 where we give 1: nothing to find, and nothing predicted.
@@ -54,6 +59,7 @@ def test_unknown_labels_are_left_out():
     result = mlgcn.evaluate([[1, NAN], [0, 1]], [[0.1, 0.9], [0.2, 0.8]], np.ones((2, 2)))
     assert result["hamming_loss"] == pytest.approx(1 / 3)
     assert result["subset_accuracy"] == 0.5
+    assert result["jaccard_accuracy"] == 0.75
     assert result["mean_average_precision"] == 0.75
     assert result["micro_auc"] == 0.5
 
@@ -67,10 +73,28 @@ def test_ties_take_the_worst_rank_and_count_as_half_in_auc():
     assert (result["average_precision"], result["macro_auc"]) == pytest.approx((0.5, 0.5))
 
 
+@pytest.mark.parametrize(
+    ("y", "scores", "precisions", "ndcg_at_3"),
+    [
+        ([0, 1, 0, 1], [4, 3, 2, 1], (0, 1 / 3, 2 / 5), 0.6309 / 1.6309),
+        ([1, 1, 0, 0], [1, 1, 0, 0], (1, 2 / 3, 2 / 5), 1),
+        ([1, 1, 0, 0], [1, 1, 1, 1], (0, 1 / 3, 2 / 5), 0.5 / 1.6309),
+        ([NAN, NAN, NAN, 1], [4, 3, 2, 1], (1, 1 / 3, 1 / 5), 1),
+        ([0, 0, 0, 0], [4, 3, 2, 1], (0, 0, 0), 0),
+    ],
+    ids=["plain", "harmless tie", "worst order", "unknown take no place", "nothing to find"],
+)
+def test_the_top_k_of_one_row_beside_an_unlabelled_one(y, scores, precisions, ndcg_at_3):
+    result = mlgcn.evaluate([y, [NAN] * 4], [scores] * 2, np.zeros((2, 4)))
+    assert [result[f"precision_at_{k}"] for k in (1, 3, 5)] == pytest.approx(precisions)
+    assert result["ndcg_at_3"] == pytest.approx(ndcg_at_3, abs=1e-4)
+
+
 def test_with_nothing_to_find_silence_is_perfect_and_ranking_is_undefined():
     nothing = np.zeros((2, 3))
     result = mlgcn.evaluate(nothing, nothing, nothing)
     assert result["micro_f1"] == result["macro_precision"] == result["example_recall"] == 1
+    assert result["jaccard_accuracy"] == 1
     assert np.isnan([result["average_precision"], result["mean_average_precision"]]).all()
     assert mlgcn.evaluate(nothing, nothing, nothing + 1)["macro_recall"] == 0
 
