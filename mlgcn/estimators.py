@@ -223,6 +223,7 @@ class GCNClassifier(Classifier):
     search: str = "exact"
     k: int = 10
     beta: float | None = None
+    weights: str = "learned"
     symmetric: bool = False
     threshold: float | Literal["tuned"] | None = None
     top_k: int | None = None

@@ -18,7 +18,7 @@ class BinaryRelevance(LinearMethod):
     traits = Traits(partial_labels=True, padding=True, solver_advice=SOLVER_ADVICE)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[Linear, FitInfo]:
-        return fit_logistic(data.x, data.y, self.C)
+        return fit_logistic(data.x, data.y, self.C, axes=data.precomputed)
 
     def predict(self, state: Linear, x: Array) -> Prediction:
         scores = jax.nn.sigmoid(logits(state.weights, state.bias, x))

@@ -24,7 +24,7 @@ from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import SEARCHES, Search, check_search, require_exact
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.methods import network
-from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.nn.gcn import Propagated, precompute
 from mlgcn.nn.losses import LOSSES
@@ -81,6 +81,11 @@ class GCN(network.NetworkMethod):
     beta: float | None = setting(
         None, "One beta for all rows in Eq. 1, instead of k.", float, above=0
     )
+    weights: str = setting(
+        "learned",
+        "Eq. 1's weights, or uniform ones, which make a plain k-NN graph.",
+        choices=("learned", "uniform"),
+    )
     symmetric: bool = setting(False, "Use (S + S^T) / 2 in the place of S.")
 
     state_type = GCNState
@@ -90,6 +95,8 @@ class GCN(network.NetworkMethod):
         # An estimator passes every setting, so the default k cannot be told from none.
         if self.beta is not None and self.k != DEFAULT_K:
             raise InputError("give k or beta, not both")
+        if self.beta is not None and self.weights == "uniform":
+            raise InputError("beta shapes the learned weights; set k for weights=uniform")
         require_exact(self.search, self.beta)
 
     @property
@@ -111,8 +118,8 @@ class GCN(network.NetworkMethod):
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState, FitInfo]:
         assert data.neighbours is not None
-        graph = without_padding(affinity_from(data.neighbours, self.beta), data.mask)  # Eq. 1
-        adjacency = renormalise(graph, self.symmetric)  # Eq. 2 to 4
+        graph = self._weighted(affinity_from(data.neighbours, self.beta))  # Eq. 1
+        adjacency = renormalise(without_padding(graph, data.mask), self.symmetric)  # Eq. 2 to 4
         net, loss = self.network(data.y.shape[1]), LOSSES[self.loss]  # Eq. 5 and 6
 
         offset, mean = network.input_offset(data, self.center), data.mean(data.x)
@@ -150,7 +157,10 @@ class GCN(network.NetworkMethod):
 
     def explain(self, state: GCNState, x: Array) -> Graph:
         if self.beta is None:
-            return query_graph(state.rows, x - state.mean, None, mask=state.mask, width=self.k)
+            queries = x - state.mean
+            return self._weighted(
+                query_graph(state.rows, queries, None, None, state.mask, width=self.k)
+            )
         links = (self._links(state, block) for block in blocks_of(np.asarray(x)))
         return Graph(*jax.device_put(join_blocks(links, len(x))))
 
@@ -158,6 +168,10 @@ class GCN(network.NetworkMethod):
         super().check(n, d, c)
         check_graph_size(n, self.k, self.beta)
         check_search(self.search, n, d)
+
+    def tuning_grid(self) -> Grid:
+        widths = {"k": (DEFAULT_K, 5, 20)} if self.beta is None else {}
+        return {**widths, **super().tuning_grid()}
 
     def find_sizes(self, data: TrainingSet) -> Sizes | None:
         if self.beta is None:
@@ -176,6 +190,11 @@ class GCN(network.NetworkMethod):
         edges = n * self.neighbour_search(sizes).count
         own = network.network_bytes(n, d, c, self.hidden) + edges * (BYTES_PER_EDGE + c)
         return super().working_bytes(n, d, c, sizes) + own
+
+    def _weighted(self, learned: Graph) -> Graph:
+        if self.weights == "learned":
+            return learned
+        return Graph(learned.indices, jnp.full_like(learned.weights, 1 / self.k))
 
     def _links(self, state: GCNState, x: np.ndarray) -> Graph:
         """Returns the weights that `beta` gives new rows. Most blocks share one width."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.methods.contract import Method, Prediction, TrainingSet
+from mlgcn.methods.contract import Grid, Method, Prediction, TrainingSet
 from mlgcn.nn.gcn import ACTIVATIONS, GCN, AnyGraph, Propagated
 from mlgcn.nn.losses import LOSSES, Loss
 from mlgcn.nn.training import Params, train
@@ -50,6 +50,9 @@ class NetworkMethod(Method):
     def network(self, c: int) -> GCN:
         """Returns the network for c labels."""
         return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout)
+
+    def tuning_grid(self) -> Grid:
+        return {"learning_rate": (0.01, 0.03), "weight_decay": (0.0, 1e-6, 1e-5, 1e-4)}
 
     def check(self, n: int, d: int, c: int) -> None:
         check_label_count(LOSSES[self.loss], c)

@@ -34,13 +34,33 @@ class Linear(NamedTuple):
     bias: Array
 
 
+class Axes(NamedTuple):
+    """Rows as `mean` [d] + `coordinates` [n, r] @ orthonormal `directions` [r, d]."""
+
+    mean: Array
+    directions: Array
+    coordinates: Array
+
+
 def logits(weights: Array, bias: Array, x: Array) -> Array:
     """Returns x W + b with shape [m, ...] for rows `x` [m, d]."""
     return jnp.einsum("md,...d->m...", x, weights, precision="highest") + bias
 
 
+def principal_axes(x: Array, used: Array) -> Axes:
+    """Factorises the rows of `x` [n, d] that are `used` [n]. No value of C changes the result."""
+    mean = jnp.mean(x, axis=0, where=used[:, None])
+    left, spread, directions = thin_svd((x - mean) * used[:, None])
+    return Axes(mean, directions, left * spread)
+
+
 def fit_logistic(
-    x: Array, targets: Array, C: float, extra: Array | None = None, sees_extra: Array | None = None
+    x: Array,
+    targets: Array,
+    C: float,
+    extra: Array | None = None,
+    sees_extra: Array | None = None,
+    axes: Axes | None = None,
 ) -> tuple[Linear, FitInfo]:
     """Fits one logistic regression to each column of `targets`.
 
@@ -50,15 +70,18 @@ def fit_logistic(
         C: The inverse strength of the penalty.
         extra: More features [n, e], which follow `x` in the weights.
         sees_extra: Which of them each problem may use [problems, e].
+        axes: `principal_axes` of every row that a problem uses, if they are already known.
 
     Returns:
         Weights [problems, d + e] and biases [problems], and how the solver ended.
     """
-    model, info = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, extra, sees_extra)
+    model, info = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, axes, extra, sees_extra)
     return Linear(model.weights[:, 0], model.bias[:, 0]), info
 
 
-def fit_softmax(x: Array, classes: Array, class_count: int, C: float) -> tuple[Linear, FitInfo]:
+def fit_softmax(
+    x: Array, classes: Array, class_count: int, C: float, axes: Axes | None = None
+) -> tuple[Linear, FitInfo]:
     """Fits one softmax regression to each column of `classes` [n, problems].
 
     Returns:
@@ -66,7 +89,7 @@ def fit_softmax(x: Array, classes: Array, class_count: int, C: float) -> tuple[L
         ended. A class that never occurs gets a probability of about zero.
     """
     targets = jax.nn.one_hot(classes.T, class_count, axis=1)
-    return _fit(lambda z: jax.nn.softmax(z, axis=0), x, targets, C)
+    return _fit(lambda z: jax.nn.softmax(z, axis=0), x, targets, C, axes)
 
 
 def linear_bytes(n: int, d: int, outputs: int) -> int:
@@ -79,6 +102,7 @@ def _fit(
     x: Array,
     targets: Array,
     C: float,
+    axes: Axes | None,
     extra: Array | None = None,
     sees_extra: Array | None = None,
 ) -> tuple[Linear, FitInfo]:
@@ -90,19 +114,19 @@ def _fit(
     n, problems = len(x), len(targets)
     if extra is None or sees_extra is None:
         extra, sees_extra = jnp.zeros((n, 0)), jnp.zeros((problems, 0), bool)
-    used = jnp.any(~jnp.isnan(targets), axis=(0, 1))[:, None]
-    x_mean, extra_mean = jnp.mean(x, axis=0, where=used), jnp.mean(extra, axis=0, where=used)
-    left, spread, axes = thin_svd((x - x_mean) * used)
-    rank = len(spread)
+    used = jnp.any(~jnp.isnan(targets), axis=(0, 1))
+    axes = axes or principal_axes(x, used)
+    extra_mean, rank = jnp.mean(extra, axis=0, where=used[:, None]), len(axes.directions)
 
-    design = jnp.column_stack([left * spread, extra - extra_mean, jnp.ones(n)])
+    design = jnp.column_stack([axes.coordinates, extra - extra_mean, jnp.ones(n)])
     free = jnp.pad(sees_extra, ((0, 0), (rank, 1)), constant_values=True)
     penalty = jnp.full(design.shape[1], 1 / C).at[-1].set(0)
     with jax.default_matmul_precision("highest"):
         last = jax.vmap(lambda t, f: _solve(link, design, t, penalty, f))(targets, free)
         solved = last.weights
-        weights = jnp.concatenate([solved[..., :rank] @ axes, solved[..., rank:-1]], axis=-1)
-        bias = solved[..., -1] - weights @ jnp.concatenate([x_mean, extra_mean])
+        of_features = solved[..., :rank] @ axes.directions
+        weights = jnp.concatenate([of_features, solved[..., rank:-1]], axis=-1)
+        bias = solved[..., -1] - weights @ jnp.concatenate([axes.mean, extra_mean])
     model, converged = Linear(weights, bias), jnp.all(last.decrement <= _TOLERANCE)
     return model, FitInfo(None, converged, last.iteration.max(), diverged=~all_finite(model))
 

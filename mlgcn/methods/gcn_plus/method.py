@@ -12,7 +12,7 @@ from mlgcn.graph.affinity import check_graph_size
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import exact_is_slow
 from mlgcn.graph.sparse import Graph
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import evidence, sampling, views
 from mlgcn.methods.gcn_plus.denoising import Histograms, denoise, fit_histograms
 from mlgcn.methods.gcn_plus.evidence import LeftOut
@@ -150,6 +150,9 @@ class GCNPlus(Method):
                 "gcn_plus compares each new row with every training row in three views, and "
                 "predicts slowly at this size; gcn:search=approximate is faster"
             )
+
+    def tuning_grid(self) -> Grid:
+        return {"blur": (0.16, 0.06, 0.0)}
 
     def find_sizes(self, data: TrainingSet) -> sampling.Sizes:
         return sampling.find_sizes(data)
