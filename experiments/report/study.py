@@ -65,6 +65,7 @@ class Study:
         reference: The method that the others are tested against, if the user chose one.
         metrics: What is tested and drawn, if the user chose that.
         display_names: What to call a method in the place of its label.
+        fixed_split: Whether every repeat has the same test rows, as with `--split=standard`.
     """
 
     protocol: str
@@ -81,3 +82,4 @@ class Study:
     reference: str | None = None
     metrics: Sequence[str] = ()
     display_names: Mapping[str, str] = field(default_factory=dict)
+    fixed_split: bool = False
