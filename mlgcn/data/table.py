@@ -131,6 +131,7 @@ class Table:
         faults: Why some columns cannot be read, by name. They must be left out.
         skipped: What the parts of the file that gave no column hold, by name.
         blocks: The columns that one part of the file, such as a matrix, gave, by its name.
+        is_test: [n], True for test rows, if the file keeps them apart from training rows.
     """
 
     path: str
@@ -145,6 +146,7 @@ class Table:
     faults: Mapping[str, str] = dataclasses.field(default_factory=dict)
     skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
     blocks: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    is_test: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not len(self.row_numbers):
@@ -175,8 +177,12 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns the table of the rows at those positions."""
-        columns = [column.take(rows) for column in self.columns]
-        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+        return dataclasses.replace(
+            self,
+            columns=[column.take(rows) for column in self.columns],
+            row_numbers=self.row_numbers[rows],
+            is_test=None if self.is_test is None else self.is_test[rows],
+        )
 
     def check_columns(self, unused: Collection[str], advice: str = "") -> None:
         """Refuses a column that cannot be read, unless it is `unused`."""

@@ -15,7 +15,8 @@ _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")
 # The whole data set, or else its parts in the order in which they are joined.
 _WHOLE = ("{}",)
-_PARTS = ("train{}", "{}train", "{}tr", "val{}", "{}val", "test{}", "{}test", "{}te", "{}t")
+_TEST_PARTS = ("test{}", "{}test", "{}te", "{}t")
+_PARTS = ("train{}", "{}train", "{}tr", "val{}", "{}val", *_TEST_PARTS)
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -65,9 +66,18 @@ def to_table(
     columns = number_columns([f"x{j}" for j in range(width)], x)
     columns += number_columns(labels, y)
     blocks = {name: labels for _, name in pairs if name}
-    rows = np.arange(len(x)) + 1
+    # A test part without labels can score nothing, so it is only unlabelled rows.
+    test_pairs = [pair for pair in _find_pairs(shapes, _TEST_PARTS) if pair[1]]
+    is_test = np.repeat([pair in test_pairs for pair in pairs], [len(x) for x, _ in parts])
     return Table(
-        source.name, columns, rows, tuple(labels), named=False, skipped=skipped, blocks=blocks
+        source.name,
+        columns,
+        np.arange(len(x)) + 1,
+        tuple(labels),
+        named=False,
+        skipped=skipped,
+        blocks=blocks,
+        is_test=is_test if 0 < is_test.sum() < len(x) else None,
     )
 
 

@@ -74,6 +74,7 @@ def to_dataset(
         groups=group_numbers,
         named_group=roles.group is not None,
         columns=_uses(table, roles, schema, targets, left_out | copies),
+        standard_test=table.is_test,
     )
 
 
