@@ -48,17 +48,27 @@ class ClassifierChain(LinearMethod):
             raise InputError(f"order must hold each of 0 to {c - 1} once, not {self.order}")
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[ChainState, FitInfo]:
-        d, c = data.x.shape[1], data.y.shape[1]
-        order = jnp.arange(c) if self.order is None else jnp.array(self.order)
-        chain, earlier = data.y[:, order], jnp.tri(c, k=-1, dtype=bool)
-        model, info = fit_logistic(data.x, chain, self.C, jnp.nan_to_num(chain), earlier)
-        weights, links = model.weights[:, :d], model.weights[:, d:]
-        return ChainState(weights, links, model.bias, jnp.argsort(order)), info
+        order = jnp.arange(data.y.shape[1]) if self.order is None else jnp.array(self.order)
+        return fit_chain(data, order, self.C)
 
     def predict(self, state: ChainState, x: Array) -> Prediction:
-        base = logits(state.weights, state.bias, x)
-        conditionals, labels = follow_chain(base, state.links, jnp.full_like(base, 0.5))
-        return conditionals[:, state.positions], labels[:, state.positions]
+        return predict_greedily(state, x)
+
+
+def fit_chain(data: TrainingSet, order: Array, C: float) -> tuple[ChainState, FitInfo]:
+    """Fits the chain through the label columns in `order` [c], on the rows that have labels."""
+    d, chain = data.x.shape[1], data.y[:, order]
+    earlier = jnp.tri(len(order), k=-1, dtype=bool)
+    model, info = fit_logistic(data.x, chain, C, jnp.nan_to_num(chain), earlier, data.precomputed)
+    weights, links = model.weights[:, :d], model.weights[:, d:]
+    return ChainState(weights, links, model.bias, jnp.argsort(order)), info
+
+
+def predict_greedily(state: ChainState, x: Array) -> Prediction:
+    """Returns the probabilities along each row's greedy path, and its labels, in column order."""
+    base = logits(state.weights, state.bias, x)
+    conditionals, labels = follow_chain(base, state.links, jnp.full_like(base, 0.5))
+    return conditionals[:, state.positions], labels[:, state.positions]
 
 
 def follow_chain(base: Array, links: Array, cuts: Array) -> tuple[Array, Array]:

@@ -12,8 +12,12 @@ from mlgcn.methods.cc import ClassifierChain
 from mlgcn.methods.clr import CalibratedLabelRanking
 from mlgcn.methods.contract import Method, Traits
 from mlgcn.methods.csmlc import CLEMS
+from mlgcn.methods.deep_mlp import DeepMLP
+from mlgcn.methods.ecc import ChainEnsemble
 from mlgcn.methods.gcn import GCN, InductiveGCN
 from mlgcn.methods.gcn_plus import GCNPlus
+from mlgcn.methods.label_propagation import LabelPropagation
+from mlgcn.methods.lift import LIFT
 from mlgcn.methods.lp import LabelPowerset
 from mlgcn.methods.mldt import MLDT
 from mlgcn.methods.mlknn import MLkNN
@@ -40,6 +44,10 @@ METHODS: dict[str, type[Method]] = {
     "csmlc": CLEMS,
     "rethinknet": RethinkNet,
     "bpmll": BPMLL,
+    "ecc": ChainEnsemble,
+    "lift": LIFT,
+    "deep_mlp": DeepMLP,
+    "label_propagation": LabelPropagation,
     "mlp": MLP,
     "prior": Prior,
 }

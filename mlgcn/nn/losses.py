@@ -48,6 +48,32 @@ def cross_entropy(logits: Array, y: Array) -> Array:
     return mean_over_known(optax.sigmoid_binary_cross_entropy(_real(logits), jnp.nan_to_num(y)), y)
 
 
+def asymmetric(
+    logits: Array, y: Array, focusing: float | Array = 4.0, margin: float | Array = 0.05
+) -> Array:
+    """The asymmetric loss (Ridnik et al. 2021), which all but ignores easy negatives.
+
+    It is the mean of -y log p - (1 - y) q^focusing log(1 - q) over the known labels, with
+    p = sigmoid(logits) and q = max(p - margin, 0). With both settings at 0 it is `cross_entropy`.
+
+    Args:
+        logits: [n, c].
+        y: Labels [n, c] of 0, 1 or NaN (unknown).
+        focusing: The paper's gamma for negatives. That for positives is 0, as it advises.
+        margin: The probability below which a negative costs nothing.
+
+    Returns:
+        A scalar, which is 0 if no label is known.
+    """
+    logits = _real(logits)
+    shifted = jax.nn.sigmoid(logits) - margin
+    counts = shifted > 0
+    # 1 - q is sigmoid(-logits) + margin, which is added in logarithms lest it round to 0.
+    log_rest = jnp.logaddexp(jax.nn.log_sigmoid(-logits), jnp.log(margin))
+    negative = counts * jnp.where(counts, shifted, 1) ** focusing * log_rest
+    return mean_over_known(-jnp.where(y == 1, jax.nn.log_sigmoid(logits), negative), y)
+
+
 def bpmll(logits: Array, y: Array) -> Array:
     """BP-MLL's ranking loss (Zhang and Zhou 2006): the mean of exp(f_q - f_p), f = tanh(logits).
 

@@ -1,0 +1,139 @@
+"""Label propagation on Eq. 1's graph, as in Zhou et al. 2004 (local and global consistency).
+
+With W = (S + S^T) / 2, D its row sums, and Y a column for each value of each label:
+
+    F = (1 - alpha) (I - alpha D^-1/2 W D^-1/2)^-1 Y
+
+A label's score is its positive column's share of its two. An unknown label is 0 in both, so it is
+evidence of nothing. The code holds the masses D^-1/2 F, which give the same shares.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.graph.affinity import (
+    DEFAULT_K,
+    affinity_from,
+    candidate_count,
+    check_graph_size,
+    query_graph,
+    without_padding,
+)
+from mlgcn.graph.search import SEARCHES, Search, check_search
+from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, add_incoming, neighbour_sum, transpose
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.state import PerRow, RowMask
+from mlgcn.settings import setting
+
+# Every row gets this much of the label frequencies, which decide where no known label reaches.
+_PRIOR_MASS = 1e-6
+_TOLERANCE = 1e-8
+_MAX_STEPS = 5000
+
+
+class PropagationState(NamedTuple):
+    """The graph's rows, and the labels that reached them.
+
+    Attributes:
+        mean: The rows' mean [d].
+        rows: The rows less that mean [n, d].
+        mask: False for padding [n].
+        masses: For each label, and then against each label [n, 2c].
+    """
+
+    mean: Array
+    rows: PerRow
+    mask: RowMask
+    masses: PerRow
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LabelPropagation(Method):
+    """The known labels spread over Eq. 1's graph. A new row averages what its neighbours hold."""
+
+    search: str = setting(
+        "exact",
+        "How training rows find their neighbours; approximate needs faiss-cpu.",
+        choices=SEARCHES,
+    )
+    k: int = setting(
+        DEFAULT_K, "Neighbours per row, at most the number of rows less 2.", at_least=1
+    )
+    alpha: float = setting(0.8, "The share that a row takes from its neighbours.", above=0, below=1)
+
+    state_type = PropagationState
+    traits = Traits(
+        partial_labels=True,
+        transductive=True,
+        explains=True,
+        padding=True,
+        searches=True,
+        solver_advice="lower alpha",
+    )
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[PropagationState, FitInfo]:
+        assert data.neighbours is not None
+        graph = without_padding(affinity_from(data.neighbours), data.mask)
+        seeds = jnp.hstack([data.y == 1, data.y == 0]).astype(data.x.dtype)
+        masses, info = spread(graph, seeds, self.alpha)
+        counts = seeds.sum(axis=0).reshape(2, -1) + 1
+        masses += _PRIOR_MASS * (counts / counts.sum(axis=0)).ravel()
+        mean = data.mean(data.x)
+        return PropagationState(mean, data.x - mean, data.mask, masses), info
+
+    def predict(self, state: PropagationState, x: Array) -> Prediction:
+        return _decide(neighbour_sum(self.explain(state, x), state.masses))
+
+    def predict_fitted(self, state: PropagationState) -> Prediction:
+        return _decide(state.masses)
+
+    def explain(self, state: PropagationState, x: Array) -> Graph:
+        return query_graph(state.rows, x - state.mean, None, mask=state.mask, width=self.k)
+
+    def check(self, n: int, d: int, c: int) -> None:
+        check_graph_size(n, self.k, None)
+        check_search(self.search, n, d)
+
+    def neighbour_search(self, sizes: None) -> Search:
+        return Search(candidate_count(self.k, None), self.search)
+
+    def tuning_grid(self) -> Grid:
+        return {"k": (DEFAULT_K, 30), "alpha": (0.8, 0.2, 0.5, 0.95)}
+
+    def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
+        return super().working_bytes(n, d, c, sizes) + n * self.k * (BYTES_PER_EDGE + c)
+
+
+def spread(graph: Graph, seeds: Array, alpha: float | Array) -> tuple[Array, FitInfo]:
+    """Returns D^-1/2 F for the `seeds` Y [n, columns], and whether the steps were enough.
+
+    The plain iteration adds only positive terms, so the small masses far from any seed keep their
+    ratios, which a faster solver would round away.
+    """
+    transposed = transpose(graph)
+
+    def symmetric_sum(values: Array) -> Array:
+        return add_incoming(neighbour_sum(graph, values), transposed, values) / 2
+
+    degrees = symmetric_sum(jnp.ones_like(seeds[:, :1]))
+    degrees = jnp.where(degrees > 0, degrees, 1)  # Padding has no edges.
+    source = (1 - alpha) * seeds / jnp.sqrt(degrees)
+
+    def step(_: Array, masses: Array) -> Array:
+        return source + alpha * symmetric_sum(masses) / degrees
+
+    # Each step shrinks the error by alpha, which may have been rounded to 0 or 1.
+    needed = jnp.ceil(jnp.log(_TOLERANCE) / -abs(jnp.log(alpha)))
+    steps = jnp.minimum(needed, _MAX_STEPS).astype(int)
+    masses = jax.lax.fori_loop(0, steps, step, source)
+    return masses, FitInfo(converged=needed <= _MAX_STEPS, steps=steps)
+
+
+def _decide(masses: Array) -> Prediction:
+    positive, negative = jnp.split(masses, 2, axis=1)
+    scores = positive / (positive + negative)
+    return scores, scores > 0.5

@@ -1,0 +1,136 @@
+"""The linear support vector machine, with LIBSVM's objective, and Platt's probabilities.
+
+    min  |w|^2 / 2  +  C sum_i max(0, 1 - s_i (x_i w + b))      with s_i = 1 or -1
+
+The solver is Mehrotra's interior-point method. It takes about 15 steps of n d^2 each, however
+alike the features are, so it suits many rows of few features.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.numerics.diagnostics import FitInfo, all_finite
+from mlgcn.numerics.factorisations import positive_definite_solve, thin_svd
+from mlgcn.numerics.linear import Linear, fit_logistic
+
+_TOLERANCE = 1e-5
+_MAX_STEPS = 100
+# A step goes this far towards the nearest bound.
+_REACH = 0.99
+# The share of its diagonal that is added to the Newton system, so that rounding leaves it positive.
+# Where that fails, the step is tried again with more.
+_FIRST_DAMPING, _DAMPING_GROWTH = 1e-6, 4
+# Only enough of a penalty to keep the slope finite where the margins are all alike.
+_PLATT_C = 100.0
+
+
+def fit_svm(x: Array, targets: Array, C: float | Array) -> tuple[Linear, FitInfo]:
+    """Fits rows `x` [n, d] to `targets` [n] of 0, 1 or NaN (left out).
+
+    Returns:
+        Weights [d] and a bias, and whether the duality gap closed.
+    """
+    used, signs = ~jnp.isnan(targets), jnp.nan_to_num(2 * targets - 1)
+    with jax.default_matmul_precision("highest"):
+        mean = used @ x / jnp.maximum(used.sum(), 1)
+        centred = (x - mean) * used[:, None]
+        # The penalty is the same in the principal axes, where float32 can factorise the systems.
+        axes = thin_svd(centred.T @ centred)[2]
+        design = signs[:, None] * jnp.column_stack([centred @ axes.T, jnp.ones(len(x))])
+        solved, info = _solve(design, used, C)
+        weights = solved[:-1] @ axes
+        return Linear(weights, solved[-1] - weights @ mean), info
+
+
+def fit_platt(margins: Array, targets: Array) -> Linear:
+    """Fits the scalars of P(target) = sigmoid(weights * margin + bias) to `margins` [n].
+
+    Each class's `targets` are smoothed by its size, so that a perfect split is not certain.
+    """
+    positives, negatives = jnp.sum(targets == 1), jnp.sum(targets == 0)
+    smoothed = targets * (positives + 1) / (positives + 2) + (1 - targets) / (negatives + 2)
+    # With no row at all, the solver would have no mean to centre on.
+    smoothed = jnp.where(positives + negatives > 0, smoothed, 0.5)
+    model, _ = fit_logistic(margins[:, None], smoothed[:, None], _PLATT_C)
+    return Linear(model.weights[0, 0], model.bias[0])
+
+
+class _Point(NamedTuple):
+    """A point of the search, or a step from one.
+
+    Attributes:
+        weights: The bias comes last [d + 1].
+        slacks: How far each row lies beyond its margin, and how far short of it [2, n].
+        duals: Their multipliers, alpha and C - alpha [2, n].
+    """
+
+    weights: Array
+    slacks: Array
+    duals: Array
+
+
+class _Search(NamedTuple):
+    point: _Point
+    damping: Array
+    steps: Array
+
+
+def _solve(design: Array, used: Array, C: float | Array) -> tuple[Array, FitInfo]:
+    """Finds the weights [p] for `design` [n, p], whose rows are s_i (x_i, 1)."""
+    n, p = design.shape
+    penalty = jnp.ones(p).at[-1].set(0)
+
+    def gap(point: _Point) -> Array:
+        return jnp.sum(used * point.slacks * point.duals)
+
+    def improve(now: _Point, damping: Array) -> _Point:
+        weights, slacks, duals = now
+        stationarity = penalty * weights - duals[0] @ design
+        feasibility = design @ weights - 1 - slacks[0] + slacks[1]
+        stiffness = used / jnp.sum(slacks / duals, axis=0)
+        system = (design.T * stiffness) @ design + jnp.diag(penalty)
+        system += damping * jnp.diag(jnp.diag(system))
+
+        def newton(products: Array) -> _Point:
+            """The step that meets the constraints, and adds `products` to slacks * duals."""
+            pull = products[0] / duals[0] - products[1] / duals[1] - feasibility
+            change = positive_definite_solve(system, (stiffness * pull) @ design - stationarity)
+            alpha_change = stiffness * (pull - design @ change)
+            dual_change = jnp.stack([alpha_change, -alpha_change])
+            return _Point(change, used * (products - slacks * dual_change) / duals, dual_change)
+
+        def towards(step: _Point) -> _Point:
+            shrinking = jnp.maximum(-step.slacks / slacks, -step.duals / duals).max()
+            length = _REACH / jnp.maximum(shrinking, _REACH)
+            return jax.tree.map(lambda value, change: value + length * change, now, step)
+
+        # The more of the gap that a bold step would close, the lower the real step aims.
+        bold = newton(-slacks * duals)
+        aim = (gap(towards(bold)) / gap(now)) ** 3 * gap(now) / (2 * used.sum())
+        return towards(newton(aim - slacks * duals - bold.slacks * bold.duals))
+
+    def advance(now: _Search) -> _Search:
+        moved = now._replace(point=improve(now.point, now.damping))
+        again = now._replace(damping=_DAMPING_GROWTH * now.damping)
+        chosen = jax.tree.map(functools.partial(jnp.where, all_finite(moved)), moved, again)
+        return chosen._replace(steps=now.steps + 1)
+
+    def gap_is_open(point: _Point) -> Array:
+        objective = penalty @ point.weights**2 / 2 + C * jnp.sum(used * point.slacks[1])
+        return gap(point) > _TOLERANCE * jnp.maximum(objective, jnp.minimum(C, 1))
+
+    def unfinished(now: _Search) -> Array:
+        return gap_is_open(now.point) & (now.steps < _MAX_STEPS)
+
+    ones = jnp.ones((2, n))
+    start = _Search(
+        _Point(jnp.zeros(p), ones.at[1].set(2), C / 2 * ones),
+        jnp.array(_FIRST_DAMPING),
+        jnp.array(0),
+    )
+    last, _, steps = jax.lax.while_loop(unfinished, advance, start)
+    return last.weights, FitInfo(None, ~gap_is_open(last), steps, ~all_finite(last))
