@@ -6,6 +6,7 @@ import functools
 import inspect
 import numbers
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -19,11 +20,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from mlgcn.data import Schema
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.methods.contract import Method, Traits
+from mlgcn.methods.contract import Grid, Method, Traits
 from mlgcn.methods.gcn import GCN
 from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
 from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.engine import fit_one
+from mlgcn.pipeline.grids import Tuning, Validation
 from mlgcn.pipeline.groups import group_numbers
 from mlgcn.pipeline.model import Explanation, Model, Names
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, MIN_MAX, notify_missing
@@ -46,6 +48,13 @@ _SHARED_PARAMETERS = {
         True,
         "Bound wild values and long tails before scaling; False scales by min-max alone.",
     ),
+    "tune": (
+        False,
+        "Choose the settings that are at their defaults by validation inside the training rows; "
+        "or a grid of your own, as in {'k': [5, 10, 20]}.",
+    ),
+    "tune_metric": (Validation.tune_metric, "What tuning optimises: any metric's name."),
+    "tune_folds": (Validation.tune_folds, "Its stratified folds; 1 validates once, on a fifth."),
     "random_state": (0, "The seed; None draws a new one for each fit."),
 }
 _PROBABILITY_MARGIN = 1e-12
@@ -61,6 +70,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         loss_curve_: The training loss before each step, or None if the method tracks none.
         n_iter_: The steps that the solver took.
         converged_: False if the solver reached its cap on steps before its tolerance.
+        best_params_: The values that tuning chose, if it chose any.
+        tuning_scores_: Each point that it tried with its mean `tune_metric`, the best first.
     """
 
     _method_name: ClassVar[str]
@@ -73,11 +84,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Rows that share a value of `groups` [n], like copies of one row, are left out together
         wherever the fit scores its own training rows: in `gcn_plus`, and when it tunes thresholds.
         """
-        parameters = self.get_params()
-        decision = Decision(**{name: parameters[name] for name in METHOD_DECIDES.settings()})
-        # A subclass may not list `robust` among its own parameters.
-        robust = Rule(bool).check("robust", getattr(self, "robust", True))
-        recipe = Recipe(self._method(), decision, DEFAULT_STEPS if robust else MIN_MAX)
+        recipe = self._recipe()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
@@ -89,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         features: Any = getattr(reader, "feature_names_in_", x.shape[1])
         label_names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
         names = Names(Schema.numeric(features), [str(name) for name in label_names])
-        seed = _seed(parameters["random_state"])
+        seed = _seed(self._parameter("random_state"))
         grouping = None if groups is None else group_numbers(groups, len(x))
         problem = Problem(
             jax.random.key(seed), seed, x, labels, np.arange(len(x)), names, groups=grouping
@@ -166,9 +173,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if model is not None:
             self._adopt(model)
 
+    def _parameter(self, name: str) -> Any:
+        # A user's subclass may not list a parameter that was added after it was written.
+        return getattr(self, name, _parameters(self._method_class)[name][0])
+
     def _method(self) -> Method:
-        settings = {name: getattr(self, name) for name in self._method_class.setting_fields()}
-        return self._method_class(**settings)
+        kind = self._method_class
+        return kind(**{name: self._parameter(name) for name in kind.setting_fields()})
+
+    def _recipe(self) -> Recipe:
+        method, given = self._method(), {name: self._parameter(name) for name in _SHARED_PARAMETERS}
+        decision = Decision(**{name: given[name] for name in METHOD_DECIDES.settings()})
+        steps = DEFAULT_STEPS if Rule(bool).check("robust", given["robust"]) else MIN_MAX
+        grid = given["tune"] if isinstance(given["tune"], Mapping) else {}
+        validation = Validation(
+            tune=bool(grid) or given["tune"],
+            tune_metric=given["tune_metric"],
+            tune_folds=given["tune_folds"],
+        )
+        # An estimator passes every setting, so only one that differs from its default was chosen.
+        defaults = method.defaults()
+        fixed = [name for name, value in method.settings().items() if value != defaults[name]]
+        return Recipe(method, decision, steps, Tuning.of(method, validation, grid, fixed))
 
     def _traits(self) -> Traits:
         if hasattr(self, "_model"):
@@ -201,6 +227,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(schema.feature_names, object)
         self.loss_curve_ = None if info.losses is None else np.array(info.losses)
         self.n_iter_, self.converged_ = int(info.steps), bool(info.converged)
+        choice = model.choice
+        self.best_params_ = choice.best if choice else {}
+        self.tuning_scores_ = choice.ranked() if choice else []
         # Of the shapes that scikit-learn accepts, only this one serves both its scorers and
         # cross_val_predict for every number of labels.
         self.classes_ = np.tile([0, 1], (len(self.label_names_), 1))
@@ -229,6 +258,9 @@ class GCNClassifier(Classifier):
     top_k: int | None = None
     at_least_one: bool = False
     robust: bool = True
+    tune: bool | Grid = False
+    tune_metric: str = Validation.tune_metric
+    tune_folds: int = Validation.tune_folds
     random_state: int | np.random.RandomState | None = 0
 
 
@@ -237,8 +269,8 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
 
     Args:
         name: The method: one of ours, or one that `register` has added.
-        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust` and
-            `random_state`.
+        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`, `tune`,
+            `tune_metric`, `tune_folds` and `random_state`.
 
     Example:
         >>> make_classifier("mlknn", k=5)
@@ -261,7 +293,8 @@ def save(model: Classifier, path: str | os.PathLike) -> None:
 def load(path: str | os.PathLike) -> Classifier:
     """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator.
 
-    A method of your own must be registered first: nothing that the file names is imported.
+    A method of your own must be registered first: nothing that the file names is imported. A tuned
+    model has the chosen values as its parameters, so fitting it again does not tune.
     """
     model, name = load_model(Path(path).expanduser(), Schema.from_json)
     parameters = model.method.settings() | model.decision.settings()

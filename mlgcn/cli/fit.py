@@ -9,9 +9,12 @@ import numpy as np
 
 from mlgcn.cli.inputs import check_output, dataset_paths, read_dataset
 from mlgcn.errors import InputError, counted, notify
+from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import METHODS, registered_name
 from mlgcn.metrics import METRICS, Comparison
+from mlgcn.pipeline.decisions import METHOD_DECIDES
 from mlgcn.pipeline.engine import check_problem, fit_one
+from mlgcn.pipeline.grids import Choice, Validation
 from mlgcn.pipeline.holdout import hold_out
 from mlgcn.pipeline.model import Names
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, MIN_MAX, notify_missing
@@ -23,6 +26,8 @@ from mlgcn.runtime.console import print_table, working
 from mlgcn.runtime.startup import configure
 from mlgcn.settings import Rule, split_variant
 
+_RECIPE_FLAGS = (*METHOD_DECIDES.settings(), *Validation.defaults())
+_SHOWN_POINTS = 10
 _SHOWN_METRICS = (
     "hamming_loss",
     "one_error",
@@ -65,24 +70,32 @@ def run(options: argparse.Namespace) -> None:
         model.predict(data.x[:1])  # A model that cannot predict must not replace a saved one.
         save_model(model, name, options.model)
     model.notify_of_training(data.x)
+    if model.choice:
+        _show_choice(model.choice)
     print(f"\nSaved {options.model}: {name} on {n:,} rows, {d:,} features and {c:,} labels")
 
 
 def _read_recipe(options: argparse.Namespace) -> tuple[Recipe, str]:
     """Returns what to fit, and the name under which it is saved."""
     path, typed = split_variant(options.method)
-    flagged = {"threshold": options.threshold, "top_k": options.top_k}
-    flagged["at_least_one"] = options.at_least_one or None
-    rule = {flag: str(value) for flag, value in flagged.items() if value not in (None, "")}
-    kind = resolve(path)
+    flags = {name: getattr(options, name) for name in _RECIPE_FLAGS}
+    given = {name: str(flag) for name, flag in flags.items() if flag not in (None, "")}
+    kind, typed = resolve(path), given | typed
+    steps = DEFAULT_STEPS if options.robust else MIN_MAX
+    recipe = dataclasses.replace(Recipe.from_text(kind, typed), steps=steps)
+
+    if not recipe.tuning and (asked := typed.keys() & Validation.defaults()):
+        if "tune" not in asked:
+            raise InputError(f"--{min(asked)} needs --tune")
+        if Validation.read_value("tune", typed["tune"]):
+            notify(f"{path} has no settings left to tune")
+    return recipe, registered_name(kind) or _saved_name(kind, path)
+
+
+def _saved_name(kind: type[Method], path: str) -> str:
+    """Names a user's class, without taking a name of ours."""
     name = kind.__name__.lower()
-    if name in METHODS:
-        name = re.sub(r"\W", "_", path.lower())
-    recipe, steps = (
-        Recipe.from_text(kind, rule | typed),
-        DEFAULT_STEPS if options.robust else MIN_MAX,
-    )
-    return dataclasses.replace(recipe, steps=steps), registered_name(kind) or name
+    return re.sub(r"\W", "_", path.lower()) if name in METHODS else name
 
 
 def _count_groups(problem: Problem, groups: np.ndarray | None) -> int:
@@ -141,6 +154,15 @@ def _show_each_label(names: Names, ours: Comparison, prior: Comparison) -> None:
             [label, str(count), *map(_number, row)]
             for label, count, row in zip(names.labels, positives, values, strict=True)
         ),
+    )
+
+
+def _show_choice(choice: Choice) -> None:
+    tuning, ranked = choice.tuning, choice.ranked()
+    print_table(
+        f"Tuning on all rows chose the first of these; it tried {counted(len(ranked), 'point')}",
+        [*tuning.grid, tuning.metric],
+        ([*map(str, point.values()), _number(score)] for point, score in ranked[:_SHOWN_POINTS]),
     )
 
 

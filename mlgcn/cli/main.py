@@ -54,6 +54,17 @@ def _parser() -> argparse.ArgumentParser:
         "(default: %(default)s)",
     )
     fit.add_argument(
+        "--tune",
+        action="store_true",
+        default=None,
+        help="choose the method's settings by validation inside the training rows; values such as "
+        "--method=gcn:k=5/10/20 replace its grid",
+    )
+    fit.add_argument("--tune_metric", help="what tuning optimises (default: average_precision)")
+    fit.add_argument(
+        "--tune_folds", help="tuning's folds; 1 validates once, on a fifth (default: 3)"
+    )
+    fit.add_argument(
         "--norobust",
         dest="robust",
         action="store_false",
@@ -68,6 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--at_least_one",
         action="store_true",
+        default=None,
         help="give a row that would have no label its best one",
     )
 

@@ -75,6 +75,11 @@ class Decision:
 METHOD_DECIDES = Decision()
 
 
+def best_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Returns each label's `best_f1_threshold` [c], for `y` and `scores` [n, c]."""
+    return np.array([best_f1_threshold(*label) for label in zip(y.T, scores.T, strict=True)])
+
+
 def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
     """Returns the cut with the best F1 for `y` and `scores` [n]; NaN if `y` is constant.
 

@@ -10,23 +10,23 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.graph.neighbours import nearest
-from mlgcn.graph.search import find_neighbours
+from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.graph.search import Search, find_neighbours
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet
-from mlgcn.runtime.compilation import call, timed
+from mlgcn.runtime.compilation import call, timed, timed_call
 from mlgcn.runtime.padding import BLOCK_ROWS, blocks_of, join_blocks, repeat_last_row
 from mlgcn.runtime.resources import Resources
 from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
 
 Fitted = tuple[Any, FitInfo]
+MethodState = tuple[Method, Any]
 # Arrays with a row for each new row.
 PerQuery = tuple[np.ndarray, ...]
 
 
 def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
-    """Runs the neighbour search that the method asks for, unless that is done, and then its fit."""
-    if method.traits.traced_fit:  # In JAX's 64-bit mode, a method's own constants are float64.
-        data = data.replace(x=jnp.asarray(data.x, float), y=jnp.asarray(data.y, float))  # type: ignore[attr-defined]
+    """Runs the method's neighbour search and `precompute`, unless they are done, and its fit."""
+    data = _in_working_precision(method, data)
     if (search := method.neighbour_search(data.sizes)) and data.neighbours is None:
         rows = _centred(data)
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
@@ -67,27 +67,42 @@ def runs_apart(method: Method, n: int, sizes: object, resources: Resources) -> b
     return is_large and resources.fits_per_device is None and jax.default_backend() == "cpu"
 
 
+def share(
+    method: Method, data: TrainingSet, resources: Resources, earlier: TrainingSet | None = None
+) -> tuple[TrainingSet, float]:
+    """Adds to `data` what no real-valued setting changes. Also returns the seconds.
+
+    The neighbours of an `earlier` result for the same rows are cut to size, if they are enough.
+    """
+    search, seconds = method.neighbour_search(data.sizes), 0.0
+    found = earlier.neighbours if earlier and len(earlier.x) == len(data.x) else None
+    if search and found and search.kind == "exact" and found.indices.shape[1] >= search.count:
+        nearest_few = Neighbours(*(part[:, : search.count] for part in jax.device_get(found)))
+        data = data.replace(neighbours=nearest_few)  # type: ignore[attr-defined]
+    elif search:
+        data, seconds = _searched(data, search, resources)
+    run = timed_call if method.traits.traced_fit else timed
+    precomputed, took = run(_precompute, method, data)
+    return data.replace(precomputed=precomputed), seconds + took  # type: ignore[attr-defined]
+
+
 def fit_batch(
-    method: Method, jobs: Iterable[tuple[Array, TrainingSet]], layout: Layout, resources: Resources
+    jobs: Iterable[tuple[Method, Array, TrainingSet]], layout: Layout, resources: Resources
 ) -> tuple[list[Fitted], float]:
-    """Fits a key and a training set each. Also returns the seconds, without compiling the fit."""
+    """Fits each method with its key and training set. Also returns the seconds of the fits."""
     if layout.size > 1:
-        inputs = [(method, jax.random.key_data(key), data) for key, data in jobs]
+        inputs = [(method, jax.random.key_data(key), data) for method, key, data in jobs]
         results, seconds = run_batch(_fit_from_key_data, layout, *stack(inputs, layout))
         return unstack(results, layout, len(inputs)), seconds
 
-    [(key, data)] = jobs
+    [(method, key, data)] = jobs
     if method.traits.traced_fit:
         data = jax.device_put(data)  # At once, so that the host's copy is freed before the fit.
     search, search_seconds = method.neighbour_search(data.sizes), 0.0
     n = len(data.x)
-    if search and (
-        n >= resources.least_rows_to_shard or runs_apart(method, n, data.sizes, resources)
-    ):
-        found, search_seconds = timed(
-            lambda: find_neighbours(call(_centred, data), search, data.mask, resources)
-        )
-        data = data.replace(neighbours=found)  # type: ignore[attr-defined]
+    is_apart = n >= resources.least_rows_to_shard or runs_apart(method, n, data.sizes, resources)
+    if search and is_apart and data.neighbours is None:
+        data, search_seconds = _searched(data, search, resources)
     if method.traits.traced_fit:
         result, seconds = run_batch(fit, layout, method, key, data)
     else:
@@ -96,20 +111,18 @@ def fit_batch(
 
 
 def map_states(
-    function: Callable[..., Any], method: Method, states: Sequence[Any], layout: Layout
+    function: Callable[..., Any], fitted: Sequence[MethodState], layout: Layout
 ) -> tuple[list[Any], float]:
     """Returns function(method, state) for each of a batch's states, and the seconds."""
-    if not method.traits.traced_fit:
-        return timed(lambda: [function(method, state) for state in states])
-    batch = stack([(method, state) for state in states], layout)
-    results, seconds = run_batch(function, layout, *batch)
-    return unstack(results, layout, len(states)), seconds
+    if not fitted[0][0].traits.traced_fit:
+        return timed(lambda: [function(method, state) for method, state in fitted])
+    results, seconds = run_batch(function, layout, *stack(fitted, layout))
+    return unstack(results, layout, len(fitted)), seconds
 
 
 def map_queries(
     function: Callable[..., Any],
-    method: Method,
-    states: Sequence[Any],
+    fitted: Sequence[MethodState],
     queries: Sequence[np.ndarray],
     layout: Layout,
     resources: Resources,
@@ -119,13 +132,31 @@ def map_queries(
     The rows go through in blocks of one size, so that any number of them reuses one program.
     """
     longest = max(map(len, queries))
-    if not method.traits.traced_predict:
+    if not fitted[0][0].traits.traced_predict:
         run: Callable[..., Any] = functools.partial(_on_host, function)
     elif layout.size == 1 and longest >= resources.least_rows_to_shard:
         run = functools.partial(_by_rows, function)
     else:
-        return _by_batch(function, method, states, queries, layout)
-    return timed(lambda: [run(method, *job) for job in zip(states, queries, strict=True)])
+        return _by_batch(function, fitted, queries, layout)
+    return timed(lambda: [run(*each, x) for each, x in zip(fitted, queries, strict=True)])
+
+
+def _searched(data: TrainingSet, search: Search, resources: Resources) -> tuple[TrainingSet, float]:
+    found, seconds = timed(
+        lambda: find_neighbours(call(_centred, data), search, data.mask, resources)
+    )
+    return data.replace(neighbours=found), seconds  # type: ignore[attr-defined]
+
+
+def _precompute(method: Method, data: TrainingSet) -> Any:
+    return method.precompute(_in_working_precision(method, data))
+
+
+def _in_working_precision(method: Method, data: TrainingSet) -> TrainingSet:
+    """In JAX's 64-bit mode, a method's own constants are float64."""
+    if not method.traits.traced_fit:
+        return data
+    return data.replace(x=jnp.asarray(data.x, float), y=jnp.asarray(data.y, float))  # type: ignore[attr-defined]
 
 
 def _on_host(function: Callable[..., Any], method: Method, state: Any, x: np.ndarray) -> PerQuery:
@@ -139,16 +170,15 @@ def _by_rows(function: Callable[..., Any], method: Method, state: Any, x: np.nda
 
 def _by_batch(
     function: Callable[..., Any],
-    method: Method,
-    states: Sequence[Any],
+    fitted: Sequence[MethodState],
     queries: Sequence[np.ndarray],
     layout: Layout,
 ) -> tuple[list[PerQuery], float]:
-    longest, batch = max(map(len, queries)), stack([(method, state) for state in states], layout)
+    longest, batch = max(map(len, queries)), stack(fitted, layout)
     results, seconds = [], 0.0
     for blocks in zip(*(blocks_of(repeat_last_row(x, longest)) for x in queries), strict=True):
         result, block_seconds = run_batch(function, layout, *batch, stack(blocks, layout))
-        results.append(unstack(result, layout, len(states)))
+        results.append(unstack(result, layout, len(fitted)))
         seconds += block_seconds
     by_state = zip(zip(*results, strict=True), queries, strict=True)
     return [join_blocks(blocks, len(x)) for blocks, x in by_state], seconds

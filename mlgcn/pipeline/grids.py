@@ -6,6 +6,8 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.contract import Grid, Method
 from mlgcn.metrics import METRICS
@@ -54,7 +56,7 @@ class Tuning:
             return None
         if METRICS[validation.tune_metric].needs_probabilities and not method.traits.probabilistic:
             raise InputError(
-                f"tune_metric={validation.tune_metric} needs probabilities, and this method has none"
+                f"tune_metric={validation.tune_metric} needs probabilities, which this method lacks"
             )
         checked = {name: _checked_values(method, name, values) for name, values in grid.items()}
         if (count := math.prod(map(len, checked.values()))) > MOST_POINTS:
@@ -78,14 +80,36 @@ class Tuning:
 
 
 class Choice(NamedTuple):
-    """What a `tuning` found: the mean validation `scores` of its points, and the `best` point.
+    """What a `tuning` found: the mean validation `scores` of its points.
 
     A point that diverged, or that could not be fitted, has a score of NaN.
     """
 
     tuning: Tuning
     scores: Sequence[float]
-    best: Mapping[str, Any]
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The values that were chosen."""
+        return self.ranked()[0][0]
+
+    def ranked(self) -> list[tuple[dict[str, Any], float]]:
+        """Returns each point with its score, from the best down to those of NaN."""
+        losses = np.array(self.scores) * (1 if METRICS[self.tuning.metric].lower_is_better else -1)
+        points = self.tuning.points
+        return [(points[place], self.scores[place]) for place in np.argsort(losses, kind="stable")]
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns it as plain values. JSON has no NaN, so such a score is None."""
+        scores = [None if math.isnan(score) else score for score in self.scores]
+        return dataclasses.asdict(self.tuning) | {"scores": scores}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Choice":
+        """Undoes `to_json`."""
+        grid = {name: tuple(values) for name, values in stored["grid"].items()}
+        scores = [math.nan if score is None else float(score) for score in stored["scores"]]
+        return cls(Tuning(grid, stored["metric"], stored["folds"]), scores)
 
 
 def listed_values(kind: type[Method], typed: Mapping[str, str]) -> dict[str, list[str]]:

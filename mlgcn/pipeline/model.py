@@ -159,6 +159,6 @@ class Model:
     ) -> execution.PerQuery:
         rows = self.preprocessor.apply(x)
         [result], _ = execution.map_queries(
-            function, self.method, [self.state], [rows], Layout(), resources
+            function, [(self.method, self.state)], [rows], Layout(), resources
         )
         return result

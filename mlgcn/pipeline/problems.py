@@ -1,7 +1,7 @@
 """What the engine is asked to fit. Rows are named by number, and copied only when they are used."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +79,16 @@ class Problem:
         """Returns the training rows' labels."""
         return self.y[self.rows]
 
+    def training_identity(self) -> Hashable:
+        """Returns what problems have in common if they differ at most in `unlabelled`."""
+        return id(self.x), id(self.y), self.rows.tobytes(), self.seed, self.unlabelled is None
+
+    def check(self, method: Method, memory: bool = True) -> None:
+        """Raises `InputError` if a method cannot suit the size of these rows, or the `memory`."""
+        method.check(*self.size)
+        if memory:
+            check_memory(method, *self.size)
+
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""
         return dataclasses.replace(self, rows=self.rows[kept], preprocessor=None)
@@ -105,7 +115,9 @@ class Problem:
         traits, problem = recipe.method.traits, self.usable_by(recipe.method.traits)
         steps = problem.preprocessor or Preprocessor.fit(recipe.steps, problem.features())
         problem = dataclasses.replace(problem, preprocessor=steps)
-        leaves_out = splits or traits.groups or recipe.decision.threshold == "tuned"
+        leaves_out = (
+            splits or traits.groups or recipe.tuning or recipe.decision.threshold == "tuned"
+        )
         if problem.copies_grouped or not leaves_out:
             return problem
         rows, groups = problem.rows, np.arange(len(self.x))

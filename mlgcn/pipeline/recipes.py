@@ -42,6 +42,11 @@ class Recipe:
         tuning = Tuning.of(method, Validation.from_text(validation), grid, fixed=own)
         return cls(method, Decision.from_text(rule), tuning=tuning)
 
+    @property
+    def candidates(self) -> list[Method]:
+        """The method at each point of the grid, or as it is if nothing is tuned."""
+        return [*map(self.method.with_values, self.tuning.points)] if self.tuning else [self.method]
+
     def settings(self) -> dict[str, Any]:
         """Returns the method's settings, and then the decision's and any tuning's."""
         own = self.method.settings()

@@ -17,6 +17,7 @@ from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.model import Model, Names
 from mlgcn.pipeline.preprocessing import STEPS, Preprocessor
 from mlgcn.runtime.files import atomic_write
@@ -116,6 +117,7 @@ def pack(model: Model, name: str) -> Packed:
         "class": type(model.method).__name__,
         "settings": model.method.settings(),
         "decision": model.decision.settings(),
+        "tuning": model.choice.to_json() if model.choice else None,
         "seed": model.seed,
         "fit": jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), model.info)._asdict(),
         "schema": model.names.schema.to_json(),
@@ -149,6 +151,7 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
         names=Names(schema, header["labels"], training.get("row_numbers"), header["ids"]),
         seed=header["seed"],
         training_labels=training.get("labels"),
+        choice=Choice.from_json(header["tuning"]) if header.get("tuning") else None,
     )
 
 

@@ -175,3 +175,17 @@ def test_a_file_without_labels_can_be_predicted_but_not_fitted(
         == 0
     )
     assert predict(capsys, unlabelled)[0].shape == (592, 8)
+
+
+def test_tuning_shows_its_choice_and_saves_it(table, capsys):
+    out = fit(capsys, "--method=br:C=0.001/30", "--tune", "--tune_metric=micro_f1")
+    assert "it tried 2 points" in out
+    model = mlgcn.load("m.npz")
+    assert (model.C, model.best_params_) == (30, {"C": 30})
+
+
+@pytest.mark.parametrize("flag", ["--method=br:C=1/2", "--tune_metric=micro_f1"])
+def test_a_grid_or_a_metric_without_tuning_is_refused(table, capsys, flag):
+    status, _, err = run(capsys, "fit", "train.csv", "--tags=tags", "--model=m.npz", flag)
+    assert status
+    assert "needs --tune" in err

@@ -57,7 +57,7 @@ def test_tuning_never_scores_a_row_by_its_twin(monkeypatch):
         matches.append(np.mean((scores > 0.5) == y))
         return 0.5
 
-    monkeypatch.setattr("mlgcn.pipeline.engine.best_f1_threshold", keep)
+    monkeypatch.setattr("mlgcn.pipeline.decisions.best_f1_threshold", keep)
     copies, y = (
         RNG.uniform(size=(50, 5)).repeat(3, axis=0),
         RNG.randint(2, size=(50, 5)).repeat(3, axis=0),
