@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods import network
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.mlp import MLPState
 from mlgcn.nn.gcn import GCN, precompute
 from mlgcn.nn.losses import LOSSES
@@ -52,6 +52,9 @@ class BPMLL(Method):
         net = self._network(x.shape[1], network.label_count(state.params))
         logits = network.logits_of(net, state.params, None, x - state.offset)
         return network.decide(jnp.tanh(logits), state.threshold)
+
+    def tuning_grid(self) -> Grid:
+        return {"weight_decay": (1e-3, 1e-4, 4e-3), "learning_rate": (0.01, 0.002)}
 
     def check(self, n: int, d: int, c: int) -> None:
         network.check_label_count(LOSSES["bpmll"], c)

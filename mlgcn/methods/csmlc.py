@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.costs import COSTS, Counts
 from mlgcn.methods.seeds import seed_from
 from mlgcn.numerics.blocks import map_in_blocks
@@ -64,6 +64,9 @@ class CLEMS(Method):
         traced_fit=False,
         memory_advice="it compares every pair of distinct label sets, so use fewer labels",
     )
+
+    def tuning_grid(self) -> Grid:
+        return {"max_depth": (10, 5, 20)}
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
         return Sizes(len(np.unique(data.y, axis=0)))

@@ -6,7 +6,7 @@ import importlib
 import numpy as np
 from jax import Array
 
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.seeds import seed_from
 from mlgcn.numerics.forests import Forest, forest_arrays, forest_mean
 from mlgcn.settings import setting
@@ -24,6 +24,9 @@ class MLDT(Method):
 
     state_type = Forest
     traits = Traits(traced_fit=False)
+
+    def tuning_grid(self) -> Grid:
+        return {"min_leaf": (30, 5, 15, 60, 120)}
 
     def check(self, n: int, d: int, c: int) -> None:
         importlib.import_module("sklearn.tree")  # Now, so that no fit's time includes it.

@@ -10,7 +10,7 @@ from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import SEARCHES, Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, neighbour_sum
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
@@ -69,6 +69,9 @@ class MLkNN(Method):
         counts = _count_positives(neighbours, state.labels)
         scores = jnp.take_along_axis(state.posterior, counts, axis=0)
         return scores, scores > 0.5
+
+    def tuning_grid(self) -> Grid:
+        return {"k": (10, 5, 20, 30)}
 
     def check(self, n: int, d: int, c: int) -> None:
         if self.k >= n:

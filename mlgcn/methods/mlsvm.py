@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.diagnostics import all_finite
 from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
@@ -66,6 +66,7 @@ class RankSVM(Method):
     )
     degree: int = setting(3, "The polynomial kernel is (gamma <x, z> + 1)^degree.", at_least=1)
     tolerance: float = setting(1e-3, "Relative duality gap at which the solver stops.", above=0)
+    gamma_factor: float = setting(1.0, "Multiplies gamma, whether given or by default.", above=0)
 
     state_type = RankSVMState
     traits = Traits(
@@ -74,6 +75,9 @@ class RankSVM(Method):
         memory_advice="it holds an n x n kernel matrix, so use fewer rows",
         solver_advice="lower C or raise tolerance",
     )
+
+    def tuning_grid(self) -> Grid:
+        return {"C": (1.0, 0.25, 4.0), "gamma_factor": (1.0, 2.0)}
 
     def check(self, n: int, d: int, c: int) -> None:
         if c < 2:
@@ -87,13 +91,21 @@ class RankSVM(Method):
         alphas = n * c * (sizes.most_relevant if sizes else 1)
         return super().working_bytes(n, d, c, sizes) + 4 * (3 * n * n + 6 * alphas)
 
+    def precompute(self, data: TrainingSet) -> Array:
+        """Returns the centred rows' inner products [n, n], from which every kernel follows."""
+        rows = data.x - data.x.mean(axis=0)
+        return jnp.dot(rows, rows.T, precision="highest")
+
     def fit(self, key: Array, data: TrainingSet) -> tuple[RankSVMState, FitInfo]:
         mean = data.x.mean(axis=0)
         rows = data.x - mean
         total_variance = jnp.maximum(rows.var(axis=0).sum(), 1e-6)
         gamma = 1 / total_variance if self.gamma is None else jnp.asarray(self.gamma, rows.dtype)
+        gamma *= self.gamma_factor
+        products = self.precompute(data) if data.precomputed is None else data.precomputed
+        norms = jnp.sum(rows**2, axis=1)
+        gram = self._kernel(gamma, products, norms[:, None] + norms)
         with jax.default_matmul_precision("highest"):
-            gram = jax.vmap(lambda row: self._similarity(rows, gamma, row))(rows)
             beta, bias, info = solve_dual(
                 gram, data.y, data.sizes.most_relevant, self.C, self.tolerance
             )
@@ -101,21 +113,23 @@ class RankSVM(Method):
         return RankSVMState(mean, rows, gamma, beta, bias, threshold), info
 
     def predict(self, state: RankSVMState, x: Array) -> Prediction:
+        norms = jnp.sum(state.rows**2, axis=1)
+
         def margins(row: Array) -> Array:
-            return self._similarity(state.rows, state.gamma, row) @ state.beta + state.bias
+            similarity = self._kernel(state.gamma, row @ state.rows.T, row @ row + norms)
+            return similarity @ state.beta + state.bias
 
         with jax.default_matmul_precision("highest"):
             scores = map_in_blocks(margins, x - state.mean, row_elements=len(state.rows))
             return scores, above_threshold(state.threshold, scores)
 
-    def _similarity(self, rows: Array, gamma: Array, row: Array) -> Array:
-        """The kernel between one centred row [d] and the centred training rows [n, d]."""
-        products = row @ rows.T
+    def _kernel(self, gamma: Array, products: Array, norms: Array) -> Array:
+        """The kernel of pairs of centred rows, from <x, z> and |x|^2 + |z|^2."""
         if self.kernel == "linear":
             return products
         if self.kernel == "polynomial":
             return (gamma * products + 1) ** self.degree
-        return jnp.exp(-gamma * jnp.maximum(row @ row + jnp.sum(rows**2, axis=1) - 2 * products, 0))
+        return jnp.exp(-gamma * jnp.maximum(norms - 2 * products, 0))
 
 
 class _Dual(NamedTuple):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.costs import COSTS, Counts, count_outcomes
 from mlgcn.methods.network import DIVERGENCE_ADVICE
 from mlgcn.nn.gcn import dropout
@@ -77,6 +77,9 @@ class RethinkNet(Method):
 
     state_type = RethinkNetState
     traits = Traits(partial_labels=True, padding=True, solver_advice=DIVERGENCE_ADVICE)
+
+    def tuning_grid(self) -> Grid:
+        return {"weight_decay": (5e-4, 1e-4, 2e-3)}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         # Four float32 copies of four gates: for each row and step, and in the weights.
