@@ -18,6 +18,12 @@ def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 @sequential_vmap
+def eigenvectors(matrix: Array) -> Array:
+    """Returns the orthonormal eigenvectors of a symmetric matrix, one in each row."""
+    return jnp.linalg.eigh(matrix)[1].T
+
+
+@sequential_vmap
 def positive_definite_solve(matrix: Array, right: Array) -> Array:
     """Returns matrix^-1 @ right for a symmetric positive definite matrix, by Cholesky."""
     return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), right)

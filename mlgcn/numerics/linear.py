@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
-from mlgcn.numerics.factorisations import thin_svd
+from mlgcn.numerics.factorisations import eigenvectors, thin_svd
 
 Link = Callable[[Array], Array]
 
@@ -50,8 +50,14 @@ def logits(weights: Array, bias: Array, x: Array) -> Array:
 def principal_axes(x: Array, used: Array) -> Axes:
     """Factorises the rows of `x` [n, d] that are `used` [n]. No value of C changes the result."""
     mean = jnp.mean(x, axis=0, where=used[:, None])
-    left, spread, directions = thin_svd((x - mean) * used[:, None])
-    return Axes(mean, directions, left * spread)
+    centred = (x - mean) * used[:, None]
+    if x.shape[0] < x.shape[1]:
+        left, spread, directions = thin_svd(centred)
+        return Axes(mean, directions, left * spread)
+    # Several times as fast. Any full basis gives the same fit, so rough small axes do no harm.
+    with jax.default_matmul_precision("highest"):
+        directions = eigenvectors(centred.T @ centred)
+        return Axes(mean, directions, centred @ directions.T)
 
 
 def fit_logistic(
