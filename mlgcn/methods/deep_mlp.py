@@ -43,11 +43,11 @@ class DeepMLP(Method):
         0.2, "Share of features dropped in training.", at_least=0, below=1
     )
     dropout: float = setting(0.5, "Share of hidden units dropped in training.", at_least=0, below=1)
-    learning_rate: float = setting(0.001, "AdamW's step size.", above=0)
+    learning_rate: float = setting(0.003, "AdamW's step size.", above=0)
     weight_decay: float = setting(0.3, "AdamW's decay of the weights.", at_least=0)
     batch_size: int = setting(128, "Rows in each step.", at_least=1, below=2**20)
     epochs: int = setting(200, "The most passes over the rows.", at_least=1, below=2**24)
-    patience: int = setting(10, "Epochs without a gain before it stops.", at_least=1, below=2**24)
+    patience: int = setting(8, "Epochs without a gain before it stops.", at_least=1, below=2**24)
 
     state_type = DeepMLPState
 
@@ -96,7 +96,7 @@ class DeepMLP(Method):
         return scores, scores > 0.5
 
     def tuning_grid(self) -> Grid:
-        return {"input_dropout": (0.2, 0.5), "learning_rate": (0.001, 0.003)}
+        return {"input_dropout": (0.2, 0.0, 0.5), "weight_decay": (0.3, 0.01)}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         weights = self.hidden * (d + (self.layers - 1) * self.hidden + c)

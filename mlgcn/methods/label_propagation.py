@@ -63,7 +63,7 @@ class LabelPropagation(Method):
     k: int = setting(
         DEFAULT_K, "Neighbours per row, at most the number of rows less 2.", at_least=1
     )
-    alpha: float = setting(0.8, "The share that a row takes from its neighbours.", above=0, below=1)
+    alpha: float = setting(0.5, "The share that a row takes from its neighbours.", above=0, below=1)
 
     state_type = PropagationState
     traits = Traits(
@@ -102,7 +102,7 @@ class LabelPropagation(Method):
         return Search(candidate_count(self.k, None), self.search)
 
     def tuning_grid(self) -> Grid:
-        return {"k": (DEFAULT_K, 30), "alpha": (0.8, 0.2, 0.5, 0.95)}
+        return {"k": (DEFAULT_K, 30), "alpha": (0.5, 0.2, 0.8, 0.95)}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         return super().working_bytes(n, d, c, sizes) + n * self.k * (BYTES_PER_EDGE + c)

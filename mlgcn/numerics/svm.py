@@ -25,7 +25,7 @@ _REACH = 0.99
 # Where that fails, the step is tried again with more.
 _FIRST_DAMPING, _DAMPING_GROWTH = 1e-6, 4
 # Only enough of a penalty to keep the slope finite where the margins are all alike.
-_PLATT_C = 100.0
+_PLATT_C = 1000.0
 
 
 def fit_svm(x: Array, targets: Array, C: float | Array) -> tuple[Linear, FitInfo]:

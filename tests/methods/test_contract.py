@@ -30,7 +30,7 @@ def test_our_methods_keep_the_contract(case):
     check_method(mlgcn.METHODS[name](**quick(name, settings)), tolerance=tolerance)
 
 
-@pytest.mark.parametrize("name", ["cc", "pcc", "lp", "rakel", "mlknn", "mldt", "csmlc"])
+@pytest.mark.parametrize("name", ["cc", "pcc", "ecc", "lp", "rakel", "mlknn", "mldt", "csmlc"])
 def test_partly_known_rows_are_refused_by_a_method_that_cannot_use_them(name, make_problem):
     x, y = make_problem()
     y[::4, 0] = np.nan

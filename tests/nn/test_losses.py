@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from mlgcn.nn.losses import LOSSES, pairwise_exponential, squared_error
+from mlgcn.nn.losses import LOSSES, asymmetric, pairwise_exponential, squared_error
 
 
 def test_bpmll_skips_rows_without_pairs():
@@ -34,3 +34,18 @@ def test_an_unknown_label_has_no_gradient(loss):
     y = jnp.array([[1, np.nan, 0], [np.nan] * 3])
     gradient = jax.grad(loss.function)(jnp.full((2, 3), 0.3), y)
     np.testing.assert_array_equal(gradient != 0, ~np.isnan(y))
+
+
+def test_the_asymmetric_loss_by_hand():
+    p, y = np.array([[0.25, 0.55, 0.04, 0.9]]), jnp.array([[1, 0, 0, np.nan]])
+    value, gradient = jax.jit(jax.value_and_grad(asymmetric))(np.log(p / (1 - p)), y)
+    assert value == pytest.approx((np.log(4) + 0.5**4 * np.log(2)) / 3)
+    of_negative = (4 * 0.5**3 * np.log(2) + 0.5**4 / 0.5) * 0.55 * 0.45
+    np.testing.assert_allclose(3 * gradient, [[-0.75, of_negative, 0, 0]], rtol=1e-5)
+
+
+def test_without_focusing_and_margin_it_is_cross_entropy_even_at_extremes():
+    logits, y = jnp.array([[-80.0, 80, 0.3, 80]]), jnp.array([[1.0, 0, 0, 1]])
+    ours = jax.jit(jax.value_and_grad(asymmetric))(logits, y, 0.0, 0.0)
+    expected = jax.jit(jax.value_and_grad(LOSSES["bce"].function))(logits, y)
+    np.testing.assert_allclose(jnp.append(*ours), jnp.append(*expected), atol=1e-5)

@@ -1,0 +1,81 @@
+import jax
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import mlgcn
+from mlgcn import functional as F
+from mlgcn.methods.deep_mlp import DeepMLP
+from mlgcn.nn.minibatches import hold_out
+
+KEY = jax.random.key(0)
+
+
+@jax.jit
+def fit(method, x, y, groups):
+    data = mlgcn.TrainingSet(x, y, np.ones(len(x), bool), groups=groups)
+    state, info = method.fit(KEY, data)
+    return state, info, method.predict(state, x)[0]
+
+
+def small(**settings):
+    return DeepMLP(hidden=32, layers=2, batch_size=32, epochs=60, **settings)
+
+
+@pytest.fixture
+def rows():
+    return np.random.RandomState(0).uniform(size=(200, 2)).astype(np.float32)
+
+
+def test_without_dropout_it_takes_the_steps_of_adamw_in_float64(make_problem):
+    # Four rows are too few to hold any out, so an epoch is 16 steps on all of them.
+    x, y = make_problem(n=4)
+    y[0, 0] = np.nan
+    settings = {"hidden": 6, "batch_size": 4, "epochs": 1, "dropout": 0, "input_dropout": 0}
+    run = jax.jit(lambda method: F.fit(method, KEY, x, y)[0])
+    start = run(DeepMLP(learning_rate=1e-30, **settings))
+    trained = run(DeepMLP(learning_rate=0.02, weight_decay=2, **settings))
+
+    centred, known = x - x.mean(axis=0), ~np.isnan(y)
+    inputs = 2 * centred / np.sqrt(np.mean(np.sum(centred**2, axis=1)))
+    frequencies = (np.nansum(y, axis=0) + 0.5) / (known.sum(axis=0) + 1)
+    np.testing.assert_allclose(expit(start.layers[1].bias), frequencies, atol=1e-6)
+    params = [np.array(leaf, float) for leaf in jax.tree.leaves(start.layers)]
+    first, second = [0] * 4, [0] * 4
+    for step in range(1, 17):
+        hidden = np.maximum(inputs @ params[0].T + params[1], 0)
+        errors = np.nan_to_num(expit(hidden @ params[2].T + params[3]) - y) / known.sum()
+        back = errors @ params[2] * (hidden > 0)
+        gradients = back.T @ inputs, back.sum(axis=0), errors.T @ hidden, errors.sum(axis=0)
+        for i, gradient in enumerate(gradients):
+            first[i] = 0.9 * first[i] + 0.1 * gradient
+            second[i] = 0.999 * second[i] + 0.001 * gradient**2
+            move = first[i] / (1 - 0.9**step) / (np.sqrt(second[i] / (1 - 0.999**step)) + 1e-8)
+            params[i] -= 0.02 * (move + 2 * params[i] * (params[i].ndim == 2))
+    for ours, expected in zip(jax.tree.leaves(trained.layers), params, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_it_learns_what_no_linear_model_can(rows):
+    y = ((rows[:, :1] > 0.5) ^ (rows[:, 1:] > 0.5)).astype(np.float32)
+    assert np.mean((fit(small(), rows, y, np.arange(200))[2] > 0.5) == y) > 0.9
+
+
+def test_it_stops_soon_on_random_labels_with_about_their_frequency(rows):
+    y = (np.random.RandomState(1).uniform(size=(200, 1)) < 0.3).astype(np.float32)
+    _, info, scores = fit(small(), rows, y, np.arange(200))
+    assert info.steps < 30
+    np.testing.assert_allclose(scores, 0.3, atol=0.12)
+
+
+def test_whole_groups_are_held_out_and_never_trained_on(rows):
+    y, groups = (rows[:, :1] > 0.5).astype(np.float32), np.arange(200) // 10
+    held = hold_out(jax.random.split(KEY, 3)[0], np.ones(200, bool), groups)
+    # With the held labels reversed, every epoch looks worse than the start.
+    _, info, scores = fit(small(), rows, np.where(held[:, None], 1 - y, y), groups)
+    assert info.steps == small().patience
+    np.testing.assert_allclose(scores, (y[~held].sum() + 0.5) / (np.sum(~held) + 1), atol=1e-6)
+
+
+def test_the_asymmetric_loss_gives_scores_that_are_not_called_probabilities():
+    assert not hasattr(mlgcn.make_classifier("deep_mlp", loss="asymmetric"), "predict_proba")
