@@ -50,7 +50,7 @@ class CalibratedLabelRanking(LinearMethod):
         targets = jnp.where(y[:, first] + rival == 1, y[:, first], jnp.nan)
         has_rows = jnp.any(~jnp.isnan(targets), axis=0)
         votes = jnp.zeros((c + 1, c + 1), bool).at[first, second].set(has_rows)
-        model, info = fit_logistic(data.x, targets, self.C)
+        model, info = fit_logistic(data.x, targets, self.C, axes=data.precomputed)
         return PairwiseState(model.weights, model.bias, votes), info
 
     def predict(self, state: PairwiseState, x: Array) -> Prediction:

@@ -45,7 +45,7 @@ class LabelPowerset(LinearMethod):
         # Eight labels to a byte keep the keys of the sort few.
         packed = jnp.packbits(data.y == 1, axis=1)
         _, first_rows, classes = jnp.unique(packed, True, True, axis=0, size=count)
-        model, info = fit_softmax(data.x, classes.reshape(-1, 1), count, self.C)
+        model, info = fit_softmax(data.x, classes.reshape(-1, 1), count, self.C, data.precomputed)
         return PowersetState(model.weights, model.bias, data.y[first_rows]), info
 
     def predict(self, state: PowersetState, x: Array) -> Prediction:
