@@ -1,9 +1,9 @@
 """One run's whole configuration, which `main` reads from the flags."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from mlgcn.errors import InputError
 from mlgcn.pipeline.recipes import Recipe
@@ -34,6 +34,32 @@ class Shard(NamedTuple):
 
 
 WHOLE = Shard()
+DEFAULT_SCORES_MB = 4.0
+
+
+class Series(NamedTuple):
+    """Variants that a list made of one `setting`: the `name` they share, and `values` by label."""
+
+    name: str
+    setting: str
+    values: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Presentation:
+    """How results are shown. None of it changes a result, so no manifest records it.
+
+    Attributes:
+        reference: The label of the method that the others are tested against.
+        metrics: What is printed, tested and drawn, in the place of the headline metrics.
+        names: What to call a method, by its label.
+        series: The variants to draw as curves.
+    """
+
+    reference: str | None = None
+    metrics: Sequence[str] = ()
+    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    series: Sequence[Series] = ()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,11 +73,13 @@ class RunConfig:
         out: The result folder.
         noise: The levels to score at.
         rounds: Of the protocol's splitting.
-        protocol: How the rows are split.
+        protocol: How the rows are split, and what the noise corrupts.
         data_dir: Where to look for catalogue files.
         file_options: `load_dataset`'s arguments for the data sets that are files.
         compute: Whether to compute missing results, or only to name them.
         report: Whether to write the report when methods are compared.
+        presentation: How to show the results.
+        scores_mb: The most that a cell's stored answers may take.
         force: Whether to discard results that other settings or another source made.
         shard: The part of the sweep to compute.
         resources: How to use the devices.
@@ -70,6 +98,8 @@ class RunConfig:
     file_options: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
     compute: bool = True
     report: bool = True
+    presentation: Presentation = dataclasses.field(default_factory=Presentation)
+    scores_mb: float = DEFAULT_SCORES_MB
     force: bool = False
     shard: Shard = WHOLE
     resources: Resources = DEFAULT_RESOURCES

@@ -1,28 +1,33 @@
 """The runner's flags, and the configuration that they describe."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from absl import flags
 
 from mlgcn.data import CATALOGUE_NAMES, DATA_FLAGS
+from mlgcn.data.options import SPLIT_FLAGS
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.gcn import GCN
+from mlgcn.metrics import METRICS
+from mlgcn.pipeline.grids import Validation
 from mlgcn.runtime.resources import Resources
 from mlgcn.settings import Rule, Settings
 
-from .config import WHOLE, RunConfig, Shard
+from .config import DEFAULT_SCORES_MB, WHOLE, Presentation, RunConfig, Shard
+from .noise import NOISE_KINDS
 from .protocol import Protocol
-from .results.store import file_name
-from .variants import FLAGGED_METHODS, parse_methods, runner_methods
+from .results.store import file_name, settings_text
+from .variants import FLAGGED_METHODS, Variants, parse_methods, runner_methods
 
 _USAGE = """\
-Compares multilabel methods over repeated splits, with Gaussian noise on the test rows.
+Compares multilabel methods over repeated splits, with noise on the features or labels.
 
   python -m experiments.main --dataset=yeast        (installed: mlgcn-experiment)
   python -m experiments.main --dataset=emotions,scene --methods=gcn,gcn:k=30,mlknn
+  python -m experiments.main --methods=gcn,br --tune --noise_kind=label_flips --noise=0,0.1
 """
 
 
@@ -54,11 +59,26 @@ _SECTIONS = {
             "gcn",
             "Names from the list below; all; paper (the GCN and its eleven baselines); variants "
             "such as gcn:k=30:threshold=tuned; or the import path of your own mlgcn.Method or of a "
-            "scikit-learn estimator, such as appnp.APPNP:alpha=0.2 or sklearn.svm.LinearSVC:C=0.1.",
+            "scikit-learn estimator, such as appnp.APPNP:alpha=0.2 or sklearn.svm.LinearSVC:C=0.1. "
+            "A list, as in gcn:k=5/10/20, gives a curve, or with --tune the grid.",
         ),
-        "noise": _Flag("0,0.06,0.12", "Standard deviations of the noise on the scaled test rows."),
+        "noise": _Flag(
+            None,
+            "The levels, by --noise_kind. "
+            + " ".join(
+                f"{name}: {kind.meaning}; by default {','.join(f'{x:g}' for x in kind.levels)}."
+                for name, kind in NOISE_KINDS.items()
+            ),
+        ),
         "repeats": _Flag(None, "Rounds of splitting: 10, or 1 with --folds."),
         **_setting_flags(Protocol),
+    },
+    "Tuning, unless a variant says otherwise, as in br:tune=false": _setting_flags(Validation),
+    "The report": {
+        "report": _Flag(True, "Write the report when methods are compared."),
+        "reference": _Flag(None, "The method that the others are tested against."),
+        "metrics": _Flag(None, "The metrics to print, test and draw; any of --tune_metric's."),
+        "names": _Flag(None, "What to call methods, as in gcn=GCN,mlknn:k=5=ML-5NN."),
     },
     "Files": {
         "out": _Flag(
@@ -73,7 +93,10 @@ _SECTIONS = {
             "Where to look for catalogue files before downloading them; by default $MLGCN_DATA.",
         ),
         **{name: _Flag(None, f"For a file: {doc}.") for name, doc in DATA_FLAGS.items()},
-        "report": _Flag(True, "Write the report when methods are compared."),
+        "scores_mb": _Flag(
+            f"{DEFAULT_SCORES_MB:g}",
+            "The most MB for each result's stored test scores and decisions; 0 stores none.",
+        ),
         "compile_cache": _Flag(True, "Keep compiled programs in the user's cache directory."),
     },
     f"The GCN's settings, for {', '.join(FLAGGED_METHODS)}": _setting_flags(GCN),
@@ -94,7 +117,7 @@ _SECTIONS = {
         "process": _Flag(None, "I/N: this process's place, with --coordinator."),
     },
 }
-_LISTS = ("dataset", "methods", "noise")
+_LISTS = ("dataset", "methods", "noise", "metrics", "names")
 
 
 def parse_flags(arguments: Sequence[str], hint: str | None = None) -> flags.FlagValues:
@@ -133,10 +156,11 @@ def help_text() -> str:
                 _entry(dashes + name, doc if default is None else f"{doc} Default: {default}.")
             )
         lines.append("")
-    lines.append("Methods, with the defaults of their settings:")
+    lines.append("Methods, with the defaults of their settings, and the grids that --tune tries:")
     for name, method in runner_methods().items():
-        defaults = " ".join(f"{key}={value}" for key, value in method.defaults().items())
-        lines.append(_entry(name, defaults))
+        lines.append(_entry(name, settings_text(method.defaults(), " ")))
+        if grid := method().tuning_grid():
+            lines.append(_entry("", f"grid: {settings_text(grid, ' ')}"))
     lines.append("Each also takes threshold (a number, or tuned), top_k and at_least_one.")
     return "\n".join(lines)
 
@@ -145,9 +169,10 @@ def read_config(
     values: flags.FlagValues, arguments: Sequence[str], host: Shard = WHOLE
 ) -> RunConfig:
     """Checks the flags. `host` is this host's share of the shard that they name."""
-    protocol = Protocol.from_text(_typed_settings(values, Protocol))
-    level, rounds = Rule(float, at_least=0, below=1000), Rule(int, at_least=1, below=10_000)
-    levels = [abs(level.parse("noise", text)) for text in _items(values, "noise")]  # -0 is 0.
+    protocol, rounds = _protocol(values), Rule(int, at_least=1, below=10_000)
+    levels = protocol.noise.levels
+    if values["noise"].present:
+        levels = tuple(map(protocol.noise.read_level, _items(values, "noise")))
     accelerator = Rule(str, choices=("cpu", "cuda", "cuda12", "tpu"), optional=True)
     per_device = Rule(int, at_least=1, optional=True).parse(
         "batch_size", values.batch_size or "none"
@@ -155,11 +180,12 @@ def read_config(
     shard = Shard.from_text("shard", values.shard) if values.shard else WHOLE
     if values.force and not values.compute:
         raise InputError("--force discards results, so it does not go with --nocompute")
-    methods, sources = parse_methods(_items(values, "methods"), _typed_settings(values, GCN))
+    flagged = _typed_settings(values, GCN) | _typed_settings(values, Validation)
+    variants = parse_methods(_items(values, "methods"), flagged)
     return RunConfig(
         datasets=tuple(_items(values, "dataset")),
-        methods=methods,
-        sources=sources,
+        methods=variants.recipes,
+        sources=variants.sources,
         out=Path(values.out).expanduser() if values.out else _default_folder(values),
         noise=tuple(dict.fromkeys(levels)),
         rounds=rounds.parse("repeats", values.repeats or ("1" if protocol.folds else "10")),
@@ -168,6 +194,8 @@ def read_config(
         file_options={name: values[name].value for name in DATA_FLAGS},
         compute=values.compute,
         report=values.report,
+        presentation=_presentation(values, variants),
+        scores_mb=Rule(float, at_least=0).parse("scores_mb", values.scores_mb),
         force=values.force,
         shard=shard.divide(host),
         resources=Resources(fits_per_device=per_device),
@@ -176,10 +204,53 @@ def read_config(
     )
 
 
+def _protocol(values: flags.FlagValues) -> Protocol:
+    typed = _typed_settings(values, Protocol)
+    own = [name for name in SPLIT_FLAGS if values[name].value is not None]
+    protocol = Protocol.from_text({"split": "standard"} | typed if own else typed)
+    if own and not protocol.is_standard:
+        raise InputError(f"--{own[0]} gives a standard split, so leave out --split={values.split}")
+    return protocol
+
+
+def _presentation(values: flags.FlagValues, variants: Variants) -> Presentation:
+    labels = variants.recipes.keys()
+    if values.reference is not None and values.reference not in labels:
+        raise InputError(f"--reference: {unknown_name('method', values.reference, labels)}")
+    metrics = _items(values, "metrics") if values["metrics"].present else []
+    if unknown := set(metrics) - METRICS.keys():
+        raise unknown_name("metric", min(unknown), METRICS)
+    names = _items(values, "names") if values["names"].present else []
+    return Presentation(
+        reference=values.reference,
+        metrics=tuple(metrics),
+        names=_display_names(names, labels),
+        series=tuple(variants.series),
+    )
+
+
+def _display_names(items: Sequence[str], labels: Collection[str]) -> dict[str, str]:
+    """Reads LABEL=NAME. Both may hold an equals sign, so the label is the longest that fits."""
+    names: dict[str, str] = {}
+    for item in items:
+        label = max((each for each in labels if item.startswith(f"{each}=")), key=len, default="")
+        name = item.removeprefix(f"{label}=").strip()
+        if not (label and name) or label in names:
+            raise InputError(
+                f"--names: cannot read {item!r}; give LABEL=NAME, at most once for each of "
+                f"{', '.join(labels)}"
+            )
+        names[label] = name
+    shown = [names.get(label, label) for label in labels]
+    if shared := [name for name in shown if shown.count(name) > 1]:
+        raise InputError(f"--names: two methods would be called {shared[0]!r}")
+    return names
+
+
 def _default_folder(values: flags.FlagValues) -> Path:
     """Returns a name that differs between runs whose results must not mix."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
-    for name in [*Protocol.setting_fields(), *GCN.setting_fields(), *DATA_FLAGS]:
+    for name in [*Protocol.defaults(), *Validation.defaults(), *GCN.defaults(), *DATA_FLAGS]:
         if str(values[name].value) != str(values[name].default):
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))

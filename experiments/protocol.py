@@ -1,11 +1,13 @@
-"""Which rows train, which rows test, and the noise on the test rows.
+"""Which rows train, which rows test, and the stream from which their noise is drawn.
 
 All of it is drawn on the host from NumPy's frozen `RandomState`, so it is the same for every
 method, device and library version.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ import numpy as np
 from mlgcn.errors import InputError
 from mlgcn.pipeline.splits import stratified_parts
 from mlgcn.settings import Settings, setting
+
+from .noise import NOISE_KINDS, Corruption, NoiseKind, add_noise
 
 
 class Split(NamedTuple):
@@ -22,48 +26,94 @@ class Split(NamedTuple):
     test: np.ndarray
     noise_state: dict
 
-    def noise(self, level: float) -> Callable[[np.ndarray], np.ndarray]:
-        """Returns what adds noise of this level to the scaled test rows. It does not clip them."""
+    def noise(
+        self, level: float, corruption: Corruption | None = add_noise
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Returns what corrupts some rows at this level, with the same draw at every call."""
+        if not (level and corruption):
+            return np.asarray
 
-        def corrupt(x_test: np.ndarray) -> np.ndarray:
+        def corrupt(rows: np.ndarray) -> np.ndarray:
             rng = np.random.RandomState(0)
             rng.set_state(self.noise_state)
-            return (x_test + level * rng.standard_normal(x_test.shape)).astype(np.float32)
+            return corruption(rng, rows, level)
 
-        return corrupt if level else np.asarray
+        return corrupt
+
+    def with_training_noise(
+        self, values: np.ndarray, level: float, corruption: Corruption | None
+    ) -> np.ndarray:
+        """Returns all rows' features or labels: a copy with the training rows corrupted, if any."""
+        if not (level and corruption):
+            return values
+        corrupted = values.copy()
+        corrupted[self.train] = self.noise(level, corruption)(values[self.train])
+        return corrupted
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Protocol(Settings):
-    """The chapter's random 80/20 splits, or k-fold cross-validation, stratified or not."""
+    """Random splits, k-fold cross-validation or a data set's own split, and the kind of noise."""
 
     seed: int = setting(0, "Round r is drawn from seed + r.", at_least=0, below=2**31)
     folds: int | None = setting(
         None, "Cross-validate with this many folds, instead of 80/20 splits.", int, at_least=2
     )
     stratified: bool = setting(False, "Stratify the splits, so that rare labels are spread evenly.")
+    split: str = setting(
+        "random",
+        "With standard, every repeat uses the data set's own training and test rows.",
+        choices=("random", "standard"),
+    )
+    test_share: float = setting(0.2, "The share of the rows that are tested.", above=0, below=1)
+    noise_kind: str = setting("test_features", "What --noise corrupts.", choices=NOISE_KINDS)
 
-    def splits(self, y: np.ndarray, rounds: int, groups: np.ndarray | None = None) -> list[Split]:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        changed = [
+            name
+            for name in ("folds", "stratified", "test_share")
+            if getattr(self, name) != self.defaults()[name]
+        ]
+        if self.is_standard and changed:
+            raise InputError(f"the standard split is fixed, so it does not go with --{changed[0]}")
+        if self.folds and "test_share" in changed:
+            raise InputError("give --folds or --test_share, not both")
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether the data sets bring their own splits."""
+        return self.split == "standard"
+
+    @property
+    def noise(self) -> NoiseKind:
+        """What a noise level means."""
+        return NOISE_KINDS[self.noise_kind]
+
+    def splits(
+        self,
+        y: np.ndarray,
+        rounds: int,
+        groups: np.ndarray | None = None,
+        standard_test: np.ndarray | None = None,
+    ) -> list[Split]:
         """Returns a split for each repeat: one per round, or one per fold of each round.
 
-        The rows of each of the `groups` [n] stay on one side.
+        Args:
+            y: Labels [n, c].
+            rounds: Of splitting.
+            groups: Each row's group [n], which a drawn split keeps on one side.
+            standard_test: True for the test rows [n] of the standard split, if that is used.
         """
-        n = len(y)
-        count, units = (n, "rows") if groups is None else (len(np.unique(groups)), "groups")
-        if count < (self.folds or 2):
-            raise InputError(f"{count} {units} are too few for {self.folds or 2} parts")
-        if self.folds:
-            sizes = [len(part) for part in np.array_split(range(n), self.folds)]
-        else:
-            sizes = [4 * n // 5, n - 4 * n // 5]
-
-        splits = []
+        n, splits = len(y), []
         for number in range(rounds):
             rng = np.random.RandomState(self.seed + number)
             order = rng.permutation(n)
-            # With no label to balance, the rows fill the parts in their order.
-            balanced = y[order] if self.stratified else np.zeros((n, 0))
-            parts = stratified_parts(balanced, sizes, None if groups is None else groups[order])
+            if self.is_standard:
+                assert standard_test is not None
+                order, parts = np.arange(n), standard_test.astype(int)
+            else:
+                parts = self._draw_parts(y[order], None if groups is None else groups[order])
             tested_parts = range(self.folds) if self.folds else [1]
             for part in tested_parts:
                 noise = np.random.RandomState([self.seed + number, part]) if self.folds else rng
@@ -75,9 +125,29 @@ class Protocol(Settings):
         """Says in one phrase how the rows are split."""
         kind = "stratified" if self.stratified else "random"
         plural = "s" if rounds > 1 else ""
-        scheme = f"{kind} 80/20 split{plural}"
+        if self.is_standard:
+            return f"{rounds} run{plural} on the standard split, seed {self.seed}"
+        tested = 100 * self.test_share
+        scheme = f"{kind} {100 - tested:g}/{tested:g} split{plural}"
         if self.folds:
             scheme = f"round{plural} of {kind} {self.folds}-fold cross-validation"
         if grouped:
             scheme += " with groups kept together"
         return f"{rounds} {scheme}, seed {self.seed}"
+
+    def _draw_parts(self, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        """Returns each shuffled row's fold [n], or else 0 to train and 1 to test."""
+        n = len(y)
+        count, units = (n, "rows") if groups is None else (len(np.unique(groups)), "groups")
+        if count < (self.folds or 2):
+            raise InputError(f"{count} {units} are too few for {self.folds or 2} parts")
+        if self.folds:
+            sizes = [len(part) for part in np.array_split(range(n), self.folds)]
+        else:
+            # As a decimal fraction, since in floating point (1 - 0.9) * 10 is below 1.
+            trained = math.floor((1 - Fraction(str(self.test_share))) * n)
+            if not trained:
+                raise InputError(f"--test_share={self.test_share} leaves none of {n} rows to train")
+            sizes = [trained, n - trained]
+        # With no label to balance, the rows fill the parts in their order.
+        return stratified_parts(y if self.stratified else np.zeros((n, 0)), sizes, groups)

@@ -11,6 +11,7 @@ from mlgcn.runtime.console import one_line, progress_bar, say
 from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
 from .results import summary
+from .results.answers import Answers
 from .results.manifests import ConflictError, Manifests, as_it_was_split
 from .results.store import Failure, Store
 from .sweep import Pair, Sweep, load_sweep
@@ -72,15 +73,30 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
             start = time.perf_counter()
             progress.update(bar, description=one_line(str(pair)))
             with _noting_failure(failures, pair):
-                for result in Trials(sweep, pair).run(cells):
+                for result, answers in Trials(sweep, pair).run(cells):
+                    content = _within_limit(answers, sweep.config.scores_mb, pair.dataset)
                     with store.lock():
                         manifests.confirm(pair)
-                        store.put(result._replace(device=describe_devices()))
+                        store.put(result._replace(device=describe_devices()), content)
                     progress.advance(bar)
                 if progress.disable:
                     took = f"{len(cells)} results in {time.perf_counter() - start:.1f} s"
                     say(f"[{number}/{len(pending)}] {pair}: {took}")
     return failures
+
+
+def _within_limit(answers: Answers, megabytes: float, dataset: str) -> bytes | None:
+    """Returns the file of all the answers if it is small enough, or else of the decisions alone."""
+    if not megabytes:
+        return None
+    if len(content := answers.to_bytes()) <= megabytes * 1e6:
+        return content
+    notify(
+        f"{dataset}: test scores over {megabytes:g} MB a result are not stored, so a new metric "
+        "will need a refit; to keep them, raise --scores_mb"
+    )
+    content = answers._replace(scores=None).to_bytes()
+    return content if len(content) <= megabytes * 1e6 else None
 
 
 @contextlib.contextmanager
@@ -109,5 +125,7 @@ def _sum_up(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
     summary.print_summary(sweep, results)
     print(f"\nResults on {summary.devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
     if sweep.config.report and len(sweep.config.methods) > 1:
-        report = summary.write_comparison(sweep, results, failures, store.folder / "report")
+        from .results.comparison import write_comparison
+
+        report = write_comparison(sweep, store, results, failures)
         print(f"Report: {report}")

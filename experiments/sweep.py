@@ -12,8 +12,10 @@ from mlgcn.data.catalogue import in_catalogue
 from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.pipeline.groups import find_groups
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
+from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
+from .noise import hide_labels
 from .protocol import Split
 
 
@@ -46,7 +48,7 @@ class Sweep:
         """Each data set's splits, which every method shares."""
         protocol, rounds = self.config.protocol, self.config.rounds
         return {
-            name: protocol.splits(data.y, rounds, data.groups)
+            name: protocol.splits(data.y, rounds, data.groups, data.standard_test)
             for name, data in self.datasets.items()
         }
 
@@ -82,6 +84,22 @@ class Sweep:
         """Tells whether a method has the test rows in its graph."""
         return self.config.methods[label].method.traits.transductive
 
+    def takes_unknown_as_absent(self, label: str) -> bool:
+        """Tells whether a method meets partly unknown labels that it cannot take, and gets 0."""
+        return (
+            self._has_partial_labels and not self.config.methods[label].method.traits.partial_labels
+        )
+
+    @functools.cached_property
+    def _has_partial_labels(self) -> bool:
+        """Whether a study of label noise has rows that are labelled in part."""
+        noise = self.config.protocol.noise
+        if not noise.train_labels:
+            return False
+        if noise.train_labels is hide_labels and any(self.config.noise):
+            return True
+        return any(np.isnan(d.y[labelled_rows(d.y)]).any() for d in self.datasets.values())
+
 
 def load_sweep(config: RunConfig) -> Sweep:
     """Loads the data sets."""
@@ -93,18 +111,37 @@ def load_sweep(config: RunConfig) -> Sweep:
         data = load_dataset(source, data_dir=config.data_dir, **options)
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
+        if config.protocol.is_standard:
+            _check_standard_split(data)
         if missing := data.missing_cells:
             notify(
                 f"{data.name}: {missing:,} missing feature cells are filled from each split's "
                 "training rows"
             )
         if not in_catalogue(source):
-            _notify_of_file(data)
+            _notify_of_extremes_and_copies(data)
         datasets[data.name] = data
     return Sweep(config, datasets)
 
 
-def _notify_of_file(data: Dataset) -> None:
+def _check_standard_split(data: Dataset) -> None:
+    if (tested := data.standard_test) is None:
+        raise InputError(
+            f"{data.name} has no standard split; leave out --split=standard, or give a file's "
+            "with --test_file or --split_column"
+        )
+    if tested.all() or not tested.any():
+        raise InputError(f"the standard split of {data.name} needs both training and test rows")
+    if data.groups is not None and (
+        parted := len(np.intersect1d(data.groups[tested], data.groups[~tested]))
+    ):
+        notify(
+            f"{data.name}: the standard split puts {counted(parted, 'group')} on both sides, "
+            "which flatters every method"
+        )
+
+
+def _notify_of_extremes_and_copies(data: Dataset) -> None:
     """Names what an estimator would guard against, and the fixed protocol does not."""
     steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
     squeezed = {

@@ -1,16 +1,21 @@
-"""Reading `--methods`: names, groups, variants such as `gcn:k=30`, and import paths."""
+"""Reading `--methods`: names, groups, variants such as `gcn:k=30`, lists, and import paths."""
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
+from mlgcn.pipeline.grids import Validation, listed_values
 from mlgcn.pipeline.preprocessing import MIN_MAX
 from mlgcn.pipeline.recipes import IMPORT_PATH, Recipe, import_object, resolve
-from mlgcn.settings import split_variant
+from mlgcn.settings import parse_literal, split_variant
 
-from .references import REFERENCES, imported_recipe
+from .config import Series
+from .references import REFERENCES, imported_recipe, listed_arguments
 from .results.fingerprint import method_sha256, path_sha256
 
 _BASELINES = "br cc pcc clr lp rakel mlknn mlsvm mldt csmlc rethinknet"
@@ -21,6 +26,16 @@ FLAGGED_METHODS = ("gcn", "gcn_inductive", "mlp")
 _SHARED_FLAG = "search"
 # Each of these takes the place of the other.
 _GRAPH_WIDTHS = ("k", "beta")
+_TUNING_DETAILS = {"tune_metric", "tune_folds"}
+_MOST_VARIANTS = 100
+
+
+class Variants(NamedTuple):
+    """What to fit by label, the hash of each user's own source, and the series that lists made."""
+
+    recipes: dict[str, Recipe]
+    sources: dict[str, str]
+    series: list[Series]
 
 
 def runner_methods() -> dict[str, type[Method]]:
@@ -28,16 +43,14 @@ def runner_methods() -> dict[str, type[Method]]:
     return METHODS | REFERENCES
 
 
-def parse_methods(
-    texts: Sequence[str], flagged: Mapping[str, str]
-) -> tuple[dict[str, Recipe], dict[str, str]]:
-    """Returns what to fit by label, in the order given, and the hash of each user's own source.
+def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> Variants:
+    """Reads the methods, in the order given.
 
     Args:
         texts: The items of `--methods`.
-        flagged: The GCN's settings that were given as flags. A variant's own settings win.
+        flagged: The GCN's and tuning's settings that were given as flags. A variant's own win.
     """
-    recipes, sources, unused = {}, {}, set(flagged)
+    found, unused = Variants({}, {}, []), set(flagged)
     # Taken before any import, to be sure that the code which runs is the code which is hashed.
     before = {text: path_sha256(text.partition(":")[0].strip()) for text in texts}
     for text in [member for item in texts for member in GROUPS.get(item.lower(), [item])]:
@@ -45,38 +58,83 @@ def parse_methods(
         name = name if "." in name else name.lower()
         if "." not in name and name not in runner_methods():
             raise unknown_name("method", name, [*runner_methods(), *GROUPS, IMPORT_PATH])
-        label = ":".join([name, *(f"{key}={value}" for key, value in typed.items())])
 
         reaching = {flag: value for flag, value in flagged.items() if _reaches(flag, name)}
         unused -= reaching.keys()
         if any(key in typed for key in _GRAPH_WIDTHS):
             reaching = {flag: reaching[flag] for flag in reaching if flag not in _GRAPH_WIDTHS}
         try:
-            recipes[label] = dataclasses.replace(_recipe(name, reaching | typed), steps=MIN_MAX)
+            recipes, series = _expand(name, typed, reaching)
         except InputError as error:
-            raise InputError(f"{label}: {error}") from error
-        if sha256 := method_sha256(name, recipes[label].method):
-            sources[label] = sha256
+            raise InputError(f"{_label(name, typed)}: {error}") from error
+        found.recipes.update(recipes)
+        found.series.extend(each for each in series if each not in found.series)
+        for label, recipe in recipes.items():
+            if sha256 := method_sha256(name, recipe.method):
+                found.sources[label] = sha256
         if before.get(text) != path_sha256(name):
-            raise InputError(f"{label}: its source changed while it was imported; run again")
+            raise InputError(
+                f"{_label(name, typed)}: its source changed while it was imported; run again"
+            )
 
     if flag := min(unused, default=None):
         raise InputError(
             f"--{flag} is a setting of the GCN and changes none of these methods; "
             f"set a method's own as in --methods=NAME:{flag}={flagged[flag]}"
         )
-    return recipes, sources
+    tuning_flags = flagged.keys() & _TUNING_DETAILS
+    if tuning_flags and not any(recipe.tuning for recipe in found.recipes.values()):
+        raise InputError(f"--{min(tuning_flags)} needs --tune, and a method with settings to tune")
+    return found
 
 
 def _reaches(flag: str, name: str) -> bool:
+    if flag in Validation.setting_fields():
+        return True
     has_setting = "." not in name and flag in runner_methods()[name].setting_fields()
     return has_setting and (name in FLAGGED_METHODS or flag == _SHARED_FLAG)
 
 
-def _recipe(name: str, typed: Mapping[str, str]) -> Recipe:
+def _expand(
+    name: str, typed: dict[str, str], flagged: dict[str, str]
+) -> tuple[dict[str, Recipe], list[Series]]:
+    """Returns one item's recipes by label: one for each listed value, unless it is tuned."""
+    kind, given = _method_class(name), flagged | typed
+    lists = listed_values(kind, given) if kind else listed_arguments(name, given)
+    if lists and Validation.read_value("tune", given.get("tune", "false")):
+        lists = {}  # They are its grid.
+    if (count := math.prod(map(len, lists.values()))) > _MOST_VARIANTS:
+        raise InputError(
+            f"these lists make {count:,} variants, and at most {_MOST_VARIANTS} are run; "
+            "to choose among them, add --tune"
+        )
+    recipes: dict[str, Recipe] = {}
+    series: dict[tuple[str, str], Series] = {}
+    for values in itertools.product(*lists.values()):
+        own = typed | dict(zip(lists, values, strict=True))
+        label = _label(name, own)
+        recipes[label] = recipe = _recipe(name, kind, flagged | own)
+        if idle := (typed.keys() & _TUNING_DETAILS) - recipe.settings().keys():
+            raise InputError(f"{min(idle)} needs --tune or tune=true, and settings to tune")
+        for setting in lists:
+            shared = _label(name, {key: own[key] for key in own if key != setting})
+            curve = series.setdefault((shared, setting), Series(shared, setting, {}))
+            curve.values[label] = parse_literal(own[setting])
+    return recipes, [curve for curve in series.values() if len(curve.values) > 1]
+
+
+def _label(name: str, typed: Mapping[str, str]) -> str:
+    return ":".join([name, *(f"{key}={value}" for key, value in typed.items())])
+
+
+def _method_class(name: str) -> type[Method] | None:
+    """Returns the method that a name stands for, or None for the path of anything else."""
     if "." not in name:
-        return Recipe.from_text(runner_methods()[name], typed)
+        return runner_methods()[name]
     target = import_object(name)
-    if isinstance(target, type) and issubclass(target, Method):
-        return Recipe.from_text(resolve(name), typed)
-    return imported_recipe(name, typed)
+    return resolve(name) if isinstance(target, type) and issubclass(target, Method) else None
+
+
+def _recipe(name: str, kind: type[Method] | None, typed: Mapping[str, str]) -> Recipe:
+    recipe = Recipe.from_text(kind, typed) if kind else imported_recipe(name, typed)
+    return dataclasses.replace(recipe, steps=MIN_MAX)

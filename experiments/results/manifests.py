@@ -18,13 +18,16 @@ from mlgcn.runtime.files import write_text
 
 from ..sweep import Pair, Sweep
 from .documents import read_json, to_json
-from .store import CELL_FILES, FORMAT, Store
+from .store import CELL_FILES, FORMAT, Store, settings_text
 
-_SOURCE, _GROUPS = "source_sha256", "groups_sha256"
+_SOURCE, _GROUPS, _TEST_ROWS = "source_sha256", "groups_sha256", "test_rows_sha256"
 _DIFFERENT_HASHES = {
     _SOURCE: "from before its source code changed",
     _GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
+    _TEST_ROWS: "with another standard split",
 }
+# Entries that are written only where they apply, so that their absence is a value too.
+_ABSENT = {"tune": None, _TEST_ROWS: None}
 _ANOTHER_FOLDER = "choose another --out"
 
 
@@ -65,14 +68,12 @@ class Manifest:
                 f"{self.cure}"
             ) from error
         stored = json.loads(to_json(self.defaults)) | recorded
-        for name, value in json.loads(to_json(self.content)).items():
-            if stored.get(name) == value:
-                continue
-            difference = f"with {name}={stored.get(name)}, and this run has {name}={value}"
-            difference = _DIFFERENT_HASHES.get(name, difference)
-            raise ConflictError(
-                f"this result folder holds {self.subject} {difference}; {self.cure}"
-            )
+        for name, value in json.loads(to_json({**_ABSENT, **self.content})).items():
+            if stored.get(name) != value:
+                difference = _difference(name, stored.get(name), value)
+                raise ConflictError(
+                    f"this result folder holds {self.subject} {difference}; {self.cure}"
+                )
 
     def write(self) -> None:
         """Records the manifest."""
@@ -95,11 +96,13 @@ class Manifests:
             {"format": FORMAT, **config.protocol.settings()},
             config.protocol.defaults(),
         )
+        is_standard = config.protocol.is_standard
         self._data = {
             name: Manifest(
                 store.folder_of(name) / "data.json",
                 name,
-                {"sha256": sweep.hashes[name], _GROUPS: _hash_of_groups(data.groups)},
+                {"sha256": sweep.hashes[name], _GROUPS: _hash_of(data.groups)}
+                | ({_TEST_ROWS: _hash_of(data.standard_test)} if is_standard else {}),
                 {_GROUPS: None},
             )
             for name, data in sweep.datasets.items()
@@ -198,5 +201,17 @@ def as_it_was_split(sweep: Sweep, store: Store) -> Sweep:
     return dataclasses.replace(sweep, datasets=datasets)
 
 
-def _hash_of_groups(groups: np.ndarray | None) -> str | None:
-    return None if groups is None else hashlib.sha256(groups.astype("<i8").tobytes()).hexdigest()
+def _difference(name: str, stored: Any, ours: Any) -> str:
+    """Says how stored results differ from this run's in one entry."""
+
+    def described(value: Any) -> str:
+        if name == "tune" and isinstance(value, dict | None):
+            return f"tuning over {settings_text(value)}" if value else "no tuning"
+        return f"{name}={value}"
+
+    usual = f"with {described(stored)}, and this run has {described(ours)}"
+    return _DIFFERENT_HASHES.get(name, usual)
+
+
+def _hash_of(values: np.ndarray | None) -> str | None:
+    return None if values is None else hashlib.sha256(values.astype("<i8").tobytes()).hexdigest()

@@ -10,18 +10,21 @@ import dataclasses
 import hashlib
 import io
 import math
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from mlgcn import __version__
 from mlgcn.errors import InputError
 from mlgcn.metrics import HEADLINE_METRICS, METRICS
-from mlgcn.runtime.files import file_lock, remove_abandoned, write_text
+from mlgcn.runtime.files import atomic_write, file_lock, remove_abandoned, write_text
 from mlgcn.runtime.spreadsheets import spreadsheet_text
 
 from ..sweep import Cell, Pair
+from .answers import Answers
 from .documents import read_json, to_json
 
 FORMAT = 1
@@ -31,7 +34,10 @@ _MOST_REWRITES = 3
 
 
 class Result(NamedTuple):
-    """One cell's scores and times, with the release and the devices that made it."""
+    """One cell's metrics and times, with the release and the devices that made it.
+
+    If it was tuned, it has the `chosen` settings, and the `validation_scores` of the grid's points.
+    """
 
     pair: Pair
     cell: Cell
@@ -40,9 +46,11 @@ class Result(NamedTuple):
     predict_seconds: float
     version: str = __version__
     device: str = ""
+    chosen: Mapping[str, Any] = MappingProxyType({})
+    validation_scores: Sequence[float] = ()
 
     def as_row(self) -> dict[str, Any]:
-        """Returns its values under the columns of `results.csv`."""
+        """Returns its values under the columns that every `results.csv` has."""
         timings = {name: getattr(self, name) for name in _TIMINGS}
         return {**self.pair._asdict(), **self.cell._asdict(), **self.metrics, **timings}
 
@@ -82,16 +90,32 @@ class Store:
         """Reads every finished cell."""
         return [self._read(path) for path in sorted(self.cells.glob(f"*/*/{CELL_FILES}"))]
 
-    def put(self, result: Result) -> None:
-        """Stores a finished cell. JSON has no NaN, so an undefined metric is null."""
-        undefined = {name: None for name, value in result.metrics.items() if math.isnan(value)}
-        row = result.as_row() | undefined | {"mlgcn": result.version, "device": result.device}
-        write_text(self._path(result.pair, result.cell), to_json(row))
+    def answers(self, pair: Pair, cell: Cell) -> Answers | None:
+        """Reads a finished cell's answers, if they were stored."""
+        try:
+            return Answers.read(self._path(pair, cell).with_suffix(".npz"))
+        except FileNotFoundError:
+            return None
+
+    def put(self, result: Result, answers: bytes | None = None) -> None:
+        """Stores a finished cell: any file of `answers` first, as the JSON marks it finished."""
+        path = self._path(result.pair, result.cell)
+        if answers:
+            with atomic_write(path.with_suffix(".npz")) as file:
+                file.write(answers)
+        else:  # What a killed run left must not pass for this result's.
+            path.with_suffix(".npz").unlink(missing_ok=True)
+        metrics = {name: _null_for_nan(value) for name, value in result.metrics.items()}
+        row = result.as_row() | metrics | {"mlgcn": result.version, "device": result.device}
+        if result.chosen:
+            row["chosen"] = dict(result.chosen)
+            row["validation_scores"] = list(map(_null_for_nan, result.validation_scores))
+        write_text(path, to_json(row))
 
     def discard(self, pair: Pair) -> int:
         """Removes a pair's results, and returns how many there were."""
         paths = list(self.folder_of(*pair).glob(CELL_FILES))
-        for path in paths:
+        for path in [*paths, *self.folder_of(*pair).glob("noise=*.npz")]:
             path.unlink()
         self.forget_failure(pair)
         return len(paths)
@@ -142,7 +166,7 @@ class Store:
         write_text(self.folder / "run.json", to_json(record))
 
     def _read(self, path: Path) -> Result:
-        """Reads a cell. A metric that was added since it was stored is NaN."""
+        """Reads a cell. A metric that was added since comes from its answers, or else is NaN."""
         row = read_json(path)
         try:
             result = Result(
@@ -153,6 +177,8 @@ class Store:
                 _number(row["predict_seconds"]),
                 version=str(row["mlgcn"]),
                 device=str(row["device"]),
+                chosen={name: _hashable(value) for name, value in row.get("chosen", {}).items()},
+                validation_scores=[_number(score) for score in row.get("validation_scores", ())],
             )
             if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
                 raise ValueError("it is another cell")
@@ -160,6 +186,9 @@ class Store:
                 raise ValueError("every release has stored those")
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged; delete it and run again") from error
+        missing = METRICS.keys() - row.keys()
+        if missing and (answers := self.answers(result.pair, result.cell)):
+            return result._replace(metrics={**result.metrics, **answers.metrics(missing)})
         return result
 
     def _failure_path(self, pair: Pair) -> Path:
@@ -169,11 +198,53 @@ class Store:
         return self.folder_of(*pair) / f"noise={cell.noise!r},repeat={cell.repeat}.json"
 
 
+def read_answers(
+    folder: str | os.PathLike[str], dataset: str, method: str, noise: float = 0, repeat: int = 0
+) -> Answers:
+    """Reads the truth, the scores and the decisions of one row of `results.csv`.
+
+    Args:
+        folder: The result folder.
+        dataset: The data set's name.
+        method: The method's label, such as "gcn:k=30".
+        noise: The level.
+        repeat: Counted from 0.
+
+    Raises:
+        InputError: If there is no such result, or its answers were not stored.
+    """
+    store, pair, cell = Store(Path(folder)), Pair(dataset, method), Cell(float(noise), int(repeat))
+    subject = f"{pair} at noise {noise:g}, repeat {repeat}"
+    if not store.has(pair, cell):
+        raise InputError(f"{folder} holds no result of {subject}")
+    if not (answers := store.answers(pair, cell)):
+        raise InputError(f"{folder} holds the metrics of {subject}, but not its scores")
+    return answers
+
+
+def settings_text(settings: Mapping[str, Any], separator: str = ":") -> str:
+    """Writes settings as `--methods` takes them, as in k=5/10:hidden=64."""
+
+    def typed(value: Any) -> str:
+        return "/".join(map(typed, value)) if isinstance(value, list | tuple) else str(value)
+
+    return separator.join(f"{name}={typed(value)}" for name, value in settings.items())
+
+
 def file_name(text: str) -> str:
     """Turns any text into a short file name that no other text gets, whatever the file system."""
     plain = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:48]
     digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
     return text if plain == text else f"{plain}.{digest[:10]}".lstrip(".")
+
+
+def _null_for_nan(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else float(value)
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def _number(value: Any, highest: float = math.inf) -> float:
@@ -190,9 +261,12 @@ def _number(value: Any, highest: float = math.inf) -> float:
 def _to_csv(results: Iterable[Result]) -> str:
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *_TIMINGS])
-    for result in sorted(results, key=lambda result: (result.pair, result.cell)):
+    results = sorted(results, key=lambda result: (result.pair, result.cell))
+    tuned = any(result.chosen for result in results)
+    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *_TIMINGS, *["chosen"] * tuned])
+    for result in results:
         values = [*result.metrics.values(), result.fit_seconds, result.predict_seconds]
         numbers = ["" if math.isnan(value) else f"{value:.7g}" for value in values]
-        table.writerow([*map(spreadsheet_text, result.pair), *result.cell, *numbers])
+        chosen = [spreadsheet_text(settings_text(result.chosen))] if tuned else []
+        table.writerow([*map(spreadsheet_text, result.pair), *result.cell, *numbers, *chosen])
     return text.getvalue()

@@ -1,10 +1,10 @@
-"""What a run leaves besides its cells: the printed table, the record and the report."""
+"""What a run leaves besides its cells: the printed table and the record."""
 
+import collections
 import datetime
 import importlib.metadata
 import platform
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,10 +12,10 @@ import numpy as np
 
 from mlgcn import __version__
 from mlgcn.metrics import HEADLINE_METRICS
-from mlgcn.runtime.console import print_table
+from mlgcn.runtime.console import one_line, print_table
 
 from ..sweep import Pair, Sweep
-from .store import FORMAT, Failure, Result, Store
+from .store import FORMAT, Failure, Result, Store, settings_text
 
 _HEADINGS = ("Hamming loss", "one-error", "avg precision", "mean avg prec.")
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
@@ -59,7 +59,7 @@ def devices_of(results: Sequence[Result]) -> str:
 
 
 def print_summary(sweep: Sweep, results: Sequence[Result]) -> None:
-    """Prints the mean and the sample standard deviation of the headline metrics."""
+    """Prints the mean and the sample standard deviation of some metrics, and what was chosen."""
     config = sweep.config
     groups: dict[str, dict[tuple[float, str], list[Result]]] = {}
     for result in sorted(results, key=lambda result: config.noise.index(result.cell.noise)):
@@ -71,34 +71,38 @@ def print_summary(sweep: Sweep, results: Sequence[Result]) -> None:
         print_table(
             f"{dataset}: {n:,} rows, {d:,} features, {c:,} labels; "
             f"{config.protocol.describe(config.rounds, grouped)}",
-            ["method", "noise", *_HEADINGS, "s/fit"],
+            ["method", "noise", *(config.presentation.metrics or _HEADINGS), "s/fit"],
             (_summary_line(sweep, repeats) for repeats in by_line.values()),
         )
-    if any(sweep.is_transductive(result.pair.method) for result in results):
+        _print_choices(sweep, [result for result in results if result.pair.dataset == dataset])
+    labels = {result.pair.method for result in results}
+    if config.protocol.noise.in_training:
+        print(f"noise: {config.protocol.noise.meaning}")
+    if any(map(sweep.is_transductive, labels)):
         print("* transductive: the test rows are in the graph, without their labels")
+    if any(map(sweep.takes_unknown_as_absent, labels)):
+        print("^ cannot take unknown labels, so an unknown training label counts as absent")
 
 
-def write_comparison(
-    sweep: Sweep, results: Sequence[Result], failures: Sequence[Failure], folder: Path
-) -> Path:
-    """Writes the report, and returns the path of its Markdown."""
-    import pandas as pd
-
-    from ..report import Study, write_report
-
+def _print_choices(sweep: Sweep, results: Sequence[Result]) -> None:
+    """Prints each tuned method's commonest value of each setting, on one data set."""
     config = sweep.config
-    grouped = any(data.groups is not None for data in sweep.datasets.values())
-    study = Study(
-        protocol=f"{config.protocol.describe(config.rounds, grouped)}.",
-        test_train_ratio={
-            name: len(splits[0].test) / len(splits[0].train)
-            for name, splits in sweep.splits.items()
-        },
-        transductive=frozenset(filter(sweep.is_transductive, config.methods)),
-        device=devices_of(results),
-        failures=failures,
-    )
-    return write_report(pd.DataFrame([result.as_row() for result in results]), folder, study)
+    for label in config.methods:
+        # Noise on the test rows cannot change a choice, so its levels count once.
+        choices = {
+            (
+                result.cell if config.protocol.noise.in_training else result.cell.repeat
+            ): result.chosen
+            for result in results
+            if result.pair.method == label and result.chosen
+        }.values()
+        commonest = []
+        for name in next(iter(choices), ()):
+            [(value, count)] = collections.Counter(each[name] for each in choices).most_common(1)
+            commonest.append(f"{settings_text({name: value})} ({count} of {len(choices)})")
+        if commonest:
+            shown = config.presentation.names.get(label, label)
+            print(one_line(f"{shown} chose {', '.join(commonest)}"))
 
 
 def _count_missing(sweep: Sweep, store: Store, pair: Pair) -> int:
@@ -106,15 +110,16 @@ def _count_missing(sweep: Sweep, store: Store, pair: Pair) -> int:
 
 
 def _summary_line(sweep: Sweep, repeats: Sequence[Result]) -> list[str]:
-    label = repeats[0].pair.method
-    if sweep.is_transductive(label):
-        label += "*"
+    label, presentation = repeats[0].pair.method, sweep.config.presentation
+    shown = presentation.names.get(label, label)
+    shown += "*" * sweep.is_transductive(label) + "^" * sweep.takes_unknown_as_absent(label)
     if len(repeats) < sweep.config.repeats:
-        label += f" ({len(repeats)} of {sweep.config.repeats})"
-    scores = [[result.metrics[name] for result in repeats] for name in HEADLINE_METRICS]
+        shown += f" ({len(repeats)} of {sweep.config.repeats})"
+    metrics = presentation.metrics or HEADLINE_METRICS
+    scores = [[result.metrics[name] for result in repeats] for name in metrics]
     seconds = np.mean([result.fit_seconds for result in repeats])
     return [
-        label,
+        shown,
         f"{repeats[0].cell.noise:g}",
         *map(_mean_and_deviation, scores),
         f"{seconds:.2f}",

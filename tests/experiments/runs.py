@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from experiments import options
 from mlgcn.metrics import METRICS
 
 KEYS = ["dataset", "method", "noise", "repeat"]
@@ -16,6 +17,10 @@ IN_THE_FOREGROUND = (
     "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
     "from experiments.main import run; run()"
 )
+
+
+def config(*flags):
+    return options.read_config(options.parse_flags(flags), flags)
 
 
 def results(folder):

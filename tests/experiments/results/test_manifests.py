@@ -11,7 +11,18 @@ from experiments.main import main
 from tests.experiments.runs import results, stamps
 
 
-@pytest.mark.parametrize("change", ["--seed=1", "--stratified", "--hidden=4", "data"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "--seed=1",
+        "--stratified",
+        "--hidden=4",
+        "--tune",
+        "--test_share=0.3",
+        "--noise_kind=label_flips",
+        "data",
+    ],
+)
 def test_other_settings_or_data_are_never_mixed_in(toy, tmp_path, capsys, make_problem, change):
     arguments = [*toy, "--methods=mlp:epochs=2", f"--out={tmp_path / 'out'}"]
     main(arguments)

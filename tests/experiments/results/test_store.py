@@ -5,11 +5,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from experiments.main import main
-from experiments.results import summary
+from experiments.results import comparison, read_answers
 from experiments.results.store import Store, file_name
 from mlgcn.metrics import METRICS, Metric
 from tests.experiments.runs import results, stamps
@@ -28,7 +29,7 @@ def test_the_report_waits_for_another_process_that_is_writing(toy, tmp_path, mon
             return "had its turn"
 
     rivals = []
-    monkeypatch.setattr(summary, "write_comparison", write_while_a_rival_waits)
+    monkeypatch.setattr(comparison, "write_comparison", write_while_a_rival_waits)
     with ThreadPoolExecutor(1) as pool:
         assert main([*toy, "--methods=prior,br", "--report", f"--out={tmp_path}"]) == 0
     assert rivals[0].result() == "had its turn"
@@ -69,13 +70,18 @@ def test_a_released_result_folder_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[old.columns], old)
 
 
-def test_a_new_metric_leaves_stored_results_readable(toy, tmp_path, monkeypatch):
+def test_a_new_metric_is_filled_from_stored_scores_and_is_blank_without_them(
+    toy, tmp_path, monkeypatch
+):
     arguments = [*toy, "--methods=prior,br", "--noise=0", f"--out={tmp_path}"]
-    assert main([*arguments, "--repeats=2"]) == 0
-    monkeypatch.setitem(METRICS, "share_on", Metric("Share on", lambda of: of.predicted.mean()))
-    assert main([*arguments, "--report"]) == 0
-    assert results(tmp_path).loc["toy", "br", 0]["share_on"].isna().tolist() == [1, 1, 0, 0]
-    assert "### Share on" in (tmp_path / "report" / "report.md").read_text()
+    assert main([*arguments, "--repeats=1", "--scores_mb=0"]) == main(arguments) == 0
+    before = stamps(tmp_path)
+    monkeypatch.setitem(METRICS, "top", Metric("Top score", lambda of: of.scores.max()))
+    assert main([*arguments, "--report", "--nocompute", "--metrics=top"]) == 0
+    tops = [read_answers(tmp_path, "toy", "br", 0, repeat).scores.max() for repeat in (1, 2, 3)]
+    np.testing.assert_allclose(results(tmp_path).loc["toy", "br", 0]["top"], [np.nan, *tops], 1e-6)
+    assert "Top score" in (tmp_path / "report" / "report.md").read_text()
+    assert stamps(tmp_path) == before
 
 
 @pytest.mark.parametrize(

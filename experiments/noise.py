@@ -1,0 +1,110 @@
+"""What a noise level means: each kind of noise, and what it does to the rows.
+
+A repeat's draw does not depend on the level, so a higher level holds the damage of a lower one.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+
+from mlgcn.settings import Rule
+from mlgcn.validation import labelled_rows
+
+# Returns a damaged copy of some rows' features or labels, for a level above 0.
+Corruption = Callable[[RandomState, np.ndarray, float], np.ndarray]
+
+
+def add_noise(rng: RandomState, x: np.ndarray, level: float) -> np.ndarray:
+    """Returns x + level * N(0, 1) for scaled rows [m, d]. It does not clip them."""
+    return (x + level * rng.standard_normal(x.shape)).astype(np.float32)
+
+
+def add_noise_by_range(rng: RandomState, x: np.ndarray, level: float) -> np.ndarray:
+    """Returns x + level * (max - min) * N(0, 1) for raw rows [n, d], column by column.
+
+    So a constant column stays constant, and a missing cell stays missing.
+    """
+    spread = np.fmax.reduce(x, axis=0) - np.fmin.reduce(x, axis=0)
+    return x + level * spread * rng.standard_normal(x.shape)
+
+
+def flip_labels(rng: RandomState, y: np.ndarray, share: float) -> np.ndarray:
+    """Turns this share of the known labels [n, c] from 0 to 1, or from 1 to 0."""
+    return np.where(_pick(rng, ~np.isnan(y), share), 1 - y, y)
+
+
+def hide_labels(rng: RandomState, y: np.ndarray, share: float) -> np.ndarray:
+    """Makes this share of the known labels [n, c] unknown."""
+    return np.where(_pick(rng, ~np.isnan(y), share), np.nan, y)
+
+
+def hide_rows(rng: RandomState, y: np.ndarray, share: float) -> np.ndarray:
+    """Makes every label [n, c] of this share of the labelled rows unknown."""
+    return np.where(_pick(rng, labelled_rows(y), share)[:, None], np.nan, y)
+
+
+def unknown_as_absent(y: np.ndarray) -> np.ndarray:
+    """Sets the unknown labels [n, c] to 0, except in the rows that have no known label."""
+    return np.where(labelled_rows(y)[:, None], np.nan_to_num(y), y)
+
+
+def _pick(rng: RandomState, eligible: np.ndarray, share: float) -> np.ndarray:
+    """Marks the `eligible` items with the lowest draws: this share of them, to the nearest one."""
+    draws = np.where(eligible, rng.random_sample(eligible.shape), np.inf)
+    count = round(share * int(eligible.sum()))
+    if not count:
+        return np.zeros_like(eligible)
+    return draws <= np.partition(draws, count - 1, axis=None)[count - 1]
+
+
+class NoiseKind(NamedTuple):
+    """One value of `--noise_kind`. There is none for the test labels.
+
+    Attributes:
+        meaning: What a level is, in words.
+        levels: The default levels.
+        test_features: What it does to the scaled test rows.
+        train_features: What it does to the raw training rows.
+        train_labels: What it does to their labels.
+    """
+
+    meaning: str
+    levels: tuple[float, ...]
+    test_features: Corruption | None = None
+    train_features: Corruption | None = None
+    train_labels: Corruption | None = None
+
+    @property
+    def in_training(self) -> bool:
+        """Whether each level needs a fit of its own."""
+        return bool(self.train_features or self.train_labels)
+
+    def read_level(self, text: str) -> float:
+        """Reads one item of `--noise`."""
+        name, limit = (f"noise, {self.meaning},", 1) if self.train_labels else ("noise", 1000)
+        return abs(Rule(float, at_least=0, below=limit).parse(name, text))  # -0 is 0.
+
+
+NOISE_KINDS = {
+    "test_features": NoiseKind(
+        "the standard deviation of Gaussian noise on the scaled test rows",
+        (0.0, 0.06, 0.12),
+        test_features=add_noise,
+    ),
+    "train_features": NoiseKind(
+        "the standard deviation of Gaussian noise on the training rows, in columns' ranges",
+        (0.0, 0.06, 0.12),
+        train_features=add_noise_by_range,
+    ),
+    "label_flips": NoiseKind(
+        "the share of training labels that are flipped", (0.0, 0.05, 0.1), train_labels=flip_labels
+    ),
+    "missing_labels": NoiseKind(
+        "the share of training labels that are unknown", (0.0, 0.3, 0.6), train_labels=hide_labels
+    ),
+    "unlabelled": NoiseKind(
+        "the share of training rows that have no labels", (0.0, 0.8, 0.9), train_labels=hide_rows
+    ),
+}
