@@ -67,7 +67,7 @@ def _columns(attributes: Sequence[Attribute], rows: Iterable[list | dict], n: in
 def _column(attribute: Attribute, values: np.ndarray, words: Iterable[str] | None) -> Column:
     name, kind = attribute
     if words is None:
-        return NumberColumn(name, values.copy())
+        return NumberColumn(name, _compact(values))
     categories = tuple((word or "").strip() for word in words)
     codes = np.nan_to_num(values, nan=-1).astype(np.min_scalar_type(-len(categories) - 1))
     if kind != "STRING":
@@ -76,6 +76,14 @@ def _column(attribute: Attribute, values: np.ndarray, words: Iterable[str] | Non
 
     cells = pa.array(categories).take(pa.array(codes, mask=codes < 0))
     return TextColumn(name, cells.fill_null(""))
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    """Returns a copy, in single bytes if they hold every value, as they do counts of words."""
+    fits = values.max(initial=0) < 256 and not np.signbit(values).any()
+    if fits and np.array_equal(small := values.astype(np.uint8), values):
+        return small
+    return values.copy()
 
 
 def _describe(error: arff.ArffException) -> str:
