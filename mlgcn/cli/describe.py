@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_output, dataset_paths, read_dataset
+from mlgcn.cli.inputs import check_output, dataset_paths, read_with_split
 from mlgcn.data import Dataset
 from mlgcn.data.dataset import ColumnUse
+from mlgcn.errors import counted
 from mlgcn.runtime.console import one_line, print_table, working
 
 _RARE_POSITIVES = 10
@@ -22,7 +23,7 @@ def run(options: argparse.Namespace) -> None:
     """Prints a data set's statistics and columns, and on request draws its graph."""
     if options.plot:
         check_output(options.plot, dataset_paths(options), [".png", ".pdf", ".svg"])
-    data = read_dataset(options)
+    data = read_with_split(options)
     _print_statistics(data)
     _print_columns(data.columns)
     if options.plot:
@@ -61,6 +62,12 @@ def _print_statistics(data: Dataset) -> None:
     if data.groups is not None:
         sizes = np.bincount(data.groups)
         facts["Groups"] = f"{len(sizes):,}, of {sizes.min():,} to {sizes.max():,} rows"
+    if (is_test := data.standard_test) is not None:
+        untrained = np.flatnonzero(positive[is_test].any(axis=0) & ~positive[~is_test].any(axis=0))
+        facts["Standard split"] = f"{np.sum(~is_test):,} training and {is_test.sum():,} test rows"
+        facts["Only in test rows"] = counted(len(untrained), "label") + _listing(
+            data.label_names, positives, untrained.tolist()
+        )
     print(one_line(f"{data.name}: {n:,} rows, {d:,} features, {c:,} labels"))
     for name, fact in facts.items():
         print(f"  {name + ':':<20}{one_line(fact)}")

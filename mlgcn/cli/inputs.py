@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
-from mlgcn.errors import InputError
+from mlgcn.data.options import SPLIT_FLAGS
+from mlgcn.errors import InputError, notify
 from mlgcn.runtime.console import working
 
 
@@ -16,12 +17,30 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
     )
     for name, help_text in DATA_FLAGS.items():
-        parser.add_argument(f"--{name}", help=help_text)
+        note = " (not for fit)" if name in SPLIT_FLAGS else ""
+        parser.add_argument(f"--{name}", help=help_text + note)
     parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
 
 
 def read_dataset(options: argparse.Namespace) -> Dataset:
-    """Loads the data set that `fit` and `describe` are given."""
+    """Loads a data set whose every row is to be trained on."""
+    for name in SPLIT_FLAGS:
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"this command trains on every row, so it takes no --{name}; give it the training "
+                "rows alone, or score the split with mlgcn-experiment --split=standard"
+            )
+    data = read_with_split(options)
+    if data.standard_test is not None:
+        notify(
+            f"{data.name}: training uses all {len(data.x):,} rows, including the "
+            f"{data.standard_test.sum():,} of its standard test part"
+        )
+    return data
+
+
+def read_with_split(options: argparse.Namespace) -> Dataset:
+    """Loads a data set, which may have a test part."""
     typed = {name: getattr(options, name) for name in DATA_FLAGS}
     with working(f"Reading {options.file}"):
         return load_dataset(options.file, data_dir=options.data_dir, **typed)
@@ -29,7 +48,8 @@ def read_dataset(options: argparse.Namespace) -> Dataset:
 
 def dataset_paths(options: argparse.Namespace) -> list[Path]:
     """Returns the files that `read_dataset` reads, which no output may replace."""
-    return [Path(name).expanduser() for name in (options.file, options.labels_file) if name]
+    names = (options.file, options.labels_file, options.test_file)
+    return [Path(name).expanduser() for name in names if name]
 
 
 def check_output(path: Path, others: Sequence[Path], suffixes: Sequence[str]) -> None:

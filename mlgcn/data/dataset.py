@@ -14,7 +14,7 @@ class ColumnUse(NamedTuple):
 
     Attributes:
         name: The column's name.
-        role: "feature", "label", "tags", "id", "group" or "left out".
+        role: "feature", "label", "tags", "id", "group", "split" or "left out".
         detail: The kind of a feature, or why the column was left out. It may be empty.
     """
 

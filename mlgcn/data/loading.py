@@ -1,12 +1,13 @@
 """The two ways in: a data set to train on, and new rows to predict."""
 
+import dataclasses
 import os
 from pathlib import Path
 
 from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
-from mlgcn.data.inference import to_dataset, to_rows
+from mlgcn.data.inference import to_dataset, to_rows, to_split_dataset
 from mlgcn.data.options import (
     KindChoice,
     LabelChoice,
@@ -19,6 +20,7 @@ from mlgcn.data.options import (
 from mlgcn.data.readers import read_table
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
+from mlgcn.data.table import Table
 from mlgcn.errors import InputError, unknown_name
 
 
@@ -35,6 +37,8 @@ def load_dataset(
     kinds: KindChoice | None = None,
     labels_file: str | os.PathLike[str] | None = None,
     unknown: UnknownValues | None = None,
+    test_file: str | os.PathLike[str] | None = None,
+    split_column: str | None = None,
 ) -> Dataset:
     """Loads a data set of the catalogue, or a file.
 
@@ -53,6 +57,9 @@ def load_dataset(
             A kind is "number", "category" or "list", and a name may be a glob.
         labels_file: A second file that holds the labels or tags, joined on the id.
         unknown: Label values that mean unknown, such as -1, in a list or between commas.
+        test_file: A second file of labelled rows, read as the first was. They follow its rows,
+            and `standard_test` marks them.
+        split_column: Instead, a column that says train or test for each row, and is no feature.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
@@ -67,6 +74,8 @@ def load_dataset(
         kinds=kinds,
         labels_file=labels_file,
         unknown=unknown,
+        test_file=test_file,
+        split_column=split_column,
     )
     if isinstance(source, str) and in_catalogue(source):
         given = [name for name, value in vars(options).items() if value is not None]
@@ -82,8 +91,9 @@ def load_dataset(
     path = Path(source).expanduser()
     if isinstance(source, str) and source == path.stem and not path.is_file():
         raise unknown_name("data set", source, CATALOGUE_NAMES)
-    if labels is not None and tags is not None:
-        raise InputError(f"{path}: give {spelled('labels')} or {spelled('tags')}, not both")
+    for one, other in (("labels", "tags"), ("test_file", "split_column")):
+        if getattr(options, one) is not None and getattr(options, other) is not None:
+            raise InputError(f"{path}: give {spelled(one)} or {spelled(other)}, not both")
     return _load_file(path, options)
 
 
@@ -97,14 +107,30 @@ def _load_file(path: Path, options: Options) -> Dataset:
             ignored_variables=frozenset(items(options.ignore)),
         )
 
-    if options.labels_file is None:
-        files = [source(path, options.group, options.tags)]
-    else:
-        labels_path = Path(options.labels_file).expanduser()
-        files = [source(path, options.group), source(labels_path, options.tags)]
-    with limits.enough_memory(files[0].name):
-        table, *label_tables = map(read_table, files)
-        return to_dataset(files[0].stem, table, options, *label_tables)
+    own_tags = options.tags if options.labels_file is None else None
+    file = source(path, options.group, options.split_column, own_tags)
+    with limits.enough_memory(file.name):
+        table, label_table, test = read_table(file), None, None
+        if options.labels_file is not None:
+            label_table = read_table(source(Path(options.labels_file).expanduser(), options.tags))
+        if options.test_file is not None:
+            test = _read_alike(Path(options.test_file).expanduser(), file, table)
+        if test is None and options.split_column is None:
+            return to_dataset(file.stem, table, options, label_table)
+        return to_split_dataset(file.stem, table, options, label_table, test)
+
+
+def _read_alike(path: Path, model: Source, table: Table) -> Table:
+    """Reads a file that is expected to have the columns of `table`, which came from `model`."""
+    beside_features = {*table.declared_labels, *table.declared_ids}
+    return read_table(
+        dataclasses.replace(
+            model,
+            path=path,
+            expected_names=model.expected_names or frozenset(table.names),
+            expected_width=len(table.columns) - len(beside_features),
+        )
+    )
 
 
 def load_rows(path: str | os.PathLike[str], schema: Schema, *, id: str | None = None) -> Rows:

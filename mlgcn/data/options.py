@@ -21,7 +21,10 @@ DATA_FLAGS = {
     "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
     "labels_file": "a second file that holds the labels or tags, joined on the id",
     "unknown": "label values that mean unknown, such as -1",
+    "test_file": "a second file of labelled rows, which are the test part of the standard split",
+    "split_column": "instead of --test_file, a column that says train or test for each row",
 }
+SPLIT_FLAGS = ("test_file", "split_column")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,8 @@ class Options:
     kinds: KindChoice | None = None
     labels_file: str | os.PathLike[str] | None = None
     unknown: UnknownValues | None = None
+    test_file: str | os.PathLike[str] | None = None
+    split_column: str | None = None
 
 
 def spelled(option: str) -> str:

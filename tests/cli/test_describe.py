@@ -3,9 +3,10 @@ import inspect
 
 import pytest
 
-from mlgcn.cli.inputs import add_dataset_arguments, dataset_paths
+from mlgcn.cli.inputs import add_dataset_arguments, dataset_paths, read_dataset
 from mlgcn.cli.main import main
 from mlgcn.data import DATA_FLAGS, load_dataset
+from mlgcn.errors import InputError, Notice
 
 VISITS = """key,patient,age,colour,soils,wild,visit,day,[b]\x1b[0m,tags
 a,ann,060Y,red,clay,yes,2 days,2024-01-15,1.5,cat
@@ -63,14 +64,34 @@ def test_labels_from_a_second_file_with_an_unknown_value(describe, tmp_path):
     assert lines[-4:] == ["id id", "v feature number", "cat label", "dog label"]
 
 
+def test_a_split_is_shown(describe):
+    text = "v,part,tags\n1.5,train,cat\n2.5,test,cat;dog\n3.5,train,cat\n"
+    lines = describe(text, "--tags=tags", "--split_column=part")
+    assert "Standard split: 2 training and 1 test rows" in lines
+    assert "Only in test rows: 1 label: dog (1)" in lines
+    assert "part split" in lines
+
+
+def parsed(*arguments):
+    parser = argparse.ArgumentParser()
+    add_dataset_arguments(parser)
+    return parser.parse_args(arguments)
+
+
+def test_training_never_takes_a_test_part_silently():
+    for flag in ("--test_file", "--split_column"):
+        with pytest.raises(InputError, match=f"trains on every row, so it takes no {flag}"):
+            read_dataset(parsed("x.csv", f"{flag}=a"))
+    with pytest.warns(Notice, match="including the 917 of its standard test part"):
+        read_dataset(parsed("yeast"))
+
+
 def test_every_option_of_load_dataset_is_a_flag():
     arguments = inspect.signature(load_dataset).parameters.keys() - {"source", "data_dir"}
     assert arguments == DATA_FLAGS.keys()
     assert list(DATA_FLAGS)[:4] == ["labels", "tags", "tag_delimiter", "id"]
 
 
-def test_the_labels_file_is_an_input_to_protect():
-    parser = argparse.ArgumentParser()
-    add_dataset_arguments(parser)
-    paths = dataset_paths(parser.parse_args(["x.csv", "--labels_file=y.npz"]))
-    assert [path.name for path in paths] == ["x.csv", "y.npz"]
+def test_the_labels_and_test_files_are_inputs_to_protect():
+    paths = dataset_paths(parsed("x.csv", "--labels_file=y.npz", "--test_file=z.csv"))
+    assert [path.name for path in paths] == ["x.csv", "y.npz", "z.csv"]

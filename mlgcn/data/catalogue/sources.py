@@ -31,17 +31,13 @@ _CHEN = (
     "5f20611a8d70aa0de7eb6edf6cf568d271ed0043"
 )
 _MLMF = (
-    "https://raw.githubusercontent.com/SaltedPerson/MLMF/"
-    "17de6c6bd9b9f37d1b3802b8916298b5f7dc7f01"
+    "https://raw.githubusercontent.com/SaltedPerson/MLMF/17de6c6bd9b9f37d1b3802b8916298b5f7dc7f01"
 )
 _MLC_TOOLBOX = (
     "https://raw.githubusercontent.com/KKimura360/MLC_toolbox/"
     "e7987792cc26a81028395a0761b65b2bc89364bd"
 )
-_MEKA = (
-    "https://raw.githubusercontent.com/Waikato/meka/"
-    "f9ffe231e06ebaa75b4a95c5cdeb737419731621"
-)
+_MEKA = "https://raw.githubusercontent.com/Waikato/meka/f9ffe231e06ebaa75b4a95c5cdeb737419731621"
 
 BENCHMARKS = {
     "emotions": Benchmark(

@@ -54,6 +54,18 @@ def is_long_format(table: Table, key: Column, y: np.ndarray, columns: Sequence[C
     return not varying
 
 
+def merge_rows(table: Table, key: Column, y: np.ndarray) -> tuple[Table, np.ndarray]:
+    """Returns one row of each id of a table that `is_long_format`, and its tags."""
+    groups = group_numbers(key)
+    merged = table.take(first_rows(groups))
+    notify(
+        f"{table.path}: has a row for each {quote(key.name)} and tag, so its {len(groups):,} rows "
+        f"were merged into {len(merged.row_numbers):,}; naming that column with "
+        f"{spelled('group')} keeps them apart"
+    )
+    return merged, unite_tags(y, groups)
+
+
 def implied_groups(table: Table, key: Column, rivals: list[str], is_guessed: bool) -> np.ndarray:
     """Returns the groups [n] of a column of ids that `repeats`, and names the other choices."""
     groups = group_numbers(key)

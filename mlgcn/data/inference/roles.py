@@ -25,6 +25,7 @@ class Roles:
         identifiers: The columns that were guessed to be identifiers.
         id: The column that names the rows, if one was given or is evident.
         group: The column that the user named as the group.
+        split: The column that the user named as telling training rows from test rows.
         repeated_id: Of the identifiers that rows share, the given one or else the most varied.
         long_format_id: The first identifier, if rows that share it may be a single row.
     """
@@ -36,6 +37,7 @@ class Roles:
     identifiers: list[str]
     id: str | None
     group: str | None
+    split: str | None
     repeated_id: str | None
     long_format_id: str | None
 
@@ -53,16 +55,18 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
     kinds = select_kinds(table, options.kinds)
     group = None if options.group is None else table.require(options.group, "group").name
     given_id = None if options.id is None else table.require(options.id, "id").name
+    split = options.split_column
+    split = None if split is None else table.require(split, "split_column").name
     if label_table is not None and given_id is None:
         given_id = shared_id(table, label_table).name
 
-    named = {*ignored, *filter(None, [given_id, group])}
+    named = {*ignored, *filter(None, [given_id, group, split])}
     evident = [c.name for c in find_identifiers(table) if c.name not in kinds]
     codes = [c.name for c in find_codes(table) if c.name not in kinds]
     targets = []
     if label_table is None:
         targets = [c.name for c in choose_targets(table, options, {*named, *evident, *codes})]
-    for role, name in (("id", given_id), ("group", group)):
+    for role, name in (("id", given_id), ("group", group), ("split", split)):
         if name is not None and name in targets:
             raise table.error(f"column {quote(name)} cannot be both the {role} and a label")
 
@@ -88,6 +92,7 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
         identifiers=identifiers,
         id=given_id or next(iter(evident), None),
         group=group,
+        split=split,
         repeated_id=repeated_id,
         long_format_id=ids[0] if may_merge else None,
     )

@@ -14,12 +14,13 @@ from mlgcn.data.inference.identifiers import (
     may_be_group,
     read_ids,
 )
+from mlgcn.data.inference.parts import names_a_split
 from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.schema import Schema
 from mlgcn.data.table import Table
-from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.errors import counted, listing, notify
 
 
 def to_dataset(
@@ -27,6 +28,13 @@ def to_dataset(
 ) -> Dataset:
     """Returns the data set in `table`, whose labels may be in a second file, `label_table`."""
     roles = assign_roles(table, options, label_table)
+    return learn_dataset(name, table, options, roles, label_table)
+
+
+def learn_dataset(
+    name: str, table: Table, options: Options, roles: Roles, label_table: Table | None
+) -> Dataset:
+    """As `to_dataset`, once the columns have their `roles`."""
     copies: dict[str, str] = {}
     if label_table is None:
         targets = read_targets(table, [table[name] for name in roles.targets], options)
@@ -88,15 +96,8 @@ def _merge_long_format(
     columns = [table[name] for name in (*roles.features, roles.group) if name]
     if not groups.is_long_format(table, table[key], targets.y, columns):
         return table, targets, roles
-    numbers = groups.group_numbers(table[key])
-    merged = table.take(groups.first_rows(numbers))
-    notify(
-        f"{table.path}: has a row for each {quote(key)} and tag, so its {len(numbers):,} rows "
-        f"were merged into {len(merged.row_numbers):,}; naming that column with "
-        f"{spelled('group')} keeps them apart"
-    )
-    united = targets._replace(y=groups.unite_tags(targets.y, numbers))
-    return merged, united, roles.merged_on(key)
+    merged, y = groups.merge_rows(table, table[key], targets.y)
+    return merged, targets._replace(y=y), roles.merged_on(key)
 
 
 def _copies_of_labels(table: Table, roles: Roles, targets: Targets) -> dict[str, str]:
@@ -134,6 +135,11 @@ def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[st
             f"{table.path}: read {listing(codes)} as amounts; for codes or identifiers use "
             f"{spelled('kinds')}, {spelled('group')} or {spelled('ignore')}"
         )
+    if splits := [f.name for f in features.features if names_a_split(f.categories)]:
+        notify(
+            f"{table.path}: read {listing(splits)} as a feature, so the rows that it calls test "
+            f"may be trained on; {spelled('split_column')} keeps them apart in an experiment"
+        )
     # Once the rows have groups, a name such as `patient_age` is no cause for doubt.
     has_groups = roles.group or roles.repeated_id
     others = [n for n in roles.features if n not in codes and (is_id_name(n) or not has_groups)]
@@ -156,6 +162,8 @@ def _uses(
     uses |= {feature.name: ("feature", feature.description) for feature in schema.features}
     if group := roles.group or roles.repeated_id:
         uses[group] = ("group", "" if roles.group else "identifiers that repeat")
+    if roles.split:
+        uses[roles.split] = ("split", "")
     if schema.id_column:
         uses[schema.id_column] = ("id", "also the group" if schema.id_column == group else "")
     if targets.names == targets.columns:

@@ -1,0 +1,43 @@
+"""The words with which a column puts each row in a part of a split."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from mlgcn.data.spelling import fold
+from mlgcn.data.table import Column, Table
+from mlgcn.errors import counted, notify, quote
+
+_PARTS = {
+    **dict.fromkeys(("train", "training", "trn", "tr"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "tst", "te", "holdout", "heldout"), "test"),
+}
+
+
+def mark_test_rows(table: Table, column: Column) -> np.ndarray:
+    """Returns the mask [n] of the test rows. Validation rows train."""
+    parts = column.words.map(list(map(_part, column.words.distinct)))
+    if (wrong := parts == "").any():
+        raise table.cell_error(
+            column, wrong, "is not train, val or test; give every row a part, or delete the row"
+        )
+    for part in ("train", "test"):
+        if part not in parts:
+            raise table.error(f"no row is {part} in {quote(column.name)}; a split needs both parts")
+    if validating := int(np.sum(parts == "validation")):
+        notify(
+            f"{table.path}: read {counted(validating, 'validation row')} as training rows; tuning "
+            "sets aside its own"
+        )
+    return parts == "test"
+
+
+def names_a_split(words: Iterable[str]) -> bool:
+    """Returns whether the words are all parts of a split, with a training and a test part."""
+    return set(map(_part, words)) - {"validation"} == {"train", "test"}
+
+
+def _part(word: str) -> str:
+    return _PARTS.get(re.sub(r"[ _-]|(set|data)$", "", fold(word)), "")
