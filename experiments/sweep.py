@@ -132,13 +132,6 @@ def _check_standard_split(data: Dataset) -> None:
         )
     if tested.all() or not tested.any():
         raise InputError(f"the standard split of {data.name} needs both training and test rows")
-    if data.groups is not None and (
-        parted := len(np.intersect1d(data.groups[tested], data.groups[~tested]))
-    ):
-        notify(
-            f"{data.name}: the standard split puts {counted(parted, 'group')} on both sides, "
-            "which flatters every method"
-        )
 
 
 def _notify_of_extremes_and_copies(data: Dataset) -> None:

@@ -59,7 +59,7 @@ class Answers(NamedTuple):
             single = self.scores.astype(np.float32)
             arrays["scores"] = single if np.array_equal(single, self.scores) else self.scores
         file = io.BytesIO()
-        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+        np.savez_compressed(file, **arrays)
         return file.getvalue()
 
     def metrics(self, names: set[str]) -> dict[str, float]:
