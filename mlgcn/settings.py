@@ -111,6 +111,7 @@ def setting(
     choices: Iterable[str] = (),
     static: bool = False,
     off: float | None = None,
+    counts_neighbours: bool = False,
 ) -> Any:
     """Declares a setting of a `Method`: a dataclass field that is documented and checked.
 
@@ -128,6 +129,8 @@ def setting(
         static: Keep a real value a Python float, at the cost of compiling for each value.
         off: The one real value that stays a Python float, so that the part which it switches off
             can be left out of the program.
+        counts_neighbours: For a whole number such as k. `fit` must then take it traced, with more
+            neighbours than it asked for, and all its values in a grid share one program.
 
     Example:
         >>> import dataclasses, mlgcn
@@ -146,6 +149,7 @@ def setting(
         )
     rule = Rule(kind, at_least, above, below, tuple(choices), optional=default is None)
     metadata = {"doc": doc, "rule": rule, "traced": kind is float and not static, "off": off}
+    metadata["counts_neighbours"] = counts_neighbours
     return dataclasses.field(default=default, metadata=metadata)
 
 

@@ -50,7 +50,7 @@ def project_simplex(values: Array) -> Array:
     return project_rows(jnp.maximum(shifted, -2.0))
 
 
-def weights_by_k(distances: Array, k: Array | None = None) -> Array:
+def weights_by_k(distances: Array, k: int | Array | None = None) -> Array:
     """Solves one row with the largest beta that leaves k neighbours (Nie, Wang and Huang 2014).
 
         s_j = (d_{k+1} - d_j) / sum_{h <= k} (d_{k+1} - d_h)
@@ -85,11 +85,13 @@ def candidate_count(width: int, beta: float | Array | None) -> int:
     return width + 1 if beta is None else width
 
 
-def affinity_from(neighbours: Neighbours, beta: float | Array | None = None) -> Graph:
-    """Gives each row its Eq. 1 weights over its `candidate_count` nearest."""
+def affinity_from(
+    neighbours: Neighbours, beta: float | Array | None = None, k: int | Array | None = None
+) -> Graph:
+    """Gives each row its Eq. 1 weights over its `candidate_count` nearest, or only `k` of them."""
     indices, distances = neighbours
     if beta is None:
-        return Graph(indices[:, :-1], jax.vmap(weights_by_k)(distances))
+        return Graph(indices[:, :-1], jax.vmap(weights_by_k, (0, None))(distances, k))
     return Graph(indices, jax.vmap(weights_by_beta, (0, None))(distances, beta))
 
 

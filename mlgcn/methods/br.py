@@ -15,7 +15,7 @@ class BinaryRelevance(LinearMethod):
     """One logistic regression per label."""
 
     state_type = Linear
-    traits = Traits(partial_labels=True, padding=True, solver_advice=SOLVER_ADVICE)
+    traits = Traits(partial_labels=True, padding=True, row_cost=0.05, solver_advice=SOLVER_ADVICE)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[Linear, FitInfo]:
         return fit_logistic(data.x, data.y, self.C, axes=data.precomputed)

@@ -6,6 +6,7 @@ labels that are constant in training, so a method need only stay finite on those
 """
 
 import abc
+import copy
 import dataclasses
 import functools
 import math
@@ -15,6 +16,7 @@ from typing import Any, ClassVar
 import flax.struct
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
@@ -45,6 +47,8 @@ class Traits:
         score_range: The scores that stand for "certainly not" and "certainly": by default 0 and 1
             for probabilities, and else -1000 and 1000.
         padding: It honours `TrainingSet.mask`, so data sets of like size can share one program.
+        row_cost: The time that a fit spends on a row, where `gcn`'s is 1. Tuning pads its folds
+            to the size of the final fit if that costs less than compiling for both.
         groups: It is given `TrainingSet.groups`, because it scores training rows by the others.
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
             they run on the host, and the training set is NumPy's.
@@ -63,6 +67,7 @@ class Traits:
     probabilistic: bool = True
     score_range: tuple[float, float] = _UNSTATED
     padding: bool = False
+    row_cost: float = 1.0
     groups: bool = False
     traced_fit: bool = True
     traced_predict: bool = True
@@ -207,13 +212,24 @@ class Method(Settings, abc.ABC):
         return super()._checked(name, value.item() if is_jax_scalar else value)
 
 
+def with_traced_counts(method: Method) -> Method:
+    """Returns a copy in which the settings that count neighbours are leaves too."""
+    traced = copy.copy(method)
+    for name, field in method.setting_fields().items():
+        if field.metadata["counts_neighbours"] and (value := getattr(method, name)) is not None:
+            vars(traced)[name] = np.int32(value)
+    return traced
+
+
 def _flatten(method: Method) -> tuple[list[Any], tuple]:
     traced: dict[str, Any] = {}
     static: dict[str, Any] = {}
     for field in dataclasses.fields(method):
         value = getattr(method, field.name)
         is_off = isinstance(value, float) and value == field.metadata.get("off")
-        part = traced if field.metadata.get("traced") and not is_off else static
+        is_real = field.metadata.get("traced") and not is_off
+        is_count = field.metadata.get("counts_neighbours") and not isinstance(value, int | None)
+        part = traced if is_real or is_count else static
         part[field.name] = value
     return list(traced.values()), (tuple(traced), tuple(static.items()))
 

@@ -76,7 +76,10 @@ class GCN(network.NetworkMethod):
         choices=SEARCHES,
     )
     k: int = setting(
-        DEFAULT_K, "Neighbours per row, at most the number of rows less 2.", at_least=1
+        DEFAULT_K,
+        "Neighbours per row, at most the number of rows less 2.",
+        at_least=1,
+        counts_neighbours=True,
     )
     beta: float | None = setting(
         None, "One beta for all rows in Eq. 1, instead of k.", float, above=0
@@ -118,7 +121,7 @@ class GCN(network.NetworkMethod):
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState, FitInfo]:
         assert data.neighbours is not None
-        graph = self._weighted(affinity_from(data.neighbours, self.beta))  # Eq. 1
+        graph = self._weighted(affinity_from(data.neighbours, self.beta, self.k))  # Eq. 1
         adjacency = renormalise(without_padding(graph, data.mask), self.symmetric)  # Eq. 2 to 4
         net, loss = self.network(data.y.shape[1]), LOSSES[self.loss]  # Eq. 5 and 6
 
@@ -194,7 +197,10 @@ class GCN(network.NetworkMethod):
     def _weighted(self, learned: Graph) -> Graph:
         if self.weights == "learned":
             return learned
-        return Graph(learned.indices, jnp.full_like(learned.weights, 1 / self.k))
+        is_neighbour = jnp.arange(learned.weights.shape[1]) < self.k
+        return Graph(
+            learned.indices, jnp.broadcast_to(is_neighbour / self.k, learned.weights.shape)
+        )
 
     def _links(self, state: GCNState, x: np.ndarray) -> Graph:
         """Returns the weights that `beta` gives new rows. Most blocks share one width."""

@@ -78,14 +78,6 @@ class Batch(NamedTuple):
     seconds: float
 
 
-def by_program(methods: Iterable[Method]) -> list[list[int]]:
-    """Groups the places of the methods that differ only in their real-valued settings."""
-    places: dict[Any, list[int]] = {}
-    for place, method in enumerate(methods):
-        places.setdefault(jax.tree.structure(method), []).append(place)
-    return list(places.values())
-
-
 def layout_for(fit: Fit, count: int, shapes: Shapes, resources: Resources) -> Layout:
     """Returns the layout for `count` fits like this one, or raises `InputError` if none fits."""
     method, size = fit.method, _size(fit, shapes)
@@ -102,7 +94,7 @@ def fit_batches(
     resources: Resources,
     layout: Layout | None = None,
 ) -> Iterator[Batch]:
-    """Yields each batch as it is finished. The methods must share a program: see `by_program`.
+    """Yields each batch as it is finished. The methods may differ only in real values.
 
     A `layout` that an earlier call used spares a compilation, where it suits these fits too.
     """

@@ -4,7 +4,7 @@ A recipe's settings are tuned first, then the problems are fitted in batches, an
 """
 
 import dataclasses
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from mlgcn.errors import InputError, notify
 from mlgcn.methods.registry import display_name
@@ -15,7 +15,6 @@ from mlgcn.pipeline.batches import (
     Fit,
     Shapes,
     fit_batches,
-    layout_for,
     predict_many,
     predict_unlabelled,
 )
@@ -128,54 +127,48 @@ def _tune_and_fit(
     groups = list(alike.values())
     splits = [tuning.folds_of(recipe, problems[group[0]]) for group in groups]
     programs = tuning.plan(recipe, [fold for split in splits for fold in split], rows, resources)
+    final = tuning.for_final_fits(programs, problems, rows, resources)
 
-    first = programs[0]
-    if first.shapes.rows == rows and first.layout.per_device == 1:
-        layout = first.layout  # The folds' program then serves the final fits too.
-    else:
-        fit = Fit(first.methods[0], problems[0])
-        layout = layout_for(fit, len(problems), first.shapes._replace(rows=rows), resources)
-    for start in range(0, len(groups), layout.size):
-        part = slice(start, start + layout.size)
+    at_once = max(program.layout.size for program in final)
+    for start in range(0, len(groups), at_once):
+        part = slice(start, start + at_once)
         choices, seconds = tuning.choose(recipe, programs, splits[part], resources)
         chosen = {
             number: choice
             for group, choice in zip(groups[part], choices, strict=True)
             for number in group
         }
-        for batch in _fit_chosen(recipe, problems, chosen, programs, rows, resources, layout):
-            yield batch._replace(seconds=batch.seconds + seconds * len(batch.models) / len(chosen))
+        for program in final:
+            for batch in _fit_chosen(recipe, problems, chosen, program, resources):
+                share = len(batch.models) / len(chosen)
+                yield batch._replace(seconds=batch.seconds + share * seconds)
 
 
 def _fit_chosen(
     recipe: Recipe,
     problems: Sequence[Problem],
-    chosen: dict[int, Choice],
-    programs: Sequence[tuning.Program],
-    rows: int,
+    chosen: Mapping[int, Choice],
+    program: tuning.Program,
     resources: Resources,
-    layout: Layout,
 ) -> Iterator[Batch]:
-    """Fits the problems with these numbers on all their rows, each with its own choice."""
+    """Fits the problems with these numbers on all their rows, if they chose one of this program."""
     methods = {number: recipe.method.with_values(choice.best) for number, choice in chosen.items()}
-    for program in programs:
-        numbers = [number for number, method in methods.items() if method in program.methods]
-        if not numbers:
-            continue
-        shapes = Shapes(rows, program.shapes.sizes).holding(program.methods, problems)
-        fits, seconds = [], 0.0
-        for number in numbers:
+    numbers = [number for number, method in methods.items() if method in program.methods]
+    for start in range(0, len(numbers), program.layout.size):
+        part, fits, seconds = numbers[start : start + program.layout.size], [], []
+        for number in part:
             method, problem = methods[number], problems[number]
-            shared, took = execution.share(method, shapes.training_set(method, problem), resources)
-            fits.append(Fit(method, problem, shared))
-            seconds += took / len(numbers)
-        for batch in _fit(recipe, fits, shapes, resources, layout):
-            done = [numbers[place] for place in batch.numbers]
+            data = program.shapes.training_set(method, problem)
+            data, took = execution.share(method, data, program.search, resources)
+            fits.append(Fit(method, problem, data))
+            seconds.append(took)
+        for batch in _fit(recipe, fits, program.shapes, resources, program.layout):
+            done = [part[place] for place in batch.numbers]
             models = [
                 dataclasses.replace(model, choice=chosen[number])
                 for number, model in zip(done, batch.models, strict=True)
             ]
-            took = batch.seconds + seconds * len(done)
+            took = batch.seconds + sum(seconds[place] for place in batch.numbers)
             yield batch._replace(numbers=done, models=models, seconds=took)
 
 

@@ -12,7 +12,7 @@ from jax import Array
 from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import Search, find_neighbours
-from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet
+from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, with_traced_counts
 from mlgcn.runtime.compilation import call, timed, timed_call
 from mlgcn.runtime.padding import BLOCK_ROWS, blocks_of, join_blocks, repeat_last_row
 from mlgcn.runtime.resources import Resources
@@ -27,7 +27,7 @@ PerQuery = tuple[np.ndarray, ...]
 def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
     """Runs the method's neighbour search and `precompute`, unless they are done, and its fit."""
     data = _in_working_precision(method, data)
-    if (search := method.neighbour_search(data.sizes)) and data.neighbours is None:
+    if data.neighbours is None and (search := method.neighbour_search(data.sizes)):
         rows = _centred(data)
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
         data = data.replace(neighbours=found)  # type: ignore[attr-defined]
@@ -68,15 +68,18 @@ def runs_apart(method: Method, n: int, sizes: object, resources: Resources) -> b
 
 
 def share(
-    method: Method, data: TrainingSet, resources: Resources, earlier: TrainingSet | None = None
+    method: Method,
+    data: TrainingSet,
+    search: Search | None,
+    resources: Resources,
+    earlier: TrainingSet | None = None,
 ) -> tuple[TrainingSet, float]:
     """Adds to `data` what no real-valued setting changes. Also returns the seconds.
 
-    The neighbours of an `earlier` result for the same rows are cut to size, if they are enough.
+    The neighbours of an `earlier` result for the same rows serve the `search`, if they are enough.
     """
-    search, seconds = method.neighbour_search(data.sizes), 0.0
-    found = earlier.neighbours if earlier and len(earlier.x) == len(data.x) else None
-    if search and found and search.kind == "exact" and found.indices.shape[1] >= search.count:
+    found, seconds = earlier.neighbours if earlier and len(earlier.x) == len(data.x) else None, 0.0
+    if search and found and found.indices.shape[1] >= search.count:
         nearest_few = Neighbours(*(part[:, : search.count] for part in jax.device_get(found)))
         data = data.replace(neighbours=nearest_few)  # type: ignore[attr-defined]
     elif search:
@@ -91,7 +94,7 @@ def fit_batch(
 ) -> tuple[list[Fitted], float]:
     """Fits each method with its key and training set. Also returns the seconds of the fits."""
     if layout.size > 1:
-        inputs = [(method, jax.random.key_data(key), data) for method, key, data in jobs]
+        inputs = [(_traced(m, data), jax.random.key_data(key), data) for m, key, data in jobs]
         results, seconds = run_batch(_fit_from_key_data, layout, *stack(inputs, layout))
         return unstack(results, layout, len(inputs)), seconds
 
@@ -104,7 +107,7 @@ def fit_batch(
     if search and is_apart and data.neighbours is None:
         data, search_seconds = _searched(data, search, resources)
     if method.traits.traced_fit:
-        result, seconds = run_batch(fit, layout, method, key, data)
+        result, seconds = run_batch(fit, layout, _traced(method, data), key, data)
     else:
         result, seconds = timed(fit, method, key, data)
     return [result], search_seconds + seconds
@@ -139,6 +142,11 @@ def map_queries(
     else:
         return _by_batch(function, fitted, queries, layout)
     return timed(lambda: [run(*each, x) for each, x in zip(fitted, queries, strict=True)])
+
+
+def _traced(method: Method, data: TrainingSet) -> Method:
+    """Once the search is done, no count of neighbours decides a shape."""
+    return method if data.neighbours is None else with_traced_counts(method)
 
 
 def _searched(data: TrainingSet, search: Search, resources: Resources) -> tuple[TrainingSet, float]:

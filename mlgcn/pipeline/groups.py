@@ -20,7 +20,7 @@ _LEAST_REPLICATED_ROWS = 10
 # Candidates come from an approximate search in a random projection to this many dimensions. It
 # misses no row that is 1 + slack times nearer than those that it returns.
 _SKETCH_WIDTH, _SEARCH_SLACK = 10, 4
-_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**18
 
 
 def group_numbers(groups: ArrayLike, n: int) -> np.ndarray:
@@ -113,7 +113,9 @@ def _candidates(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     distances, step = np.empty(found.shape), max(_BLOCK_CELLS // (d * count), 1)
     for start in range(0, n, step):
         block = slice(start, start + step)
-        distances[block] = np.linalg.norm(x[found[block]] - x[block, None], axis=2)
+        gaps = x[found[block]]
+        gaps -= x[block, None]
+        distances[block] = np.sqrt(np.einsum("nkd,nkd->nk", gaps, gaps))
     distances[found == np.arange(n)[:, None]] = np.inf
     order = np.argsort(distances, axis=1)[:, :count]
     return np.take_along_axis(found, order, axis=1), np.take_along_axis(distances, order, axis=1)

@@ -5,13 +5,15 @@ computed once for the whole grid, and `Method.precompute` once for all real-valu
 """
 
 import dataclasses
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.methods.contract import Method, TrainingSet
+from mlgcn.graph.search import Search
+from mlgcn.methods.contract import Method, TrainingSet, with_traced_counts
 from mlgcn.metrics import METRICS, Comparison
 from mlgcn.pipeline import batches, execution
 from mlgcn.pipeline.batches import Answer, Batch, Fit, Shapes
@@ -26,6 +28,8 @@ from mlgcn.runtime.sharding import Layout
 
 # With one fold, one of this many parts is held out.
 _HOLD_OUT_PARTS = 5
+# Padded folds spare the final fit its programs: to search, precompute, fit and predict.
+_SPARED_COMPILATIONS = 4
 
 
 class Fold(NamedTuple):
@@ -36,11 +40,20 @@ class Fold(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Grid points that differ only in real values: their `places` in the grid, and how they run."""
+    """Grid points that differ only in real values, and how they run.
+
+    Attributes:
+        places: Where they are in the grid.
+        methods: The method at each.
+        shapes: Those of the folds.
+        search: The widest that any point needs whose fit is compiled with theirs.
+        layout: That of the folds' batches.
+    """
 
     places: Sequence[int]
     methods: Sequence[Method]
     shapes: Shapes
+    search: Search | None
     layout: Layout
 
 
@@ -69,32 +82,41 @@ def plan(recipe: Recipe, folds: Sequence[Fold], rows: int, resources: Resources)
 
     Small folds are padded to the final fit's `rows`, so that it compiles nothing more.
     """
-    methods, problems = recipe.candidates, [fold.problem for fold in folds]
-    by_size = sorted(problems, key=lambda problem: problem.size)
-    (most, d, _), smallest = by_size[-1].size, by_size[0]
-    if not worth_padding(most, rows, d, fits=len(methods) * len(folds)):
+    problems = sorted((fold.problem for fold in folds), key=lambda problem: problem.size)
+    methods, (most, d, _) = _suiting(recipe.candidates, problems[0]), problems[-1].size
+    work = len(methods) * len(folds) * recipe.method.traits.row_cost
+    if not worth_padding(most, rows, d, work / _SPARED_COMPILATIONS):
         rows = most
 
-    usable, refusal = [], None
-    for place, method in enumerate(methods):
-        try:
-            smallest.check(method)
-            usable.append(place)
-        except InputError as error:
-            refusal = refusal or error
-    if not usable:
-        raise InputError(f"no point of the grid suits the rows that tuning fits on: {refusal}")
-
     programs = []
-    for group in batches.by_program(methods[place] for place in usable):
-        places = [usable[member] for member in group]
-        alike = [methods[place] for place in places]
-        shapes = Shapes(rows).holding(alike, problems)
-        fit, count = Fit(alike[0], by_size[-1]), len(alike) * len(folds)
-        programs.append(
-            Program(places, alike, shapes, batches.layout_for(fit, count, shapes, resources))
+    # Points that differ in k share the program that fits them, if not the one that predicts.
+    for family in _grouped(methods, lambda method: jax.tree.structure(with_traced_counts(method))):
+        shapes = Shapes(rows).holding([*family.values()], problems)
+        widest = max(family.values(), key=lambda m: _count(m.neighbour_search(shapes.sizes)))
+        search = widest.neighbour_search(shapes.sizes)
+        for alike in _grouped(family, jax.tree.structure):
+            count = len(alike) * len(folds)
+            layout = batches.layout_for(Fit(widest, problems[-1]), count, shapes, resources)
+            programs.append(Program([*alike], [*alike.values()], shapes, search, layout))
+    return sorted(programs, key=lambda program: _count(program.search), reverse=True)
+
+
+def for_final_fits(
+    programs: Sequence[Program], problems: Sequence[Problem], rows: int, resources: Resources
+) -> list[Program]:
+    """Adapts the folds' programs to whole problems, and keeps all that they can share."""
+    adapted = []
+    for program in programs:
+        method, shapes = program.methods[0], Shapes(rows, program.shapes.sizes)
+        shapes = shapes.holding(program.methods, problems)
+        searches = (program.search, method.neighbour_search(shapes.sizes))
+        layout = program.layout
+        if shapes != program.shapes or layout.per_device > 1:
+            layout = batches.layout_for(Fit(method, problems[0]), len(problems), shapes, resources)
+        adapted.append(
+            program._replace(shapes=shapes, search=max(searches, key=_count), layout=layout)
         )
-    return sorted(programs, key=_neighbours_needed, reverse=True)
+    return adapted
 
 
 def choose(
@@ -117,6 +139,27 @@ def choose(
     return [_best(recipe, recipe.tuning, each) for each in by_problem], seconds
 
 
+def _suiting(methods: Sequence[Method], problem: Problem) -> dict[int, Method]:
+    """Returns the grid's methods that suit a problem, by their places."""
+    suiting, refusals = {}, []
+    for place, method in enumerate(methods):
+        try:
+            problem.check(method)
+            suiting[place] = method
+        except InputError as error:
+            refusals.append(error)
+    if not suiting:
+        raise InputError(f"no point of the grid suits the rows that tuning fits on: {refusals[0]}")
+    return suiting
+
+
+def _grouped(methods: dict[int, Method], key: Callable[[Method], Any]) -> list[dict[int, Method]]:
+    groups: dict[Any, dict[int, Method]] = {}
+    for place, method in methods.items():
+        groups.setdefault(key(method), {})[place] = method
+    return list(groups.values())
+
+
 def _validate(
     recipe: Recipe,
     programs: Sequence[Program],
@@ -127,11 +170,14 @@ def _validate(
     """Fills in `scores` [folds, points], with the worst for a fit that diverges."""
     assert recipe.tuning is not None
     seconds = 0.0
-    shared: list[TrainingSet | None] = [None] * len(folds)
-    for places, methods, shapes, layout in programs:
+    by_search: dict[str | None, list[TrainingSet | None]] = {}
+    for places, methods, shapes, search, layout in programs:
+        shared = by_search.setdefault(search.kind if search else None, [None] * len(folds))
         for number, (problem, _) in enumerate(folds):
             data = shapes.training_set(methods[0], problem)
-            shared[number], took = execution.share(methods[0], data, resources, shared[number])
+            shared[number], took = execution.share(
+                methods[0], data, search, resources, shared[number]
+            )
             seconds += took
         # One point on several folds makes a batch whose fits take about equally long.
         cells = [(fold, point) for point in range(len(methods)) for fold in range(len(folds))]
@@ -180,6 +226,5 @@ def _best(recipe: Recipe, tuning: Tuning, scores: np.ndarray) -> Choice:
     return Choice(tuning, means.tolist())
 
 
-def _neighbours_needed(program: Program) -> int:
-    search = program.methods[0].neighbour_search(program.shapes.sizes)
+def _count(search: Search | None) -> int:
     return search.count if search else 0

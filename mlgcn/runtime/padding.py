@@ -33,9 +33,12 @@ def padded_rows(n: int, d: int) -> int:
     return size if n < _MOST_ROWS and worth_padding(n, size, d) else n
 
 
-def worth_padding(n: int, size: int, d: int, fits: int = 1) -> bool:
-    """Tells whether `fits` on n rows of d features should pad to `size` to spare a compilation."""
-    return 0 <= fits * (size - n) * (d + _CELLS_PER_ROW) <= _MOST_EXTRA_CELLS
+def worth_padding(n: int, size: int, d: int, work: float = 1) -> bool:
+    """Tells whether n rows of d features should be padded to `size`, to spare a compilation.
+
+    `work` is what is done with them, in fits of `gcn`.
+    """
+    return 0 <= work * (size - n) * (d + _CELLS_PER_ROW) <= _MOST_EXTRA_CELLS
 
 
 def pad_rows(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:

@@ -121,7 +121,7 @@ def test_a_fold_is_prepared_once_for_all_real_values_and_all_test_rows(make_prob
     assert set(unlabelled) == {(60, 20), (90, 30)}
 
 
-def test_one_search_and_one_program_for_each_k_give_the_scores_of_separate_fits(
+def test_one_search_and_one_program_for_all_k_give_the_scores_of_separate_fits(
     make_problem, monkeypatch, compilations
 ):
     x, y = make_problem()
@@ -132,8 +132,10 @@ def test_one_search_and_one_program_for_each_k_give_the_scores_of_separate_fits(
     text = "gcn:epochs=20:hidden=8:k=3/6:learning_rate=0.02/0.2:tune_metric=brier"
     with compilations() as compiled:
         [model] = fit_all(recipe_of(text), [problem(x, y)])
-    assert [search.count for search in searches] == [7, 7, 7, model.method.k + 1]
-    assert sum("_map_jobs" in name for name in compiled) == 4  # A fit and a prediction for each k.
+    assert [search.count for search in searches] == [7] * 4
+    assert (
+        sum("_map_jobs" in name for name in compiled) == 3
+    )  # One fit, and a prediction for each k.
 
     folds, found = assign_folds(y, 3, seed=0), []
     for held in (folds == fold for fold in range(3)):
