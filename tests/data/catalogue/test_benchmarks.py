@@ -1,19 +1,24 @@
+import collections
 import csv
 import functools
 import hashlib
 import http.server
+import os
 import subprocess
 import sys
 import threading
+from xml.etree import ElementTree
 
 import numpy as np
 import pooch
 import pytest
+import scipy.io
 
 from mlgcn.data import catalogue, load_dataset
 from mlgcn.errors import InputError, Notice
 
 TINY = "@relation t\n@attribute a real\n@attribute b {0,1}\n@data\n1.5,0\n2.5,1\n"
+LARGE = pytest.mark.skipif(not os.environ.get("MLGCN_LARGE"), reason="slow; set MLGCN_LARGE=1")
 
 
 def test_yeast_needs_no_files(tmp_path):
@@ -22,6 +27,7 @@ def test_yeast_needs_no_files(tmp_path):
     assert (data.x.dtype, data.y.dtype) == (np.float64, np.float32)
     assert data.x[0, 0] == 0.004168
     assert data.y.sum() == 10241
+    assert data.standard_test.tolist() == [True] * 917 + [False] * 1500
 
 
 def test_yeast_imports_no_heavy_library():
@@ -42,29 +48,87 @@ def test_hash_follows_the_values(write):
     assert first not in changed
 
 
+# Stored runs are known by these hashes, so a name's rows and their order must never change.
+HASHES = {
+    "emotions": "6ac55eee49d6",
+    "scene": "b36ad2ce86f9",
+    "water_quality": "b62d37dede7d",
+    "birds": "b3392cea9be1",
+    "cal500": "ca21f3ed8cdf",
+    "enron": "43b8077aa6e0",
+    "flags": "cbf70d5acd85",
+    "genbase": "0bc62103df1b",
+    "medical": "e18acf15aab5",
+    "tmc2007": "cbcbfed62c44",
+}
+
+
 @pytest.mark.parametrize(
-    ("name", "n", "d", "c", "per_row"),
+    ("name", "n", "d", "c", "per_row", "test_rows"),
     [
-        ("emotions", 593, 72, 6, 1.868),
-        ("scene", 2407, 294, 6, 1.074),
-        ("water_quality", 1060, 16, 14, 5.073),
-        ("birds", 645, 259 + 12, 19, 654 / 645),
-        ("cal500", 502, 68, 174, 26.044),
-        ("enron", 1702, 1001, 53, 5750 / 1702),
-        ("flags", 194, 15 + 6 + 4 + 10 + 8, 7, 3.392),
-        ("genbase", 662, 1185, 27, 1.252),
-        ("medical", 978, 1449, 45, 1218 / 978),
-        ("tmc2007", 28596, 500, 22, 2.158),
+        ("emotions", 593, 72, 6, 1.868, 202),
+        ("scene", 2407, 294, 6, 1.074, 1196),
+        ("water_quality", 1060, 16, 14, 5.073, 0),
+        ("birds", 645, 259 + 12, 19, 654 / 645, 323),
+        ("cal500", 502, 68, 174, 26.044, 0),
+        ("enron", 1702, 1001, 53, 5750 / 1702, 579),
+        ("flags", 194, 15 + 6 + 4 + 10 + 8, 7, 3.392, 65),
+        ("genbase", 662, 1185, 27, 1.252, 199),
+        ("medical", 978, 1449, 45, 1218 / 978, 645),
+        ("tmc2007", 28596, 500, 22, 2.158, 0),
+        ("bibtex", 7395, 1836, 159, 2.402, 2515),
+        ("corel5k", 5000, 499, 374, 17610 / 5000, 500),
+        ("arts", 5000, 462, 26, 8180 / 5000, 0),
+        ("recreation", 5000, 606, 22, 7116 / 5000, 3000),
+        ("science", 5000, 743, 40, 7253 / 5000, 0),
+        ("slashdot", 3782, 1079, 22, 4450 / 3782, 0),
+        ("languagelog", 1459, 1004, 75, 1722 / 1459, 0),
+        ("rcv1", 6000, 944, 101, 17278 / 6000, 0),
+        ("stackex_chess", 1675, 585, 227, 4039 / 1675, 0),
+        ("20ng", 19300, 1006, 20, 19857 / 19300, 0),
+        pytest.param("delicious", 16105, 500, 983, 19.020, 3185, marks=LARGE),
+        pytest.param("imdb", 120919, 1001, 28, 2.000, 0, marks=LARGE),
     ],
 )
-def test_benchmarks_have_their_published_sizes(data_dir, name, n, d, c, per_row):
+def test_benchmarks_have_their_published_sizes(data_dir, name, n, d, c, per_row, test_rows):
     data = load_dataset(name, data_dir=data_dir)
     assert (data.name, data.x.shape, data.y.shape) == (name, (n, d), (n, c))
     assert data.y.sum() / n == pytest.approx(per_row, abs=5e-4)
     assert np.isfinite(data.x).all()
+    assert data.standard_test.sum() == test_rows if test_rows else data.standard_test is None
+    if name in HASHES:
+        assert data.sha256().startswith(HASHES[name])
+    if name in ("scene", "birds", "bibtex", "corel5k", "delicious", "recreation"):
+        assert data.standard_test[-test_rows:].all()
+    if name in ("bibtex", "corel5k", "delicious"):
+        xml = ElementTree.parse(data_dir / f"{name.replace('corel', 'Corel')}.xml")
+        names = {label.get("name").replace("\\'", "'") for label in xml.getroot()}
+        assert names == set(data.label_names)
     if name == "genbase":
         assert data.ids[:2] == ["O00060", "O00139"]
         assert data.x[1, :6].tolist() == [0, 0, 0, 0, 1, 0]
+
+
+def test_a_matlab_benchmark_is_turned_and_its_minus_ones_are_zeros(data_dir):
+    stored = scipy.io.loadmat(data_dir / "recreation.mat")
+    data = load_dataset("recreation", data_dir=data_dir)
+    np.testing.assert_array_equal(data.x[data.standard_test], stored["test_data"])
+    np.testing.assert_array_equal(data.y[~data.standard_test], stored["train_target"].T == 1)
+
+
+@pytest.mark.parametrize("name", ["yeast", "emotions", "flags", "enron", "medical", "genbase"])
+def test_listed_splits_hold_the_rows_of_mulans_parts(data_dir, name):
+    def lines(file):
+        text = (data_dir / f"{file}.arff").read_text().replace(", ", ",")
+        return [line for line in map(str.strip, text.splitlines()) if line and line[0] not in "@%"]
+
+    is_test = load_dataset(name, data_dir=data_dir).standard_test
+    whole = np.array(lines(name), object)
+    assert sorted(whole[is_test]) == sorted(lines(f"{name}-test"))
+    ours, theirs = map(collections.Counter, (whole[~is_test], lines(f"{name}-train")))
+    differences = [[line[:6] for line in extra] for extra in (ours - theirs, theirs - ours)]
+    # Mulan's parts of genbase share one protein and omit another.
+    assert differences == ([["O88658"], ["Q9XEL8"]] if name == "genbase" else [[], []])
 
 
 def test_urls_and_hashes_are_the_published_ones(data_dir):
