@@ -5,45 +5,90 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from .figure_style import (
     BAND_COLOUR,
+    LINE_HEIGHT,
     METHOD_COLOUR,
     NOTE_STYLE,
+    PAGE_HEIGHT,
     PAGE_WIDTH,
     REFERENCE_COLOUR,
+    add_panel,
+    add_text,
     drawable,
+    line_count,
     off_scale,
+    round_ticks,
+    text_width,
 )
 from .names import direction, metric_title
+from .pages import even_runs
 from .scores import Scores, Summary
 
-_INCHES_PER_LINE = 0.105
+METRICS_ACROSS = 4
+_NAME_SIZE = 6.5
+# In inches.
+_NAME_WIDTH = 1.9
+_INCHES_PER_LINE = 0.104
+_HEADER_HEIGHT = 0.42
+_TICKS_HEIGHT = 0.24
+_GAP = 0.2
+
+
+def comparison_pages(scores: Scores) -> list[list[str]]:
+    """Returns the data sets in groups that fit a page."""
+    panel = _panel_height(_names(scores)) + _TICKS_HEIGHT
+    heights = [panel + _title_height(dataset) for dataset in scores.datasets]
+    return even_runs(scores.datasets, heights, PAGE_HEIGHT - _HEADER_HEIGHT)
 
 
 def draw_comparison(
     scores: Scores, summaries: Sequence[Summary], datasets: Sequence[str]
 ) -> Figure:
     """Draws a dot plot of the methods for each data set (down) and metric (across)."""
-    labels = [drawable(scores.label(method)) for method in scores.methods]
-    lines = np.array([label.count("\n") + 1 for label in labels])
-    edges = np.concatenate([[0], lines.cumsum()])
-    panel_height = max(_INCHES_PER_LINE * edges[-1], 0.85) + 0.3
-    figure = Figure((PAGE_WIDTH, len(datasets) * panel_height + 0.35), layout="constrained")
-    grid = figure.subplots(len(datasets), len(summaries), squeeze=False)
+    names = _names(scores)
+    edges = np.cumsum([0, *map(line_count, names)])
+    left = max(text_width(name, _NAME_SIZE) for name in names) + 0.12
+    step = min((PAGE_WIDTH - left) / len(summaries), 2.6)
+    panel_height = _panel_height(names)
+    heights = [_title_height(dataset) + panel_height + _TICKS_HEIGHT for dataset in datasets]
+    tops = _HEADER_HEIGHT + np.cumsum([0, *heights])
+    width = max(left + step * len(summaries), *(text_width(_title(d), 8) + 0.1 for d in datasets))
+    figure = Figure((width, tops[-1]))
 
-    for row, dataset in zip(grid, datasets, strict=True):
-        for axes, summary in zip(row, summaries, strict=True):
+    for column, summary in enumerate(summaries):
+        title = f"({string.ascii_lowercase[column]}) {metric_title(summary.metric)}"
+        header = f"{drawable(title, step - 0.05)}\n{direction(summary.metric)}"
+        centre = left + column * step + (step - _GAP) / 2
+        add_text(figure, centre, _HEADER_HEIGHT - 0.02, header, ha="center", va="bottom")
+    for dataset, top in zip(datasets, tops, strict=False):
+        add_text(figure, 0.05, top + 0.02, _title(dataset), va="top", size=8)
+        for column, summary in enumerate(summaries):
+            place = left + column * step, top + _title_height(dataset)
+            axes = add_panel(figure, *place, step - _GAP, panel_height)
             _draw_panel(axes, scores, summary, dataset, edges)
-        row[0].set_yticks(_centres(edges), labels)
-        row[0].set_ylabel(drawable(dataset, width=12 + edges[-1] // 2), fontsize=8)
-    for axes, summary, letter in zip(grid[0], summaries, string.ascii_lowercase, strict=False):
-        axes.set_title(
-            f"({letter}) {metric_title(summary.metric)}\n{direction(summary.metric)}", fontsize=7
-        )
+            if column == 0:
+                _name_rows(axes, names, edges)
     return figure
+
+
+def _names(scores: Scores) -> list[str]:
+    return [drawable(scores.label(method), _NAME_WIDTH, _NAME_SIZE) for method in scores.methods]
+
+
+def _title(dataset: str) -> str:
+    return drawable(dataset, PAGE_WIDTH - 0.1, size=8)
+
+
+def _title_height(dataset: str) -> float:
+    return 1.15 * LINE_HEIGHT * line_count(_title(dataset)) + 0.03
+
+
+def _panel_height(names: Sequence[str]) -> float:
+    return max(_INCHES_PER_LINE * sum(map(line_count, names)), 0.6)
 
 
 def _draw_panel(
@@ -55,8 +100,12 @@ def _draw_panel(
     shown = ~far & ~np.isnan(means)
     is_reference = np.array(scores.methods) == scores.reference
 
-    for top, bottom in zip(edges[::2], edges[1::2], strict=False):
-        axes.axhspan(top, bottom, color=BAND_COLOUR, linewidth=0, zorder=0)
+    bands = [
+        [(0, top), (1, top), (1, bottom), (0, bottom)]
+        for top, bottom in zip(edges[::2], edges[1::2], strict=False)
+    ]
+    style = {"facecolor": BAND_COLOUR, "zorder": 0, "transform": axes.get_yaxis_transform()}
+    axes.add_collection(PolyCollection(bands, **style), autolim=False)
     for mean in means[shown & is_reference]:
         axes.axvline(mean, color=REFERENCE_COLOUR, linewidth=0.6, linestyle="--")
     for group, colour, marker in (
@@ -66,7 +115,7 @@ def _draw_panel(
         x, y, bar = means[group], heights[group], np.nan_to_num(deviations[group])
         axes.hlines(y, x - bar, x + bar, color=colour, linewidth=0.8)
         axes.plot(x, y, marker, color=colour, markersize=2.8)
-    best = shown & summary.is_best(dataset).to_numpy()
+    best = shown & summary.is_best[dataset].to_numpy()
     axes.plot(means[best], heights[best], "ko", markersize=6, fillstyle="none", markeredgewidth=0.6)
 
     # Notes sit at the panel's worse edge.
@@ -79,11 +128,22 @@ def _draw_panel(
         axes.text(edge, height, note, transform=transform, ha=side, va="center", **NOTE_STYLE)
 
     axes.margins(x=0.08)
-    axes.set(ylim=(edges[-1], 0), yticks=[])
-    axes.tick_params(axis="y", length=0)
-    axes.tick_params(axis="x", labelsize=6.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.set_ylim(edges[-1], 0)
+    axes.yaxis.set_visible(False)
+    low, high = axes.get_xlim()
+    ticks = round_ticks(low, high, most=3)
+    axes.set_xticks(ticks)
+    # A label at the very edge would run into the next panel's.
+    room = 0.09 * (high - low)
+    axes.set_xlim(min(low, ticks[0] - room), max(high, ticks[-1] + room))
     axes.xaxis.set_visible(bool(shown.any()))
+
+
+def _name_rows(axes: Axes, names: Sequence[str], edges: np.ndarray) -> None:
+    # Plain text takes a fraction of the time of tick labels.
+    transform = axes.get_yaxis_text1_transform(3)[0]
+    for name, y in zip(names, _centres(edges), strict=True):
+        axes.text(0, y, name, transform=transform, ha="right", va="center", size=_NAME_SIZE)
 
 
 def _centres(edges: np.ndarray) -> np.ndarray:

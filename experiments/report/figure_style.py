@@ -1,18 +1,26 @@
 """What the figures share: their look, their labels, their scales and how they are saved."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
 
 from mlgcn.runtime.files import atomic_write
 
 from .elements import Picture
-from .names import LINE_WIDTH, code_point, name_lines
+from .names import code_point, name_lines
 
 PAGE_WIDTH = 7.0  # inches: both columns of a journal page
+PAGE_HEIGHT = 9.5
+FONT_SIZE = 7
+LINE_HEIGHT = 0.118  # inches, of that type
 # Blue and vermilion are from Okabe and Ito's palette. Shape or position always says the same.
 METHOD_COLOUR = "#0072B2"
 REFERENCE_COLOUR = "#D55E00"
@@ -22,9 +30,7 @@ NOTE_STYLE: dict[str, Any] = {"size": 6, "bbox": {"facecolor": "white", "linewid
 _FONT = "DejaVu Sans"  # In one weight only: embedding a font takes longer than drawing a figure.
 _STYLE = {
     "font.family": _FONT,
-    "font.size": 7,
-    "axes.titlesize": 7.5,
-    "figure.labelsize": 7,
+    "font.size": FONT_SIZE,
     "figure.titlesize": 8.5,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
@@ -32,6 +38,9 @@ _STYLE = {
     "axes.formatter.useoffset": False,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
+    "xtick.labelsize": 6.5,
+    "ytick.labelsize": 6.5,
+    "axes.titley": 1.0,  # Or else every draw measures the ticks to place the title.
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # Publishers refuse Type 3, the default.
     "text.parse_math": False,  # A dollar in a name is a dollar.
@@ -43,18 +52,66 @@ def save(picture: Picture, folder: Path) -> None:
     with matplotlib.style.context(["default", _STYLE]):
         figure = picture.draw()
         with atomic_write(folder / f"{picture.stem}.png") as file:
-            figure.savefig(file, format="png")
-        figure.set_layout_engine(None)  # The layout is the slow part, and is settled now.
+            figure.savefig(file, format="png", pil_kwargs={"compress_level": 3})
         with atomic_write(folder / f"{picture.stem}.pdf") as file:
             # Without a date, the same results give the same file.
             figure.savefig(file, format="pdf", metadata={"CreationDate": None})
 
 
-def drawable(name: str, width: int = LINE_WIDTH) -> str:
-    """Returns a user's name in short lines, with code points for what the font lacks."""
+def drawable(name: str, inches: float, size: float = FONT_SIZE) -> str:
+    """Returns a user's name in lines that fit `inches`, and code points for missing glyphs."""
     font = font_manager.get_font(font_manager.findfont(_FONT))
-    text = "".join(c if font.get_char_index(ord(c)) else code_point(c) for c in name)
-    return "\n".join(name_lines(text, width))
+    words = " ".join(name.split())
+    text = "".join(c if font.get_char_index(ord(c)) else code_point(c) for c in words)
+    for width in range(min(len(text), 200), 1, -1):
+        wrapped = "\n".join(name_lines(text, width))
+        if text_width(wrapped, size) <= inches:
+            return wrapped
+    return text
+
+
+def text_width(text: str, size: float = FONT_SIZE) -> float:
+    """Returns the inches that the longest line takes."""
+    return max(sum(map(_advance, line)) for line in text.split("\n")) * size / 72
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + 1 if text else 0
+
+
+def add_panel(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
+    """Adds axes at inches from the top left corner. Layout engines are too slow."""
+    across, down = figure.get_size_inches()
+    axes = figure.add_axes(
+        (left / across, 1 - (top + height) / down, width / across, height / down)
+    )
+    # With no labels to place, a draw need not measure the ticks.
+    axes.xaxis.set_label_coords(0.5, 0)
+    axes.yaxis.set_label_coords(0, 0.5)
+    return axes
+
+
+def add_text(figure: Figure, left: float, top: float, text: str, **style: Any) -> None:
+    """Adds text at inches from the top left corner."""
+    height = figure.get_figheight()
+    figure.text(left, height - top, text, transform=figure.dpi_scale_trans, **style)
+
+
+@functools.cache
+def _advance(character: str) -> float:
+    """Returns a character's width, as a share of the type's size."""
+    font = font_manager.FontProperties(family=_FONT, size=100)
+    between, bars = (
+        text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+        for text in (f"|{character}|", "||")
+    )
+    return (between - bars) / 100
+
+
+def round_ticks(low: float, high: float, most: int) -> list[float]:
+    """Returns round numbers between the limits, about `most` of them at most."""
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [tick for tick in ticks if low <= tick <= high]
 
 
 def off_scale(losses: np.ndarray, deviations: np.ndarray) -> np.ndarray:

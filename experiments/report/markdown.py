@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import assert_never
 
-from .elements import Block, Bullets, Caution, Entry, Heading, Paragraph, Picture, Table
+from .elements import Block, Bullets, Caution, Entry, Heading, Link, Paragraph, Picture, Table
+from .pages import TablePage, table_pages
 
 _MARKUP = re.compile(
     r"""
@@ -37,20 +38,26 @@ def _block(block: Block) -> str:
             return f"> **Warning.** {escape(text)}"
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
+        case Link(text, file):
+            return f"{escape(text)} ([{file}]({file}))"
         case Picture(stem, caption):
             image = f"![{escape(caption)}](figures/{stem}.png)"
             return f"{image}\n\n{escape(caption)} ([PDF](figures/{stem}.pdf))"
         case Table():
-            return _table(block)
+            return "\n\n".join(map(_page, table_pages(block)))
         case _:
             assert_never(block)
 
 
-def _table(table: Table) -> str:
+def _page(page: TablePage) -> str:
+    caption = f"{escape(page.caption)} ([LaTeX](tables/{page.stem}.tex))"
+    return "\n\n".join([caption, *map(_band, page.bands)])
+
+
+def _band(table: Table) -> str:
     rule = ["---", *["--:" if table.align_right else "---"] * (len(table.header) - 1)]
     rows = [map(escape, table.header), rule, *(map(_cell, row) for row in table.rows)]
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"{escape(table.caption)} ([LaTeX](tables/{table.stem}.tex))\n\n{lines}"
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _cell(cell: Entry) -> str:

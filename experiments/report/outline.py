@@ -3,124 +3,152 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from mlgcn.metrics import HEADLINE_METRICS
-
-from . import tables
-from .comparison_figure import draw_comparison
-from .elements import Block, Bullets, Caution, Heading, Paragraph, Picture
-from .names import file_stem, metric_title, noise_phrase, noise_text
-from .noise_figure import draw_noise
+from . import curves, setup_tables, tables
+from .comparison_figure import METRICS_ACROSS, comparison_pages, draw_comparison
+from .elements import Block, Bullets, Caution, Heading, Link, Paragraph, Picture
+from .names import file_stem, metric_title, value_text
+from .pages import even_runs, part_note
 from .rank_figure import draw_ranks
 from .scores import Scores
-from .significance import ALPHA, Ranking, friedman
+from .significance import ALPHA, Ranking
 
-# Panels (a) to (c) are the chapter's. Its "mean average precision" may mean either of the last two.
-_HEADLINE = sorted(HEADLINE_METRICS, key=lambda metric: metric == "average_precision")
+PER_LABEL_FILE = "per_label.csv"
+# Drawing takes most of the time, and few readers need every metric's curves on many data sets.
+_MOST_FIGURES_OF_OTHER_METRICS = 30
+# Beyond this, the dot plots show the first noise level alone: the curves show the rest.
+_MOST_COMPARISON_FIGURES = 12
 
 
-def outline(scores: Scores) -> Iterator[Block]:
+def outline(everything: Scores) -> Iterator[Block]:
     """Yields the report: the headline metrics and their tests first, the details after."""
-    yield from _setting(scores)
+    scores = everything.of(curves.compared_methods(everything))
+    yield from _introduction(scores, everything)
     yield from _headline_results(scores)
     yield from _robustness(scores)
     yield from _paired_tests(scores)
+    yield from _signed_ranks(scores)
     yield from _ranks(scores)
+    yield from curves.sensitivity(everything)
+    yield from _setup(scores)
     yield from _times(scores)
+    yield from _per_label(scores)
     yield from _other_metrics(scores)
     yield from _p_values(scores)
 
 
-def _setting(scores: Scores) -> Iterator[Block]:
+def _introduction(scores: Scores, everything: Scores) -> Iterator[Block]:
     study = scores.study
+    levels = ", ".join(map(value_text, scores.noise_levels))
     yield Heading(1, "Comparison of multilabel methods")
     yield Bullets(
         [
             f"Data sets: {', '.join(scores.datasets)}",
             f"Methods: {', '.join(map(scores.label, scores.methods))}",
-            f"Noise levels: {', '.join(map(noise_text, scores.noise_levels))}",
+            f"{scores.noise_words.quantity.capitalize()}: {levels}",
             f"Protocol: {study.protocol}",
             f"Device: {study.device}",
         ]
     )
+    if variants := [method for method in everything.methods if method not in scores.methods]:
+        yield Paragraph(
+            "One method stands for each long curve in the comparison. These appear only under "
+            f'"Sensitivity to settings": {", ".join(map(everything.name, variants))}.'
+        )
+    if (wanted := everything.study.reference) not in (None, scores.reference):
+        yield Caution(
+            f"The reference, {scores.name(wanted)}, has no results, "
+            f"so {scores.name(scores.reference)} takes its place."
+        )
     if not scores.is_repeated:
         yield Caution("There is a single repeat, so there is no deviation and no t-test.")
     if study.failures:
         yield Caution("Some methods failed, so their results are missing or incomplete.")
         yield Bullets(
-            [f"On {dataset}, {method}: {reason}" for dataset, method, reason in study.failures]
+            [
+                f"On {dataset}, {everything.name(method)}: {reason}"
+                for dataset, method, reason in study.failures
+            ]
         )
 
 
 def _headline_results(scores: Scores) -> Iterator[Block]:
+    key = [
+        *tables.score_key(scores, scores.headline[0]),
+        "A dash is no score: the method failed, or the metric is undefined there.",
+        "Mean average precision ranks the rows for each label; "
+        "average precision ranks the labels of each row.",
+    ]
     yield Heading(2, "Headline results")
-    yield Bullets(
-        [
-            *tables.score_key(scores),
-            "A dash is no score: the method failed, or the metric is undefined there.",
-            "Mean average precision ranks the rows for each label; "
-            "average precision ranks the labels of each row.",
-        ]
-    )
-    bars = _error_bars(scores)
+    yield Bullets(key)
+    metric_runs = even_runs(scores.headline, [1] * len(scores.headline), METRICS_ACROSS)
+    pages = [(metrics, run) for metrics in metric_runs for run in comparison_pages(scores)]
+    drawn_levels = scores.noise_levels
+    if len(drawn_levels) > 1 and len(pages) * len(drawn_levels) > _MOST_COMPARISON_FIGURES:
+        drawn_levels = drawn_levels[:1]
+        yield Paragraph("In a study this large, dot plots show only the first noise level.")
     for noise in scores.noise_levels:
-        summaries = [scores.summary(metric, noise) for metric in _HEADLINE]
-        yield Heading(3, noise_phrase(noise).capitalize())
-        for page, datasets in enumerate(scores.pages):
+        when = scores.noise_words.at(noise)
+        yield Heading(3, when.capitalize())
+        for page, (metrics, datasets) in enumerate(pages if noise in drawn_levels else ()):
+            summaries = [scores.summary(metric, noise) for metric in metrics]
             yield Picture(
                 file_stem("comparison", noise=noise, page=page),
-                f"Scores {noise_phrase(noise)}{bars}. The diamond and the dashed line are "
-                f"{scores.reference}, a ring marks the best, and an arrow a score off the scale.",
+                f"Scores {when}{curves.error_bars(scores)}. The diamond and the dashed line are "
+                f"{scores.name(scores.reference)}, a ring marks the best, and an arrow a score off "
+                f"the scale.{part_note(page, len(pages))}",
                 partial(draw_comparison, scores, summaries, datasets),
             )
-        for summary in summaries:
-            yield from tables.score_tables(scores, summary)
-
-
-def _error_bars(scores: Scores) -> str:
-    return ", with one standard deviation either side" if scores.is_repeated else ""
+        for metric in scores.headline:
+            yield tables.score_table(scores, scores.summary(metric, noise))
 
 
 def _robustness(scores: Scores) -> Iterator[Block]:
     if len(scores.noise_levels) > 1:
-        yield Heading(2, "Against noise")
-        for metric in _HEADLINE:
-            yield from _noise_pictures(scores, metric)
-
-
-def _noise_pictures(scores: Scores, metric: str) -> Iterator[Picture]:
-    levels = ", ".join(map(noise_text, sorted(scores.noise_levels)))
-    bars = _error_bars(scores)
-    for page, datasets in enumerate(scores.pages):
-        yield Picture(
-            file_stem("noise", metric, page=page),
-            f"{metric_title(metric)} at noise {levels}{bars}. The dashed curves repeat "
-            f"{scores.reference}. An arrow gives the mean of a curve that is off the scale.",
-            partial(draw_noise, scores, metric, datasets),
-        )
+        yield Heading(2, f"Against the {scores.noise_words.quantity}")
+        for metric in scores.headline:
+            yield from curves.noise_pictures(scores, metric)
 
 
 def _paired_tests(scores: Scores) -> Iterator[Block]:
     yield Heading(2, "Paired tests on each data set")
-    if not _has_paired_tests(scores):
+    if scores.has_t_tests:
+        yield Paragraph(
+            f"Each method is compared with {scores.name(scores.reference)} on the splits that both "
+            "have, by the corrected resampled t-test, which allows for the rows that splits share. "
+            "Holm's adjustment covers the comparisons of one data set, metric and noise level. A "
+            f"difference that is not significant at {ALPHA} does not show that two methods are "
+            "equal. The differences and p-values close this report."
+        )
+        yield tables.tally_table(scores)
+    elif scores.study.fixed_split and scores.is_repeated:
+        yield Paragraph(
+            "None: every repeat has the same training and test rows, so the deviations show only "
+            "what the seeds change. A t-test on them would say nothing about other rows."
+        )
+    else:
         yield Paragraph("None: a t-test needs at least two methods and two repeats.")
+
+
+def _signed_ranks(scores: Scores) -> Iterator[Block]:
+    yield Heading(2, "Paired tests over the data sets")
+    if len(scores.datasets) < 2 or not scores.rivals:
+        yield Paragraph("None: Wilcoxon's test needs at least two methods and two data sets.")
         return
     yield Paragraph(
-        f"Each method is compared with {scores.reference} on the splits that both have, by the "
-        "corrected resampled t-test, which allows for the rows that splits share. Holm's "
-        "adjustment covers the comparisons of one data set, metric and noise level. A difference "
-        f"that is not significant at {ALPHA} does not show that two methods are equal. "
-        "The differences and p-values close this report."
+        f"Each method's mean scores are compared with those of {scores.name(scores.reference)}, on "
+        "the data sets that both have. Holm's adjustment covers one column of one table."
     )
-    yield tables.tally_table(scores, _HEADLINE)
+    for noise in scores.noise_levels:
+        yield tables.wilcoxon_table(scores, noise)
 
 
 def _ranks(scores: Scores) -> Iterator[Block]:
     yield Heading(2, "Ranks over the data sets")
-    summaries = [scores.summary(m, noise) for m in _HEADLINE for noise in scores.noise_levels]
     rankings = {
-        (summary.metric, summary.noise): ranking
-        for summary in summaries
-        if (ranking := friedman(summary.sign * summary.mean))
+        (metric, noise): ranking
+        for metric in scores.headline
+        for noise in scores.noise_levels
+        if (ranking := scores.summary(metric, noise).ranking)
     }
     if not rankings:
         yield Paragraph(
@@ -129,9 +157,9 @@ def _ranks(scores: Scores) -> Iterator[Block]:
         )
         return
     yield from _rank_caveats(scores, rankings)
-    yield tables.friedman_table(rankings)
+    yield tables.friedman_table(scores, rankings)
     for (metric, noise), ranking in rankings.items():
-        title = f"{metric_title(metric)} {noise_phrase(noise)}"
+        title = f"{metric_title(metric)} {scores.noise_words.at(noise)}"
         verdict = (
             "A bar joins methods that Nemenyi's test does not tell apart."
             if ranking.p_value < ALPHA
@@ -161,43 +189,83 @@ def _rank_caveats(scores: Scores, rankings: Mapping[tuple[str, float], Ranking])
     if left_out:
         yield Paragraph(
             "A method that lacks a score on a data set is left out of that ranking and its test: "
-            f"{', '.join(left_out)}."
+            f"{', '.join(map(scores.name, left_out))}."
         )
     if any(len(ranking.mean_ranks) == 2 for ranking in rankings.values()):
         yield Paragraph("For two methods, p is from the sign test, Friedman's test made exact.")
 
 
+def _setup(scores: Scores) -> Iterator[Block]:
+    study = scores.study
+    if study.datasets:
+        yield Heading(2, "Data sets")
+        yield setup_tables.dataset_table(study.datasets)
+    if settings := {m: study.settings[m] for m in scores.methods if m in study.settings}:
+        yield Heading(2, "Settings")
+        yield setup_tables.settings_table(scores, settings)
+    yield from _choices(scores)
+
+
+def _choices(scores: Scores) -> Iterator[Block]:
+    by_level: dict[float | None, list[setup_tables.Choices]] = {
+        noise: choices
+        for noise in scores.noise_levels
+        if (choices := setup_tables.choices_at(scores, noise))
+    }
+    if not by_level:
+        return
+    first = next(iter(by_level.values()))
+    if all(choices == first for choices in by_level.values()):
+        by_level = {None: first}
+    yield Heading(2, "What tuning chose")
+    for noise, choices in by_level.items():
+        yield setup_tables.chosen_table(scores, choices, noise)
+        if notes := "; ".join(setup_tables.edge_notes(scores, choices)):
+            yield Caution(f"Some choices sit at an edge of their grid: {notes}.")
+
+
 def _times(scores: Scores) -> Iterator[Block]:
     yield Heading(2, "Times")
     yield Paragraph(tables.timing_key(scores))
-    yield from tables.time_tables(scores, "fit")
-    yield from tables.time_tables(scores, "predict")
+    yield tables.time_table(scores, "fit")
+    yield tables.time_table(scores, "predict")
+
+
+def _per_label(scores: Scores) -> Iterator[Block]:
+    if scores.study.per_label is not None:
+        yield Heading(2, "Each label")
+        yield Link(
+            "A spreadsheet has each label's positives, precision, recall, F1, average precision "
+            "and AUC on the test rows, as means over the repeats.",
+            PER_LABEL_FILE,
+        )
 
 
 def _other_metrics(scores: Scores) -> Iterator[Block]:
-    others = [metric for metric in scores.metrics if metric not in _HEADLINE]
-    if others:
-        yield Heading(2, "Other metrics")
-    for metric in others:
+    if not scores.other_metrics:
+        return
+    yield Heading(2, "Other metrics")
+    pictures = {}
+    if len(scores.noise_levels) > 1 and not scores.study.metrics:
+        pictures = {m: curves.noise_pictures(scores, m) for m in scores.other_metrics}
+    if sum(map(len, pictures.values())) > _MOST_FIGURES_OF_OTHER_METRICS:
+        pictures = {}
+        yield Paragraph("In a study this large, these are drawn only if --metrics names them.")
+    for metric in scores.other_metrics:
         yield Heading(3, metric_title(metric))
-        if len(scores.noise_levels) > 1:
-            yield from _noise_pictures(scores, metric)
+        yield from pictures.get(metric, ())
         for noise in scores.noise_levels:
-            yield from tables.score_tables(scores, scores.summary(metric, noise))
+            yield tables.score_table(scores, scores.summary(metric, noise))
 
 
 def _p_values(scores: Scores) -> Iterator[Block]:
-    if not _has_paired_tests(scores):
+    if not scores.has_t_tests:
         return
     yield Heading(2, "Differences and p-values")
     yield Paragraph(
         "There is no test where two methods share one repeat only, "
         "or differ by the same amount in every repeat."
     )
-    for metric in _HEADLINE:
+    for metric in scores.headline:
         for noise in scores.noise_levels:
-            yield from tables.paired_tables(scores, scores.summary(metric, noise))
-
-
-def _has_paired_tests(scores: Scores) -> bool:
-    return scores.is_repeated and len(scores.methods) > 1
+            yield tables.paired_table(scores, scores.summary(metric, noise))

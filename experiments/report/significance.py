@@ -3,18 +3,20 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from numpy.typing import ArrayLike
+from scipy import special, stats
 
 ALPHA = 0.05
 # Scores that agree to this many decimals differ by rounding error alone.
 _DECIMALS = 7
 # Scores are float32, and a spread of differences draws on four of them.
 _RELATIVE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
-# Below this many data sets, not even a method that wins on all of them passes a sign test.
-_FEWEST_DATASETS = 6
+# Up to this many data sets, a signed-rank test with ties tries every pattern of signs.
+_MOST_PERMUTED = 13
 
 
 def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: float = 1) -> float:
@@ -41,17 +43,75 @@ def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: fl
     if np.ptp(pairs) <= rounding:
         return 1.0 if abs(pairs.mean()) <= rounding else math.nan
     t = pairs.mean() / math.sqrt((1 / len(pairs) + test_train_ratio) * pairs.var(ddof=1))
-    return float(2 * stats.t.sf(abs(t), len(pairs) - 1))
+    return float(2 * special.stdtr(len(pairs) - 1, -abs(t)))
 
 
-def holm(p_values: pd.Series) -> pd.Series:
+def holm(p_values: ArrayLike) -> np.ndarray:
     """Adjusts m p-values for their number: the i-th smallest is max_{j <= i} (m - j + 1) p_j.
 
     NaN stands for a test that was not made, and does not count towards m.
     """
-    ascending = p_values.dropna().sort_values()
-    adjusted = (ascending * np.arange(len(ascending), 0, -1)).cummax().clip(upper=1)
-    return adjusted.reindex(p_values.index)
+    adjusted = np.array(p_values, float)
+    m = np.count_nonzero(~np.isnan(adjusted))
+    order = np.argsort(adjusted)[:m]  # NaN sorts last.
+    adjusted[order] = np.maximum.accumulate(adjusted[order] * np.arange(m, 0, -1)).clip(max=1)
+    return adjusted
+
+
+class SignedRanks(NamedTuple):
+    """On how many data sets the reference `wins`, `ties` and `loses`, and Wilcoxon's `p_value`."""
+
+    wins: int
+    ties: int
+    loses: int
+    p_value: float
+    reference_leads: bool
+
+    @property
+    def datasets(self) -> int:
+        return self.wins + self.ties + self.loses
+
+
+def signed_rank_test(differences: np.ndarray) -> SignedRanks:
+    """Makes Wilcoxon's two-sided signed-rank test over data sets. Ties of the two are dropped.
+
+    Args:
+        differences: [N], a method's loss less the reference's on each data set; NaN is left out.
+
+    Returns:
+        The p-value is NaN below two data sets. The reference leads if its wins have the larger
+        sum of ranks.
+    """
+    pairs = differences[~np.isnan(differences)].round(_DECIMALS)
+    decided = pairs[pairs != 0]
+    if len(pairs) < 2:
+        p_value = math.nan
+    elif len(decided) < 2:
+        p_value = 1.0
+    else:
+        # SciPy's own choice for a few tied ranks depends on its version.
+        is_permuted = len(set(abs(decided))) < len(decided) <= _MOST_PERMUTED
+        method = stats.PermutationMethod(n_resamples=np.inf) if is_permuted else "auto"
+        p_value = float(stats.wilcoxon(decided, method=method).pvalue)
+    wins, loses = int((decided > 0).sum()), int((decided < 0).sum())
+    leads = bool(np.sign(decided) @ stats.rankdata(abs(decided)) > 0)
+    return SignedRanks(wins, len(pairs) - len(decided), loses, p_value, leads)
+
+
+def wilcoxon_holm(losses: pd.DataFrame, reference: str) -> dict[str, SignedRanks]:
+    """Tests each other row of `losses` (methods by data sets), with Holm-adjusted p-values."""
+    differences = losses.drop(index=reference) - losses.loc[reference]
+    tests = {method: signed_rank_test(row.to_numpy()) for method, row in differences.iterrows()}
+    adjusted = holm([test.p_value for test in tests.values()])
+    return {name: tests[name]._replace(p_value=p) for name, p in zip(tests, adjusted, strict=True)}
+
+
+def fewest_datasets(comparisons: int) -> int:
+    """Returns the least N at which one of m signed-rank tests can survive Holm's adjustment.
+
+    A method that wins on all N data sets has p = 2 / 2^N, which is then multiplied by m.
+    """
+    return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 
 @functools.cache
@@ -89,7 +149,7 @@ class Ranking:
     def has_too_few_datasets(self) -> bool:
         """Whether only methods at opposite ends of the ranking could be told apart."""
         half_the_field = len(self.mean_ranks) / 2
-        return self.datasets < _FEWEST_DATASETS or self.critical_difference > half_the_field
+        return self.datasets < fewest_datasets(1) or self.critical_difference > half_the_field
 
     def separated(self) -> np.ndarray:
         """Returns [k, k], true for the pairs that differ: none unless Friedman's test rejects."""

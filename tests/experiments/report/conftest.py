@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,18 +13,19 @@ def make_run():
     """Builds results and their study from {(data set, method): the loss in each repeat}.
 
     Metrics for which higher is better get 1 - loss, so every metric agrees on the winner.
+    Further arguments are fields of the study.
     """
 
-    def make(losses, noise_levels=(0.0,), metrics=HEADLINE_METRICS, transductive=(), failures=()):
+    def make(losses, noise_levels=(0.0,), columns=HEADLINE_METRICS, **study):
         results = pd.DataFrame(
             {"dataset": dataset, "method": method, "noise": noise, "repeat": repeat}
-            | {m: loss + noise if METRICS[m].lower_is_better else 1 - loss - noise for m in metrics}
+            | {m: loss + noise if METRICS[m].lower_is_better else 1 - loss - noise for m in columns}
             | {"fit_seconds": 1.0 + repeat, "predict_seconds": 0.0001}
             for (dataset, method), repeats in losses.items()
             for noise in noise_levels
             for repeat, loss in enumerate(np.atleast_1d(repeats))
         )
         ratios = dict.fromkeys(results["dataset"], 0.25)
-        return results, Study("Random splits.", ratios, frozenset(transductive), "a CPU", failures)
+        return results, replace(Study("Random splits.", ratios, frozenset(), "a CPU", ()), **study)
 
     return make

@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.report import latex
+from experiments.report import latex_text
 
 
 @pytest.mark.parametrize(
@@ -14,4 +14,4 @@ from experiments.report import latex
     ],
 )
 def test_escape(text, expected):
-    assert latex.escape(text) == expected
+    assert latex_text.escape(text) == expected

@@ -1,10 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 
+from experiments.noise import NOISE_KINDS
 from experiments.report import markdown
 from experiments.report.elements import Picture, Table
+from experiments.report.names import NOISE_WORDS
 from experiments.report.outline import outline
 from experiments.report.scores import Scores
+from experiments.report.study import Curve, DatasetStatistics, MethodSettings
 from mlgcn.metrics import METRICS
 
 
@@ -13,10 +18,29 @@ def blocks(make_run):
     return lambda losses, **options: list(outline(Scores(*make_run(losses, **options))))
 
 
-def column(blocks, stem, number=1):
-    """Returns {method: text}, with a star after the best."""
+def table_of(blocks, stem):
     (table,) = (block for block in blocks if isinstance(block, Table) and block.stem == stem)
-    return {row[0].text: row[number].text + "*" * int(row[number].is_best) for row in table.rows}
+    return table
+
+
+def shown(entry):
+    return entry.text + "*" * int(entry.is_best)
+
+
+def column(blocks, stem, number=1):
+    """Returns {row's name: text}, with a star after the best."""
+    return {row[0].text: shown(row[number]) for row in table_of(blocks, stem).rows}
+
+
+def row(blocks, stem, name):
+    """Returns {column's title: text}, with a star after the best."""
+    table = table_of(blocks, stem)
+    (cells,) = (cells for cells in table.rows if cells[0].text == name)
+    return dict(zip(table.header[1:], map(shown, cells[1:]), strict=True))
+
+
+def stems(blocks, kind=Table | Picture):
+    return [block.stem for block in blocks if isinstance(block, kind)]
 
 
 def test_scores_are_marked_in_the_direction_of_their_metric(blocks):
@@ -68,8 +92,10 @@ def test_a_failed_method_is_explained_and_left_out_of_the_ranks(blocks):
     del losses["e", "gcn"]
     losses["e", "c"] = [np.nan, 0.2]
     report = blocks(losses, failures=[("e", "gcn", "out of\nmemory")])
-    scores = column(report, "scores_one_error_noise_0", 2)
+    scores = row(report, "scores_one_error_noise_0", "e")
     assert scores == {"gcn": "—", "b": "0.150 ± 0.071*", "c": "0.200 (n = 1)"}
+    ranks = row(report, "scores_one_error_noise_0", "Mean rank")
+    assert ranks == {"gcn": "—", "b": "1.25*", "c": "1.75"}
     page = markdown.document(report)
     assert "- On e, gcn: out of memory" in page
     assert "left out of that ranking and its test: gcn." in page
@@ -78,22 +104,130 @@ def test_a_failed_method_is_explained_and_left_out_of_the_ranks(blocks):
 @pytest.mark.parametrize(("methods", "datasets", "warns"), [(12, 6, True), (5, 10, False)])
 def test_too_few_datasets_get_a_warning(blocks, methods, datasets, warns):
     losses = {(f"d{d}", f"m{m}"): m / 20 for d in range(datasets) for m in range(methods)}
-    page = markdown.document(blocks(losses))
+    page = markdown.document(blocks(losses, columns=["one_error"], metrics=["one_error"]))
     assert ("So few data sets can separate almost nothing" in page) == warns
     assert ("the critical difference is 6.8 ranks" in page) == warns
 
 
 def test_every_metric_is_tabled_and_drawn_against_noise_after_the_headline(blocks):
-    losses = {(dataset, method): 0.1 for dataset in "abcde" for method in "xy"}
-    report = blocks(losses, noise_levels=(0.05, 0.2), metrics=METRICS)
-    stems = [block.stem for block in report if isinstance(block, Table | Picture)]
-    assert len(set(stems)) == len(stems)
+    losses = {(dataset, method): 0.1 for dataset in "ab" for method in "xy"}
+    found = stems(blocks(losses, noise_levels=(0.05, 0.2), columns=METRICS))
+    assert len(set(found)) == len(found)
     for metric in METRICS:
-        assert {f"noise_{metric}", f"scores_{metric}_noise_0p2_part_2"} <= set(stems)
-    assert stems[0] == "comparison_noise_0p05"
-    assert stems.index("seconds_fit") < stems.index("noise_coverage")
+        assert {f"noise_{metric}", f"scores_{metric}_noise_0p2"} <= set(found)
+    assert found[0] == "comparison_noise_0p05"
+    assert found.index("seconds_fit") < found.index("noise_coverage")
 
 
 def test_the_only_method_left_is_still_reported(blocks):
     report = blocks({("d", "a"): [0.1, 0.3]})
     assert column(report, "scores_one_error_noise_0") == {"a": "0.200 ± 0.141*"}
+
+
+ONE = {"columns": ["one_error"], "metrics": ["one_error"]}
+
+
+def test_the_user_chooses_the_reference_and_what_is_tested_and_drawn(blocks):
+    losses = {("d", "gcn"): [0.2, 0.3, 0.4], ("d", "br"): [0.100, 0.201, 0.299]}
+    options = {"columns": ["one_error", "micro_f1"], "reference": "br", "metrics": ["micro_f1"]}
+    report = blocks(losses, noise_levels=(0, 0.1), **options)
+    assert column(report, "scores_micro_f1_noise_0")["gcn"] == "0.700 ± 0.100 ●"
+    assert column(report, "scores_one_error_noise_0")["gcn"] == "0.300 ± 0.100"
+    assert [stem for stem in stems(report, Picture) if "comparison" not in stem] == [
+        "noise_micro_f1"
+    ]
+
+
+def test_a_reference_without_results_and_a_metric_without_scores_still_give_a_report(blocks):
+    report = blocks({("d", "a"): 0.1, ("d", "b"): 0.2}, reference="c", metrics=["brier"])
+    assert "The reference, c, has no results, so a takes its place." in markdown.document(report)
+    assert column(report, "scores_brier_noise_0") == {"a": "—", "b": "—"}
+
+
+def test_display_names_stand_everywhere_and_namesakes_stay_apart(blocks):
+    losses = {(d, m): [0.1, 0.2] for d in "de" for m in ("label_1", "label_2", "x", "y")}
+    del losses["e", "label_2"]
+    report = blocks(
+        losses,
+        display_names={"label_1": "*Ours*", "label_2": "Theirs", "x": "Same", "y": "Same"},
+        unknown_as_absent={"label_2"},
+        failures=[("e", "label_2", "diverged")],
+        settings={"label_1": MethodSettings({"k": 1}, {})},
+        **ONE,
+    )
+    table = table_of(report, "scores_one_error_noise_0")
+    assert table.header[1:] == ["*Ours*", "Theirs‡", "Same (x)", "Same (y)"]
+    assert "‡ Cannot take unknown labels" in table.key
+    assert not re.search(r"label_\d|[^\\]\*Ours", markdown.document(report))
+
+
+def test_repeats_of_a_fixed_split_get_no_t_test(blocks):
+    losses = {("d", "gcn"): [0.2, 0.3, 0.4], ("d", "br"): [0.100, 0.201, 0.299]}
+    report = blocks(losses, fixed_split=True, **ONE)
+    assert column(report, "scores_one_error_noise_0")["br"] == "0.200 ± 0.100*"
+    assert not [stem for stem in stems(report) if stem.startswith("paired")]
+    assert "only what the seeds change" in markdown.document(report)
+
+
+@pytest.mark.parametrize(
+    ("datasets", "cell"), [(5, "0 / 0 / 5 (0.062)"), (6, "0 / 0 / 6 (0.031) ○")]
+)
+def test_wilcoxon_says_when_nothing_can_be_significant(blocks, datasets, cell):
+    losses = {(f"d{d}", m): 0.5 - (m == "b") * (d + 1) / 50 for d in range(datasets) for m in "ab"}
+    report = blocks(losses, columns=["micro_f1"], metrics=["micro_f1"])
+    assert column(report, "wilcoxon_noise_0") == {"b": cell}
+    caption = table_of(report, "wilcoxon_noise_0").caption
+    assert ("no difference can be significant" in caption) == (datasets == 5)
+
+
+@pytest.mark.parametrize(
+    ("others", "values", "reference", "compared"),
+    [
+        (["br"], 3, None, ["br", "gcn:k=0", "gcn:k=1", "gcn:k=2"]),
+        (["br"], 9, None, ["br", "gcn:k=0"]),
+        (["br"], 9, "gcn:k=4", ["br", "gcn:k=4"]),
+        (["br", "gcn"], 9, None, ["br", "gcn"]),
+    ],
+)
+def test_one_method_stands_for_a_long_curve(blocks, others, values, reference, compared):
+    curve = Curve("gcn", "k", {f"gcn:k={k}": k for k in range(values)})
+    losses = {("d", m): 0.5 - i / 50 for i, m in enumerate([*others, *curve.values])}
+    report = blocks(losses, curves=[curve], reference=reference, **ONE)
+    assert list(column(report, "scores_one_error_noise_0")) == compared
+    assert column(report, "curve_1_one_error_noise_0").keys() >= curve.values.keys()
+
+
+def test_datasets_and_settings_are_tabled(blocks):
+    settings = {
+        "a": MethodSettings({"beta": None}, {"k": (10, 5)}, "micro_f1", 3),
+        "b": MethodSettings({}, {}),
+    }
+    datasets = {"d": DatasetStatistics(2417, 103, 14, 4.237, 198, 7.197, 1933, 484)}
+    report = blocks({("d", "b"): 0.1, ("d", "a"): 0.1}, settings=settings, datasets=datasets, **ONE)
+    sizes = " ".join(row(report, "setup_datasets", "d").values())
+    assert sizes == "2,417 1,933 484 103 14 4.24 0.303 198 7.2"
+    assert list(column(report, "setup_settings").items()) == [("a", "beta=none"), ("b", "—")]
+    assert column(report, "setup_settings", 2)["a"] == "k=10/5; by Micro F1 on 3 folds"
+
+
+def test_the_commonest_choice_is_tabled_and_an_edge_of_the_grid_is_noted(make_run):
+    grid = {"c": (1.0, 0.1, 10.0), "decay": (0.0, 0.1, 0.2), "k": (10, 5), "h": (8, 4, 16)}
+    results, study = make_run(
+        {("d", "a"): [0.1] * 4, ("d", "b"): 0.1},
+        settings={"a": MethodSettings({}, grid, "micro_f1", 3)},
+        **ONE,
+    )
+    values = [(10.0, 4), (10.0, 4), (0.1, 8), (10.0, 8)]
+    results["chosen"] = [*({"c": c, "decay": 0.0, "k": 5, "h": h} for c, h in values), {}]
+    report = list(outline(Scores(results, study)))
+    assert column(report, "setup_chosen") == {
+        "a: c": "10 (3/4) ↑",
+        "a: decay": "0 (4/4)",
+        "a: k": "5 (4/4)",
+        "a: h": "8 (2/4)",
+    }
+    assert "their grid: a chose its highest c, 10, 3 times in 4." in markdown.document(report)
+
+
+def test_the_report_has_words_for_every_kind_of_noise():
+    assert NOISE_WORDS.keys() == NOISE_KINDS.keys()

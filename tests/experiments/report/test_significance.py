@@ -6,7 +6,15 @@ import pytest
 from scipy import stats
 
 from experiments.report.scores import Scores
-from experiments.report.significance import corrected_t_test, critical_difference, friedman, holm
+from experiments.report.significance import (
+    corrected_t_test,
+    critical_difference,
+    fewest_datasets,
+    friedman,
+    holm,
+    signed_rank_test,
+    wilcoxon_holm,
+)
 
 
 def test_without_overlap_the_t_test_is_the_ordinary_paired_one():
@@ -34,14 +42,43 @@ def test_the_rounding_of_large_float32_scores_is_no_variance(make_run):
     ranks = np.array([230, 241, 259])
     coverage = {"a": np.float32(ranks / 119), "b": np.float32((ranks + 1) / 119)}
     assert np.ptp(coverage["b"] - coverage["a"]) > 1e-7
-    run = make_run({("d", m): values for m, values in coverage.items()}, metrics=["coverage"])
+    run = make_run({("d", m): values for m, values in coverage.items()}, columns=["coverage"])
     assert math.isnan(Scores(*run).summary("coverage", 0).p_value.loc["b", "d"])
 
 
 def test_holm_by_hand():
-    adjusted = holm(pd.Series([0.01, 0.04, np.nan, 0.03, 0.005]))
+    adjusted = holm([0.01, 0.04, np.nan, 0.03, 0.005])
     np.testing.assert_allclose(adjusted, [0.03, 0.06, np.nan, 0.06, 0.02])
-    assert list(holm(pd.Series([0.6, 0.7]))) == [1, 1]
+    assert list(holm([0.6, 0.7])) == [1, 1]
+
+
+def test_wilcoxon_with_holm_by_hand():
+    # Of the 2^7 patterns of signs, one has a rank sum of 0, and five have at most 3: the empty
+    # set, {1}, {2}, {3} and {1, 2}. Holm doubles the smaller two-sided p-value.
+    losses = pd.DataFrame(
+        [[0] * 7, [1, 2, 3, 4, 5, 6, 7], [-1, -2, 3, -4, -5, -6, -7], [1] + [np.nan] * 6],
+        index=["reference", "worse", "better", "failed"],
+    )
+    tests = wilcoxon_holm(losses, "reference")
+    assert tests["worse"] == (7, 0, 0, pytest.approx(2 * 2 / 128), True)
+    assert tests["better"] == (1, 0, 6, pytest.approx(2 * 5 / 128), False)
+    assert math.isnan(tests["failed"].p_value)
+
+
+def test_wilcoxon_drops_draws_and_shares_tied_ranks():
+    # The ranks are 1.5, 1.5, 3 and 4. Three of the 16 patterns have a rank sum of at most 1.5.
+    test = signed_rank_test(np.array([0.1 + 0.2 - 0.3, 0.3 - 0.2, -0.1, 0.2, 0.3]))
+    assert test == (3, 1, 1, pytest.approx(2 * 3 / 16), True)
+    assert signed_rank_test(np.zeros(5)).p_value == 1
+
+
+@pytest.mark.parametrize(("comparisons", "fewest"), [(1, 6), (2, 7), (19, 10)])
+def test_a_clean_sweep_is_significant_from_the_fewest_datasets_on(comparisons, fewest):
+    assert fewest_datasets(comparisons) == fewest
+    below, at = (
+        comparisons * signed_rank_test(np.arange(n) + 1.0).p_value for n in (fewest - 1, fewest)
+    )
+    assert below > 0.05 > at
 
 
 @pytest.mark.parametrize(("alpha", "expected"), [(0.05, 1.929), (0.10, 1.739)])

@@ -1,17 +1,23 @@
+import csv
 import re
 import shutil
 import string
 import subprocess
 import warnings
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from experiments.report import outline, write_report
+from experiments.report import write_report
+from experiments.report.study import Curve, DatasetStatistics, MethodSettings
+from experiments.report.writer import _OWN_FILES
 from mlgcn.errors import InputError
 
 AWKWARD = ["../données $\\frac$ 情感", string.punctuation]
-METHODS = ["[a]:k=30", "*sklearn.ensemble.RandomForestClassifier:n_estimators=50", "ßøłçőą"]
+METHODS = ["[a]:k=30", "*sklearn.ensemble.RandomForestClassifier:n_estimators=50", "c"]
+LABELS = ["=1+1", "a,\rb", "007"]
 
 
 @pytest.fixture(scope="module")
@@ -23,11 +29,21 @@ def folder(make_run, tmp_path_factory):
         (folder / name).touch()
     losses = {(dataset, method): [0.1, 0.2] for dataset in AWKWARD for method in METHODS}
     del losses[AWKWARD[0], METHODS[0]]
-    metrics = ["hamming_loss", "one_error"]
-    results, study = make_run(losses, (0.05, 0.1), metrics, transductive=METHODS[:1])
-    results["one_error"] = np.nan
-    with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(outline, "_HEADLINE", metrics)  # Drawing is slow, and two show both cases.
+    results, study = make_run(
+        losses,
+        (0.05, 0.1),
+        ["hamming_loss"],
+        metrics=["hamming_loss"],  # Drawing is slow.
+        transductive=METHODS[:1],
+        unknown_as_absent=METHODS[:2],
+        display_names={METHODS[2]: "=$\\frac$ ßøłçőą"},
+        curves=[Curve(AWKWARD[0], "$k^", {METHODS[0]: "$\\a$", METHODS[1]: None})],
+        datasets=dict.fromkeys(AWKWARD, DatasetStatistics(10, 2, 3, 1.5, 4, np.nan, 8, 2)),
+        settings={METHODS[1]: MethodSettings({"a_b": AWKWARD[1]}, {"c": (1, 2, 3)}, "brier", 1)},
+        per_label=pd.DataFrame({"method": METHODS, "label": LABELS, "auc": [0.5, np.nan, 1]}),
+    )
+    results["chosen"] = [{"c": 3} if method == METHODS[1] else {} for method in results["method"]]
+    with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # A missing glyph or a collapsed layout.
         warnings.simplefilter("error", RuntimeWarning)
         assert write_report(results, folder, study) == folder / "report.md"
@@ -39,7 +55,22 @@ def test_the_page_links_exactly_the_files_written_and_a_users_own_file_survives(
     linked = set(re.findall(r"\]\(((?:figures|tables)/[\w.]+)\)", page))
     files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
     assert files == linked | {"figures/mine.png"}
-    assert {"figures/comparison_noise_0p05.png", "figures/noise_one_error.pdf"} <= files
+    assert {"figures/comparison_noise_0p05.png", "figures/curve_1_hamming_loss.pdf"} <= files
+    assert "(per_label.csv)" in page
+
+
+def test_a_later_report_would_remove_every_file_of_this_one(folder):
+    own = {path for pattern in _OWN_FILES for path in folder.glob(pattern)}
+    others = {path.name for path in folder.rglob("*.*") if path not in own}
+    assert others - {"tables.aux", "tables.log", "tables.pdf"} == {"mine.png"}
+
+
+def test_names_in_the_spreadsheet_stay_text(folder):
+    with (folder / "per_label.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["label"] for row in rows] == ["'=1+1", *LABELS[1:]]
+    assert [row["auc"] for row in rows] == ["0.5", "", "1"]
+    assert rows[2]["display_name"].startswith("'=")
 
 
 def test_figures_embed_truetype_fonts(folder):
@@ -61,3 +92,12 @@ def test_empty_results_are_refused(make_run, tmp_path):
     results, study = make_run({("d", "a"): 0.1})
     with pytest.raises(InputError, match="no results"):
         write_report(results.iloc[:0], tmp_path, study)
+
+
+@pytest.mark.parametrize("field", [{"metrics": ["f2"]}, {"noise_kind": "loud"}])
+def test_an_unknown_name_is_refused_before_the_earlier_report_goes(make_run, tmp_path, field):
+    results, study = make_run({("d", "a"): 0.1})
+    (tmp_path / "report.md").touch()
+    with pytest.raises(InputError, match="unknown"):
+        write_report(results, tmp_path, replace(study, **field))
+    assert (tmp_path / "report.md").exists()
