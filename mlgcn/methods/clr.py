@@ -1,6 +1,7 @@
 """Calibrated label ranking (Furnkranz et al. 2008)."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import jax
@@ -10,8 +11,15 @@ from jax import Array
 
 from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
 from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
+from mlgcn.methods.slow import notify_if_slow
 from mlgcn.numerics.blocks import map_in_blocks
-from mlgcn.numerics.linear import fit_logistic, logits
+from mlgcn.numerics.linear import Axes, Linear, fit_logistic, logits
+
+# A batch holds enough pairs to keep its matrix products efficient.
+_LEAST_BATCH, _MOST_BATCHES = 128, 12
+# CPU seconds per pair, row and principal axis, as measured on enron.
+_SECONDS_PER_UNIT = 9e-9
+_ADVICE = "it fits a model for every pair of labels, so use fewer labels"
 
 
 class PairwiseState(NamedTuple):
@@ -35,12 +43,16 @@ class CalibratedLabelRanking(LinearMethod):
         partial_labels=True,
         probabilistic=False,
         score_range=(0.0, 1.0),
-        memory_advice="it fits a model for every pair of labels, so use fewer labels",
+        memory_advice=_ADVICE,
         solver_advice=SOLVER_ADVICE,
     )
 
     def output_count(self, c: int, sizes: None) -> int:
         return c * (c + 1) // 2
+
+    def check(self, n: int, d: int, c: int) -> None:
+        units = self.output_count(c, None) * n * min(n, d)
+        notify_if_slow("clr", _SECONDS_PER_UNIT * units, f"{_ADVICE}, or br")
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PairwiseState, FitInfo]:
         y, c = data.y, data.y.shape[1]
@@ -50,7 +62,7 @@ class CalibratedLabelRanking(LinearMethod):
         targets = jnp.where(y[:, first] + rival == 1, y[:, first], jnp.nan)
         has_rows = jnp.any(~jnp.isnan(targets), axis=0)
         votes = jnp.zeros((c + 1, c + 1), bool).at[first, second].set(has_rows)
-        model, info = fit_logistic(data.x, targets, self.C, axes=data.precomputed)
+        model, info = _fit_pairs(data.x, targets, self.C, data.precomputed or self.precompute(data))
         return PairwiseState(model.weights, model.bias, votes), info
 
     def predict(self, state: PairwiseState, x: Array) -> Prediction:
@@ -69,3 +81,24 @@ class CalibratedLabelRanking(LinearMethod):
             return tally(first_wins)[:c] / c, hard_votes[:c] >= hard_votes[c]
 
         return map_in_blocks(rank, x, row_elements=4 * (c + 1) ** 2)
+
+
+def _fit_pairs(x: Array, targets: Array, C: float, axes: Axes) -> tuple[Linear, FitInfo]:
+    """Like `fit_logistic`, but in batches of pairs with about as many rows as each other.
+
+    A batch runs until its slowest pair is solved, and most pairs have few rows and need few steps.
+    """
+    pairs = targets.shape[1]
+    batches = min(pairs // _LEAST_BATCH, _MOST_BATCHES)
+    if batches < 2:
+        return fit_logistic(x, targets, C, axes=axes)
+    order = jnp.argsort(jnp.sum(~jnp.isnan(targets), axis=0))
+    filled = jnp.pad(order, (0, math.ceil(pairs / batches) * batches - pairs), mode="edge")
+    models, infos = jax.lax.map(
+        lambda batch: fit_logistic(x, targets[:, batch], C, axes=axes), filled.reshape(batches, -1)
+    )
+    places = jnp.argsort(order)
+    model = Linear(jnp.concatenate(models.weights)[places], models.bias.ravel()[places])
+    return model, FitInfo(
+        None, jnp.all(infos.converged), jnp.max(infos.steps), jnp.any(infos.diverged)
+    )

@@ -10,7 +10,12 @@ from jax import Array
 
 from mlgcn.methods.contract import FitInfo, Prediction, TrainingSet, Traits
 from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
+from mlgcn.methods.slow import notify_if_slow
 from mlgcn.numerics.linear import fit_softmax, logits
+
+# CPU seconds per label set, row and principal axis, as measured on enron.
+_SECONDS_PER_UNIT = 5e-8
+_ADVICE = "it fits a class for every distinct label set, so use fewer labels, or rakel"
 
 
 class PowersetState(NamedTuple):
@@ -35,10 +40,7 @@ class LabelPowerset(LinearMethod):
     """
 
     state_type = PowersetState
-    traits = Traits(
-        memory_advice="it fits a class for every distinct label set, so use fewer labels, or rakel",
-        solver_advice=SOLVER_ADVICE,
-    )
+    traits = Traits(memory_advice=_ADVICE, solver_advice=SOLVER_ADVICE)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PowersetState, FitInfo]:
         count = data.sizes.label_sets
@@ -54,7 +56,10 @@ class LabelPowerset(LinearMethod):
         return jnp.minimum(scores, 1), state.label_sets[probabilities.argmax(axis=1)] == 1
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
-        return Sizes(len(np.unique(data.y, axis=0)))
+        (n, d), count = data.x.shape, len(np.unique(data.y, axis=0))
+        # Not in `check`, which cannot know how many label sets there are.
+        notify_if_slow("lp", _SECONDS_PER_UNIT * count * n * min(n, d), _ADVICE)
+        return Sizes(count)
 
     def output_count(self, c: int, sizes: Sizes | None) -> int:
         return sizes.label_sets if sizes else 1

@@ -17,6 +17,7 @@ from jax import Array
 
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.slow import notify_if_slow
 from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.diagnostics import all_finite
 from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
@@ -27,6 +28,14 @@ _MAX_ROUNDS = 400
 _POWER_ITERATIONS = 20
 # With more, the steps and the updates of the biases can drive each other into oscillation.
 _MOST_MOMENTUM = 0.95
+# A problem that takes more steps than this is waiting for the biases of its rare labels.
+_PLAIN_STEPS = 500
+# How far a label's scores may move within a round, given the last shift of its bias.
+_LEAST_REACH, _REACH_PER_SHIFT = 0.002, 6
+# The largest product of a label's stiffness and its moving pairs' step sizes that is safely stable.
+_MOST_RESPONSE = 0.3
+# CPU seconds per entry of the kernel and label, as measured on enron.
+_SECONDS_PER_UNIT = 6e-8
 
 
 class RankSVMState(NamedTuple):
@@ -82,6 +91,8 @@ class RankSVM(Method):
     def check(self, n: int, d: int, c: int) -> None:
         if c < 2:
             raise InputError("Rank-SVM ranks the labels of a row, so it needs two labels or more")
+        advice = "each step multiplies by an n x n kernel matrix, so use fewer rows or labels"
+        notify_if_slow("mlsvm", _SECONDS_PER_UNIT * n * n * c, advice)
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
         return Sizes(max(int(np.sum(data.y == 1, axis=1).max()), 1))
@@ -133,12 +144,21 @@ class RankSVM(Method):
 
 
 class _Dual(NamedTuple):
-    """The solver's state, with rows last: `alpha` is [most relevant, c, n] and `bias` [c, 1]."""
+    """The solver's state, with rows last.
+
+    Attributes:
+        alpha: [most relevant, c, n].
+        previous: Its value a step ago.
+        age: The steps taken.
+        bias: [c, 1].
+        stiffness: The weight of each label's penalty on (sum_i beta_ij)^2 / 2 [c, 1].
+    """
 
     alpha: Array
     previous: Array
     age: Array
     bias: Array
+    stiffness: Array
 
 
 def solve_dual(
@@ -147,7 +167,9 @@ def solve_dual(
     """Returns beta [n, c], the biases [c] and how the solver ended, for the kernel `gram` [n, n].
 
     Accelerated projected gradient steps handle the bounds on alpha. The biases are the multipliers
-    of their own constraint, and are updated between rounds of steps.
+    of their own constraint, and are updated between rounds of steps. They move as fast as the
+    constraint's penalty is stiff. That starts at what is stable if every pair moves, and is later
+    raised, label by label, to what is stable for the few pairs that still do.
     """
     n, c = y.shape
     # A pair's first label is listed among the row's relevant ones, which are usually few.
@@ -163,29 +185,43 @@ def solve_dual(
     scale = jax.lax.rsqrt(jnp.diag(centred) + 0.1 * jnp.diag(centred).mean() + 1e-6)
     spread = jnp.maximum(_largest_eigenvalue(centred, scale), 1)
     stiffness = spread / 2 / jnp.sum(scale**2)
-    augmented = centred + stiffness
     # c bounds the eigenvalues of the map from a row's alpha to its beta and back.
-    step_size = scale**2 / (1.1 * c * _largest_eigenvalue(augmented, scale))
+    step_size = scale**2 / (1.1 * c * _largest_eigenvalue(centred + stiffness, scale))
+
+    def by_label(values: Array, second_sign: int) -> Array:
+        """Adds each pair's value to its first label, and with this sign to its second [c, n]."""
+        # On a CPU, XLA sums over a long leading axis many times more slowly than it multiplies.
+        as_second = jnp.tensordot(jnp.full(len(values), second_sign, float), values, axes=1)
+        return as_second.at[relevant, jnp.arange(n)].add(values.sum(axis=1))
 
     def beta_of(alpha: Array) -> Array:
-        return (-alpha.sum(axis=0)).at[relevant, jnp.arange(n)].add(alpha.sum(axis=1))
+        return by_label(alpha, second_sign=-1)
 
     def slack(scores: Array) -> Array:
         return 1 - jnp.take_along_axis(scores, relevant, axis=0)[:, None] + scores[None]
 
+    def pull(beta: Array, dual: _Dual) -> Array:
+        return dual.bias + dual.stiffness * beta.sum(axis=1, keepdims=True)
+
     def step(_: Array, dual: _Dual) -> _Dual:
         momentum = jnp.minimum(dual.age / (dual.age + 3), _MOST_MOMENTUM)
         ahead = dual.alpha + momentum * (dual.alpha - dual.previous)
-        ascent = slack(beta_of(ahead) @ augmented + dual.bias)
-        return _Dual(
-            jnp.clip(ahead + step_size * ascent, 0, bound), dual.alpha, dual.age + 1, dual.bias
-        )
+        beta = beta_of(ahead)
+        alpha = jnp.clip(ahead + step_size * slack(beta @ centred + pull(beta, dual)), 0, bound)
+        return dual._replace(alpha=alpha, previous=dual.alpha, age=dual.age + 1)
 
     def run_round(dual: _Dual) -> _Dual:
         dual = jax.lax.fori_loop(0, _STEPS_PER_ROUND, step, dual)
-        return dual._replace(
-            bias=dual.bias + stiffness * beta_of(dual.alpha).sum(axis=1, keepdims=True)
-        )
+        beta = beta_of(dual.alpha)
+        bias = pull(beta, dual)
+        # If the biases swing, more pairs are within their reach, and the stiffness falls again.
+        reach = _LEAST_REACH + _REACH_PER_SHIFT * abs(bias - dual.bias)
+        is_near = abs(slack(beta @ centred + bias)) < reach[relevant, 0][:, None] + reach
+        moving = (pairs & is_near) | ((dual.alpha > 0) & (dual.alpha < bound))
+        response = by_label(moving * step_size, second_sign=1).sum(axis=1, keepdims=True)
+        stable = _MOST_RESPONSE / (response + step_size.max())
+        most = jnp.where(dual.age < _PLAIN_STEPS, stiffness, 2 * dual.stiffness)
+        return dual._replace(bias=bias, stiffness=jnp.clip(stable, stiffness, most))
 
     def gap_is_open(dual: _Dual) -> Array:
         beta = beta_of(dual.alpha)
@@ -199,10 +235,9 @@ def solve_dual(
     def unfinished(dual: _Dual) -> Array:
         return gap_is_open(dual) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
 
-    zeros = jnp.zeros(pairs.shape)
-    dual = jax.lax.while_loop(
-        unfinished, run_round, _Dual(zeros, zeros, jnp.zeros(()), jnp.zeros((c, 1)))
-    )
+    zeros, per_label = jnp.zeros(pairs.shape), jnp.zeros((c, 1))
+    start = _Dual(zeros, zeros, jnp.zeros(()), per_label, per_label + stiffness)
+    dual = jax.lax.while_loop(unfinished, run_round, start)
     beta = beta_of(dual.alpha).T
     beta -= beta.mean(axis=0)
     bias = dual.bias[:, 0] - row_means @ beta

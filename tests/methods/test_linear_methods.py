@@ -9,6 +9,7 @@ from sklearn.multioutput import ClassifierChain
 
 import mlgcn
 from mlgcn import functional as F
+from mlgcn.methods import clr
 from mlgcn.methods.rakel import RAkEL, covering_subsets
 
 
@@ -76,8 +77,11 @@ def test_pcc_matches_brute_force(problem, loss, inference, slack):
     np.testing.assert_allclose(chosen, expected_utility.max(axis=1), atol=slack)
 
 
-def test_clr_counts_votes_with_an_empty_pair_and_a_one_class_pair(problem):
-    x, y = problem
+def test_clr_counts_votes_with_an_empty_pair_and_a_one_class_pair(monkeypatch, problem):
+    monkeypatch.setattr(
+        clr, "_LEAST_BATCH", 7
+    )  # Fifteen pairs make two batches, and one is filled.
+    x, y = (np.vstack([part, part[0]]) for part in problem)  # A shape that is not yet compiled.
     y[:, 1] = y[:, 0]
     y[:, 3] *= y[:, 2]
     wins = np.zeros((len(x), 6, 6))
@@ -121,3 +125,21 @@ def test_rakel_subsets_follow_the_key(problem):
     fit = jax.jit(lambda key: F.fit(RAkEL(models=2), key, *problem)[0])
     first, second = (fit(jax.random.key(seed)).members for seed in (0, 1))
     assert not np.array_equal(first, second)
+
+
+def test_only_a_slow_fit_is_announced(recwarn):
+    def find_sizes(n, d, label_sets):
+        y = np.eye(label_sets)[np.arange(n) % label_sets]
+        mlgcn.METHODS["lp"]().find_sizes(mlgcn.TrainingSet(np.broadcast_to(0, (n, d)), y, None))
+
+    for name in ("clr", "mlsvm"):
+        mlgcn.METHODS[name]().check(1361, 1001, 53)
+    find_sizes(6000, 2000, 20)
+    assert not recwarn
+    for name in ("clr", "mlsvm"):
+        with pytest.warns(
+            mlgcn.Notice, match=rf"{name} may take about \d+ CPU minutes; .*use fewer"
+        ):
+            mlgcn.METHODS[name]().check(5916, 1836, 159)
+    with pytest.warns(mlgcn.Notice, match="lp may take about 3 CPU minutes; .*or rakel"):
+        find_sizes(6000, 2000, 300)

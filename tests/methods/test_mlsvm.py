@@ -6,6 +6,7 @@ from sklearn.metrics import pairwise_kernels
 
 import mlgcn
 from mlgcn import functional as F
+from mlgcn.methods import mlsvm
 from mlgcn.methods.mlsvm import RankSVM
 
 
@@ -59,3 +60,34 @@ def test_a_solver_that_reaches_its_cap_says_so(make_problem):
         model.fit(*make_problem(n=14, d=3, c=3))
     assert (model.converged_, model.n_iter_) == (False, 10_000)
     assert model.set_params(C=1, tolerance=0.1).fit(*make_problem(n=14, d=3, c=3)).converged_
+
+
+def test_stiffer_biases_reach_the_same_optimum_sooner_where_labels_are_rare(monkeypatch):
+    rng = np.random.RandomState(0)
+    x = rng.uniform(size=(120, 4))
+    y = (rng.uniform(size=(120, 20)) < np.geomspace(0.7, 0.01, 20)).astype(np.float32)
+    gram = pairwise_kernels(x, metric="rbf", gamma=3)
+    pairs = y[:, :, None] > y[:, None]
+    cost = pairs / np.maximum(pairs.sum(axis=(1, 2), keepdims=True), 1)
+
+    def solve():
+        most_relevant = int(y.sum(axis=1).max())
+        beta, bias, info = jax.jit(lambda *a: mlsvm.solve_dual(*a, most_relevant, 1, 1e-3))(gram, y)
+        beta, bias = np.asarray(beta), np.asarray(bias)
+        scores = gram @ beta + bias
+        hinge = np.maximum(1 - scores[:, :, None] + scores[:, None], 0)
+        return np.sum(beta * (gram @ beta)) / 2 + np.sum(cost * hinge), info.steps
+
+    objective, steps = solve()
+    monkeypatch.setattr(mlsvm, "_PLAIN_STEPS", 10**6)
+    plain_objective, plain_steps = solve()
+    assert objective == pytest.approx(plain_objective, rel=1e-3)
+    assert steps < plain_steps / 2
+
+
+def test_gamma_factor_multiplies_the_default_gamma(make_problem):
+    x, y = make_problem(n=14, d=3, c=3)
+    gamma = 2 / ((x - x.min(axis=0)) / np.ptp(x, axis=0)).var(axis=0).sum()
+    model = mlgcn.make_classifier("mlsvm", gamma_factor=2).fit(x, y)
+    given = mlgcn.make_classifier("mlsvm", gamma=gamma).fit(x, y)
+    np.testing.assert_allclose(model.decision_function(x), given.decision_function(x), atol=1e-3)
