@@ -14,7 +14,6 @@ from mlgcn.methods.network import DIVERGENCE_ADVICE
 from mlgcn.nn.gcn import dropout
 from mlgcn.nn.losses import asymmetric, cross_entropy
 from mlgcn.nn.minibatches import hold_out, train_until_stale
-from mlgcn.numerics.linear import Linear
 from mlgcn.settings import setting
 from mlgcn.validation import labelled_rows
 
@@ -24,12 +23,19 @@ _INPUT_LENGTH = 2.0
 _LEAST_SPREAD = 1e-6
 
 
+class Layer(NamedTuple):
+    """`weights` [inputs, outputs] and a `bias` [outputs]."""
+
+    weights: Array
+    bias: Array
+
+
 class DeepMLPState(NamedTuple):
-    """The inputs are (x - `mean` [d]) * `scale`. Each of the `layers` has weights [out, in]."""
+    """The `layers`, whose inputs are (x - `mean` [d]) * `scale`."""
 
     mean: Array
     scale: Array
-    layers: list[Linear]
+    layers: list[Layer]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,7 +79,7 @@ class DeepMLP(Method):
         spread = jnp.sqrt(data.mean((data.x - mean) ** 2).sum())
         scale = _INPUT_LENGTH / jnp.where(spread > _LEAST_SPREAD, spread, 1)
 
-        def loss(layers: list[Linear], rows: Array, counted: Array, key: Array | None) -> Array:
+        def loss(layers: list[Layer], rows: Array, counted: Array, key: Array | None) -> Array:
             logits = self._logits(layers, (data.x[rows] - mean) * scale, key)
             return _LOSSES[self.loss](logits, jnp.where(counted[:, None], data.y[rows], jnp.nan))
 
@@ -105,22 +111,22 @@ class DeepMLP(Method):
         # and a batch's values with their masks and gradients.
         return super().working_bytes(n, d, c, sizes) + 4 * (6 * weights + 4 * batch)
 
-    def _start(self, key: Array, d: int, y: Array) -> list[Linear]:
+    def _start(self, key: Array, d: int, y: Array) -> list[Layer]:
         """Returns random hidden layers, under an output that gives the label frequencies."""
         widths = itertools.pairwise([d] + [self.hidden] * self.layers)
         hidden = [
-            Linear(jax.random.uniform(key, (out, inputs), minval=-1) / inputs**0.5, jnp.zeros(out))
+            Layer(jax.random.uniform(key, (inputs, out), minval=-1) / inputs**0.5, jnp.zeros(out))
             for key, (inputs, out) in zip(jax.random.split(key, self.layers), widths, strict=True)
         ]
         odds = (jnp.sum(y == 1, axis=0) + 0.5) / (jnp.sum(y == 0, axis=0) + 0.5)
-        return [*hidden, Linear(jnp.zeros((len(odds), self.hidden)), jnp.log(odds))]
+        return [*hidden, Layer(jnp.zeros((self.hidden, len(odds))), jnp.log(odds))]
 
     def _optimiser(self) -> optax.GradientTransformation:
         # Decay would pull the biases away from the label frequencies.
-        decayed = [Linear(weights=True, bias=False)] * (self.layers + 1)  # type: ignore[arg-type]
+        decayed = [Layer(weights=True, bias=False)] * (self.layers + 1)  # type: ignore[arg-type]
         return optax.adamw(self.learning_rate, weight_decay=self.weight_decay, mask=decayed)
 
-    def _logits(self, layers: list[Linear], x: Array, key: Array | None = None) -> Array:
+    def _logits(self, layers: list[Layer], x: Array, key: Array | None = None) -> Array:
         """Maps inputs [m, d] to [m, c], with dropout if there is a `key`."""
         keys = [None] * len(layers) if key is None else list(jax.random.split(key, len(layers)))
         values = dropout(keys[0], x, self.input_dropout)
@@ -129,5 +135,5 @@ class DeepMLP(Method):
         return _apply(layers[-1], values)
 
 
-def _apply(layer: Linear, values: Array) -> Array:
-    return values @ layer.weights.T + layer.bias
+def _apply(layer: Layer, values: Array) -> Array:
+    return values @ layer.weights + layer.bias

@@ -102,7 +102,7 @@ class LabelPropagation(Method):
         return Search(candidate_count(self.k, None), self.search)
 
     def tuning_grid(self) -> Grid:
-        return {"k": (DEFAULT_K, 30), "alpha": (0.5, 0.2, 0.8, 0.95)}
+        return {"k": (DEFAULT_K, 5, 20), "alpha": (0.5, 0.2, 0.8, 0.95)}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         return super().working_bytes(n, d, c, sizes) + n * self.k * (BYTES_PER_EDGE + c)

@@ -56,7 +56,7 @@ BUILT_IN = tuple(METHODS)
 # An estimator has these beside its method's settings.
 _ESTIMATOR_NAMES = {
     *("threshold", "top_k", "at_least_one", "robust", "random_state", "score"),
-    *("tune", "tune_metric", "tune_folds"),
+    *("tune", "tune_metric", "tune_folds", "drop_unlabelled"),
 }
 _Kind = TypeVar("_Kind", bound=type[Method])
 

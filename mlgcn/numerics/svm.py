@@ -2,7 +2,7 @@
 
     min  |w|^2 / 2  +  C sum_i max(0, 1 - s_i (x_i w + b))      with s_i = 1 or -1
 
-The solver is Mehrotra's interior-point method. It takes about 15 steps of n d^2 each, however
+The solver is Mehrotra's interior-point method. It takes tens of steps of n d^2 each, however
 alike the features are, so it suits many rows of few features.
 """
 
@@ -18,14 +18,15 @@ from mlgcn.numerics.factorisations import positive_definite_solve, thin_svd
 from mlgcn.numerics.linear import Linear, fit_logistic
 
 _TOLERANCE = 1e-5
-_MAX_STEPS = 100
+_MAX_STEPS = 200
 # A step goes this far towards the nearest bound.
 _REACH = 0.99
 # The share of its diagonal that is added to the Newton system, so that rounding leaves it positive.
 # Where that fails, the step is tried again with more.
 _FIRST_DAMPING, _DAMPING_GROWTH = 1e-6, 4
-# Only enough of a penalty to keep the slope finite where the margins are all alike.
-_PLATT_C = 1000.0
+# The margins of a label that cannot be learned are all but equal. With no penalty on the slope,
+# their differences would be magnified into confidence.
+_PLATT_C = 10.0
 
 
 def fit_svm(x: Array, targets: Array, C: float | Array) -> tuple[Linear, FitInfo]:

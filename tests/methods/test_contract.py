@@ -38,6 +38,15 @@ def test_partly_known_rows_are_refused_by_a_method_that_cannot_use_them(name, ma
         mlgcn.make_classifier(name).fit(x, y)
 
 
+@pytest.mark.parametrize("name", mlgcn.METHODS)
+def test_a_tuning_grid_starts_with_the_defaults_and_holds_valid_values(name):
+    method = mlgcn.METHODS[name]()
+    for key, values in method.tuning_grid().items():
+        tried = [method.with_values({key: value}) for value in values]
+        assert tried[0] == method
+        assert len(set(tried)) == len(tried) > 1
+
+
 def test_real_settings_are_leaves_unless_they_are_static_or_off():
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Fixed(mlgcn.METHODS["mlp"]):
@@ -56,7 +65,9 @@ def test_only_a_real_setting_can_be_traced():
         mlgcn.METHODS["br"](C=jax.numpy.float32(-1))
 
 
-@pytest.mark.parametrize("name", ["gcn", "gcn_plus", "br", "clr", "mlknn", "mlsvm", "rethinknet"])
+@pytest.mark.parametrize(
+    "name", ["gcn", "gcn_plus", "br", "clr", "mlknn", "mlsvm", "rethinknet", "lift", "deep_mlp"]
+)
 def test_the_memory_estimate_is_near_what_the_compiler_plans(name):
     n, d, c, method = 8000, 300, 20, mlgcn.METHODS[name]()
     y = (np.arange(n * c).reshape(n, c) % 7 == 0).astype(np.float32)

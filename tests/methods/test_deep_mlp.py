@@ -43,10 +43,10 @@ def test_without_dropout_it_takes_the_steps_of_adamw_in_float64(make_problem):
     params = [np.array(leaf, float) for leaf in jax.tree.leaves(start.layers)]
     first, second = [0] * 4, [0] * 4
     for step in range(1, 17):
-        hidden = np.maximum(inputs @ params[0].T + params[1], 0)
-        errors = np.nan_to_num(expit(hidden @ params[2].T + params[3]) - y) / known.sum()
-        back = errors @ params[2] * (hidden > 0)
-        gradients = back.T @ inputs, back.sum(axis=0), errors.T @ hidden, errors.sum(axis=0)
+        hidden = np.maximum(inputs @ params[0] + params[1], 0)
+        errors = np.nan_to_num(expit(hidden @ params[2] + params[3]) - y) / known.sum()
+        back = errors @ params[2].T * (hidden > 0)
+        gradients = inputs.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
         for i, gradient in enumerate(gradients):
             first[i] = 0.9 * first[i] + 0.1 * gradient
             second[i] = 0.999 * second[i] + 0.001 * gradient**2
@@ -65,7 +65,7 @@ def test_it_stops_soon_on_random_labels_with_about_their_frequency(rows):
     y = (np.random.RandomState(1).uniform(size=(200, 1)) < 0.3).astype(np.float32)
     _, info, scores = fit(small(), rows, y, np.arange(200))
     assert info.steps < 30
-    np.testing.assert_allclose(scores, 0.3, atol=0.12)
+    assert np.mean(abs(scores - 0.3)) < 0.07
 
 
 def test_whole_groups_are_held_out_and_never_trained_on(rows):

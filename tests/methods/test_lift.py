@@ -2,8 +2,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import mlgcn
@@ -50,10 +49,16 @@ def test_each_side_has_m_centres_that_are_the_means_of_their_rows(fitted, label)
 def test_scores_are_libsvms_on_the_distances_with_platts_scaling(fitted, label):
     x, y, new, centres, scores = fitted
     known = ~np.isnan(y[:, label])
-    training = cdist(x[known], centres[label]), y[known, label]
-    svm = FrozenEstimator(SVC(kernel="linear", tol=1e-7).fit(*training))
-    expected = CalibratedClassifierCV(svm).fit(*training).predict_proba(cdist(new, centres[label]))
-    np.testing.assert_allclose(scores[:, label], expected[:, 1], atol=0.005)
+    features, truth = cdist(x[known], centres[label]), y[known, label]
+    svm = SVC(kernel="linear", tol=1e-7).fit(features, truth)
+
+    # A smoothed target is a positive row and a negative row, each with its share of the weight.
+    smoothed = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / (np.sum(truth == 0) + 2))
+    margins, classes = np.tile(svm.decision_function(features), 2), np.repeat([1, 0], len(truth))
+    platt = LogisticRegression(C=10, tol=1e-10, solver="newton-cholesky")
+    platt.fit(margins[:, None], classes, sample_weight=np.r_[smoothed, 1 - smoothed])
+    expected = platt.predict_proba(svm.decision_function(cdist(new, centres[label]))[:, None])
+    np.testing.assert_allclose(scores[:, label], expected[:, 1], atol=0.002)
 
 
 def test_rare_labels_are_not_padded_to_the_width_of_a_common_one():

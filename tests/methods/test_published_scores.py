@@ -14,11 +14,15 @@ def on_emotions_split(name, data_dir):
     return mlgcn.evaluate(data.y[474:], model.decision_function(x), model.predict(x))
 
 
-def on_yeast(out, *flags):
+def through_runner(out, *flags):
     """Runs the real command, in a process without the suite's settings for quick compiling."""
     command = [sys.executable, "-m", "experiments.main", "--noise=0", f"--out={out}", *flags]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
-    return pd.read_csv(out / "results.csv")[["hamming_loss", "average_precision"]].mean()
+    return pd.read_csv(out / "results.csv").mean(numeric_only=True)
+
+
+def on_yeast(out, *flags):
+    return through_runner(out, *flags)[["hamming_loss", "average_precision"]]
 
 
 def test_mlknn_does_not_count_a_row_as_its_own_neighbour(data_dir):
@@ -51,3 +55,17 @@ def test_rank_svm_on_yeast(tmp_path):
     # Zhang and Zhou's 0.207 and 0.749 are of another kernel. These are the manual's, and better.
     ours = on_yeast(tmp_path, "--methods=mlsvm", "--folds=10")
     assert ours.tolist() == pytest.approx([0.198, 0.765], abs=0.002)
+
+
+def test_lift_on_emotions_is_near_chen_and_zhangs_scores(tmp_path, data_dir):
+    flags = ["--dataset=emotions", f"--data_dir={data_dir}", "--folds=10", "--noreport"]
+    ours = through_runner(tmp_path, "--methods=lift", *flags)
+    ours["coverage"] /= 6  # They divide it by the number of labels.
+    published = {
+        "hamming_loss": 0.179,
+        "one_error": 0.238,
+        "coverage": 0.283,
+        "ranking_loss": 0.144,
+        "average_precision": 0.818,
+    }
+    assert ours[list(published)].to_dict() == pytest.approx(published, abs=0.01)
