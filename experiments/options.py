@@ -161,7 +161,10 @@ def help_text() -> str:
         lines.append(_entry(name, settings_text(method.defaults(), " ")))
         if grid := method().tuning_grid():
             lines.append(_entry("", f"grid: {settings_text(grid, ' ')}"))
-    lines.append("Each also takes threshold (a number, or tuned), top_k and at_least_one.")
+    lines.append(
+        "Each also takes threshold (a number, or tuned), top_k, at_least_one, drop_unlabelled, "
+        "and tuning's flags."
+    )
     return "\n".join(lines)
 
 

@@ -144,8 +144,7 @@ class Trials:
     def _shapes(self, fits: Sequence[_Fit]) -> engine.Shapes:
         """Returns the shapes that hold all these fits, whose data is made one at a time."""
         problems = (self._with_clean_features(fit.cell) for fit in fits)
-        traits = self.recipe.method.traits
-        shapes = engine.Shapes(max(problem.usable_by(traits).size[0] for problem in problems))
+        shapes = engine.Shapes(max(problem.usable_by(self.recipe).size[0] for problem in problems))
         for fit in fits:
             shapes = engine.find_shapes(self.recipe, [self.problem(fit.cell)], shapes)
             if shapes.sizes is None:

@@ -68,6 +68,9 @@ class APPNP(Method):
     def predict_fitted(self, state):
         return nn.sigmoid(state.logits), state.logits > 0
 
+    def tuning_grid(self):
+        return {"alpha": (0.2, 0.1, 0.5), "weight_decay": (1e-3, 1e-4)}
+
     def network(self, c):
         return nn.Sequential([nn.Dense(self.hidden), nn.relu, nn.Dense(c)])
 

@@ -52,7 +52,7 @@ class NetworkMethod(Method):
         return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout)
 
     def tuning_grid(self) -> Grid:
-        return {"learning_rate": (0.01, 0.03), "weight_decay": (0.0, 1e-6, 1e-5, 1e-4)}
+        return {"learning_rate": (0.01, 0.003, 0.03, 0.1), "weight_decay": (0.0, 3e-5)}
 
     def check(self, n: int, d: int, c: int) -> None:
         check_label_count(LOSSES[self.loss], c)

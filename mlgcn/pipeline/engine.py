@@ -61,7 +61,7 @@ def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None
 
     Of a grid, one point that suits them is enough.
     """
-    problem = problem.usable_by(recipe.method.traits)
+    problem = problem.usable_by(recipe)
     recipe.decision.check(problem.size[2], recipe.method.traits.score_range)
     refusals = []
     for method in recipe.candidates:
@@ -74,7 +74,7 @@ def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None
 
 def find_shapes(recipe: Recipe, problems: Sequence[Problem], least: Shapes | None = None) -> Shapes:
     """Returns the smallest shapes that hold all these problems, and that are at `least` these."""
-    problems = [problem.usable_by(recipe.method.traits) for problem in problems]
+    problems = [problem.usable_by(recipe) for problem in problems]
     shapes = least or Shapes(max(problem.size[0] for problem in problems))
     if recipe.tuning:
         return shapes  # The sizes depend on what is chosen.

@@ -25,7 +25,7 @@ class HoldOut(NamedTuple):
     def compare(self, recipe: Recipe) -> Comparison:
         """Fits the training part, and returns its answers for the held rows beside their labels."""
         # Padded as the whole will be, so that the final fit compiles nothing.
-        n, d, _ = self.whole.usable_by(recipe.method.traits).size
+        n, d, _ = self.whole.usable_by(recipe).size
         model = fit_one(recipe, self.training, padded_rows(n, d))
         rows = self.held.rows
         return Comparison(np, self.whole.y[rows], *model.predict(self.held.x[rows]))

@@ -93,9 +93,9 @@ class Problem:
         """Returns the problem of the training rows that `kept` marks."""
         return dataclasses.replace(self, rows=self.rows[kept], preprocessor=None)
 
-    def usable_by(self, traits: Traits) -> Self:
+    def usable_by(self, recipe: Recipe) -> Self:
         """Leaves out the rows that a method has no use for, or says why it cannot use them."""
-        y = self.labels()
+        traits, y = recipe.method.traits, self.labels()
         labelled = labelled_rows(y)
         if not labelled.any():
             raise InputError("every label is unknown, so there is nothing to learn from")
@@ -105,14 +105,15 @@ class Problem:
                 f"this method cannot use rows whose labels are partly unknown ({partly} here); "
                 "drop those rows, or choose a method that can, such as gcn or br"
             )
-        return self if traits.unlabelled_rows or labelled.all() else self.keeping(labelled)
+        takes_all = traits.unlabelled_rows and not recipe.drop_unlabelled
+        return self if takes_all or labelled.all() else self.keeping(labelled)
 
     def prepared_for(self, recipe: Recipe, splits: bool = False) -> Self:
         """Returns the usable rows with their preprocessor, and with copies grouped if need be.
 
         That is where the recipe leaves rows out to score them, or the caller `splits` them.
         """
-        traits, problem = recipe.method.traits, self.usable_by(recipe.method.traits)
+        traits, problem = recipe.method.traits, self.usable_by(recipe)
         steps = problem.preprocessor or Preprocessor.fit(recipe.steps, problem.features())
         problem = dataclasses.replace(problem, preprocessor=steps)
         leaves_out = (

@@ -14,24 +14,36 @@ from mlgcn.methods.registry import METHODS, check_method_class
 from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.grids import Tuning, Validation, listed_values
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS
+from mlgcn.settings import Rule
 
 IMPORT_PATH = "MODULE.CLASS"
+_DROP = "drop_unlabelled"
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """A method, with the preprocessing `steps` before it, a decision rule, and any `tuning`."""
+    """A method, and all that is done around it.
+
+    Attributes:
+        method: It holds the settings that are not tuned.
+        decision: The rule that turns its scores into labels.
+        steps: The preprocessing.
+        tuning: The search for its other settings, if there is one.
+        drop_unlabelled: Whether to keep training rows with no known label even from a method that
+            can use them, which shows what they add.
+    """
 
     method: Method
     decision: Decision = METHOD_DECIDES
     steps: tuple[str, ...] = DEFAULT_STEPS
     tuning: Tuning | None = None
+    drop_unlabelled: bool = False
 
     @classmethod
     def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
         """Makes the recipe from the method's, the decision's and tuning's settings, as typed."""
         groups = [kind.defaults(), METHOD_DECIDES.settings(), Validation.defaults()]
-        valid = [name for group in groups for name in group]
+        valid = [*(name for group in groups for name in group), _DROP]
         if unknown := typed.keys() - set(valid):
             raise unknown_name("setting", min(unknown), valid)
         own, rule, validation = ({n: typed[n] for n in typed if n in group} for group in groups)
@@ -40,7 +52,8 @@ class Recipe:
         method = kind.from_text({name: own[name] for name in own if name not in listed})
         grid = {name: [kind.read_value(name, text) for text in listed[name]] for name in listed}
         tuning = Tuning.of(method, Validation.from_text(validation), grid, fixed=own)
-        return cls(method, Decision.from_text(rule), tuning=tuning)
+        drops = Rule(bool).parse(_DROP, typed.get(_DROP, "false"))
+        return cls(method, Decision.from_text(rule), tuning=tuning, drop_unlabelled=drops)
 
     @property
     def candidates(self) -> list[Method]:
@@ -52,7 +65,8 @@ class Recipe:
         own = self.method.settings()
         # A scikit-learn estimator may have a `threshold` of its own, which wins.
         rule = {name: value for name, value in self.decision.settings().items() if name not in own}
-        return own | rule | (self.tuning.settings() if self.tuning else {})
+        tuning = self.tuning.settings() if self.tuning else {}
+        return own | rule | tuning | ({_DROP: True} if self.drop_unlabelled else {})
 
 
 def resolve(name: str) -> type[Method]:

@@ -31,16 +31,24 @@ def train_by_hand(weights, a, x, y, epochs):
     return weights
 
 
-@pytest.mark.parametrize("symmetric", [False, True])
-def test_training_and_prediction_match_dense_float64(make_problem, symmetric):
+def plain_knn(distances, k):
+    return (distances < np.sort(distances)[:, k : k + 1]) / k
+
+
+@pytest.mark.parametrize(
+    ("symmetric", "weights"), [(False, "learned"), (True, "learned"), (False, "uniform")]
+)
+def test_training_and_prediction_match_dense_float64(make_problem, symmetric, weights):
+    graph_of = eq_1 if weights == "learned" else plain_knn
     x, y = make_problem()
     y[45:], y[3, 1] = np.nan, np.nan
     new = make_problem(n=7, seed=1)[0]
-    method, key = GCN(k=4, hidden=6, epochs=40, symmetric=symmetric), jax.random.key(0)
+    method = GCN(k=4, hidden=6, epochs=40, symmetric=symmetric, weights=weights)
+    key = jax.random.key(0)
     state, _ = jax.jit(F.fit)(method, key, x, y)
 
     start = method.network(4).init(jax.random.split(key)[0], None, x)["params"]
-    s = eq_1(cdist(x, x, "sqeuclidean") + np.diag([np.inf] * 60), 4)
+    s = graph_of(cdist(x, x, "sqeuclidean") + np.diag([np.inf] * 60), 4)
     looped = ((s + s.T) / 2 if symmetric else s) + np.eye(60)
     scale = looped.sum(axis=1) ** -0.5
     a, centred = scale[:, None] * looped * scale, x - x[:45].mean(axis=0)
@@ -50,7 +58,7 @@ def test_training_and_prediction_match_dense_float64(make_problem, symmetric):
     hidden = expit(a @ centred @ w0)
     np.testing.assert_allclose(method.predict_fitted(state)[0], expit(a @ hidden @ w1), atol=2e-4)
 
-    links = eq_1(cdist(new, x, "sqeuclidean"), 4) * scale / np.sqrt(2)
+    links = graph_of(cdist(new, x, "sqeuclidean"), 4) * scale / np.sqrt(2)
     new_hidden = expit((links @ centred + (new - x[:45].mean(axis=0)) / 2) @ w0)
     expected = expit((links @ hidden + new_hidden / 2) @ w1)
     np.testing.assert_allclose(jax.jit(method.predict)(state, new)[0], expected, atol=2e-4)

@@ -75,3 +75,16 @@ def test_a_fitted_model_takes_another_rule_but_cannot_tune_one(make_problem):
     np.testing.assert_array_equal(labels, scores > 0.55)
     with pytest.raises(mlgcn.InputError, match="tuned while fitting"):
         tuned.with_decision(Decision()).with_decision(Decision("tuned"))
+
+
+def test_dropping_unlabelled_rows_equals_never_having_them(make_problem):
+    x, y = make_problem()
+    y[40:] = np.nan
+    kind, typed = mlgcn.METHODS["gcn"], {"epochs": "20", "hidden": "8"}
+    keeps, drops = (Recipe.from_text(kind, typed | {"drop_unlabelled": b}) for b in ("no", "yes"))
+
+    def scores(recipe, rows):
+        return engine.fit_one(recipe, problem(x, y, (0, rows))).predict(x)[0]
+
+    np.testing.assert_array_equal(scores(drops, 60), scores(keeps, 40))
+    assert not np.allclose(scores(drops, 60), scores(keeps, 60), atol=1e-3)
