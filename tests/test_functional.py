@@ -12,6 +12,7 @@ from scipy.special import expit
 
 import mlgcn
 from mlgcn import functional as F
+from mlgcn.metrics import METRICS
 
 N, K = 12, 3
 RNG = np.random.RandomState(0)
@@ -160,9 +161,7 @@ CASES = {
     "bpmll": Case(lambda z: F.bpmll(z, Y), pairs_loss, (LOGITS,)),
     "train": Case(adam, adam_by_hand, (X[0], 0.2, 0.5)),
     "metrics": Case(
-        lambda p: jnp.stack(
-            [*F.metrics(Y, p, p > 0.5).values(), *F.metrics(Y, p, Y, ["brier"]).values()]
-        ),
+        lambda p: jnp.stack([*F.metrics(Y, p, p > 0.5, [*METRICS]).values()]),
         lambda p: np.array([*mlgcn.evaluate(Y, p, p > 0.5, probabilities=True).values()]),
         (expit(LOGITS),),
     ),
