@@ -104,8 +104,9 @@ def _draw_panel(
         [(0, top), (1, top), (1, bottom), (0, bottom)]
         for top, bottom in zip(edges[::2], edges[1::2], strict=False)
     ]
-    style = {"facecolor": BAND_COLOUR, "zorder": 0, "transform": axes.get_yaxis_transform()}
-    axes.add_collection(PolyCollection(bands, **style), autolim=False)
+    across = axes.get_yaxis_transform()
+    stripes = PolyCollection(bands, facecolor=BAND_COLOUR, zorder=0, transform=across)
+    axes.add_collection(stripes, autolim=False)
     for mean in means[shown & is_reference]:
         axes.axvline(mean, color=REFERENCE_COLOUR, linewidth=0.6, linestyle="--")
     for group, colour, marker in (
@@ -124,8 +125,7 @@ def _draw_panel(
     )
     for mean, height in zip(means[~shown], heights[~shown], strict=True):
         note = "no score" if np.isnan(mean) else arrow.format(mean)
-        transform = axes.get_yaxis_transform()
-        axes.text(edge, height, note, transform=transform, ha=side, va="center", **NOTE_STYLE)
+        axes.text(edge, height, note, transform=across, ha=side, va="center", **NOTE_STYLE)
 
     axes.margins(x=0.08)
     axes.set_ylim(edges[-1], 0)

@@ -222,8 +222,8 @@ def _draw_legend(
     for name, pen in entries:
         x = left + np.linspace(0, _HANDLE_WIDTH - 0.05, 3)
         y = np.full(3, figure.get_figheight() - top - 0.4 * LINE_HEIGHT)
-        style = _style(pen) | {"markevery": [1], "transform": figure.dpi_scale_trans}
-        figure.add_artist(Line2D(x, y, **style))
+        handle = Line2D(x, y, markevery=[1], transform=figure.dpi_scale_trans, **_style(pen))
+        figure.add_artist(handle)
         add_text(figure, left + _HANDLE_WIDTH, top, name, va="top", linespacing=1.1)
         top += LINE_HEIGHT * line_count(name)
 

@@ -75,9 +75,12 @@ def _headline_results(scores: Scores) -> Iterator[Block]:
     key = [
         *tables.score_key(scores, scores.headline[0]),
         "A dash is no score: the method failed, or the metric is undefined there.",
-        "Mean average precision ranks the rows for each label; "
-        "average precision ranks the labels of each row.",
     ]
+    if {"average_precision", "mean_average_precision"}.intersection(scores.headline):
+        key.append(
+            "Mean average precision ranks the rows for each label; "
+            "average precision ranks the labels of each row."
+        )
     yield Heading(2, "Headline results")
     yield Bullets(key)
     metric_runs = even_runs(scores.headline, [1] * len(scores.headline), METRICS_ACROSS)
