@@ -28,8 +28,8 @@ _MAX_ROUNDS = 400
 _POWER_ITERATIONS = 20
 # With more, the steps and the updates of the biases can drive each other into oscillation.
 _MOST_MOMENTUM = 0.95
-# A problem that takes more steps than this is waiting for the biases of its rare labels.
-_PLAIN_STEPS = 500
+# The steps at the first, safe stiffness: as many as a few seconds' work pays for, within limits.
+_PLAIN_WORK, _PLAIN_STEPS = 7.5e10, (500, 5000)
 # How far a label's scores may move within a round, given the last shift of its bias.
 _LEAST_REACH, _REACH_PER_SHIFT = 0.002, 6
 # The largest product of a label's stiffness and its moving pairs' step sizes that is safely stable.
@@ -187,6 +187,8 @@ def solve_dual(
     stiffness = spread / 2 / jnp.sum(scale**2)
     # c bounds the eigenvalues of the map from a row's alpha to its beta and back.
     step_size = scale**2 / (1.1 * c * _largest_eigenvalue(centred + stiffness, scale))
+    step_work = n * c * (n + 16 * c)  # The kernel's product, and the pairs.
+    plain_steps = np.clip(_PLAIN_WORK / step_work, *_PLAIN_STEPS)
 
     def by_label(values: Array, second_sign: int) -> Array:
         """Adds each pair's value to its first label, and with this sign to its second [c, n]."""
@@ -220,7 +222,7 @@ def solve_dual(
         moving = (pairs & is_near) | ((dual.alpha > 0) & (dual.alpha < bound))
         response = by_label(moving * step_size, second_sign=1).sum(axis=1, keepdims=True)
         stable = _MOST_RESPONSE / (response + step_size.max())
-        most = jnp.where(dual.age < _PLAIN_STEPS, stiffness, 2 * dual.stiffness)
+        most = jnp.where(dual.age < plain_steps, stiffness, 2 * dual.stiffness)
         return dual._replace(bias=bias, stiffness=jnp.clip(stable, stiffness, most))
 
     def gap_is_open(dual: _Dual) -> Array:

@@ -78,9 +78,9 @@ def test_stiffer_biases_reach_the_same_optimum_sooner_where_labels_are_rare(monk
         hinge = np.maximum(1 - scores[:, :, None] + scores[:, None], 0)
         return np.sum(beta * (gram @ beta)) / 2 + np.sum(cost * hinge), info.steps
 
-    objective, steps = solve()
-    monkeypatch.setattr(mlsvm, "_PLAIN_STEPS", 10**6)
     plain_objective, plain_steps = solve()
+    monkeypatch.setattr(mlsvm, "_PLAIN_WORK", 0)  # As if the problem were large.
+    objective, steps = solve()
     assert objective == pytest.approx(plain_objective, rel=1e-3)
     assert steps < plain_steps / 2
 
