@@ -246,7 +246,7 @@ def _draw_panel(axes: Axes, chart: Chart, panel: _Panel) -> None:
     if panel.limits:
         ticks = round_ticks(*panel.limits, most=5)
         axes.hlines(ticks, 0, 1, "#DDDDDD", lw=0.4, zorder=0, transform=axes.get_yaxis_transform())
-        axes.set_yticks(ticks)
+        axes.set_yticks(ticks if panel.title else [])
         axes.set_ylim(panel.limits)
 
 

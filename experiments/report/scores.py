@@ -195,4 +195,4 @@ class Scores:
 
     def _test(self, dataset: str, differences: pd.DataFrame, scale: float) -> np.ndarray:
         ratio = self.study.test_train_ratio[dataset]
-        return holm([corrected_t_test(column, ratio, scale) for column in differences.to_numpy().T])
+        return holm(corrected_t_test(differences.to_numpy(), ratio, scale))

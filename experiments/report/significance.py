@@ -19,7 +19,9 @@ _RELATIVE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
 _MOST_PERMUTED = 13
 
 
-def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: float = 1) -> float:
+def corrected_t_test(
+    differences: np.ndarray, test_train_ratio: float, scale: float = 1
+) -> np.ndarray:
     """Returns the two-sided p-value of Nadeau and Bengio's corrected resampled t-test.
 
     Splits of one data set share rows, so the r differences d are correlated, and the plain
@@ -28,7 +30,8 @@ def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: fl
         t = mean(d) / sqrt((1 / r + n_test / n_train) var(d)).
 
     Args:
-        differences: [r], one method's score less the other's on each split; NaN is left out.
+        differences: [r, ...], one method's score less the other's on each split, for any number
+            of comparisons; NaN is left out.
         test_train_ratio: n_test / n_train.
         scale: The largest score, which tells what spread is only rounding error.
 
@@ -36,14 +39,20 @@ def corrected_t_test(differences: np.ndarray, test_train_ratio: float, scale: fl
         1 if the methods always agree. NaN if the variance cannot be estimated: there is one
         pair, or every pair differs by the same amount, as coarse metrics can by chance.
     """
-    pairs = differences[~np.isnan(differences)]
-    if len(pairs) < 2:
-        return math.nan
+    known = ~np.isnan(differences)
+    r = known.sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):  # Those cases are replaced below.
+        mean = differences.sum(axis=0, where=known) / r
+        variance = np.square(differences - mean).sum(axis=0, where=known) / (r - 1)
+        t = mean / np.sqrt((1 / r + test_train_ratio) * variance)
+    highest = differences.max(axis=0, where=known, initial=-np.inf)
+    lowest = differences.min(axis=0, where=known, initial=np.inf)
     rounding = _RELATIVE_ROUNDING * scale
-    if np.ptp(pairs) <= rounding:
-        return 1.0 if abs(pairs.mean()) <= rounding else math.nan
-    t = pairs.mean() / math.sqrt((1 / len(pairs) + test_train_ratio) * pairs.var(ddof=1))
-    return float(2 * special.stdtr(len(pairs) - 1, -abs(t)))
+    return np.select(
+        [r < 2, highest - lowest > rounding, abs(mean) <= rounding],
+        [np.nan, 2 * special.stdtr(r - 1, -abs(t)), 1.0],
+        default=np.nan,
+    )
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
