@@ -76,7 +76,7 @@ class RethinkNet(Method):
     )
 
     state_type = RethinkNetState
-    traits = Traits(partial_labels=True, padding=True, solver_advice=DIVERGENCE_ADVICE)
+    traits = Traits(partial_labels=True, padding=True, row_cost=30, solver_advice=DIVERGENCE_ADVICE)
 
     def tuning_grid(self) -> Grid:
         return {"weight_decay": (5e-4, 1e-4, 2e-3)}

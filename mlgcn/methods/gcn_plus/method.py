@@ -93,7 +93,9 @@ class GCNPlus(Method):
     steps: int = setting(300, "Adam steps that train the gate.", at_least=1, below=2**24)
 
     state_type = GCNPlusState
-    traits = Traits(partial_labels=True, explains=True, padding=True, groups=True, searches=True)
+    traits = Traits(
+        partial_labels=True, explains=True, padding=True, row_cost=10, groups=True, searches=True
+    )
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[GCNPlusState, FitInfo]:
         order_key, noise_key, gate_key = jax.random.split(key, 3)
