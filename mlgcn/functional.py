@@ -96,8 +96,8 @@ def fit(method: Method, key: Array, x: Array, y: Array, sizes: Any = None) -> tu
         key: The method's randomness.
         x: Features [n, d], scaled to about [0, 1].
         y: Labels [n, c] of 0, 1 or NaN (unknown).
-        sizes: What `method.find_sizes` returns. `lp`, `mlsvm` and `gcn` with `beta` read the values
-            of `x` or `y` to find it, so give it where those are traced. Static under `jit`.
+        sizes: What `method.find_sizes` returns. `lp`, `lift`, `mlsvm` and `gcn` with `beta` read
+            `x` or `y` to find it, so give it where those are traced. Static under `jit`.
 
     Returns:
         The state, for `method.predict(state, x)`, and how fitting went.

@@ -64,6 +64,7 @@ class DeepMLP(Method):
             probabilistic=self.loss == "bce",  # The asymmetric loss inflates scores on purpose.
             score_range=(0.0, 1.0),
             padding=True,
+            row_cost=5,
             groups=True,
             memory_advice="use fewer rows or features, or a lower hidden or batch_size",
             solver_advice=DIVERGENCE_ADVICE,

@@ -61,7 +61,10 @@ class LabelPropagation(Method):
         choices=SEARCHES,
     )
     k: int = setting(
-        DEFAULT_K, "Neighbours per row, at most the number of rows less 2.", at_least=1
+        DEFAULT_K,
+        "Neighbours per row, at most the number of rows less 2.",
+        at_least=1,
+        counts_neighbours=True,
     )
     alpha: float = setting(0.5, "The share that a row takes from its neighbours.", above=0, below=1)
 
@@ -71,13 +74,14 @@ class LabelPropagation(Method):
         transductive=True,
         explains=True,
         padding=True,
+        row_cost=0.2,
         searches=True,
         solver_advice="lower alpha",
     )
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PropagationState, FitInfo]:
         assert data.neighbours is not None
-        graph = without_padding(affinity_from(data.neighbours), data.mask)
+        graph = without_padding(affinity_from(data.neighbours, k=self.k), data.mask)
         seeds = jnp.hstack([data.y == 1, data.y == 0]).astype(data.x.dtype)
         masses, info = spread(graph, seeds, self.alpha)
         counts = seeds.sum(axis=0).reshape(2, -1) + 1

@@ -90,6 +90,7 @@ class LIFT(Method):
     traits = Traits(
         partial_labels=True,
         padding=True,
+        row_cost=10,
         memory_advice="it holds each row's distance to a label's centres, so lower ratio",
         solver_advice="lower C",
     )

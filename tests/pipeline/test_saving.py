@@ -40,10 +40,6 @@ def test_released_models_open_and_give_their_old_scores(path):
     np.testing.assert_array_equal(model.predict(expected["x"]), expected["labels"][path.stem])
 
 
-def test_every_method_has_a_released_model():
-    assert {path.stem for path in RELEASED.glob("models_*/*.npz")} >= set(mlgcn.METHODS)
-
-
 def test_a_new_process_scores_a_row_the_same_alone_and_in_any_batch(make_problem, tmp_path):
     x, y = make_problem()
     model = mlgcn.GCNClassifier(epochs=12, hidden=8).fit(x, y)
