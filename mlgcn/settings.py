@@ -129,8 +129,8 @@ def setting(
         static: Keep a real value a Python float, at the cost of compiling for each value.
         off: The one real value that stays a Python float, so that the part which it switches off
             can be left out of the program.
-        counts_neighbours: For a whole number such as k. `fit` must then take it traced, with more
-            neighbours than it asked for, and all its values in a grid share one program.
+        counts_neighbours: For a whole number such as k. `fit` and `predict_fitted` must then take
+            it traced, with more neighbours than it asks for, and a grid's values share one program.
 
     Example:
         >>> import dataclasses, mlgcn

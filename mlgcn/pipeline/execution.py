@@ -119,7 +119,8 @@ def map_states(
     """Returns function(method, state) for each of a batch's states, and the seconds."""
     if not fitted[0][0].traits.traced_fit:
         return timed(lambda: [function(method, state) for method, state in fitted])
-    results, seconds = run_batch(function, layout, *stack(fitted, layout))
+    jobs = [(with_traced_counts(method), state) for method, state in fitted]
+    results, seconds = run_batch(function, layout, *stack(jobs, layout))
     return unstack(results, layout, len(fitted)), seconds
 
 

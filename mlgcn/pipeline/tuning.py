@@ -28,8 +28,8 @@ from mlgcn.runtime.sharding import Layout
 
 # With one fold, one of this many parts is held out.
 _HOLD_OUT_PARTS = 5
-# Padded folds spare the final fit its programs: to search, precompute, fit and predict.
-_SPARED_COMPILATIONS = 4
+# Padded folds spare the final fit its programs: one to fit, and together as much for the rest.
+_SPARED_COMPILATIONS = 2
 
 
 class Fold(NamedTuple):
