@@ -32,6 +32,8 @@ def run(options: argparse.Namespace) -> None:
     outside = resolve(split_variant(options.method)[0]) if options.method else None
     model, _ = load_model(options.model, Schema.from_json, outside)
     model = model.with_decision(_decision(model.decision, options))
+    if options.threshold is not None:  # It replaces thresholds that were set by hand, too.
+        model = model.with_thresholds(options.threshold)
     for output in filter(None, [options.out, options.explain]):
         if _holds_features(output, model):
             raise InputError(f"writing {output} would replace a file of data; choose another name")

@@ -189,3 +189,12 @@ def test_a_grid_or_a_metric_without_tuning_is_refused(table, capsys, flag):
     status, _, err = run(capsys, "fit", "train.csv", "--tags=tags", "--model=m.npz", flag)
     assert status
     assert "needs --tune" in err
+
+
+def test_a_threshold_flag_replaces_thresholds_that_were_set_by_hand(table, capsys):
+    fit(capsys, "--method=br", "--threshold=0.5")
+    as_fitted, model = predict(capsys, "train.csv")[0], mlgcn.load("m.npz")
+    model.thresholds_ = 1
+    mlgcn.save(model, "m.npz")
+    assert not predict(capsys, "train.csv")[0].equals(as_fitted)
+    assert predict(capsys, "train.csv", "--threshold=0.5")[0].equals(as_fitted)
