@@ -38,11 +38,15 @@ DEFAULT_SCORES_MB = 4.0
 
 
 class Series(NamedTuple):
-    """Variants that a list made of one `setting`: the `name` they share, and `values` by label."""
+    """Variants that a list made of one `setting`: the `name` they share, and `values` by label.
+
+    `default` is the label that has the setting's default, if that was listed.
+    """
 
     name: str
     setting: str
     values: dict[str, Any]
+    default: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -162,8 +162,8 @@ def help_text() -> str:
         if grid := method().tuning_grid():
             lines.append(_entry("", f"grid: {settings_text(grid, ' ')}"))
     lines.append(
-        "Each also takes threshold (a number, or tuned), top_k, at_least_one, drop_unlabelled, "
-        "and tuning's flags."
+        "Each also takes threshold (a number, or tuned), top_k, at_least_one and tuning's flags.\n"
+        "All but an imported scikit-learn estimator take drop_unlabelled."
     )
     return "\n".join(lines)
 
@@ -223,11 +223,12 @@ def _presentation(values: flags.FlagValues, variants: Variants) -> Presentation:
     metrics = _items(values, "metrics") if values["metrics"].present else []
     if unknown := set(metrics) - METRICS.keys():
         raise unknown_name("metric", min(unknown), METRICS)
+    curves = [series.name for series in variants.series]
     names = _items(values, "names") if values["names"].present else []
     return Presentation(
         reference=values.reference,
         metrics=tuple(metrics),
-        names=_display_names(names, labels),
+        names=_display_names(names, [*dict.fromkeys([*labels, *curves])]),
         series=tuple(variants.series),
     )
 

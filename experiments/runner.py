@@ -1,6 +1,7 @@
 """Runs what a sweep still lacks, stores each result as it is finished, and sums up."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 
@@ -93,7 +94,7 @@ def _within_limit(answers: Answers, megabytes: float, dataset: str) -> bytes | N
         return content
     notify(
         f"{dataset}: test scores over {megabytes:g} MB a result are not stored, so a new metric "
-        "will need a refit; to keep them, raise --scores_mb"
+        "will need a refit; to keep them, run again with a higher --scores_mb and a new --out"
     )
     content = answers._replace(scores=None).to_bytes()
     return content if len(content) <= megabytes * 1e6 else None
@@ -122,6 +123,10 @@ def _sum_up(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
         return
     if others := {result.version for result in results} - {__version__}:
         notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
+    for name in sweep.config.presentation.metrics:
+        blank = (result for result in results if math.isnan(result.metrics[name]))
+        if any(store.answers(result.pair, result.cell) is None for result in blank):
+            notify(f"results with no stored scores may lack {name}; a new --out computes them all")
     summary.print_summary(sweep, results)
     print(f"\nResults on {summary.devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
     if sweep.config.report and len(sweep.config.methods) > 1:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from mlgcn.errors import InputError, unknown_name
+from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
 from mlgcn.pipeline.grids import Validation, listed_values
@@ -57,7 +57,9 @@ def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> Variants:
         name, typed = split_variant(text)
         name = name if "." in name else name.lower()
         if "." not in name and name not in runner_methods():
-            raise unknown_name("method", name, [*runner_methods(), *GROUPS, IMPORT_PATH])
+            is_value = not isinstance(parse_literal(name), str)
+            advice = "put slashes between a setting's values, as in k=5/10/20" if is_value else None
+            raise unknown_name("method", name, [*runner_methods(), *GROUPS, IMPORT_PATH], advice)
 
         reaching = {flag: value for flag, value in flagged.items() if _reaches(flag, name)}
         unused -= reaching.keys()
@@ -101,7 +103,7 @@ def _expand(
     """Returns one item's recipes by label: one for each listed value, unless it is tuned."""
     kind, given = _method_class(name), flagged | typed
     lists = listed_values(kind, given) if kind else listed_arguments(name, given)
-    if lists and Validation.read_value("tune", given.get("tune", "false")):
+    if tunes := Validation.read_value("tune", given.get("tune", "false")):
         lists = {}  # They are its grid.
     if (count := math.prod(map(len, lists.values()))) > _MOST_VARIANTS:
         raise InputError(
@@ -116,10 +118,14 @@ def _expand(
         recipes[label] = recipe = _recipe(name, kind, flagged | own)
         if idle := (typed.keys() & _TUNING_DETAILS) - recipe.settings().keys():
             raise InputError(f"{min(idle)} needs --tune or tune=true, and settings to tune")
+        if tunes and not recipe.tuning and recipe.method.settings():
+            notify(f"{label} runs untuned, as it has no grid left; list values, as in C=0.1/1/10")
         for setting in lists:
             shared = _label(name, {key: own[key] for key in own if key != setting})
             curve = series.setdefault((shared, setting), Series(shared, setting, {}))
             curve.values[label] = parse_literal(own[setting])
+            if kind and recipe.method.settings()[setting] == kind.defaults()[setting]:
+                series[shared, setting] = curve._replace(default=label)
     return recipes, [curve for curve in series.values() if len(curve.values) > 1]
 
 

@@ -19,7 +19,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema
-from mlgcn.errors import InputError, unknown_name
+from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.contract import Grid, Method, Traits
 from mlgcn.methods.gcn import GCN
 from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
@@ -191,6 +191,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             tune_metric=given["tune_metric"],
             tune_folds=given["tune_folds"],
         )
+        if not validation.tune and validation != Validation():
+            notify("tune_metric and tune_folds do nothing without tune=True")
         # An estimator passes every setting, so only one that differs from its default was chosen.
         defaults = method.defaults()
         fixed = [name for name, value in method.settings().items() if value != defaults[name]]

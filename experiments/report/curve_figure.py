@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
 from .figure_style import (
     LINE_HEIGHT,
@@ -147,6 +148,8 @@ def draw_curves(chart: Chart, datasets: Sequence[str], groups: Sequence[int]) ->
     add_text(figure, centre, bottom, x_title, ha="center", va="top")
     for left, legend in zip(lefts, legends, strict=False):
         _draw_legend(figure, left, legend_top, legend)
+    if not is_grouped and len(legends) > 1:  # Or each column would seem to be one panel's.
+        _frame_legend(figure, legend_top, LINE_HEIGHT * legend_lines)
     for index, panel in enumerate(panels):
         left, top = lefts[index % across], tops[index // across]
         above_note = top - 0.03 - LINE_HEIGHT * line_count(panel.note)
@@ -198,7 +201,7 @@ def _panels(chart: Chart, dataset: str, groups: Sequence[int], width: float) -> 
 def _note(means: np.ndarray, sign: int) -> str:
     if np.isnan(means).all():
         return "no score"
-    return f"{np.nanmean(means):.3g}{'↑' if sign > 0 else '↓'}"
+    return f"mean {np.nanmean(means):.3f} {'↑' if sign > 0 else '↓'}"
 
 
 def _legends(
@@ -214,6 +217,15 @@ def _legends(
     (entries,) = legends
     down = math.ceil(len(entries) / across)
     return [entries[start : start + down] for start in range(0, len(entries), down)]
+
+
+def _frame_legend(figure: Figure, top: float, height: float) -> None:
+    margin, (width, figure_height) = 0.04, figure.get_size_inches()
+    corner = (_Y_TICKS_WIDTH - 2 * margin, figure_height - top - height - margin / 2)
+    size = (width - _Y_TICKS_WIDTH - _RIGHT_MARGIN + 2 * margin, height + 1.5 * margin)
+    frame = Rectangle(corner, *size, fill=False, edgecolor="0.7", linewidth=0.6)
+    frame.set_transform(figure.dpi_scale_trans)
+    figure.add_artist(frame)
 
 
 def _draw_legend(

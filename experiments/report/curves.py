@@ -22,13 +22,15 @@ _MOST_COMPARED_VARIANTS = 3
 def compared_methods(scores: Scores) -> list[str]:
     """Returns the methods, with one left to stand for each long curve.
 
-    That is the reference, or the method without the setting, or else the first value. The best
-    value would be one chosen on the test rows.
+    That is the reference, or the method without the setting, or its default value, or else the
+    first. The best value would be one chosen on the test rows.
     """
     left_out: set[str] = set()
     for curve in scored_curves(scores):
         if len(curve.values) > _MOST_COMPARED_VARIANTS:
-            kept = curve.name if curve.name in scores.methods else next(iter(curve.values))
+            kept = next(
+                m for m in (curve.name, curve.default, *curve.values) if m in scores.methods
+            )
             if scores.reference in curve.values:
                 kept = scores.reference
             left_out |= curve.values.keys() - {kept}

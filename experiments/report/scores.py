@@ -27,6 +27,7 @@ class Summary:
         mean: Over the repeats.
         deviation: The sample standard deviation over the repeats.
         repeats: How many repeats have a score.
+        splits: How many repeats were run, by data set.
         difference: The mean of the method's score less the reference's, over shared repeats.
         p_value: Of that difference, after Holm's adjustment within the data set.
     """
@@ -36,6 +37,7 @@ class Summary:
     mean: pd.DataFrame
     deviation: pd.DataFrame
     repeats: pd.DataFrame
+    splits: pd.Series
     difference: pd.DataFrame
     p_value: pd.DataFrame
 
@@ -189,6 +191,7 @@ class Scores:
             mean=grid(splits.mean().T),
             deviation=grid(splits.std().T),
             repeats=grid(splits.count().T),
+            splits=splits.size().reindex(self.datasets),
             difference=grid(pairs.mean().T),
             p_value=grid(pd.DataFrame(p_values, index=self.rivals)),
         )

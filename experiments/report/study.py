@@ -29,11 +29,15 @@ class DatasetStatistics(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """Methods that differ in one `setting`: what they share as a `name`, and each one's value."""
+    """Methods that differ in one `setting`: what they share as a `name`, and each one's value.
+
+    `default` is the one that has the setting's default, if any has.
+    """
 
     name: str
     setting: str
     values: Mapping[str, Any]
+    default: str | None = None
 
 
 class MethodSettings(NamedTuple):

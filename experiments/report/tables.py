@@ -194,7 +194,7 @@ def _score_column(summary: Summary, dataset: str) -> Column:
     means, deviations, repeats, verdicts, is_best = (
         dict(zip(methods, frame[dataset].tolist(), strict=True)) for frame in frames
     )
-    digits, most_repeats = summary.decimals[dataset], summary.repeats[dataset].max()
+    digits, most_repeats = summary.decimals[dataset], summary.splits[dataset]
 
     def cell(method: str) -> Entry:
         if math.isnan(means[method]):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlgcn.data import Dataset
+from mlgcn.pipeline.decisions import METHOD_DECIDES
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.validation import labelled_rows
 
@@ -68,10 +69,12 @@ def _statistics(data: Dataset, split: Split) -> DatasetStatistics:
 
 
 def _settings(recipe: Recipe) -> MethodSettings:
+    unset = list(METHOD_DECIDES.settings().items())
+    settings = dict(item for item in recipe.settings().items() if item not in unset)
     if not (tuning := recipe.tuning):
-        return MethodSettings(recipe.settings(), {})
+        return MethodSettings(settings, {})
     not_fixed = {*tuning.grid, *tuning.settings()}
-    fixed = {name: value for name, value in recipe.settings().items() if name not in not_fixed}
+    fixed = {name: value for name, value in settings.items() if name not in not_fixed}
     return MethodSettings(fixed, tuning.grid, tuning.metric, tuning.folds)
 
 

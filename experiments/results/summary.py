@@ -128,9 +128,11 @@ def _summary_line(sweep: Sweep, repeats: Sequence[Result]) -> list[str]:
 
 def _mean_and_deviation(values: Sequence[float]) -> str:
     defined = [value for value in values if not np.isnan(value)]
-    if len(defined) < 2:
-        return f"{defined[0]:.3f}" if defined else "undefined"
-    return f"{np.mean(defined):.3f} ± {np.std(defined, ddof=1):.3f}"
+    if not defined:
+        return "undefined"
+    deviation = f" ± {np.std(defined, ddof=1):.3f}" if len(defined) > 1 else ""
+    count = f" (n = {len(defined)})" if len(defined) < len(values) else ""
+    return f"{np.mean(defined):.3f}{deviation}{count}"
 
 
 def _run_record(sweep: Sweep, failures: Sequence[Failure]) -> dict[str, Any]:

@@ -114,7 +114,10 @@ def _load_file(path: Path, options: Options) -> Dataset:
         if options.labels_file is not None:
             label_table = read_table(source(Path(options.labels_file).expanduser(), options.tags))
         if options.test_file is not None:
-            test = _read_alike(Path(options.test_file).expanduser(), file, table)
+            test_path = Path(options.test_file).expanduser()
+            if test_path.resolve() == path.resolve():
+                raise InputError(f"{path}: {spelled('test_file')} is the training file itself")
+            test = _read_alike(test_path, file, table)
         if test is None and options.split_column is None:
             return to_dataset(file.stem, table, options, label_table)
         return to_split_dataset(file.stem, table, options, label_table, test)

@@ -186,7 +186,7 @@ class Method(Settings, abc.ABC):
     def precompute(self, data: TrainingSet) -> Any:
         """Returns `TrainingSet.precomputed`: work that all the points of a grid can share.
 
-        It must not depend on a real-valued setting. `data.neighbours` is already there.
+        It cannot read a real-valued setting. `data.neighbours` is already there.
         """
         return None
 

@@ -86,7 +86,10 @@ class RankSVM(Method):
     )
 
     def tuning_grid(self) -> Grid:
-        return {"C": (1.0, 0.25, 4.0), "gamma_factor": (1.0, 2.0)}
+        widths = (
+            {"gamma_factor": (1.0, 2.0)} if self.gamma is None and self.kernel != "linear" else {}
+        )
+        return {"C": (1.0, 0.25, 4.0), **widths}
 
     def check(self, n: int, d: int, c: int) -> None:
         if c < 2:

@@ -83,7 +83,7 @@ def train_until_stale(
         patience: The epochs to wait for a lower loss.
 
     Returns:
-        The parameters with the lowest such loss, which may be the first, and the epochs run as
+        The parameters after the epoch with the lowest such loss, and the epochs run as
         `steps`. Training has diverged if it ended with twice the first loss on its own rows.
     """
     count, batch = training.sum(), jnp.arange(batch_size)
@@ -123,7 +123,8 @@ def train_until_stale(
     def improving(now: _Progress) -> Array:
         return (now.epoch < epochs) & (now.epoch - now.best.epoch < patience)
 
-    first = _Best(params, measure(params, watched), jnp.zeros((), int))
+    # A few held rows may favour the untrained start by chance, and it ranks nothing.
+    first = _Best(params, jnp.full((), jnp.inf, float), jnp.zeros((), int))
     start = _Progress(params, optimiser.init(params), first.epoch, first)
     end = jax.lax.while_loop(improving, run_epoch, start)
     sound = measure(end.params, training) <= _DIVERGED_RATIO * measure(params, training)

@@ -152,12 +152,11 @@ def _fit_chosen(
     resources: Resources,
 ) -> Iterator[Batch]:
     """Fits the problems with these numbers on all their rows, if they chose one of this program."""
-    methods = {number: recipe.method.with_values(choice.best) for number, choice in chosen.items()}
-    numbers = [number for number, method in methods.items() if method in program.methods]
+    numbers = [number for number, choice in chosen.items() if choice.order[0] in program.places]
     for start in range(0, len(numbers), program.layout.size):
         part, fits, seconds = numbers[start : start + program.layout.size], [], []
         for number in part:
-            method, problem = methods[number], problems[number]
+            method, problem = recipe.method.with_values(chosen[number].best), problems[number]
             data = program.shapes.training_set(method, problem)
             data, took = execution.share(method, data, program.search, resources)
             fits.append(Fit(method, problem, data))

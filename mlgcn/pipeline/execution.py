@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,20 @@ MethodState = tuple[Method, Any]
 PerQuery = tuple[np.ndarray, ...]
 
 
+class _Unreadable:
+    """Stands for a real-valued setting in `precompute`, where reading one would spoil a grid."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise InputError(
+            "precompute cannot read a real-valued setting, as a grid's points share its result; "
+            "move that step to fit, or declare the setting with static=True"
+        )
+
+    __float__ = __int__ = __bool__ = __array__ = __jax_array__ = __neg__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _refuse
+    __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = _refuse
+
+
 def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
     """Runs the method's neighbour search and `precompute`, unless they are done, and its fit."""
     data = _in_working_precision(method, data)
@@ -32,7 +46,7 @@ def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
         data = data.replace(neighbours=found)  # type: ignore[attr-defined]
     if data.precomputed is None:
-        data = data.replace(precomputed=method.precompute(data))  # type: ignore[attr-defined]
+        data = data.replace(precomputed=_precompute(method, data))  # type: ignore[attr-defined]
     match method.fit(key, data):
         case (state, FitInfo() as info):
             # Several solvers may have run side by side.
@@ -158,7 +172,8 @@ def _searched(data: TrainingSet, search: Search, resources: Resources) -> tuple[
 
 
 def _precompute(method: Method, data: TrainingSet) -> Any:
-    return method.precompute(_in_working_precision(method, data))
+    blinded = jax.tree.map(lambda _: _Unreadable(), method)
+    return blinded.precompute(_in_working_precision(method, data))
 
 
 def _in_working_precision(method: Method, data: TrainingSet) -> TrainingSet:

@@ -89,15 +89,20 @@ class Choice(NamedTuple):
     scores: Sequence[float]
 
     @property
+    def order(self) -> list[int]:
+        """The places of the grid's points, from the best down to those of NaN."""
+        losses = np.array(self.scores) * (1 if METRICS[self.tuning.metric].lower_is_better else -1)
+        return np.argsort(losses, kind="stable").tolist()
+
+    @property
     def best(self) -> dict[str, Any]:
         """The values that were chosen."""
-        return self.ranked()[0][0]
+        return self.tuning.points[self.order[0]]
 
     def ranked(self) -> list[tuple[dict[str, Any], float]]:
-        """Returns each point with its score, from the best down to those of NaN."""
-        losses = np.array(self.scores) * (1 if METRICS[self.tuning.metric].lower_is_better else -1)
+        """Returns each point with its score, in that `order`."""
         points = self.tuning.points
-        return [(points[place], self.scores[place]) for place in np.argsort(losses, kind="stable")]
+        return [(points[place], self.scores[place]) for place in self.order]
 
     def to_json(self) -> dict[str, Any]:
         """Returns it as plain values. JSON has no NaN, so such a score is None."""
@@ -132,4 +137,5 @@ def _checked_values(method: Method, name: str, values: Any) -> tuple:
         raise InputError(f"the grid needs a list of values for {name}, not {values!r}")
     if field := method.setting_fields().get(name):
         values = [field.metadata["rule"].check(name, value) for value in values]
-    return tuple(dict.fromkeys(values))
+    # To scikit-learn, max_features=1 and 1.0 differ.
+    return tuple({(type(value), value): value for value in values}.values())

@@ -5,6 +5,7 @@ computed once for the whole grid, and `Method.precompute` once for all real-valu
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ from mlgcn.runtime.sharding import Layout
 
 # With one fold, one of this many parts is held out.
 _HOLD_OUT_PARTS = 5
+# The score of a fit that diverged, or that its fold is too small for. An undefined one is NaN.
+_LOST = np.inf
 # Padded folds spare the final fit its programs: one to fit, and together as much for the rest.
 _SPARED_COMPILATIONS = 2
 
@@ -78,12 +81,12 @@ def folds_of(recipe: Recipe, problem: Problem) -> list[Fold]:
 
 
 def plan(recipe: Recipe, folds: Sequence[Fold], rows: int, resources: Resources) -> list[Program]:
-    """Lays out the grid points that suit every fold, with the widest neighbour search first.
+    """Lays out the grid points that suit the largest fold, with the widest neighbour search first.
 
     Small folds are padded to the final fit's `rows`, so that it compiles nothing more.
     """
     problems = sorted((fold.problem for fold in folds), key=lambda problem: problem.size)
-    methods, (most, d, _) = _suiting(recipe.candidates, problems[0]), problems[-1].size
+    methods, (most, d, _) = _suiting(recipe.candidates, problems[-1]), problems[-1].size
     work = len(methods) * len(folds) * recipe.method.traits.row_cost
     if not worth_padding(most, rows, d, work / _SPARED_COMPILATIONS):
         rows = most
@@ -140,17 +143,19 @@ def choose(
 
 
 def _suiting(methods: Sequence[Method], problem: Problem) -> dict[int, Method]:
-    """Returns the grid's methods that suit a problem, by their places."""
-    suiting, refusals = {}, []
-    for place, method in enumerate(methods):
-        try:
-            problem.check(method)
-            suiting[place] = method
-        except InputError as error:
-            refusals.append(error)
-    if not suiting:
+    """Returns the grid's methods that suit a problem and the memory, by their places."""
+    refusals = [_refusal(method, problem, memory=True) for method in methods]
+    if all(refusals):
         raise InputError(f"no point of the grid suits the rows that tuning fits on: {refusals[0]}")
-    return suiting
+    return {place: method for place, method in enumerate(methods) if not refusals[place]}
+
+
+def _refusal(method: Method, problem: Problem, memory: bool = False) -> InputError | None:
+    try:
+        problem.check(method, memory)
+    except InputError as error:
+        return error
+    return None
 
 
 def _grouped(methods: dict[int, Method], key: Callable[[Method], Any]) -> list[dict[int, Method]]:
@@ -167,7 +172,7 @@ def _validate(
     scores: np.ndarray,
     resources: Resources,
 ) -> float:
-    """Fills in `scores` [folds, points], with the worst for a fit that diverges."""
+    """Fills in `scores` [folds, points], and returns the seconds."""
     assert recipe.tuning is not None
     seconds = 0.0
     by_search: dict[str | None, list[TrainingSet | None]] = {}
@@ -180,7 +185,12 @@ def _validate(
             )
             seconds += took
         # One point on several folds makes a batch whose fits take about equally long.
-        cells = [(fold, point) for point in range(len(methods)) for fold in range(len(folds))]
+        cells = []
+        for point, fold in itertools.product(range(len(methods)), range(len(folds))):
+            if _refusal(methods[point], folds[fold].problem):
+                scores[fold, places[point]] = _LOST
+            else:
+                cells.append((fold, point))
         fits = [Fit(methods[point], folds[fold].problem, shared[fold]) for fold, point in cells]
         for batch in batches.fit_batches(fits, recipe.decision, shapes, resources, layout):
             done = [cells[number] for number in batch.numbers]
@@ -204,7 +214,7 @@ def _score(name: str, model: Model, y: np.ndarray, answer: Answer) -> float:
     metric, (scores, labels) = METRICS[name], answer
     is_undefined = metric.needs_probabilities and not model.method.traits.probabilistic
     if model.info.diverged or not np.isfinite(scores).all() or is_undefined:
-        return np.inf if metric.lower_is_better else -np.inf
+        return _LOST
     if model.decision.threshold == "tuned":  # Every point is judged at its own best cuts.
         labels = model.decision.apply(scores, labels, best_f1_thresholds(y, scores))
     return float(metric.function(Comparison(np, y, scores, labels)))
@@ -212,13 +222,15 @@ def _score(name: str, model: Model, y: np.ndarray, answer: Answer) -> float:
 
 def _best(recipe: Recipe, tuning: Tuning, scores: np.ndarray) -> Choice:
     """Averages `scores` [folds, points] over the folds on which the metric is defined."""
-    defined = np.isfinite(scores).any(axis=1)
-    means = scores[defined].mean(axis=0) if defined.any() else scores[0]
-    means = np.where(np.isfinite(means), means, np.nan)
+    is_lost, is_defined = np.any(scores == _LOST, axis=0), np.isfinite(scores).any(axis=1)
+    means = scores[is_defined].mean(axis=0) if is_defined.any() else scores[0]
+    means = np.where(is_lost, np.nan, means)
     if np.isnan(means).all():
-        if np.isinf(scores).any():
-            advice = recipe.method.traits.solver_advice
-            raise InputError(f"the fit diverged at every point of the grid; {advice}")
+        if is_lost.any():
+            raise InputError(
+                "every point of the grid diverged in a fold, or needs more rows than a fold has; "
+                f"{recipe.method.traits.solver_advice}"
+            )
         raise InputError(
             f"{tuning.metric} is undefined on the rows that tuning holds out; choose another "
             "tune_metric, such as hamming_loss"

@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from experiments.main import main
 from experiments.protocol import Protocol
 from experiments.results.store import Store
+from mlgcn.errors import Notice
 from tests.experiments.runs import GCN, config, results
 
 
@@ -19,7 +21,7 @@ def test_lists_make_a_variant_for_each_combination_and_a_curve_for_each_setting(
         "gcn:k=10:hidden=8": 8,
         "cc:order=1/0": None,
     }
-    curves = {(name, setting): values for name, setting, values in run.presentation.series}
+    curves = {(name, setting): values for name, setting, values, _ in run.presentation.series}
     assert len(curves) == 4
     assert curves["gcn:hidden=8", "k"] == {"gcn:k=5:hidden=8": 5, "gcn:k=10:hidden=8": 10}
 
@@ -76,3 +78,16 @@ def test_test_labels_cannot_change_what_is_chosen_and_training_labels_can(toy, t
     assert validation(split.test, "test") == clean
     assert all(a != b for a, b in zip(validation(split.train[:12], "train"), clean, strict=True))
     assert (clean[0], clean[2]) == (clean[1], clean[3])  # Nor can noise on the test rows.
+
+
+def test_a_curve_knows_its_default_and_can_be_named():
+    flags = ["--methods=mlknn:k=5/10", "--names=mlknn=ML-kNN"]
+    shown = config(*flags).presentation
+    assert (shown.series[0].default, shown.names) == ("mlknn:k=10", {"mlknn": "ML-kNN"})
+
+
+def test_a_rival_that_stays_untuned_is_named():
+    flags = ["--methods=br,prior,sklearn.svm.LinearSVC", "--tune"]
+    with pytest.warns(Notice) as notices:
+        config(*flags)
+    assert [str(each.message).split()[0] for each in notices] == ["sklearn.svm.LinearSVC"]

@@ -71,10 +71,11 @@ def test_it_stops_soon_on_random_labels_with_about_their_frequency(rows):
 def test_whole_groups_are_held_out_and_never_trained_on(rows):
     y, groups = (rows[:, :1] > 0.5).astype(np.float32), np.arange(200) // 10
     held = hold_out(jax.random.split(KEY, 3)[0], np.ones(200, bool), groups)
-    # With the held labels reversed, every epoch looks worse than the start.
+    # With the held labels reversed, the first epoch is the best. It is kept, and not the start.
     _, info, scores = fit(small(), rows, np.where(held[:, None], 1 - y, y), groups)
-    assert info.steps == small().patience
-    np.testing.assert_allclose(scores, (y[~held].sum() + 0.5) / (np.sum(~held) + 1), atol=1e-6)
+    assert info.steps == small().patience + 1
+    one_epoch = fit(small().with_values({"epochs": 1}), rows, y, groups)[2]
+    np.testing.assert_allclose(scores, one_epoch, atol=1e-6)
 
 
 def test_the_asymmetric_loss_gives_scores_that_are_not_called_probabilities():

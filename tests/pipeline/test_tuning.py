@@ -167,7 +167,10 @@ def test_points_that_diverge_or_do_not_suit_the_folds_lose(make_problem, shrunk)
     x, y = make_problem()
     [model] = fit_all(recipe_of("_:least_rows=50/0:trust=2/1/0", shrunk[0]), [problem(x, y)])
     assert np.isnan(model.choice.scores).tolist() == [True] * 4 + [False] * 2
-    for text, message in [("trust=2/3", "diverged at every"), ("least_rows=50/55", "too few rows")]:
+    for text, message in [
+        ("trust=2/3", "every point of the grid diverged"),
+        ("least_rows=50/55", "too few rows"),
+    ]:
         with pytest.raises(mlgcn.InputError, match=message):
             fit_all(recipe_of(f"_:{text}", shrunk[0]), [problem(x, y)])
 
@@ -232,3 +235,21 @@ def test_a_metric_that_cannot_be_computed_is_refused(make_problem, shrunk):
     x, y = make_problem()
     with pytest.raises(mlgcn.InputError, match="average_precision is undefined"):
         fit_all(recipe_of("_", shrunk[0]), [problem(x, np.tile(y[:, :1], 4))])
+
+
+@pytest.mark.parametrize("use", [lambda x, a: a * x, lambda x, a: x + a, lambda x, a: float(a)])
+def test_precompute_cannot_read_what_a_grid_varies(make_problem, use):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Careless(mlgcn.METHODS["br"]):
+        def precompute(self, data):
+            return use(data.x, self.C)
+
+    for typed in ({}, {"tune": "true"}):
+        with pytest.raises(mlgcn.InputError, match="precompute cannot read"):
+            fit_all(Recipe.from_text(Careless, typed), [problem(*make_problem())])
+
+
+def test_a_smaller_problem_takes_no_point_from_another(make_problem, shrunk):
+    (x, y), recipe = make_problem(), recipe_of("_:least_rows=0/35", shrunk[0])
+    large, small = fit_all(recipe, [problem(x, y), problem(x, y, 45)])
+    assert np.isnan([large.choice.scores, small.choice.scores]).tolist() == [[0, 0], [0, 1]]

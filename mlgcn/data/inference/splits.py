@@ -68,6 +68,10 @@ def _read_parts(
     targets = _read_test_targets(data, train, test, options, roles, test_labels)
     if np.isnan(targets.y).all():
         raise test.error("no test row is labelled, so there is nothing to score")
+    if not np.any(targets.y == 1):
+        raise test.error(
+            "no test row has any label; if its labels are placeholders, it cannot score"
+        )
     if options.tags is not None and label_table is None and group != data.schema.id_column:
         test, targets = _merge_like_training(data, test, targets)
     rows = to_rows(test, data.schema, options.id)
@@ -84,6 +88,7 @@ def _read_parts(
         row_numbers=np.concatenate([data.row_numbers, rows.row_numbers]),
         standard_test=np.arange(len(y)) >= len(data.x),
     )
+    _notify_of_copies(joined, len(data.x), test.path)
     # Rows that were merged are gone, and the rest keep their numbers.
     train = train.take(np.searchsorted(train.row_numbers, data.row_numbers))
     key = group or data.schema.id_column
@@ -207,6 +212,15 @@ def _notify_of_overlap(train: Table, test: Table, name: str) -> None:
                 f"{test.path}: training and test rows share {counted(len(shared), 'value')} of "
                 f"{quote(name)}, such as {quote(min(shared))}, which may flatter the test scores"
             )
+
+
+def _notify_of_copies(data: Dataset, training_rows: int, path: str) -> None:
+    hashes = [hash((x.tobytes(), y.tobytes())) for x, y in zip(data.x, data.y, strict=True)]
+    if copies := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
+        notify(
+            f"{path}: {copies:,} of the {len(hashes) - training_rows:,} test rows are also "
+            "training rows, in features and labels, which may flatter the test scores"
+        )
 
 
 def _take(data: Dataset, rows: np.ndarray) -> Dataset:

@@ -110,7 +110,7 @@ def test_the_parts_of_a_matlab_file_are_its_split(tmp_path, refusal):
     path, train = tmp_path / "a.mat", {"Xtr": X[:2], "Ytr": Y[:2], "Xval": X[2:3], "Yval": Y[2:3]}
     scipy.io.savemat(path, {"test_data": X[3:], "test_target": Y[3:], **train})
     same(load_dataset(path).standard_test, [0, 0, 0, 1, 1])
-    assert "has a test part of its own" in refusal(path, test_file=path)
+    assert "has a test part of its own" in refusal(path, split_column="part")
     for unsplit in ({"X": X, "Y": Y}, {"Xte": X, "Yte": Y}, {"Xte": X[3:], **train}):
         scipy.io.savemat(path, unsplit)
         assert load_dataset(path).standard_test is None
@@ -153,3 +153,13 @@ def test_options_that_clash_are_refused(write, refusal):
     assert "not both" in refusal(write(TRAIN), tags="tags", test_file="a.csv", split_column="soil")
     assert "both the split and a label" in refusal(write(TRAIN), tags="tags", split_column="tags")
     assert "are for files" in refusal("yeast", split_column="part")
+
+
+def test_a_test_file_that_cannot_test_is_refused_or_noticed(write, refusal):
+    rows = "v,cat,dog\n1.5,1,0\n2.5,1,1\n3.5,0,1\n"
+    train = write(rows)
+    assert "training file itself" in refusal(train, labels=-2, test_file=train)
+    placeholders = write("v,cat,dog\n4.5,-1,-1\n5.5,-1,-1\n", "data_test.csv")
+    assert "placeholders" in refusal(train, labels=-2, test_file=placeholders)
+    with pytest.warns(Notice, match="3 of the 4 test rows are also training rows"):
+        load_dataset(train, labels=-2, test_file=write(rows + "1.5,0,1\n", "test.csv"))

@@ -64,7 +64,9 @@ def test_uneven_noise_levels_lie_on_a_numeric_axis_named_after_their_kind(make_r
     (axes,) = figure.axes
     np.testing.assert_allclose(points(axes, "D"), [(0, 0.20), (0.01, 0.21), (0.04, 0.24)])
     assert axes.get_xscale() == "linear"
-    assert {"Share of training rows unlabelled", "▲ 0.617↑"} <= {t.get_text() for t in figure.texts}
+    assert {"Share of training rows unlabelled", "▲ mean 0.617 ↑"} <= {
+        t.get_text() for t in figure.texts
+    }
 
 
 @pytest.mark.parametrize(

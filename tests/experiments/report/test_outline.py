@@ -197,6 +197,13 @@ def test_one_method_stands_for_a_long_curve(blocks, others, values, reference, c
     assert column(report, "curve_1_one_error_noise_0").keys() >= curve.values.keys()
 
 
+def test_a_listed_default_stands_for_its_curve(blocks):
+    curve = Curve("gcn", "k", {f"gcn:k={k}": k for k in range(4)}, default="gcn:k=2")
+    losses = {("d", m): 0.5 - i / 50 for i, m in enumerate(["br", *curve.values])}
+    report = blocks(losses, curves=[curve], **ONE)
+    assert list(column(report, "scores_one_error_noise_0")) == ["br", "gcn:k=2"]
+
+
 def test_datasets_and_settings_are_tabled(blocks):
     settings = {
         "a": MethodSettings({"beta": None}, {"k": (10, 5)}, "micro_f1", 3),
