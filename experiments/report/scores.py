@@ -117,7 +117,9 @@ class Scores:
     @cached_property
     def reference(self) -> str:
         """The method that the tests compare the others with."""
-        candidates = (self.study.reference, "gcn", self.methods[0])
+        first = self.methods[0]
+        defaults = [curve.default for curve in self.study.curves if first in curve.values]
+        candidates = (self.study.reference, "gcn", *defaults, first)
         return next(method for method in candidates if method and method in self.methods)
 
     @property

@@ -1,6 +1,7 @@
 """What every method promises, and what a method is to JAX."""
 
 import dataclasses
+import math
 
 import jax
 import numpy as np
@@ -39,8 +40,9 @@ def test_partly_known_rows_are_refused_by_a_method_that_cannot_use_them(name, ma
 
 
 @pytest.mark.parametrize("name", mlgcn.METHODS)
-def test_a_tuning_grid_starts_with_the_defaults_and_holds_valid_values(name):
+def test_a_tuning_grid_is_small_starts_with_the_defaults_and_holds_valid_values(name):
     method = mlgcn.METHODS[name]()
+    assert 1 < math.prod(map(len, method.tuning_grid().values())) <= 24 or name == "prior"
     for key, values in method.tuning_grid().items():
         tried = [method.with_values({key: value}) for value in values]
         assert tried[0] == method

@@ -205,13 +205,6 @@ def test_what_a_user_sets_is_not_tuned_and_lists_replace_the_grid():
     assert mlgcn.make_classifier("br", C=2, tune=True)._recipe().tuning is None
 
 
-@pytest.mark.parametrize("name", mlgcn.METHODS)
-def test_every_grid_is_small_and_starts_at_the_defaults(name):
-    recipe = recipe_of(name)
-    assert recipe.candidates[0] == recipe.method
-    assert 2 <= len(recipe.candidates) <= 24 or name == "prior"
-
-
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [

@@ -199,9 +199,9 @@ def test_one_method_stands_for_a_long_curve(blocks, others, values, reference, c
 
 def test_a_listed_default_stands_for_its_curve(blocks):
     curve = Curve("gcn", "k", {f"gcn:k={k}": k for k in range(4)}, default="gcn:k=2")
-    losses = {("d", m): 0.5 - i / 50 for i, m in enumerate(["br", *curve.values])}
+    losses = {("d", m): 0.5 - i / 50 for i, m in enumerate([*curve.values, "br"])}
     report = blocks(losses, curves=[curve], **ONE)
-    assert list(column(report, "scores_one_error_noise_0")) == ["br", "gcn:k=2"]
+    assert list(column(report, "scores_one_error_noise_0")) == ["gcn:k=2", "br"]
 
 
 def test_datasets_and_settings_are_tabled(blocks):
