@@ -89,11 +89,16 @@ def draw_leads(leads: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def print_markdown(title: str, table: pd.DataFrame, digits: int) -> None:
-    """Prints a table with its index as the first columns."""
-    table = table.map(lambda value: f"{value:.{digits}f}").reset_index()
+def markdown_table(table: pd.DataFrame) -> str:
+    """Writes a table with its index as the first columns."""
+    table = table.reset_index()
     lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    print(f"\n{title}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n")
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def print_markdown(title: str, table: pd.DataFrame, digits: int) -> None:
+    """Prints a table of numbers."""
+    print(f"\n{title}\n\n{markdown_table(table.map(lambda value: f'{value:.{digits}f}'))}")
 
 
 def main(folders: Sequence[Path], figure: Path | None) -> None:

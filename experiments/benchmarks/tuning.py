@@ -22,7 +22,6 @@ from ..sweep import Cell, load_sweep
 from ..trials import Trials
 from .measure import run_module
 
-REPEATS = {"br": 10, "gcn": 1}
 # Two networks start from different weights, and may choose differently among near ties.
 AGREEMENT = {"br": 0.001, "gcn": 0.01}
 
@@ -87,8 +86,9 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--turns", type=int, default=3, help="runs of each program")
-    parser.add_argument("--methods", nargs="+", choices=REPEATS, default=[*REPEATS])
+    parser.add_argument("--methods", nargs="+", choices=AGREEMENT, default=[*AGREEMENT])
+    parser.add_argument("--repeats", type=int, default=10, help="splits in each run")
     options = parser.parse_args()
-    agreed = [compare(method, REPEATS[method], options.turns) for method in options.methods]
+    agreed = [compare(method, options.repeats, options.turns) for method in options.methods]
     print("Accuracy agrees" if all(agreed) else f"Accuracy DIFFERS by more than {AGREEMENT}")
     sys.exit(not all(agreed))

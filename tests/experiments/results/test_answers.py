@@ -41,7 +41,7 @@ def test_past_the_limit_only_decisions_are_kept_and_then_nothing(toy, tmp_path, 
     run(f"--scores_mb={limit / 1e6}")
     part = read_answers(tmp_path, "toy", "br")
     assert (part.scores, path.stat().st_size <= limit) == (None, True)
-    assert "raise --scores_mb" in capsys.readouterr().err
+    assert "a higher --scores_mb" in capsys.readouterr().err
     np.testing.assert_array_equal(part.per_label()[:, :4], whole.per_label()[:, :4])
     assert np.isnan(part.per_label()[:, 4:]).all()
 
@@ -66,7 +66,7 @@ def test_what_the_report_is_told(toy, tmp_path, monkeypatch):
     assert [list(chosen) for chosen in table["chosen"]] == [[]] * 8 + [["C"]] * 4
     assert (study.reference, study.metrics) == ("br:C=2", ("brier",))
     assert study.display_names == {"br:C=1": "One"}
-    assert study.curves == [("br", "C", {"br:C=1": 1, "br:C=2": 2})]
+    assert study.curves == [("br", "C", {"br:C=1": 1, "br:C=2": 2}, "br:C=1")]
     tuned, fixed = study.settings["br:tune=true"], study.settings["br:C=2"]
     assert (list(tuned.grid), "C" in tuned.fixed, fixed.fixed["C"]) == (["C"], False, 2)
 

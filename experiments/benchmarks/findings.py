@@ -1,0 +1,155 @@
+"""Makes the tables of `docs/results.md` from the stored runs in `docs/results/`.
+
+    python -m experiments.benchmarks.findings [--runs=DIR]
+
+With `--runs`, the stored runs are first replaced by the result folders DIR/chapter, DIR/graph and
+DIR/labels, which that page's commands make. A table stands between two comments with its name.
+"""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mlgcn.metrics import HEADLINE_METRICS, METRICS
+
+from ..report.significance import corrected_t_test, holm, signed_rank_test
+from ..variants import GROUPS
+from .standings import HEADLINE, SIGNS, markdown_table, mean_ranks, paired_means
+
+PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+STORED = PAGE.with_suffix("")
+RUNS = ("chapter", "graph", "labels")
+
+_KEYS = ["dataset", "method", "noise", "repeat"]
+_TITLES = {name: METRICS[name].title for name in HEADLINE_METRICS}
+_TRANSFORMATIONS = ["br", "cc", "clr", "lp", "rakel"]
+_PLAIN_GRAPH, _NO_GRAPH = "gcn:weights=uniform", "mlp:tune=false"
+_WITHOUT_UNLABELLED = "gcn_inductive:drop_unlabelled=true"
+
+
+def scores(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each method's means over the data sets at each level, best first by average precision."""
+    means = paired_means(rows, rows["method"].unique()).groupby(["method", "noise"]).mean() * SIGNS
+    order = means.groupby("method").mean().sort_values("average_precision", ascending=False).index
+    table = means.groupby("method").agg(lambda levels: " / ".join(map("{:.3f}".format, levels)))
+    return table.loc[order].rename(index="`{}`".format)
+
+
+def paper_ranks(rows: pd.DataFrame) -> pd.DataFrame:
+    """Mean ranks among the GCN and its eleven baselines."""
+    return mean_ranks(rows, GROUPS["paper"]).map("{:.1f}".format).rename(index="`{}`".format)
+
+
+def adapted_against_transformed(rows: pd.DataFrame) -> pd.DataFrame:
+    """In how many settings the adapted algorithms' mean beats the problem transformations'."""
+    counts = {}
+    for adapted in (["mlknn", "mlsvm", "mldt"], ["mlknn", "mlsvm"]):
+        lead = _lead(rows, adapted, _TRANSFORMATIONS)
+        counts[", ".join(map("`{}`".format, adapted))] = (
+            (lead > 0).sum().map(f"{{}} of {len(lead)}".format)
+        )
+    return pd.DataFrame(counts).T.rename_axis("adapted algorithms")
+
+
+def gcn_leads(rows: pd.DataFrame) -> pd.DataFrame:
+    """The GCN's lead at each level, over its baselines and over today's."""
+    baselines = [name for name in GROUPS["paper"] if name != "gcn"]
+    leads = {
+        "The mean of its eleven baselines": _lead(rows, ["gcn"], baselines),
+        "The best of them in each setting": _lead(rows, ["gcn"], baselines, "max"),
+        **{f"`{name}`": _lead(rows, ["gcn"], [name]) for name in ("svm_rbf", "random_forest")},
+    }
+    by_level = {
+        rival: lead.groupby("noise").mean().agg(lambda levels: " / ".join(map(_signed, levels)))
+        for rival, lead in leads.items()
+    }
+    return pd.DataFrame(by_level).T.rename_axis("over")
+
+
+def graph_leads(rows: pd.DataFrame) -> pd.DataFrame:
+    """The learned graph's mean lead, with the data sets won and lost, and Holm-adjusted p."""
+    lines = {}
+    for rival, name in [(_PLAIN_GRAPH, "The plain graph"), (_NO_GRAPH, "No graph")]:
+        for noise, lead in _lead(rows, ["gcn"], [rival]).groupby("noise"):
+            tests = [signed_rank_test(lead[metric].to_numpy()) for metric in HEADLINE]
+            adjusted = holm([test.p_value for test in tests])
+            lines[name, f"{noise:g}"] = [
+                f"{_signed(mean, 4)} ({test.wins}:{test.loses}, p = {p:.2g})"
+                for mean, test, p in zip(lead.mean(), tests, adjusted, strict=True)
+            ]
+    return pd.DataFrame(lines, HEADLINE).T.rename_axis(["over", "noise"])
+
+
+def unlabelled_gains(rows: pd.DataFrame) -> pd.DataFrame:
+    """What unlabelled rows add on each data set, in bold where the corrected t-test finds it."""
+    by_repeat = rows.set_index(_KEYS)[HEADLINE] * SIGNS
+    with_them, without = (
+        by_repeat.xs(label, level="method") for label in ("gcn_inductive", _WITHOUT_UNLABELLED)
+    )
+    lines = {}
+    for (noise, dataset), gains in (with_them - without).groupby(["noise", "dataset"]):
+        adjusted = holm([corrected_t_test(gains[name].to_numpy(), 1 / 4) for name in HEADLINE])
+        lines[f"{1 - noise:.0%}", dataset] = [
+            f"**{_signed(gain)}**" if p < 0.05 else _signed(gain)
+            for gain, p in zip(gains.mean(), adjusted, strict=True)
+        ]
+    return pd.DataFrame(lines, HEADLINE).T.rename_axis(["labelled", "data set"])
+
+
+TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
+    "scores": ("chapter", scores),
+    "ranks": ("chapter", paper_ranks),
+    "adapted": ("chapter", adapted_against_transformed),
+    "leads": ("chapter", gcn_leads),
+    "graph": ("graph", graph_leads),
+    "few labels": ("labels", scores),
+    "unlabelled": ("labels", unlabelled_gains),
+}
+
+
+def with_tables(page: str) -> str:
+    """Returns the page with every table made anew."""
+
+    def made(match: re.Match) -> str:
+        run, make = TABLES[match[1]]
+        table = make(pd.read_csv(STORED / f"{run}.csv")).rename(columns=_TITLES)
+        table = table.rename_axis(index=str.capitalize)
+        return f"<!-- {match[1]} -->\n{markdown_table(table)}\n<!-- end -->"
+
+    return re.sub(r"<!-- ([a-z ]+) -->\n.*?<!-- end -->", made, page, flags=re.DOTALL)
+
+
+def store(folder: Path, run: str) -> None:
+    """Keeps a result folder's headline metrics and tuned values."""
+    rows = pd.read_csv(folder / "results.csv").filter([*_KEYS, *HEADLINE, "chosen"])
+    # The graph's runs give their grids in their labels.
+    rows["method"] = rows["method"].str.replace(r":\w+=[^:]*/[^:]*", "", regex=True)
+    rows.round(5).to_csv(STORED / f"{run}.csv", index=False)
+
+
+def _lead(
+    rows: pd.DataFrame, ours: Sequence[str], theirs: Sequence[str], summary: str = "mean"
+) -> pd.DataFrame:
+    """Returns, by data set and level, our mean less this `summary` of theirs; higher is better."""
+    means = paired_means(rows, [*ours, *theirs])
+    is_ours = means.index.isin(ours, level="method")
+    setting = ["dataset", "noise"]
+    return means[is_ours].groupby(setting).mean() - means[~is_ours].groupby(setting).agg(summary)
+
+
+def _signed(value: float, digits: int = 3) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--runs", type=Path)
+    if runs := parser.parse_args().runs:
+        for name in RUNS:
+            store(runs / name, name)
+    PAGE.write_text(with_tables(PAGE.read_text("utf-8")), "utf-8")
