@@ -1,4 +1,4 @@
-"""Makes the tables of `docs/results.md` from the stored runs in `docs/results/`.
+"""Makes the tables and the figure of `docs/results.md` from the stored runs in `docs/results/`.
 
     python -m experiments.benchmarks.findings [--runs=DIR]
 
@@ -7,6 +7,7 @@ DIR/labels, which that page's commands make. A table stands between two comments
 """
 
 import argparse
+import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,10 @@ import pandas as pd
 
 from mlgcn.metrics import HEADLINE_METRICS, METRICS
 
+from ..report import Study, figure_style
+from ..report.comparison_figure import draw_comparison
+from ..report.elements import Picture
+from ..report.scores import Scores
 from ..report.significance import corrected_t_test, holm, signed_rank_test
 from ..variants import GROUPS
 from .standings import HEADLINE, SIGNS, markdown_table, mean_ranks, paired_means
@@ -23,9 +28,12 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 STORED = PAGE.with_suffix("")
 RUNS = ("chapter", "graph", "labels")
 
+_FIGURE = PAGE.parent / "figures" / "comparison_noise_0.png"
+_TEST_TO_TRAIN = 20 / 80
 _KEYS = ["dataset", "method", "noise", "repeat"]
 _TITLES = {name: METRICS[name].title for name in HEADLINE_METRICS}
 _TRANSFORMATIONS = ["br", "cc", "clr", "lp", "rakel"]
+_TODAYS = ("svm_rbf", "random_forest", "deep_mlp", "label_propagation")
 _PLAIN_GRAPH, _NO_GRAPH = "gcn:weights=uniform", "mlp:tune=false"
 _WITHOUT_UNLABELLED = "gcn_inductive:drop_unlabelled=true"
 
@@ -60,7 +68,7 @@ def gcn_leads(rows: pd.DataFrame) -> pd.DataFrame:
     leads = {
         "The mean of its eleven baselines": _lead(rows, ["gcn"], baselines),
         "The best of them in each setting": _lead(rows, ["gcn"], baselines, "max"),
-        **{f"`{name}`": _lead(rows, ["gcn"], [name]) for name in ("svm_rbf", "random_forest")},
+        **{f"`{name}`": _lead(rows, ["gcn"], [name]) for name in _TODAYS},
     }
     by_level = {
         rival: lead.groupby("noise").mean().agg(lambda levels: " / ".join(map(_signed, levels)))
@@ -91,7 +99,9 @@ def unlabelled_gains(rows: pd.DataFrame) -> pd.DataFrame:
     )
     lines = {}
     for (noise, dataset), gains in (with_them - without).groupby(["noise", "dataset"]):
-        adjusted = holm([corrected_t_test(gains[name].to_numpy(), 1 / 4) for name in HEADLINE])
+        adjusted = holm(
+            [corrected_t_test(gains[name].to_numpy(), _TEST_TO_TRAIN) for name in HEADLINE]
+        )
         lines[f"{1 - noise:.0%}", dataset] = [
             f"**{_signed(gain)}**" if p < 0.05 else _signed(gain)
             for gain, p in zip(gains.mean(), adjusted, strict=True)
@@ -120,6 +130,19 @@ def with_tables(page: str) -> str:
         return f"<!-- {match[1]} -->\n{markdown_table(table)}\n<!-- end -->"
 
     return re.sub(r"<!-- ([a-z ]+) -->\n.*?<!-- end -->", made, page, flags=re.DOTALL)
+
+
+def draw_scores() -> None:
+    """Draws the tuned methods' scores on each data set, as a run's report would."""
+    rows = pd.read_csv(STORED / "chapter.csv")
+    transductive = frozenset({"gcn", "label_propagation"})
+    found = Scores(
+        rows, Study("", dict.fromkeys(rows["dataset"], _TEST_TO_TRAIN), transductive, "", [])
+    )
+    summaries = [found.summary(metric, 0) for metric in HEADLINE]
+    draw = functools.partial(draw_comparison, found, summaries, found.datasets)
+    figure_style.save(Picture(_FIGURE.stem, "", draw), _FIGURE.parent)
+    _FIGURE.with_suffix(".pdf").unlink()
 
 
 def store(folder: Path, run: str) -> None:
@@ -153,3 +176,4 @@ if __name__ == "__main__":
         for name in RUNS:
             store(runs / name, name)
     PAGE.write_text(with_tables(PAGE.read_text("utf-8")), "utf-8")
+    draw_scores()

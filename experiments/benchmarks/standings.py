@@ -21,6 +21,7 @@ from ..variants import GROUPS
 OURS = "gcn_plus"
 KNN = "sklearn.neighbors.KNeighborsClassifier:n_neighbors=15:weights=distance"
 STOCK = ("br", KNN, "svm_rbf", "extra_trees")
+FIELD = (*GROUPS["paper"], OURS, "gcn_inductive", "bpmll", "mlp", "prior", *STOCK[2:])
 HEADLINE = list(HEADLINE_METRICS)
 SIGNS = pd.Series({name: -1 if METRICS[name].lower_is_better else 1 for name in HEADLINE})
 
@@ -109,7 +110,7 @@ def main(folders: Sequence[Path], figure: Path | None) -> None:
     print_markdown(
         "Cells won or tied, of 3 each", (leads.round(7) >= 0).groupby("dataset").sum(), 0
     )
-    print_markdown("Mean rank among all methods", mean_ranks(rows, GROUPS["all"]), 2)
+    print_markdown("Mean rank in the field", mean_ranks(rows, FIELD), 2)
     brier = rows[rows["method"].isin([OURS, "br"])].pivot_table(
         "brier", ["dataset", "noise"], "method"
     )

@@ -145,7 +145,9 @@ class GCN(network.NetworkMethod):
 
         Nothing here calls it: it is kept because a released manual names it.
         """
-        return self.fit(key, TrainingSet(x, y, jnp.ones(len(x), bool), neighbours))[0]
+        given = {"k": neighbours.indices.shape[1] - 1} if self.beta is None else {}
+        data = TrainingSet(x, y, jnp.ones(len(x), bool), neighbours)
+        return self.with_values(given).fit(key, data)[0]
 
     def predict(self, state: GCNState, x: Array) -> Prediction:
         if self.beta is None:

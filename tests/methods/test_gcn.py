@@ -81,5 +81,7 @@ def test_a_diverged_fit_says_so(make_problem, settings):
 def test_a_fit_can_be_given_its_neighbours(make_problem):
     x, y = make_problem()
     method, key = GCN(k=4, hidden=6, epochs=5), jax.random.key(0)
-    given = jax.jit(method.fit_with_neighbours)(key, x, y, nearest(x, x, 5, np.arange(60)))
+    given = jax.jit(GCN(hidden=6, epochs=5).fit_with_neighbours)(
+        key, x, y, nearest(x, x, 5, np.arange(60))
+    )
     np.testing.assert_allclose(given.logits, jax.jit(F.fit)(method, key, x, y)[0].logits, atol=1e-5)
