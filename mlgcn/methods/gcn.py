@@ -21,10 +21,11 @@ from mlgcn.graph.affinity import (
     without_padding,
 )
 from mlgcn.graph.neighbours import Neighbours
-from mlgcn.graph.search import SEARCHES, Search, check_search, require_exact
+from mlgcn.graph.search import Search, check_search, require_exact
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.methods import network
 from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
+from mlgcn.methods.graph_settings import k_setting, search_setting
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.nn.gcn import Propagated, precompute
 from mlgcn.nn.losses import LOSSES
@@ -70,17 +71,8 @@ class Sizes(NamedTuple):
 class GCN(network.NetworkMethod):
     """Eq. 5, sigmoid(A sigmoid(A X W0) W1), trained on Eq. 6's squared error."""
 
-    search: str = setting(
-        "exact",
-        "How training rows find their neighbours; approximate needs faiss-cpu.",
-        choices=SEARCHES,
-    )
-    k: int = setting(
-        DEFAULT_K,
-        "Neighbours per row, at most the number of rows less 2.",
-        at_least=1,
-        counts_neighbours=True,
-    )
+    search: str = search_setting()
+    k: int = k_setting()
     beta: float | None = setting(
         None, "One beta for all rows in Eq. 1, instead of k.", float, above=0
     )

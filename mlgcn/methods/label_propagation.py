@@ -23,9 +23,10 @@ from mlgcn.graph.affinity import (
     query_graph,
     without_padding,
 )
-from mlgcn.graph.search import SEARCHES, Search, check_search
+from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, add_incoming, neighbour_sum, transpose
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.graph_settings import k_setting, search_setting
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
@@ -55,17 +56,8 @@ class PropagationState(NamedTuple):
 class LabelPropagation(Method):
     """The known labels spread over Eq. 1's graph. A new row averages what its neighbours hold."""
 
-    search: str = setting(
-        "exact",
-        "How training rows find their neighbours; approximate needs faiss-cpu.",
-        choices=SEARCHES,
-    )
-    k: int = setting(
-        DEFAULT_K,
-        "Neighbours per row, at most the number of rows less 2.",
-        at_least=1,
-        counts_neighbours=True,
-    )
+    search: str = search_setting()
+    k: int = k_setting()
     alpha: float = setting(0.5, "The share that a row takes from its neighbours.", above=0, below=1)
 
     state_type = PropagationState

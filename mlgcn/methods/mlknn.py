@@ -8,9 +8,10 @@ from jax import Array
 
 from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours, nearest
-from mlgcn.graph.search import SEARCHES, Search, check_search
+from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, neighbour_sum
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.graph_settings import search_setting
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
@@ -37,11 +38,7 @@ class MLkNNState(NamedTuple):
 class MLkNN(Method):
     """Bayes' rule on how many of a row's k nearest training rows carry each label."""
 
-    search: str = setting(
-        "exact",
-        "How training rows find their neighbours; approximate needs faiss-cpu.",
-        choices=SEARCHES,
-    )
+    search: str = search_setting()
     k: int = setting(10, "Neighbours, fewer than the training rows.", at_least=1)
     s: float = setting(1.0, "Laplace smoothing.", above=0)
 

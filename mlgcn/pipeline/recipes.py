@@ -29,7 +29,7 @@ class Recipe:
         decision: The rule that turns its scores into labels.
         steps: The preprocessing.
         tuning: The search for its other settings, if there is one.
-        drop_unlabelled: Whether to keep training rows with no known label even from a method that
+        drop_unlabelled: Whether to drop the training rows with no known label even if the method
             can use them, which shows what they add.
     """
 
