@@ -41,6 +41,11 @@ class Decision:
         """Makes the rule from values as a user typed them."""
         return cls(**{name: parse_literal(text.lower()) for name, text in typed.items()})
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the thresholds are found from the left-out scores of the training rows."""
+        return isinstance(self.threshold, str)
+
     def settings(self) -> dict[str, Any]:
         """Returns the value of every field."""
         return dataclasses.asdict(self)

@@ -111,7 +111,7 @@ def _fit(
     for batch in fit_batches(fits, recipe.decision, shapes, resources, layout):
         for model in batch.models:
             _notify_if_capped(model)
-        if recipe.decision.threshold == "tuned":
+        if recipe.decision.is_fitted:
             batch = with_tuned_thresholds(recipe, batch, shapes, resources)
         yield batch
 
