@@ -8,13 +8,10 @@ DIR/labels, which that page's commands make. A table stands between two comments
 
 import argparse
 import functools
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
-
-from mlgcn.metrics import HEADLINE_METRICS, METRICS
 
 from ..report import Study, figure_style
 from ..report.comparison_figure import draw_comparison
@@ -22,16 +19,15 @@ from ..report.elements import Picture
 from ..report.scores import Scores
 from ..report.significance import corrected_t_test, holm, signed_rank_test
 from ..variants import GROUPS
-from .standings import HEADLINE, SIGNS, markdown_table, mean_ranks, paired_means
+from .comparisons import HEADLINE, KEYS, SIGNS, lead, mean_ranks, paired_means
+from .pages import DOCS, fill_tables, signed
 
-PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+PAGE = DOCS / "results.md"
 STORED = PAGE.with_suffix("")
 RUNS = ("chapter", "graph", "labels")
 
 _FIGURE = PAGE.parent / "figures" / "comparison_noise_0.png"
 _TEST_TO_TRAIN = 20 / 80
-_KEYS = ["dataset", "method", "noise", "repeat"]
-_TITLES = {name: METRICS[name].title for name in HEADLINE_METRICS}
 _TRANSFORMATIONS = ["br", "cc", "clr", "lp", "rakel"]
 _TODAYS = ("svm_rbf", "random_forest", "deep_mlp", "label_propagation")
 _PLAIN_GRAPH, _NO_GRAPH = "gcn:weights=uniform", "mlp:tune=false"
@@ -48,16 +44,17 @@ def scores(rows: pd.DataFrame) -> pd.DataFrame:
 
 def paper_ranks(rows: pd.DataFrame) -> pd.DataFrame:
     """Mean ranks among the GCN and its eleven baselines."""
-    return mean_ranks(rows, GROUPS["paper"]).map("{:.1f}".format).rename(index="`{}`".format)
+    ranks = mean_ranks(paired_means(rows, GROUPS["paper"]))
+    return ranks.map("{:.1f}".format).rename(index="`{}`".format)
 
 
 def adapted_against_transformed(rows: pd.DataFrame) -> pd.DataFrame:
     """In how many settings the adapted algorithms' mean beats the problem transformations'."""
     counts = {}
     for adapted in (["mlknn", "mlsvm", "mldt"], ["mlknn", "mlsvm"]):
-        lead = _lead(rows, adapted, _TRANSFORMATIONS)
+        leads = _lead(rows, adapted, _TRANSFORMATIONS)
         counts[", ".join(map("`{}`".format, adapted))] = (
-            (lead > 0).sum().map(f"{{}} of {len(lead)}".format)
+            (leads > 0).sum().map(f"{{}} of {len(leads)}".format)
         )
     return pd.DataFrame(counts).T.rename_axis("adapted algorithms")
 
@@ -71,8 +68,8 @@ def gcn_leads(rows: pd.DataFrame) -> pd.DataFrame:
         **{f"`{name}`": _lead(rows, ["gcn"], [name]) for name in _TODAYS},
     }
     by_level = {
-        rival: lead.groupby("noise").mean().agg(lambda levels: " / ".join(map(_signed, levels)))
-        for rival, lead in leads.items()
+        rival: ahead.groupby("noise").mean().agg(lambda levels: " / ".join(map(signed, levels)))
+        for rival, ahead in leads.items()
     }
     return pd.DataFrame(by_level).T.rename_axis("over")
 
@@ -81,19 +78,19 @@ def graph_leads(rows: pd.DataFrame) -> pd.DataFrame:
     """The learned graph's mean lead, with the data sets won and lost, and Holm-adjusted p."""
     lines = {}
     for rival, name in [(_PLAIN_GRAPH, "The plain graph"), (_NO_GRAPH, "No graph")]:
-        for noise, lead in _lead(rows, ["gcn"], [rival]).groupby("noise"):
-            tests = [signed_rank_test(lead[metric].to_numpy()) for metric in HEADLINE]
+        for noise, leads in _lead(rows, ["gcn"], [rival]).groupby("noise"):
+            tests = [signed_rank_test(leads[metric].to_numpy()) for metric in HEADLINE]
             adjusted = holm([test.p_value for test in tests])
             lines[name, f"{noise:g}"] = [
-                f"{_signed(mean, 4)} ({test.wins}:{test.loses}, p = {p:.2g})"
-                for mean, test, p in zip(lead.mean(), tests, adjusted, strict=True)
+                f"{signed(mean, 4)} ({test.wins}:{test.loses}, p = {p:.2g})"
+                for mean, test, p in zip(leads.mean(), tests, adjusted, strict=True)
             ]
     return pd.DataFrame(lines, HEADLINE).T.rename_axis(["over", "noise"])
 
 
 def unlabelled_gains(rows: pd.DataFrame) -> pd.DataFrame:
     """What unlabelled rows add on each data set, in bold where the corrected t-test finds it."""
-    by_repeat = rows.set_index(_KEYS)[HEADLINE] * SIGNS
+    by_repeat = rows.set_index(KEYS)[HEADLINE] * SIGNS
     with_them, without = (
         by_repeat.xs(label, level="method") for label in ("gcn_inductive", _WITHOUT_UNLABELLED)
     )
@@ -103,7 +100,7 @@ def unlabelled_gains(rows: pd.DataFrame) -> pd.DataFrame:
             [corrected_t_test(gains[name].to_numpy(), _TEST_TO_TRAIN) for name in HEADLINE]
         )
         lines[f"{1 - noise:.0%}", dataset] = [
-            f"**{_signed(gain)}**" if p < 0.05 else _signed(gain)
+            f"**{signed(gain)}**" if p < 0.05 else signed(gain)
             for gain, p in zip(gains.mean(), adjusted, strict=True)
         ]
     return pd.DataFrame(lines, HEADLINE).T.rename_axis(["labelled", "data set"])
@@ -123,13 +120,11 @@ TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
 def with_tables(page: str) -> str:
     """Returns the page with every table made anew."""
 
-    def made(match: re.Match) -> str:
-        run, make = TABLES[match[1]]
-        table = make(pd.read_csv(STORED / f"{run}.csv")).rename(columns=_TITLES)
-        table = table.rename_axis(index=str.capitalize)
-        return f"<!-- {match[1]} -->\n{markdown_table(table)}\n<!-- end -->"
+    def make(name: str) -> pd.DataFrame:
+        run, table = TABLES[name]
+        return table(pd.read_csv(STORED / f"{run}.csv"))
 
-    return re.sub(r"<!-- ([a-z ]+) -->\n.*?<!-- end -->", made, page, flags=re.DOTALL)
+    return fill_tables(page, make)
 
 
 def draw_scores() -> None:
@@ -147,7 +142,7 @@ def draw_scores() -> None:
 
 def store(folder: Path, run: str) -> None:
     """Keeps a result folder's headline metrics and tuned values."""
-    rows = pd.read_csv(folder / "results.csv").filter([*_KEYS, *HEADLINE, "chosen"])
+    rows = pd.read_csv(folder / "results.csv").filter([*KEYS, *HEADLINE, "chosen"])
     # The graph's runs give their grids in their labels.
     rows["method"] = rows["method"].str.replace(r":\w+=[^:]*/[^:]*", "", regex=True)
     rows.round(5).to_csv(STORED / f"{run}.csv", index=False)
@@ -157,14 +152,7 @@ def _lead(
     rows: pd.DataFrame, ours: Sequence[str], theirs: Sequence[str], summary: str = "mean"
 ) -> pd.DataFrame:
     """Returns, by data set and level, our mean less this `summary` of theirs; higher is better."""
-    means = paired_means(rows, [*ours, *theirs])
-    is_ours = means.index.isin(ours, level="method")
-    setting = ["dataset", "noise"]
-    return means[is_ours].groupby(setting).mean() - means[~is_ours].groupby(setting).agg(summary)
-
-
-def _signed(value: float, digits: int = 3) -> str:
-    return f"{value:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return lead(paired_means(rows, [*ours, *theirs]), ours, summary)
 
 
 if __name__ == "__main__":

@@ -1,144 +1,183 @@
-"""How `gcn_plus` stands against the other methods in result folders, as Markdown tables.
+"""Makes the tables of `docs/gcn_plus.md` from the stored runs in `docs/results/gcn_plus/`.
 
-    python -m experiments.benchmarks.standings DIR [DIR ...] [--figure=FILE.png]
+    python -m experiments.benchmarks.standings store RUN DIR [DIR ...]
+    python -m experiments.benchmarks.standings print [TABLE ...]
+    python -m experiments.benchmarks.standings write
+    python -m experiments.benchmarks.standings compare DIR --method=LABEL
 
-`docs/gcn_plus.md` gives the runs that fill the folders. A cell is one data set, noise level and
-headline metric, and methods are always compared on the repeats that they share.
+`store` replaces a stored run by result folders, which that page's commands make. `print` shows the
+tables, and `write` puts them on the page. `compare` prints the league of any other method against
+the stored rivals; run it with --noise=0 and the default splits.
 """
 
 import argparse
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from mlgcn.metrics import HEADLINE_METRICS, METRICS
+from mlgcn.errors import InputError, unknown_name
 
+from ..protocol import Protocol
+from ..results.documents import read_json
 from ..results.store import Store
-from ..variants import GROUPS
+from . import claims, league
+from .claims import OURS
+from .comparisons import HEADLINE, KEYS
+from .league import RIVALS, League
+from .pages import DOCS, fill_tables, markdown_table, marked_table
 
-OURS = "gcn_plus"
-KNN = "sklearn.neighbors.KNeighborsClassifier:n_neighbors=15:weights=distance"
-STOCK = ("br", KNN, "svm_rbf", "extra_trees")
-FIELD = (*GROUPS["paper"], OURS, "gcn_inductive", "bpmll", "mlp", "prior", *STOCK[2:])
-HEADLINE = list(HEADLINE_METRICS)
-SIGNS = pd.Series({name: -1 if METRICS[name].lower_is_better else 1 for name in HEADLINE})
+PAGE = DOCS / "gcn_plus.md"
+STORED = DOCS / "results" / "gcn_plus"
 
-
-def read_cells(folders: Sequence[Path]) -> pd.DataFrame:
-    """Reads every stored result. Both ways of computing `svm_rbf` give one model."""
-    rows = pd.DataFrame(result.as_row() for folder in folders for result in Store(folder).results())
-    rows["method"] = rows["method"].replace("svm_rbf:shared_kernel=true", "svm_rbf")
-    return rows.drop_duplicates(["dataset", "method", "noise", "repeat"])
+# Enough to keep a tie a tie, and to tell the smallest loss from one.
+_STORED_DIGITS = 10
 
 
-def paired_means(rows: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
-    """Returns means by data set, noise and method, signed so that higher is better."""
-    rows = rows[rows["method"].isin(methods)]
-    methods_per_repeat = rows.groupby(["dataset", "noise", "repeat"])["method"].transform("size")
-    shared = methods_per_repeat == len(methods)
-    return rows[shared].groupby(["dataset", "noise", "method"])[HEADLINE].mean() * SIGNS
+class Run(NamedTuple):
+    """The results that a run takes from its folders.
+
+    Attributes:
+        methods: A pattern for their labels.
+        noise: Their one level of noise, or None for all.
+        protocol: How they must have been made.
+        columns: What is kept of them.
+    """
+
+    methods: str
+    noise: float | None = None
+    protocol: Protocol = Protocol()
+    columns: Sequence[str] = (*HEADLINE, "fit_seconds")
 
 
-def lead_over(rows: pd.DataFrame, rivals: Sequence[str]) -> pd.DataFrame:
-    """Returns our lead over the best of `rivals` in each cell."""
-    means = paired_means(rows, [OURS, *rivals])
-    best = means.drop(OURS, level="method").groupby(["dataset", "noise"]).max()
-    return means.xs(OURS, level="method") - best
+RUNS = {
+    "rivals": Run(f"({'|'.join(RIVALS)})(:.*)?", noise=0),
+    "league": Run(OURS, noise=0),
+    "noise": Run("|".join([OURS, *claims.STOCK, "svm_rbf:shared_kernel=true"])),
+    "f1": Run(
+        f"{claims.FOR_MICRO_F1}|{claims.FOR_MACRO_F1}",
+        noise=0,
+        protocol=Protocol(test_share=0.4),
+        columns=("micro_f1", "macro_f1", "macro_f1_present"),
+    ),
+    "unlabelled": Run(
+        f"{OURS}|{claims.WITHOUT_UNLABELLED}", 0.9, Protocol(noise_kind="unlabelled")
+    ),
+    "ablation": Run(f"{OURS}(:.*)?"),
+}
+
+LEAGUE_TABLES: dict[str, Callable[[League], pd.DataFrame]] = {
+    "league summary": league.summary,
+    "league ranks": league.ranks,
+    "league development": lambda whole: league.cells(whole.development()),
+    "league set aside": lambda whole: league.cells(whole.set_aside()),
+    "league seconds": league.seconds,
+}
+# Each of these is made from the run of its name.
+OTHER_TABLES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
+    "noise": claims.under_noise,
+    "f1": claims.beside_published_f1,
+    "unlabelled": claims.unlabelled_ranks,
+    "ablation": claims.ablation,
+}
+TABLES = (*LEAGUE_TABLES, *OTHER_TABLES)
 
 
-def mean_ranks(rows: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
-    """Returns each method's mean rank over data sets and noise levels; 1 is best."""
-    ranks = paired_means(rows, methods).round(7).groupby(["dataset", "noise"]).rank(ascending=False)
-    return ranks.groupby("method").mean().sort_values("average_precision")
+def read_folders(run: Run, folders: Sequence[Path]) -> pd.DataFrame:
+    """Returns a run's results. Of one that is in several folders, the first counts."""
+    found = []
+    for store in map(Store, folders):
+        made_by = read_json(store.cells / "protocol.json")
+        for name, value in run.protocol.settings().items():
+            if made_by.get(name, value) != value:
+                raise InputError(f"{store.folder} has {name}={made_by[name]}, and not {value}")
+        found += [
+            result.as_row()
+            for result in store.results()
+            if re.fullmatch(run.methods, result.pair.method)
+            and run.noise in (None, result.cell.noise)
+        ]
+    if not found:
+        level = "" if run.noise is None else f" at noise {run.noise:g}"
+        raise InputError(f"these folders hold no results{level} for {run.methods}")
+    return pd.DataFrame(found).drop_duplicates(KEYS)[[*KEYS, *run.columns]]
 
 
-def draw_leads(leads: pd.DataFrame, path: Path) -> None:
-    """Draws one panel per metric, one row per data set, and one mark per noise level."""
-    datasets = list(leads.groupby("dataset").mean().sum(axis=1).sort_values().index)
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    marks = zip(leads.index.unique("noise"), "os^", ["#0072b2", "#e69f00", "#333333"], strict=False)
-    panels = figure.subplots(1, len(HEADLINE), sharey=True)
-    for offset, (noise, marker, colour) in enumerate(marks, -1):
-        values = leads.xs(noise, level="noise").loc[datasets]
-        heights = [position - 0.2 * offset for position in range(len(datasets))]
-        for axes, metric in zip(panels, HEADLINE, strict=True):
-            axes.scatter(
-                values[metric],
-                heights,
-                22,
-                colour,
-                marker=marker,
-                label=f"noise {noise:g}",
-                zorder=3,
-            )
-    for axes, metric in zip(panels, HEADLINE, strict=True):
-        axes.axvline(0, color="black", linewidth=0.8)
-        axes.set_yticks(range(len(datasets)), datasets)
-        axes.set_title(METRICS[metric].title, fontsize=10)
-        axes.grid(axis="y", color="#e5e5e5")
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel(
-        "Lead of gcn_plus over the best of four scikit-learn learners (right of the line: "
-        "gcn_plus is better)",
-        fontsize=10,
-    )
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
-    )
-    figure.savefig(path, dpi=110)
+def store(run: str, folders: Sequence[Path]) -> None:
+    """Replaces a stored run."""
+    rows = read_folders(RUNS[run], folders).round(_STORED_DIGITS).round({"fit_seconds": 3})
+    STORED.mkdir(exist_ok=True)
+    rows.to_csv(STORED / f"{run}.csv", index=False)
 
 
-def markdown_table(table: pd.DataFrame) -> str:
-    """Writes a table with its index as the first columns."""
-    table = table.reset_index()
-    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+def table(name: str) -> pd.DataFrame:
+    """Makes a table from the stored runs."""
+    if name in LEAGUE_TABLES:
+        return LEAGUE_TABLES[name](League.of(OURS, _stored("league"), _stored("rivals")))
+    return OTHER_TABLES[name](_stored(name))
 
 
-def print_markdown(title: str, table: pd.DataFrame, digits: int) -> None:
-    """Prints a table of numbers."""
-    print(f"\n{title}\n\n{markdown_table(table.map(lambda value: f'{value:.{digits}f}'))}")
+def with_tables(page: str) -> str:
+    """Returns the page with every table made anew."""
+    return fill_tables(page, table)
 
 
-def main(folders: Sequence[Path], figure: Path | None) -> None:
-    """Prints the standings."""
-    rows = read_cells(folders)
-    leads = lead_over(rows, STOCK)
-    print_markdown("Lead over the best stock learner", leads, 4)
-    print_markdown(
-        "Cells won or tied, of 3 each", (leads.round(7) >= 0).groupby("dataset").sum(), 0
-    )
-    print_markdown("Mean rank in the field", mean_ranks(rows, FIELD), 2)
-    brier = rows[rows["method"].isin([OURS, "br"])].pivot_table(
-        "brier", ["dataset", "noise"], "method"
-    )
-    print_markdown("Brier score", brier, 4)
-
-    variants = [
-        label for label in rows["method"].unique() if label.startswith((f"{OURS}:", "extra_trees:"))
-    ]
-    for label in variants:
-        print_markdown(f"Mean rank against {label}", mean_ranks(rows, [OURS, label]), 2)
-    if variants:
-        losses = pd.concat(
-            {label: lead_over(rows, [label]) for label in variants}, names=["method"]
-        )
-        everywhere = losses.groupby(["dataset", "noise"]).transform("size") == len(variants)
-        print_markdown(
-            "Mean lead over each variant, where all ran",
-            losses[everywhere].groupby("method").mean(),
-            4,
-        )
-    if figure:
-        draw_leads(leads, figure)
+def print_tables(names: Sequence[str]) -> None:
+    """Prints the tables whose names start with one of these, as they stand on the page."""
+    for start in names or TABLES:
+        if not (found := [name for name in TABLES if name.startswith(start)]):
+            raise unknown_name("table", start, TABLES)
+        for name in found:
+            print(marked_table(name, table(name)), end="\n\n")
 
 
-if __name__ == "__main__":
+def write() -> None:
+    """Rewrites the page's tables."""
+    PAGE.write_text(with_tables(PAGE.read_text("utf-8")), "utf-8")
+
+
+def compare(folders: Sequence[Path], method: str) -> None:
+    """Prints the league of the `method` in these folders."""
+    if method in RIVALS:
+        raise InputError(f"{method} is a rival's name; label yours with a setting, as in br:C=1")
+    results = read_folders(Run(re.escape(method), noise=0), folders)
+    entered = League.of(method, results, _stored("rivals"))
+    if entered.rows.empty:
+        raise InputError(f"{method} shares no data set with the stored rivals")
+    for make in LEAGUE_TABLES.values():
+        print(markdown_table(make(entered)), end="\n\n")
+
+
+def _stored(run: str) -> pd.DataFrame:
+    return pd.read_csv(STORED / f"{run}.csv")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--figure", type=Path)
-    main(**vars(parser.parse_args()))
+    commands = parser.add_subparsers(required=True)
+
+    def command(name: str, action: Callable[..., None]) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, description=action.__doc__)
+        added.set_defaults(action=action)
+        return added
+
+    storing, comparing = command("store", store), command("compare", compare)
+    storing.add_argument("run", choices=RUNS)
+    storing.add_argument("folders", nargs="+", type=Path)
+    comparing.add_argument("folders", nargs="+", type=Path)
+    comparing.add_argument("--method", default=OURS, help="its label in the folders")
+    command("print", print_tables).add_argument("names", nargs="*", help=", ".join(TABLES))
+    command("write", write)
+    return parser
+
+
+if __name__ == "__main__":
+    options = vars(_parser().parse_args())
+    try:
+        options.pop("action")(**options)
+    except (InputError, FileNotFoundError) as error:
+        raise SystemExit(f"error: {error}") from None

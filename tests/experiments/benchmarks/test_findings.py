@@ -1,7 +1,7 @@
 import pandas as pd
 
 from experiments.benchmarks import findings
-from experiments.benchmarks.standings import HEADLINE
+from experiments.benchmarks.comparisons import HEADLINE
 
 
 def test_the_results_page_shows_the_stored_runs():
