@@ -40,7 +40,7 @@ def main(method: str = "gcn") -> None:
             ["fit", str(train), "--tags=tags", "--id=id", f"--method={method}"],
             ["predict", str(new), f"--out={out}"],
         ):
-            seconds, gigabytes = run_module("mlgcn", *command, f"--model={model}")
+            seconds, _, gigabytes = run_module("mlgcn", *command, f"--model={model}")
             print(f"mlgcn {command[0]}, {method}: {seconds:.1f} s, {gigabytes:.2f} GB")
 
 
