@@ -40,7 +40,8 @@ from mlgcn.validation import check_features, check_labels, in_column_order
 _SHARED_PARAMETERS = {
     "threshold": (
         None,
-        "Predict the labels that score above this; 'tuned' finds each label's best for F1.",
+        "Predict the labels that score above this; 'tuned' finds each label's best for F1, and "
+        "'micro_f1' the one cut that is best for micro F1.",
     ),
     "top_k": (None, "Instead, predict exactly this many labels per row."),
     "at_least_one": (False, "Give a row that would have no label its best one."),
@@ -256,7 +257,7 @@ class GCNClassifier(Classifier):
     beta: float | None = None
     weights: str = "learned"
     symmetric: bool = False
-    threshold: float | Literal["tuned"] | None = None
+    threshold: float | Literal["tuned", "micro_f1"] | None = None
     top_k: int | None = None
     at_least_one: bool = False
     robust: bool = True

@@ -50,6 +50,10 @@ class Traits:
         row_cost: The time that a fit spends on a row, where `gcn`'s is 1. Tuning pads its folds
             to the size of the final fit if that costs less than compiling for both.
         groups: It is given `TrainingSet.groups`, because it scores training rows by the others.
+        leaves_out: Its `predict_fitted` scores each fitted row as if the labels of its group were
+            unknown, so thresholds need no further fit.
+        sparse: Where the training rows are wide and sparse, it gets them, and new rows, as
+            `SparseRows`. Any other method gets the same values in a dense array.
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
             they run on the host, and the training set is NumPy's.
         traced_predict: Likewise for `predict` and `explain`.
@@ -69,6 +73,8 @@ class Traits:
     padding: bool = False
     row_cost: float = 1.0
     groups: bool = False
+    leaves_out: bool = False
+    sparse: bool = False
     traced_fit: bool = True
     traced_predict: bool = True
     searches: bool = False
@@ -162,8 +168,8 @@ class Method(Settings, abc.ABC):
         """Scores and labels new rows [m, d]. A row's result does not depend on the others."""
 
     def predict_fitted(self, state: Any) -> Prediction:
-        """Scores and labels the n rows that it was fitted on. Needed if `transductive`."""
-        raise NotImplementedError("a transductive method needs predict_fitted")
+        """Scores and labels the n fitted rows. Needed if `transductive` or `leaves_out`."""
+        raise NotImplementedError("this method's traits call for predict_fitted")
 
     def explain(self, state: Any, x: Array) -> Graph:
         """Returns the weights of new rows [m, d] over the fitted rows. Needed if it `explains`."""

@@ -120,7 +120,8 @@ def check_method_class(method: object) -> None:
     if not isinstance(attributes["traits"], Traits | property):
         raise InputError(f"{name}.traits must be an mlgcn.Traits, or a property that returns one")
     traits = method().traits
-    for hook, needed in [("predict_fitted", traits.transductive), ("explain", traits.explains)]:
+    hooks = {"predict_fitted": traits.transductive or traits.leaves_out, "explain": traits.explains}
+    for hook, needed in hooks.items():
         if needed and attributes[hook] is getattr(Method, hook):
             raise InputError(f"{name}'s traits say that it has {hook}, and it has none")
 

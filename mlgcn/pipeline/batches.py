@@ -149,7 +149,7 @@ def _size(fit: Fit, shapes: Shapes) -> tuple[int, int, int]:
 def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
     method, problem, y = fit.method, fit.problem, fit.problem.labels()
     assert problem.preprocessor is not None
-    threshold = None if decision.threshold == "tuned" else decision.threshold
+    threshold = None if decision.is_fitted else decision.threshold
     names, explains = problem.names, method.traits.explains and not problem.unlabelled
     return Model(
         method=method,

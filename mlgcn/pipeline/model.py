@@ -138,8 +138,10 @@ class Model:
         decision.check(c, self.method.traits.score_range)
         if (decision.threshold, decision.top_k) == (self.decision.threshold, self.decision.top_k):
             return dataclasses.replace(self, decision=decision)
-        if decision.threshold == "tuned":
-            raise InputError("thresholds are tuned while fitting; fit again with threshold=tuned")
+        if decision.is_fitted:
+            raise InputError(
+                f"thresholds are tuned while fitting; fit again with threshold={decision.threshold}"
+            )
         thresholds = np.full(c, decision.threshold, float)
         return dataclasses.replace(self, decision=decision, thresholds=thresholds)
 

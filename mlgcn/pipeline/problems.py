@@ -116,9 +116,7 @@ class Problem:
         traits, problem = recipe.method.traits, self.usable_by(recipe)
         steps = problem.preprocessor or Preprocessor.fit(recipe.steps, problem.features())
         problem = dataclasses.replace(problem, preprocessor=steps)
-        leaves_out = (
-            splits or traits.groups or recipe.tuning or recipe.decision.threshold == "tuned"
-        )
+        leaves_out = splits or traits.groups or recipe.tuning or recipe.decision.is_fitted
         if problem.copies_grouped or not leaves_out:
             return problem
         rows, groups = problem.rows, np.arange(len(self.x))

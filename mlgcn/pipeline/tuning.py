@@ -18,7 +18,6 @@ from mlgcn.methods.contract import Method, TrainingSet, with_traced_counts
 from mlgcn.metrics import METRICS, Comparison
 from mlgcn.pipeline import batches, execution
 from mlgcn.pipeline.batches import Answer, Batch, Fit, Shapes
-from mlgcn.pipeline.decisions import best_f1_thresholds
 from mlgcn.pipeline.grids import Choice, Tuning
 from mlgcn.pipeline.model import Model
 from mlgcn.pipeline.problems import Problem, Selection
@@ -215,8 +214,8 @@ def _score(name: str, model: Model, y: np.ndarray, answer: Answer) -> float:
     is_undefined = metric.needs_probabilities and not model.method.traits.probabilistic
     if model.info.diverged or not np.isfinite(scores).all() or is_undefined:
         return _LOST
-    if model.decision.threshold == "tuned":  # Every point is judged at its own best cuts.
-        labels = model.decision.apply(scores, labels, best_f1_thresholds(y, scores))
+    if model.decision.is_fitted:  # Every point is judged at its own best cuts.
+        labels = model.decision.apply(scores, labels, model.decision.fitted_thresholds(y, scores))
     return float(metric.function(Comparison(np, y, scores, labels)))
 
 

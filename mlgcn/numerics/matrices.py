@@ -1,0 +1,126 @@
+"""Operations on a matrix [n, d] that is dense or sparse, so that a method is written once.
+
+`x @ w`, `x.shape` and `len(x)` work on both as they are.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from mlgcn.numerics.products import tall_product, transposed_copy
+from mlgcn.numerics.sparse_rows import (
+    HEAVIEST_ROWS,
+    SparseRows,
+    add_transposed_product,
+    owners_of,
+    sparse_product,
+)
+
+Matrix = Array | SparseRows
+_M = TypeVar("_M", bound=Matrix)
+
+
+def product(x: _M, w: Array, transposed: _M | None = None) -> Array:
+    """Returns x @ w [d, h]. For a quicker gradient in w, pass `for_gradients(x)`, made once.
+
+    The values of a sparse x get no gradient.
+    """
+    if isinstance(x, SparseRows):
+        return sparse_product(x, w, transposed)  # type: ignore[arg-type]
+    return tall_product(x, w, transposed)
+
+
+def for_gradients(x: _M) -> _M | None:
+    """Returns the last argument of `product`, for an x that is multiplied many times."""
+    return transpose(x) if isinstance(x, SparseRows) else transposed_copy(x)  # type: ignore[return-value, arg-type]
+
+
+def transposed_product(x: Matrix, g: Array) -> Array:
+    """Returns x^T @ g [n, h]. To do so many times, `transpose` x once."""
+    if not isinstance(x, SparseRows):
+        return x.T @ g
+    return add_transposed_product(jnp.zeros((x.width, g.shape[1]), g.dtype), x, g)
+
+
+def transpose(x: _M) -> _M:
+    """Returns x^T. For a sparse x that costs a sort of its values."""
+    if not isinstance(x, SparseRows):
+        return x.T  # type: ignore[attr-defined]
+    (n, d), capacity = x.shape, len(x.values)
+    is_stored = jnp.arange(capacity) < x.starts[-1]
+    columns = jnp.where(is_stored, x.columns, d)
+    order = jnp.argsort(columns)
+    rows = jnp.where(is_stored, x.owners()[order], 0)
+    starts = _starts(jnp.bincount(columns, length=d))
+    return SparseRows(jnp.asarray(x.values)[order], rows, starts, n, n, capacity)  # type: ignore[return-value]
+
+
+def take_rows(x: _M, numbers: Array, distinct: bool = False) -> _M:
+    """Returns the rows with these `numbers` [m]. A number of n or more gives a row of zeros.
+
+    A sparse result has room for m copies of the longest row. Products skip the spare room, and work
+    on each value does not. Promise that no row of x is taken twice, by `distinct`, and there is
+    only room for the m longest rows, which is far less if a few are very long.
+    """
+    if not isinstance(x, SparseRows):
+        return jnp.asarray(x).at[numbers].get(mode="fill", fill_value=0)  # type: ignore[return-value]
+    m = len(numbers)
+    capacity, heaviest = m * x.longest, HEAVIEST_ROWS * x.longest
+    if distinct:
+        heaviest = x.heaviest
+        capacity = min(capacity, math.ceil(m / HEAVIEST_ROWS) * heaviest, len(x.values))
+    first, end = (jnp.take(x.starts, numbers + step, mode="clip") for step in (0, 1))
+    starts, places = _starts(end - first), jnp.arange(capacity)
+    sources = places + (first - starts[:-1])[owners_of(starts, capacity)]
+    values, columns = (
+        jnp.where(places < starts[-1], jnp.take(part, sources, mode="clip"), 0)
+        for part in (x.values, x.columns)
+    )
+    return SparseRows(values, columns, starts, x.width, x.longest, heaviest)  # type: ignore[return-value]
+
+
+def to_dense(x: Matrix) -> Array:
+    """Returns all n x d cells, so give it a block of rows."""
+    if not isinstance(x, SparseRows):
+        return x
+    return jnp.zeros(x.shape, x.dtype).at[x.owners(), x.columns].add(x.values)
+
+
+def map_values(function: Callable[[Array], Array], x: _M) -> _M:
+    """Applies an elementwise `function` that keeps 0 at 0."""
+    return x.with_values(function(x.values)) if isinstance(x, SparseRows) else function(x)  # type: ignore[return-value, arg-type]
+
+
+def scale_rows(x: _M, factors: Array) -> _M:
+    """Multiplies each row by its finite factor [n]."""
+    if not isinstance(x, SparseRows):
+        return x * factors[:, None]  # type: ignore[return-value]
+    return x.with_values(x.values * jnp.asarray(factors)[x.owners()])
+
+
+def scale_columns(x: _M, factors: Array) -> _M:
+    """Multiplies each column by its finite factor [d]."""
+    if not isinstance(x, SparseRows):
+        return x * factors  # type: ignore[return-value]
+    return x.with_values(x.values * jnp.asarray(factors)[x.columns])
+
+
+def row_sums(x: Matrix) -> Array:
+    """Returns each row's sum [n]."""
+    if not isinstance(x, SparseRows):
+        return x.sum(axis=1)
+    return jnp.zeros(len(x), x.dtype).at[x.owners()].add(x.values, indices_are_sorted=True)
+
+
+def column_sums(x: Matrix) -> Array:
+    """Returns each column's sum [d]."""
+    if not isinstance(x, SparseRows):
+        return x.sum(axis=0)
+    return jnp.zeros(x.width, x.dtype).at[x.columns].add(x.values)
+
+
+def _starts(lengths: Array) -> Array:
+    return jnp.cumulative_sum(lengths, include_initial=True).astype(jnp.int32)

@@ -1,0 +1,174 @@
+"""A matrix in compressed rows whose arrays have static shapes, and its two products."""
+
+import functools
+from typing import TYPE_CHECKING, Self
+
+import flax.struct
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_batching import custom_vmap
+
+from mlgcn.runtime.padding import next_power_of_two
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# `SparseRows.heaviest` bounds the values of this many rows, a usual minibatch.
+HEAVIEST_ROWS = 128
+_LEAST_CAPACITY = 1024
+# A scatter takes this many numbers at a time, which stay in the cache.
+_CHUNK_ELEMENTS = 2**17
+
+
+@flax.struct.dataclass
+class SparseRows:
+    """A matrix [n, d] whose row i is `values[starts[i]:starts[i + 1]]`, in those `columns`.
+
+    The capacity and the bounds are rounded up, so that like data shares a compiled program.
+
+    Attributes:
+        values: [capacity]. After the last row's come zeros.
+        columns: [capacity]. After the last row's come zeros.
+        starts: [n + 1].
+        width: d.
+        longest: No row has more values.
+        heaviest: No `HEAVIEST_ROWS` rows have more values together.
+    """
+
+    values: Array
+    columns: Array
+    starts: Array
+    width: int = flax.struct.field(pytree_node=False)
+    longest: int = flax.struct.field(pytree_node=False)
+    heaviest: int = flax.struct.field(pytree_node=False)
+
+    @classmethod
+    def from_scipy(cls, x: "csr_array", capacity: int | None = None) -> Self:
+        """Returns `x` in NumPy's arrays. Given a `capacity`, nothing static depends on its rows."""
+        if capacity is None:
+            lengths = np.sort(np.diff(x.indptr))
+            longest = next_power_of_two(int(lengths[-1]))
+            heaviest = next_power_of_two(int(lengths[-HEAVIEST_ROWS:].sum()))
+            capacity = capacity_for(x.nnz)
+        else:
+            longest = heaviest = capacity
+        padding = (0, capacity - x.nnz)
+        values, columns = np.pad(x.data, padding), np.pad(x.indices.astype(np.int32), padding)
+        arrays: tuple = (values, columns, x.indptr.astype(np.int32))
+        width = int(x.shape[1])
+        return cls(*arrays, width=width, longest=min(longest, width), heaviest=heaviest)
+
+    def to_scipy(self) -> "csr_array":
+        """Returns a copy on the host, without the spare capacity."""
+        from scipy.sparse import csr_array
+
+        starts = np.array(self.starts)
+        values, columns = (np.array(part)[: starts[-1]] for part in (self.values, self.columns))
+        return csr_array((values, columns, starts), shape=self.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(n, d)."""
+        return len(self), self.width
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of the values."""
+        return self.values.dtype
+
+    def __len__(self) -> int:
+        return self.starts.shape[-1] - 1
+
+    def __matmul__(self, w: Array) -> Array:
+        return sparse_product(self, w)
+
+    def with_values(self, values: Array) -> Self:
+        """Returns the matrix with other `values` [capacity] in the same places."""
+        return self.replace(values=values)  # type: ignore[attr-defined]
+
+    def owners(self) -> Array:
+        """Returns each value's row [capacity], and the last row for the spare capacity."""
+        return owners_of(self.starts, len(self.values))
+
+
+def capacity_for(values: int) -> int:
+    """Returns the capacity that holds this many values."""
+    return max(next_power_of_two(values), _LEAST_CAPACITY)
+
+
+def owners_of(starts: Array, capacity: int) -> Array:
+    """Returns the row [capacity] that each place belongs to, given the rows' `starts` [n + 1]."""
+    return jnp.cumsum(jnp.zeros(capacity, jnp.int32).at[starts[1:-1]].add(1, mode="drop"))
+
+
+def sparse_product(x: SparseRows, w: Array, transposed: SparseRows | None = None) -> Array:
+    """Returns x [n, d] @ w [d, ...], differentiable in w in reverse mode.
+
+    The gradient is quicker given x `transposed`, which pays if x is used many times.
+    """
+    dtype = jnp.result_type(x.values, w)
+    flat = _product(x, jnp.asarray(w, dtype).reshape(len(w), -1), transposed)
+    return flat.reshape(len(x), *w.shape[1:])
+
+
+def add_transposed_product(total: Array, x: SparseRows, g: Array) -> Array:
+    """Returns total [d, h] + x^T @ g [n, h], in time that grows with x's values and not with d."""
+    capacity = len(x.values)
+    size = min(max(_CHUNK_ELEMENTS // g.shape[1], 1), capacity)
+    entries = [jnp.pad(part, (0, -capacity % size)) for part in (x.values, x.columns, x.owners())]
+    g = jax.lax.optimization_barrier(jnp.asarray(g))  # Or XLA computes it anew for every value.
+
+    def add_chunk(number: Array, total: Array) -> Array:
+        values, columns, rows = (
+            jax.lax.dynamic_slice_in_dim(part, number * size, size) for part in entries
+        )
+        terms = values[:, None] * g.at[rows].get(mode="promise_in_bounds")
+        return total.at[columns].add(terms.astype(total.dtype), mode="promise_in_bounds")
+
+    return jax.lax.fori_loop(0, -(-x.starts[-1] // size), add_chunk, total)
+
+
+@custom_vmap
+def _kernel(x: SparseRows, w: Array) -> Array:
+    """JAX's native product, which reads no spare capacity. It has no batched form."""
+    from jax.experimental.sparse import BCSR
+
+    return BCSR((x.values.astype(w.dtype), x.columns, x.starts), shape=x.shape) @ w
+
+
+@_kernel.def_vmap
+def _batched_kernel(size: int, batched: list, x: SparseRows, w: Array) -> tuple[Array, bool]:
+    if not any(jax.tree.leaves(batched[0])):
+        side_by_side = _kernel(x, jnp.moveaxis(w, 0, 1).reshape(x.width, -1))
+        return jnp.moveaxis(side_by_side.reshape(len(x), size, -1), 1, 0), True
+
+    def one(number: Array) -> Array:
+        pick = functools.partial(_member, number)
+        return _kernel(*jax.tree.map(pick, [x, w], list(batched)))
+
+    return jax.lax.map(one, jnp.arange(size)), True
+
+
+def _member(number: Array, array: Array, is_batched: bool) -> Array:
+    return array[number] if is_batched else array
+
+
+@jax.custom_vjp
+def _product(x: SparseRows, w: Array, transposed: SparseRows | None) -> Array:
+    return _kernel(x, w)
+
+
+def _forward(x: SparseRows, w: Array, transposed: SparseRows | None) -> tuple[Array, tuple]:
+    return _kernel(x, w), (x, transposed)
+
+
+def _backward(saved: tuple, g: Array) -> tuple[None, Array, None]:
+    x, transposed = saved
+    if transposed is not None:
+        return None, _kernel(transposed, g), None
+    return None, add_transposed_product(jnp.zeros((x.width, g.shape[1]), g.dtype), x, g), None
+
+
+_product.defvjp(_forward, _backward)
