@@ -162,8 +162,8 @@ def help_text() -> str:
         if grid := method().tuning_grid():
             lines.append(_entry("", f"grid: {settings_text(grid, ' ')}"))
     lines.append(
-        "Each also takes threshold (a number, or tuned), top_k, at_least_one and tuning's flags.\n"
-        "All but an imported scikit-learn estimator take drop_unlabelled."
+        "Each also takes threshold (a number, tuned or micro_f1), top_k, at_least_one and tuning's "
+        "flags.\nAll but an imported scikit-learn estimator take drop_unlabelled."
     )
     return "\n".join(lines)
 

@@ -73,7 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
     fit.add_argument(
         "--threshold",
-        help="predict labels that score above this number; 'tuned' finds each label's best for F1",
+        help="predict labels that score above this number; 'tuned' finds each label's best for F1, "
+        "and 'micro_f1' the one cut for all labels with the best micro F1",
     )
     fit.add_argument("--top_k", type=int, help="predict exactly this many labels per row")
     fit.add_argument(

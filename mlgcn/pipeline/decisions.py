@@ -1,12 +1,13 @@
 """Rules that turn scores into labels, in the place of a method's own."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 
 from mlgcn.errors import InputError
+from mlgcn.pipeline.constants import constant_labels
 from mlgcn.settings import Rule, parse_literal
 
 
@@ -15,13 +16,13 @@ class Decision:
     """How labels are chosen. By default the method decides.
 
     Attributes:
-        threshold: Choose the labels that score above this. "tuned" gives each label the threshold
-            with the best F1 on held-out training rows.
+        threshold: Choose the labels that score above this. A name in `FITTED_RULES` finds the
+            thresholds from the training rows' left-out scores.
         top_k: Choose exactly this many labels per row.
         at_least_one: Give a row that would have no label its best one.
     """
 
-    threshold: float | Literal["tuned"] | None = None
+    threshold: float | str | None = None
     top_k: int | None = None
     at_least_one: bool = False
 
@@ -29,8 +30,9 @@ class Decision:
         rules = {"top_k": Rule(int, at_least=1, optional=True), "at_least_one": Rule(bool)}
         if not isinstance(self.threshold, str):
             rules["threshold"] = Rule(float, optional=True)
-        elif self.threshold != "tuned":
-            raise InputError(f"threshold must be a number or 'tuned', not {self.threshold!r}")
+        elif self.threshold not in FITTED_RULES:
+            names = " or ".join(map(repr, FITTED_RULES))
+            raise InputError(f"threshold must be a number, {names}, not {self.threshold!r}")
         for name, rule in rules.items():
             object.__setattr__(self, name, rule.check(name, getattr(self, name)))
         if self.threshold is not None and self.top_k is not None:
@@ -60,6 +62,11 @@ class Decision:
         if self.top_k is not None and self.top_k > c:
             raise InputError(f"top_k={self.top_k} is more than the {c} labels")
 
+    def fitted_thresholds(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Returns a fitted rule's thresholds [c], for `y` and its left-out `scores` [n, c]."""
+        assert isinstance(self.threshold, str)
+        return FITTED_RULES[self.threshold](y, scores)
+
     def apply(self, scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """Decides on `scores` [m, c]. Among tied scores, the earlier label wins.
 
@@ -85,6 +92,18 @@ def best_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.array([best_f1_threshold(*label) for label in zip(y.T, scores.T, strict=True)])
 
 
+def best_micro_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Returns the one cut with the best micro F1, for each label [c] that is not constant in `y`.
+
+    A label that is always on is always predicted, and its hits move the best cut, so it is pooled
+    with the rest. One that is never on is never predicted, and adds nothing.
+    """
+    constants = constant_labels(y)
+    pooled = constants != 0
+    cut = best_f1_threshold(y[:, pooled].ravel(), scores[:, pooled].ravel())
+    return np.where(np.isnan(constants), cut, np.nan)
+
+
 def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
     """Returns the cut with the best F1 for `y` and `scores` [n]; NaN if `y` is constant.
 
@@ -98,3 +117,10 @@ def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
     found, chosen = positives[::-1].cumsum()[::-1], np.bincount(groups)[::-1].cumsum()[::-1]
     lowest = np.argmax(2 * found / (chosen + positives.sum()))
     return float(values[lowest - 1 : lowest + 1].astype(float).mean()) if lowest else -np.inf
+
+
+# From labels and their left-out scores [n, c] to thresholds [c], with NaN where the method decides.
+FITTED_RULES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "tuned": best_f1_thresholds,
+    "micro_f1": best_micro_f1_thresholds,
+}

@@ -22,7 +22,7 @@ from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.model import Model
 from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe
-from mlgcn.pipeline.thresholds import with_tuned_thresholds
+from mlgcn.pipeline.thresholds import left_out_scores, with_fitted_thresholds
 from mlgcn.runtime.padding import padded_rows
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
@@ -35,6 +35,7 @@ __all__ = [
     "find_shapes",
     "fit_many",
     "fit_one",
+    "left_out_scores",
     "predict_many",
     "predict_unlabelled",
 ]
@@ -112,7 +113,7 @@ def _fit(
         for model in batch.models:
             _notify_if_capped(model)
         if recipe.decision.is_fitted:
-            batch = with_tuned_thresholds(recipe, batch, shapes, resources)
+            batch = with_fitted_thresholds(recipe, batch, shapes, resources)
         yield batch
 
 
