@@ -1,11 +1,12 @@
 """The records that loading returns."""
 
 import dataclasses
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
+from mlgcn.data import matrix
+from mlgcn.data.matrix import Matrix
 from mlgcn.data.schema import Schema
 
 
@@ -29,7 +30,7 @@ class Dataset:
 
     Attributes:
         name: The catalogue name, or the file's name without its extensions.
-        x: Features [n, d], float64, with NaN for missing cells.
+        x: Features [n, d], float64, with NaN for missing cells: an array or a `csr_array`.
         y: Labels [n, c], float32: 0, 1, or NaN where unknown.
         feature_names: The d names, with categories encoded.
         label_names: The c names.
@@ -43,7 +44,7 @@ class Dataset:
     """
 
     name: str
-    x: np.ndarray = dataclasses.field(repr=False)
+    x: Matrix = dataclasses.field(repr=False)
     y: np.ndarray = dataclasses.field(repr=False)
     feature_names: list[str] = dataclasses.field(repr=False)
     label_names: list[str]
@@ -62,18 +63,15 @@ class Dataset:
 
     def missing_by_column(self) -> dict[str, int]:
         """Returns the number of missing cells in each of the file's feature columns."""
-        missing, counts, start = np.isnan(self.x).sum(axis=0), {}, 0
+        missing, counts, start = matrix.count_missing(self.x), {}, 0
         for feature in self.schema.features:
             counts[feature.name] = int(missing[start])
-            start += len(feature.encoded_names)
+            start += feature.width
         return counts
 
     def sha256(self) -> str:
-        """Returns a hash of the shapes and values of `x` and `y`."""
-        digest = hashlib.sha256(repr((self.x.shape, self.y.shape)).encode())
-        digest.update(np.ascontiguousarray(self.x, "<f8").data)
-        digest.update(np.ascontiguousarray(self.y, "<f4").data)
-        return digest.hexdigest()
+        """Returns a hash of the shapes and values of `x` and `y`, be `x` dense or sparse."""
+        return matrix.sha256(self.x, self.y)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -81,14 +79,14 @@ class Rows:
     """New rows, encoded as the training rows were.
 
     Attributes:
-        x: Features [m, d], float64, with NaN for missing cells.
+        x: Features [m, d], float64, with NaN for missing cells: an array or a `csr_array`.
         ids: The m identifiers as written, if the file has any.
         id_column: The name of the column that they came from.
         row_numbers: [m], where each row is in its file, counted from 1.
         missing_cells: How many feature cells the file leaves missing.
     """
 
-    x: np.ndarray
+    x: Matrix
     ids: list[str] | None
     id_column: str | None
     row_numbers: np.ndarray

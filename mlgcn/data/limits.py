@@ -9,6 +9,8 @@ from mlgcn.runtime.memory import require_memory
 
 MAX_BYTES = 4 * 10**9
 MAX_COLUMNS = 250_000
+# Room for the 2**20 columns of hashed features, and their labels.
+MAX_SPARSE_COLUMNS = 1_100_000
 MAX_TAGS = 10_000
 MAX_CATEGORIES = 1_000
 
@@ -16,6 +18,10 @@ MAX_CATEGORIES = 1_000
 _COPIES_OF_A_FILE = 4
 # Each cell is a float64 in the table as read, and again in `x`.
 _BYTES_PER_CELL = 16
+# At the peak a value and its place are held as read, as gathered, and in `x`.
+_BYTES_PER_STORED_VALUE = 64
+# However empty, a row has its number and labels, and a column its names and its role.
+_BYTES_PER_ROW, _BYTES_PER_COLUMN = 64, 1000
 # How zlib, expat, Arrow, threads and the loader of libraries fail when memory is refused to them.
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|cannot allocate memory|bad_alloc|alloc of size \d+ failed|error -4 while"
@@ -41,6 +47,30 @@ def check_shape(path: str, rows: int, columns: int) -> None:
     require_memory(_BYTES_PER_CELL * rows * columns, what, advice)
     if columns > MAX_COLUMNS:
         raise InputError(f"{what} is over the limit of {MAX_COLUMNS:,} columns; {advice}")
+
+
+def check_dense_features(path: str, rows: int, columns: int) -> None:
+    """Refuses features that would not fit in memory as dense numbers, but might if sparse."""
+    what = f"{path}: a dense table of {rows:,} rows and {columns:,} columns"
+    advice = "pass sparse=True to keep it sparse, or use fewer rows or columns"
+    require_memory(_BYTES_PER_CELL * rows * columns, what, advice)
+
+
+def check_width(path: str, rows: int, columns: int) -> None:
+    """Refuses a table that is too wide in any form."""
+    if columns > MAX_SPARSE_COLUMNS:
+        raise InputError(
+            f"{path}: a table of {rows:,} rows and {columns:,} columns is over the limit of "
+            f"{MAX_SPARSE_COLUMNS:,} columns; use fewer columns"
+        )
+
+
+def check_sparse(path: str, rows: int, columns: int, values: int = 0) -> None:
+    """Refuses a sparse table that is too wide, or whose stored `values` would not fit."""
+    check_width(path, rows, columns)
+    needed = _BYTES_PER_STORED_VALUE * values + _BYTES_PER_ROW * rows + _BYTES_PER_COLUMN * columns
+    what = f"{path}: a sparse table of {rows:,} rows and {columns:,} columns"
+    require_memory(needed, what, "use fewer rows or columns")
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

@@ -4,6 +4,8 @@ import dataclasses
 import os
 from pathlib import Path
 
+import numpy as np
+
 from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
@@ -13,6 +15,7 @@ from mlgcn.data.options import (
     LabelChoice,
     Names,
     Options,
+    SparseChoice,
     UnknownValues,
     items,
     spelled,
@@ -39,6 +42,7 @@ def load_dataset(
     unknown: UnknownValues | None = None,
     test_file: str | os.PathLike[str] | None = None,
     split_column: str | None = None,
+    sparse: SparseChoice = False,
 ) -> Dataset:
     """Loads a data set of the catalogue, or a file.
 
@@ -60,10 +64,13 @@ def load_dataset(
         test_file: A second file of labelled rows, read as the first was. They follow its rows,
             and `standard_test` marks them.
         split_column: Instead, a column that says train or test for each row, and is no feature.
+        sparse: True gives `x` as a SciPy `csr_array`, with the same values. "auto" does so only
+            for large data that the file or its categories make sparse.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
     """
+    _check_sparse_choice(sparse)
     options = Options(
         labels=labels,
         tags=tags,
@@ -76,17 +83,18 @@ def load_dataset(
         unknown=unknown,
         test_file=test_file,
         split_column=split_column,
+        sparse=sparse,
     )
     if isinstance(source, str) and in_catalogue(source):
         given = [name for name, value in vars(options).items() if value is not None]
-        if refused := [spelled(name) for name in given if name != "tag_delimiter"]:
+        if refused := [spelled(name) for name in given if name not in ("tag_delimiter", "sparse")]:
             raise InputError(
                 f"{source} comes with its labels and features; options such as {refused[0]} are "
                 "for files"
             )
         folder = data_dir or os.environ.get("MLGCN_DATA")
         with limits.enough_memory(source):
-            return load_benchmark(source, Path(folder).expanduser() if folder else None)
+            return load_benchmark(source, Path(folder).expanduser() if folder else None, sparse)
 
     path = Path(source).expanduser()
     if isinstance(source, str) and source == path.stem and not path.is_file():
@@ -97,6 +105,13 @@ def load_dataset(
     return _load_file(path, options)
 
 
+def _check_sparse_choice(sparse: object) -> None:
+    if not isinstance(sparse, bool | np.bool_) and not (
+        isinstance(sparse, str) and sparse == "auto"
+    ):
+        raise InputError(f"sparse= takes True, False or 'auto', not {sparse!r}")
+
+
 def _load_file(path: Path, options: Options) -> Dataset:
     def source(path: Path, *names: str | None) -> Source:
         return Source(
@@ -105,6 +120,7 @@ def _load_file(path: Path, options: Options) -> Dataset:
             expected_names=frozenset(filter(None, [options.id, *names])),
             label_variable=options.labels if isinstance(options.labels, str) else None,
             ignored_variables=frozenset(items(options.ignore)),
+            may_stay_sparse=bool(options.sparse),
         )
 
     own_tags = options.tags if options.labels_file is None else None
@@ -136,7 +152,13 @@ def _read_alike(path: Path, model: Source, table: Table) -> Table:
     )
 
 
-def load_rows(path: str | os.PathLike[str], schema: Schema, *, id: str | None = None) -> Rows:
+def load_rows(
+    path: str | os.PathLike[str],
+    schema: Schema,
+    *,
+    id: str | None = None,
+    sparse: SparseChoice = False,
+) -> Rows:
     """Loads rows to predict, as the training file that gave `schema` was read.
 
     Columns are matched by name, or by position where the file or the schema has no names.
@@ -146,15 +168,18 @@ def load_rows(path: str | os.PathLike[str], schema: Schema, *, id: str | None = 
         path: A file in any of the formats that `load_dataset` reads.
         schema: The `schema` of the training data.
         id: The column of identifiers. By default it is the one that the training file had.
+        sparse: Whether `x` is a SciPy `csr_array`, as in `load_dataset`.
 
     Raises:
         InputError: If the file cannot be read, or lacks a feature.
     """
+    _check_sparse_choice(sparse)
     file = Source(
         Path(path).expanduser(),
         id_column=id or schema.id_column,
         expected_names=frozenset(feature.name for feature in schema.features),
         expected_width=len(schema.features),
+        may_stay_sparse=bool(sparse),
     )
     with limits.enough_memory(file.name):
-        return to_rows(read_table(file), schema, id)
+        return to_rows(read_table(file), schema, id, sparse)

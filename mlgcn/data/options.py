@@ -3,12 +3,14 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 # Names and globs, in a list or between commas.
 Names = Sequence[str] | str
 LabelChoice = Names | int
 KindChoice = Mapping[str, str] | str
 UnknownValues = Iterable[str | float] | str | float
+SparseChoice = bool | Literal["auto"]
 
 # The help of each flag. Its value, as typed, is `load_dataset`'s argument of the same name.
 DATA_FLAGS = {
@@ -42,6 +44,7 @@ class Options:
     unknown: UnknownValues | None = None
     test_file: str | os.PathLike[str] | None = None
     split_column: str | None = None
+    sparse: SparseChoice = False
 
 
 def spelled(option: str) -> str:

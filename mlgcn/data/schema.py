@@ -1,12 +1,19 @@
 """What a model remembers of its training file, so that new rows are read the same way."""
 
 import dataclasses
+import functools
+import itertools
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+from mlgcn.data.limits import MAX_SPARSE_COLUMNS
 from mlgcn.errors import InputError, listing, quote
 
 _MALFORMED = "the saved description of the columns is malformed"
+_NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
+# From this length on, names such as x0, x1, x2 are saved as their range.
+_SHORTEST_RUN = 2000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +40,11 @@ class Feature:
         """The categories with a 0/1 column of their own. Of two, the second says it all."""
         is_pair = self.kind == "category" and len(self.categories) == 2
         return self.categories[1:] if is_pair else self.categories
+
+    @property
+    def width(self) -> int:
+        """How many columns of `x` it gives."""
+        return len(self.indicated) if self.categories else 1
 
     @property
     def encoded_names(self) -> list[str]:
@@ -79,13 +91,17 @@ class Schema:
     @property
     def feature_names(self) -> list[str]:
         """The names of the columns of `x`."""
-        return [name for feature in self.features for name in feature.encoded_names]
+        return list(self._feature_names)
+
+    @functools.cached_property
+    def _feature_names(self) -> tuple[str, ...]:
+        return tuple(name for feature in self.features for name in feature.encoded_names)
 
     def to_json(self) -> dict[str, Any]:
         """Returns the schema as plain values. Saved models hold this, so it must stay readable."""
         categorical = [feature for feature in self.features if feature.kind == "category"]
         saved = {
-            "features": list(map(_feature_to_json, self.features)),
+            "features": _with_runs(self.features),
             "yes_no": [feature.name for feature in self.features if feature.kind == "yes_no"],
             "categories": {feature.name: list(feature.categories) for feature in categorical},
             "named": self.named,
@@ -112,6 +128,7 @@ class Schema:
             }:
                 mark = optional.get("decimal_mark")
                 unused: Any = optional.get("unused_columns", [])
+                entries = _without_runs(entries)
                 names = {entry for entry in entries if isinstance(entry, str)}
                 if (
                     all(map(_is_strings, [yes_no, label_columns, unused, *categories.values()]))
@@ -128,6 +145,43 @@ class Schema:
         raise InputError(_MALFORMED)
 
 
+def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:
+    """Returns an entry for each feature, but one in all for a long run of numbered names."""
+    entries = list(map(_feature_to_json, features))
+    if not _SHORTEST_RUN <= len(entries) <= MAX_SPARSE_COLUMNS:
+        return entries
+
+    def run_of(position: int) -> tuple[str, int] | None:
+        entry = entries[position]
+        numbered = _NUMBERED.fullmatch(entry) if isinstance(entry, str) else None
+        return (numbered[1], int(numbered[2]) - position) if numbered else None
+
+    short: list[str | dict[str, Any]] = []
+    for run, group in itertools.groupby(range(len(entries)), run_of):
+        positions = list(group)
+        if run and len(positions) >= _SHORTEST_RUN:
+            prefix, offset = run
+            short.append(
+                {"prefix": prefix, "first": positions[0] + offset, "count": len(positions)}
+            )
+        else:
+            short += [entries[position] for position in positions]
+    return short
+
+
+def _without_runs(entries: Sequence[object]) -> list[object]:
+    spelled_out: list[object] = []
+    for entry in entries:
+        match entry:
+            case {"prefix": str(prefix), "first": int(first), "count": int(count), **rest}:
+                if rest or not 0 < count <= MAX_SPARSE_COLUMNS - len(spelled_out):
+                    raise InputError(_MALFORMED)
+                spelled_out += [f"{prefix}{j}" for j in range(first, first + count)]
+            case _:
+                spelled_out.append(entry)
+    return spelled_out
+
+
 def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
     # A release that knows no lists or units refuses a record, where it would misread a name.
     if feature.kind == "list":
@@ -139,7 +193,7 @@ def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
 def _feature_from_json(entry: object, special: dict[str, Feature]) -> Feature:
     match entry:
         case str(name):
-            return special.get(name, Feature(name))
+            return special.get(name) or Feature(name)
         case {"name": str(name), "unit": str(unit), **rest} if not rest:
             return Feature(name, unit=unit)
         case {

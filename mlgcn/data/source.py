@@ -28,6 +28,7 @@ class Source:
         expected_width: The number of features, which tells which way round a lone matrix is.
         label_variable: What the user calls the labels, which may be the name of a matrix.
         ignored_variables: Names that the user leaves out, which may be those of matrices.
+        may_stay_sparse: Whether the caller takes sparse features. If not, they must fit as dense.
     """
 
     path: Path
@@ -36,6 +37,7 @@ class Source:
     expected_width: int | None = None
     label_variable: str | None = None
     ignored_variables: frozenset[str] = frozenset()
+    may_stay_sparse: bool = False
 
     @property
     def name(self) -> str:
@@ -89,6 +91,12 @@ class Source:
             limits.check_bytes(self.name, sum(member.file_size for member in archive.infolist()))
         content.seek(0)
         return content
+
+    def check_sparse(self, rows: int, columns: int, values: int = 0) -> None:
+        """Refuses a sparse table that is past the limits, in the form that the caller takes."""
+        if not self.may_stay_sparse:
+            limits.check_dense_features(self.name, rows, columns)
+        limits.check_sparse(self.name, rows, columns, values)
 
     def error(self, problem: str) -> InputError:
         """Returns the error for a problem with this file."""

@@ -25,6 +25,8 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """Returns a key that is equal for texts that differ only in case, spacing or letter width."""
+    if text.isascii() and text.isalnum():  # As nearly all of a wide file's many names are.
+        return text.lower()
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 

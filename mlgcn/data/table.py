@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from mlgcn.data.matrix import Matrix
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import fold
 from mlgcn.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from scipy.sparse import csc_array
+
+# No guess tells three equal cells from more.
+_ENOUGH_ZEROS = 3
 
 
 class Words(NamedTuple):
@@ -111,7 +116,76 @@ class TextColumn:
         return isinstance(other, TextColumn) and self.cells.equals(other.cells)
 
 
-Column = NumberColumn | CategoryColumn | TextColumn
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class SparseColumn:
+    """A column of a sparse matrix. It holds no cells of its own, so a table can have very many.
+
+    Attributes:
+        name: The column's name.
+        matrix: Float64 [n, any], with no cell stored twice; NaN is missing.
+        position: Which of its columns this is.
+        categories: The list that its values index, if the file declares one.
+    """
+
+    name: str
+    matrix: "csc_array"
+    position: int
+    categories: tuple[str, ...] | None = None
+
+    @property
+    def stored_count(self) -> int:
+        return int(self.matrix.indptr[self.position + 1] - self.matrix.indptr[self.position])
+
+    @property
+    def words(self) -> Words:
+        return self.expanded().words
+
+    def take(self, rows: np.ndarray) -> NumberColumn | CategoryColumn:
+        return self.expanded().take(rows)
+
+    def equals(self, other: "Column") -> bool:
+        return self.expanded().equals(expanded(other))
+
+    def expanded(self) -> NumberColumn | CategoryColumn:
+        """Returns the column with all of its n cells."""
+        values = np.zeros(self.matrix.shape[0])
+        values[self.matrix.indices[self._span]] = self.matrix.data[self._span]
+        return self._holding(values)
+
+    def abridged(self) -> NumberColumn | CategoryColumn:
+        """Returns the stored cells, and then a few of the zeros."""
+        stored = self.matrix.data[self._span]
+        zeros = np.zeros(min(self.matrix.shape[0] - len(stored), _ENOUGH_ZEROS))
+        return self._holding(np.concatenate([stored, zeros]))
+
+    @property
+    def _span(self) -> slice:
+        return slice(self.matrix.indptr[self.position], self.matrix.indptr[self.position + 1])
+
+    def _holding(self, values: np.ndarray) -> NumberColumn | CategoryColumn:
+        if self.categories is None:
+            return NumberColumn(self.name, values)
+        return category_column(self.name, self.categories, values)
+
+
+Column = NumberColumn | CategoryColumn | TextColumn | SparseColumn
+
+
+def expanded(column: Column) -> NumberColumn | CategoryColumn | TextColumn:
+    """Returns the column with all of its n cells."""
+    return column.expanded() if isinstance(column, SparseColumn) else column
+
+
+def abridged(column: Column) -> NumberColumn | CategoryColumn | TextColumn:
+    """Returns enough of a column's cells to tell which values it has, and which of them repeat."""
+    return column.abridged() if isinstance(column, SparseColumn) else column
+
+
+def holds_numbers(column: Column) -> bool:
+    """Returns whether the format stores the cells as numbers."""
+    if isinstance(column, SparseColumn):
+        return column.categories is None
+    return isinstance(column, NumberColumn)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -177,9 +251,16 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns the table of the rows at those positions."""
+        matrices = {id(c.matrix): c.matrix for c in self.columns if isinstance(c, SparseColumn)}
+        taken = {key: matrix[rows] for key, matrix in matrices.items()}
         return dataclasses.replace(
             self,
-            columns=[column.take(rows) for column in self.columns],
+            columns=[
+                SparseColumn(c.name, taken[id(c.matrix)], c.position, c.categories)
+                if isinstance(c, SparseColumn)
+                else c.take(rows)
+                for c in self.columns
+            ],
             row_numbers=self.row_numbers[rows],
             is_test=None if self.is_test is None else self.is_test[rows],
         )
@@ -224,6 +305,22 @@ class Table:
         return groups
 
 
-def number_columns(names: Sequence[str], matrix: np.ndarray) -> list[Column]:
-    """Returns the columns of `matrix` [n, len(names)], without copying it."""
-    return [NumberColumn(name, values) for name, values in zip(names, matrix.T, strict=True)]
+def number_columns(names: Sequence[str], matrix: Matrix) -> list[Column]:
+    """Returns the columns of `matrix` [n, len(names)], without copying a dense one."""
+    if isinstance(matrix, np.ndarray):
+        return [NumberColumn(name, values) for name, values in zip(names, matrix.T, strict=True)]
+    shared = matrix.tocsc().astype(float, copy=False)
+    return [SparseColumn(name, shared, j) for j, name in enumerate(names)]
+
+
+def zero_columns(names: Sequence[str], rows: int) -> list[Column]:
+    """Returns columns that hold nothing but 0."""
+    from scipy.sparse import csc_array
+
+    return number_columns(names, csc_array((rows, len(names))))
+
+
+def category_column(name: str, categories: tuple[str, ...], values: np.ndarray) -> CategoryColumn:
+    """Returns the column whose `values` [n] are positions in `categories`, or NaN if missing."""
+    codes = np.where(np.isnan(values), -1, values).astype(np.min_scalar_type(-len(categories) - 1))
+    return CategoryColumn(name, categories, codes)

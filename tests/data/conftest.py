@@ -5,8 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.sparse
 
-from mlgcn.data import load_dataset
+from mlgcn.data import load_dataset, load_rows
 from mlgcn.errors import InputError, Notice
 
 TREES = ("fern", "oak", "pine")
@@ -43,6 +44,30 @@ def refusal():
         return line
 
     return message
+
+
+@pytest.fixture
+def read_both_ways():
+    """Returns a function that reads a file as sparse, and checks it against the dense reading."""
+
+    def load(path, **options):
+        with warnings.catch_warnings(record=True, action="always") as notices:
+            data = load_dataset(path, **options)
+            rows = load_rows(path, data.schema, sparse=options["sparse"])
+        told = [str(notice.message) for notice in notices]
+        facts = data.schema, data.columns, data.ids, data.missing_by_column(), rows.missing_cells
+        return data, rows, (*facts, data.sha256(), told)
+
+    def read(path, **options):
+        *dense, dense_facts = load(path, sparse=False, **options)
+        *sparse, sparse_facts = load(path, sparse=True, **options)
+        assert sparse_facts == dense_facts
+        for ours, expected in zip(sparse, dense, strict=True):
+            assert (type(ours.x), ours.x.dtype) == (scipy.sparse.csr_array, np.float64)
+            np.testing.assert_array_equal(ours.x.toarray(), expected.x)
+        return sparse[0]
+
+    return read
 
 
 @pytest.fixture

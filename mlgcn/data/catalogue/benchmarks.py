@@ -14,10 +14,11 @@ from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.inference import to_dataset
 from mlgcn.data.inference.labels import select_labels
-from mlgcn.data.options import Options
+from mlgcn.data.matrix import stack, to_sparse
+from mlgcn.data.options import Options, SparseChoice
 from mlgcn.data.readers import read_table
 from mlgcn.data.source import Source
-from mlgcn.data.table import NumberColumn, Table, number_columns
+from mlgcn.data.table import Column, NumberColumn, Table, expanded, number_columns
 from mlgcn.errors import InputError, Notice
 from mlgcn.settings import split_variant
 
@@ -31,8 +32,15 @@ def in_catalogue(source: str) -> bool:
     return source in CATALOGUE_NAMES or source.startswith("synthetic:")
 
 
-def load_benchmark(name: str, data_dir: Path | None) -> Dataset:
+def load_benchmark(name: str, data_dir: Path | None, sparse: SparseChoice = False) -> Dataset:
     """Loads what is `in_catalogue`, looking for its files in `data_dir` first."""
+    if name in BENCHMARKS:
+        return _load_published(name, data_dir, sparse)
+    data = _load_dense(name, data_dir)
+    return data if sparse in (False, "auto") else dataclasses.replace(data, x=to_sparse(data.x))
+
+
+def _load_dense(name: str, data_dir: Path | None) -> Dataset:
     if name.startswith("synthetic"):
         try:
             return Synthetic.from_text(split_variant(name, "synthetic:rows=50000")[1]).generate()
@@ -40,27 +48,28 @@ def load_benchmark(name: str, data_dir: Path | None) -> Dataset:
             raise InputError(f"{name}: {error}") from error
     if name == "yeast":
         return _with_listed_split(_load_yeast())
-    if name == "ar_face":
-        from mlgcn.data.catalogue.ar_face import load_ar_face  # Imports Pillow.
+    from mlgcn.data.catalogue.ar_face import load_ar_face  # Imports Pillow.
 
-        return load_ar_face(data_dir)
+    return load_ar_face(data_dir)
 
+
+def _load_published(name: str, data_dir: Path | None, sparse: SparseChoice) -> Dataset:
     benchmark = BENCHMARKS[name]
     paths = [fetch(url, sha256, data_dir) for url, sha256 in benchmark.files.items()]
     with warnings.catch_warnings():
         # How these files are read is settled and documented, so there is nothing to tell.
         warnings.simplefilter("ignore", Notice)
-        parts = [_load_part(name, benchmark, path) for path in paths]
+        parts = [_load_part(name, benchmark, path, sparse) for path in paths]
     if len(parts) == 1:
         return _with_listed_split(parts[0])
     train, test = parts
-    rows = np.arange(len(train.x) + len(test.x))
+    rows = np.arange(len(train.y) + len(test.y))
     return dataclasses.replace(
         train,
-        x=np.concatenate([train.x, test.x]),
+        x=stack([train.x, test.x]),
         y=np.concatenate([train.y, test.y]),
         row_numbers=rows + 1,
-        standard_test=rows >= len(train.x),
+        standard_test=rows >= len(train.y),
     )
 
 
@@ -73,7 +82,7 @@ def _with_listed_split(data: Dataset) -> Dataset:
     runs = [run.split("-") for name, *runs in lines if name == data.name for run in runs]
     if not runs:
         return data
-    is_test = np.zeros(len(data.x), bool)
+    is_test = np.zeros(len(data.y), bool)
     for run in runs:
         is_test[int(run[0]) - 1 : int(run[-1])] = True
     return dataclasses.replace(data, standard_test=is_test)
@@ -88,15 +97,11 @@ def _load_yeast() -> Dataset:
     return to_dataset("yeast", table, Options(labels=-14))
 
 
-def _load_part(name: str, benchmark: Benchmark, path: Path) -> Dataset:
-    table = read_table(Source(path))
+def _load_part(name: str, benchmark: Benchmark, path: Path, sparse: SparseChoice) -> Dataset:
+    table = read_table(Source(path, may_stay_sparse=bool(sparse)))
     labels = select_labels(table, benchmark.labels)
-    columns = [
-        NumberColumn(column.name, column.values > 0.0)
-        if benchmark.abundances and column in labels and isinstance(column, NumberColumn)
-        else column
-        for column in table.columns
-    ]
+    counted = set(labels if benchmark.abundances else ())
+    columns = [_presence(column) if column in counted else column for column in table.columns]
     # The catalogue's word on the labels replaces the file's: medical has a stale -C.
     settled = dataclasses.replace(
         table,
@@ -105,4 +110,11 @@ def _load_part(name: str, benchmark: Benchmark, path: Path) -> Dataset:
         declared_labels=tuple(column.name for column in labels),
         label_fault=None,
     )
-    return to_dataset(name, settled, Options())
+    return to_dataset(name, settled, Options(sparse=sparse))
+
+
+def _presence(column: Column) -> Column:
+    dense = expanded(column)
+    return (
+        NumberColumn(dense.name, dense.values > 0.0) if isinstance(dense, NumberColumn) else dense
+    )

@@ -1,18 +1,37 @@
 """From columns whose kinds are known to the matrix of features."""
 
+import collections
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlgcn.data import limits
+from mlgcn.data.inference.assembly import Block, assemble_dense, assemble_sparse, wants_sparse
 from mlgcn.data.inference.lists import split_cells
+from mlgcn.data.matrix import Matrix
+from mlgcn.data.options import SparseChoice
 from mlgcn.data.schema import Feature
 from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold
-from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
+from mlgcn.data.table import (
+    Column,
+    NumberColumn,
+    SparseColumn,
+    Table,
+    TextColumn,
+    expanded,
+    holds_numbers,
+)
 from mlgcn.errors import listing, notify
 
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
 _BOOLEAN = re.compile("true|false")
+# Up to this many stored values are too few to be worth a look at the machine's memory.
+_FEW_VALUES = 10**6
 
 
 def read_numbers(
@@ -23,7 +42,7 @@ def read_numbers(
     are_new_rows: bool = False,
     trained_mark: str | None = None,
 ) -> tuple[dict[Column, np.ndarray], str | None]:
-    """Returns the values [n] of each column of numbers, and the file's decimal mark.
+    """Returns the values [n] of each text column of numbers, and the file's decimal mark.
 
     Args:
         table: The file.
@@ -38,46 +57,58 @@ def read_numbers(
         for column, feature in features.items()
         if feature.kind == "number" and not starts_with_only(column, _BOOLEAN)
     }
+    for column, unit in units.items():
+        if unit and holds_numbers(column) and (bare := ~np.isnan(_numbers(column))).any():
+            raise table.cell_error(column, bare, f"lacks the column's unit, {unit!r}")
     columns = [*units, *undecided]
-    numbers: dict[Column, np.ndarray] = {
-        column: column.values for column in columns if isinstance(column, NumberColumn)
-    }
-    for column in numbers:
-        if units.get(column) and (bare := ~np.isnan(numbers[column])).any():
-            raise table.cell_error(column, bare, f"lacks the column's unit, {units[column]!r}")
     if not (text := [column for column in columns if isinstance(column, TextColumn)]):
-        return numbers, None
+        return {}, None
     from mlgcn.data.inference.numerals import parse_numbers  # Imports pyarrow.
 
-    parsed, mark = parse_numbers(table, text, units, are_new_rows, trained_mark)
-    return numbers | parsed, mark
+    return parse_numbers(table, text, units, are_new_rows, trained_mark)
 
 
 def encode(
-    table: Table, features: Mapping[Column, Feature], numbers: Mapping[Column, np.ndarray]
-) -> tuple[np.ndarray, int]:
+    table: Table,
+    features: Mapping[Column, Feature],
+    numbers: Mapping[Column, np.ndarray],
+    sparse: SparseChoice,
+) -> tuple[Matrix, int]:
     """Returns the matrix [n, d], and how many of the columns' cells are missing."""
-    widths = [len(feature.encoded_names) for feature in features.values()]
-    limits.check_shape(table.path, len(table.row_numbers), sum(widths))
-    x = np.empty((len(table.row_numbers), sum(widths)))
-    unseen, missing = [], 0
-    for (column, feature), end, width in zip(
-        features.items(), np.cumsum(widths), widths, strict=True
-    ):
-        if feature.categories:
-            row_of_word, is_missing, new_words = _indicators(column, feature)
-            x[:, end - width : end] = column.words.map(row_of_word)
-            missing += int(column.words.map(is_missing).sum())
-            unseen += [f"{column.name}={word}" for word in new_words]
-            continue
-        values = numbers[column] if column in numbers else _word_values(table, column, feature)
-        if (infinite := np.isinf(values)).any():
-            raise table.cell_error(column, infinite, "is not finite; correct it or leave it blank")
-        x[:, end - 1] = values
-        missing += int(np.isnan(values).sum())
+    widths = [feature.width for feature in features.values()]
+    starts = dict(zip(features, np.cumsum([0, *widths[:-1]]).tolist(), strict=True))
+    shape = len(table.row_numbers), sum(widths)
+    missing: list[int] = []
+    unseen: list[str] = []
+
+    def blocks() -> Iterator[Block]:
+        pending = dict(features)
+        for matrix, columns in _stored_as_encoded(features):
+            cells = matrix[:, [column.position for column in columns]].tocoo()
+            missing.append(np.isnan(cells.data).sum())
+            yield Block(np.array([starts[column] for column in columns]), cells)
+            for column in columns:
+                del pending[column]
+        for column, feature in pending.items():
+            places = starts[column] + np.arange(feature.width)
+            if feature.categories:
+                cells, blanks, new_words = _indicators(table, expanded(column), feature)
+                unseen.extend(f"{column.name}={word}" for word in new_words)
+                missing.append(blanks)
+                yield Block(places, cells.tocoo())
+                continue
+            values = numbers[column] if column in numbers else _values(table, column, feature)
+            if (infinite := np.isinf(values)).any():
+                problem = "is not finite; correct it or leave it blank"
+                raise table.cell_error(column, infinite, problem)
+            missing.append(np.isnan(values).sum())
+            yield Block(places, values)
+
+    assemble = assemble_sparse if wants_sparse(sparse, shape, list(features)) else assemble_dense
+    x = assemble(table.path, shape, blocks())
     if unseen:
         notify(f"{table.path}: categories not seen in training match none: {listing(unseen)}")
-    return x, missing
+    return x, int(sum(missing))
 
 
 def category_key(word: str) -> str:
@@ -91,10 +122,50 @@ def starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
     return bool(sample) and all(map(pattern.fullmatch, sample))
 
 
-def _word_values(table: Table, column: Column, feature: Feature) -> np.ndarray:
-    """Returns the values [n] of a column of declared numbers, or of yes and no."""
-    words = map(fold, column.words.distinct)
-    values = [np.nan if w in MISSING else TRUTH_VALUES.get(w, as_number(w)) for w in words]
+def _stored_as_encoded(
+    features: Mapping[Column, Feature],
+) -> Iterator[tuple["csc_array", list[SparseColumn]]]:
+    """Yields each sparse matrix, with those of its columns that go into `x` just as they are."""
+    by_matrix = collections.defaultdict(list)
+    for column, feature in features.items():
+        if isinstance(column, SparseColumn) and _needs_no_encoding(column, feature):
+            by_matrix[id(column.matrix)].append(column)
+    for columns in by_matrix.values():
+        matrix = columns[0].matrix
+        # A column with an infinity is left to be refused in its turn.
+        infinite = np.flatnonzero(np.isinf(matrix.data))
+        faulty = set((np.searchsorted(matrix.indptr, infinite, side="right") - 1).tolist())
+        if sound := [column for column in columns if column.position not in faulty]:
+            yield matrix, sound
+
+
+def _needs_no_encoding(column: SparseColumn, feature: Feature) -> bool:
+    if column.categories is None:
+        return feature.kind == "number"
+    if feature.categories:
+        is_pair = feature.kind == "category" and len(feature.categories) == 2
+        return is_pair and column.categories == feature.categories
+    return list(map(_word_value, column.categories)) in ([0], [0, 1])
+
+
+def _numbers(column: Column) -> np.ndarray:
+    dense = expanded(column)
+    assert isinstance(dense, NumberColumn)
+    return dense.values
+
+
+@functools.lru_cache(maxsize=256)  # The columns of a wide file declare the same few words.
+def _word_value(word: str) -> float | None:
+    word = fold(word)
+    return np.nan if word in MISSING else TRUTH_VALUES.get(word, as_number(word))
+
+
+def _values(table: Table, column: Column, feature: Feature) -> np.ndarray:
+    """Returns the values [n] of a column of stored or declared numbers, or of yes and no."""
+    column = expanded(column)
+    if feature.kind == "number" and isinstance(column, NumberColumn):
+        return column.values
+    values = list(map(_word_value, column.words.distinct))
     if feature.kind == "yes_no":
         values = [v if v is not None and (v in (0, 1) or np.isnan(v)) else None for v in values]
     if (wrong := column.words.map([value is None for value in values])).any():
@@ -103,16 +174,20 @@ def _word_values(table: Table, column: Column, feature: Feature) -> np.ndarray:
     return column.words.map(np.array(values, dtype=float))
 
 
-def _indicators(column: Column, feature: Feature) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Returns each distinct cell's 0/1 row and whether it is missing, and the unseen categories."""
+def _indicators(
+    table: Table, column: Column, feature: Feature
+) -> tuple["csr_array", int, list[str]]:
+    """Returns the 0/1 columns [n, width], how many cells are missing, and the unseen categories."""
+    from scipy.sparse import csr_array
+
     cells = column.words.distinct
     known = set(map(category_key, feature.categories))
     position = {category_key(category): j for j, category in enumerate(feature.indicated)}
     is_list = feature.kind == "list"
     item_lists = split_cells(column, feature.delimiter) if is_list else ([cell] for cell in cells)
 
-    rows = np.zeros((len(cells), len(position)))
-    is_missing = np.zeros(len(cells), bool)
+    ones: list[set[int]] = [set() for _ in cells]
+    is_missing, is_unknown = np.zeros((2, len(cells)), bool)
     unseen = []
     for i, (cell, items) in enumerate(zip(cells, item_lists, strict=True)):
         if cell in BLANKS and category_key(cell) not in known:
@@ -120,10 +195,21 @@ def _indicators(column: Column, feature: Feature) -> tuple[np.ndarray, np.ndarra
             continue
         for item in items:
             if (key := category_key(item)) in position:
-                rows[i, position[key]] = 1
+                ones[i].add(position[key])
             elif key not in known:
                 unseen.append(item)
-                if len(position) < len(known):
-                    rows[i] = np.nan  # Here 0 would mean the first category.
-    rows[is_missing] = np.nan
-    return rows, is_missing, list(dict.fromkeys(unseen))
+                is_unknown[i] = len(position) < len(known)  # Here 0 would mean the first category.
+
+    # A cell that is not known is NaN in every one of its columns.
+    is_nan = is_missing | is_unknown
+    places = [range(len(position)) if nan else row for nan, row in zip(is_nan, ones, strict=True)]
+    lengths, counts = np.array(list(map(len, places))), column.words.counts()
+    if (stored := int(lengths @ counts)) > _FEW_VALUES:
+        limits.check_sparse(table.path, len(table.row_numbers), len(position), stored)
+    values = np.where(is_nan, np.nan, 1.0).repeat(lengths)
+    indices = np.array([j for row in places for j in row], np.int32)
+    row_of_word = csr_array(
+        (values, indices, np.cumsum([0, *lengths])), shape=(len(cells), len(position))
+    )
+    rows = row_of_word[column.words.map(np.arange(len(cells)))]
+    return rows, int(is_missing @ counts), list(dict.fromkeys(unseen))

@@ -1,20 +1,28 @@
 """What kind of feature each column is."""
 
 import collections
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference import lists
 from mlgcn.data.inference.encoding import category_key, encode, read_numbers, starts_with_only
 from mlgcn.data.inference.selection import GivenKind
-from mlgcn.data.options import spelled
+from mlgcn.data.matrix import Matrix
+from mlgcn.data.options import SparseChoice, spelled
 from mlgcn.data.schema import Feature
 from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, fold, tidy
-from mlgcn.data.table import CategoryColumn, Column, Table, TextColumn
+from mlgcn.data.table import (
+    CategoryColumn,
+    Column,
+    SparseColumn,
+    Table,
+    TextColumn,
+    abridged,
+    holds_numbers,
+)
 from mlgcn.errors import listing, notify, quote
 
 # Up to this many values count as categories even if most occur once.
@@ -31,20 +39,21 @@ class Features(NamedTuple):
     """The `features` of a file, `x` [n, d], its decimal mark, and why columns were `left_out`."""
 
     features: tuple[Feature, ...]
-    x: np.ndarray
+    x: Matrix
     decimal_mark: str | None
     left_out: dict[str, str]
 
 
 def learn_features(
-    table: Table, columns: Sequence[Column], kinds: Mapping[str, GivenKind]
+    table: Table, columns: Sequence[Column], kinds: Mapping[str, GivenKind], sparse: SparseChoice
 ) -> Features:
     """Decides what each column holds, unless `kinds` says, and encodes it."""
     known = {c: _given_feature(table, c, kinds[c.name]) for c in columns if c.name in kinds}
     known |= {c: f for c in columns if c not in known and (f := _stored_list_feature(c))}
     undecided = [c for c in columns if c not in known and _may_be_feature(table, c)]
     numbers, decimal_mark = read_numbers(table, known, undecided)
-    known |= {c: f for c in undecided if (f := Feature(c.name) if c in numbers else _guess(c))}
+    known |= {c: Feature(c.name) for c in undecided if c in numbers or holds_numbers(c)}
+    known |= {c: f for c in undecided if c not in known and (f := _guess(table, c))}
 
     features = {column: known[column] for column in columns if column in known}
     left_out = {column.name: _why_unusable(column) for column in columns if column not in known}
@@ -56,7 +65,7 @@ def learn_features(
         )
     if encoded := [feature.name for feature in features.values() if feature.kind != "number"]:
         notify(f"{table.path}: encoded the categories of {listing(encoded)} as columns of 0 and 1")
-    x, _ = encode(table, features, numbers)
+    x, _ = encode(table, features, numbers, sparse)
     return Features(tuple(features.values()), x, decimal_mark, left_out)
 
 
@@ -107,25 +116,31 @@ def _why_unusable(column: Column) -> str:
     return "free text, with too many different values to be categories"
 
 
-def _guess(column: Column) -> Feature | None:
+def _guess(table: Table, column: Column) -> Feature | None:
     """Returns the feature that a column of words is, or None for free text."""
-    if _is_yes_no(column):
+    if isinstance(column, CategoryColumn | SparseColumn):
+        nameless = _declared_feature(column.categories, len(table.row_numbers))
+        return nameless and Feature(column.name, nameless.kind, nameless.categories)
+    if _are_yes_no(column.words.distinct):
         return Feature(column.name, "yes_no")
-    words, rows = _filled_words(column), _filled_rows(column)
-    if isinstance(column, CategoryColumn):
-        if set(words) <= {"0", "1"}:
-            return Feature(column.name)
-        categories = tuple({category_key(word): word for word in words}.values())
-        rows = len(column.codes)
-    elif feature := _list_feature(column):
+    if feature := _list_feature(column):
         return feature
-    else:
-        categories = _categories(words)
-        if len(categories) == rows > 2:
-            return None
-    if not 0 < len(categories) <= _most_categories(rows):
+    categories, rows = _categories(_filled_words(column)), _filled_rows(column)
+    if len(categories) == rows > 2 or not 0 < len(categories) <= _most_categories(rows):
         return None
     return Feature(column.name, "category", categories)
+
+
+@functools.lru_cache(maxsize=16)  # The columns of a wide file declare the same few lists.
+def _declared_feature(declared: tuple[str, ...], rows: int) -> Feature | None:
+    if _are_yes_no(declared):
+        return Feature("", "yes_no")
+    words = _filled(declared)
+    if set(words) <= {"0", "1"}:
+        return Feature("")
+    categories = tuple({category_key(word): word for word in words}.values())
+    is_free_text = len(categories) > _most_categories(rows)
+    return None if is_free_text else Feature("", "category", categories)
 
 
 def _stored_list_feature(column: Column) -> Feature | None:
@@ -151,9 +166,9 @@ def _list_feature(column: Column) -> Feature | None:
     return Feature(column.name, "list", _categories(item for items in cells for item in items))
 
 
-def _is_yes_no(column: Column) -> bool:
-    """Returns whether the column holds yes and no, in some spelling, and nothing else."""
-    words = set(map(fold, column.words.distinct)) - set(MISSING)
+def _are_yes_no(cells: Iterable[str]) -> bool:
+    """Returns whether the cells hold yes and no, in some spelling, and nothing else."""
+    words = set(map(fold, cells)) - set(MISSING)
     pairs = [{"no", "yes", "false", "true"}, *map(set, NO_YES_PAIRS)]
     return bool(words) and any(words <= pair for pair in pairs)
 
@@ -169,7 +184,11 @@ def _most_categories(filled_rows: int) -> int:
 
 
 def _filled_words(column: Column) -> list[str]:
-    return [tidy(word) for word in column.words.distinct if word not in BLANKS]
+    return _filled(abridged(column).words.distinct)
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [tidy(word) for word in cells if word not in BLANKS]
 
 
 def _filled_rows(column: Column) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import BLANKS
-from mlgcn.data.table import Column, Table
+from mlgcn.data.table import Column, Table, abridged
 from mlgcn.errors import counted, listing, notify, quote
 
 
@@ -29,7 +29,7 @@ def first_rows(groups: np.ndarray) -> np.ndarray:
 
 def repeats(column: Column) -> bool:
     """Returns whether some rows share a value, but not all of them."""
-    groups = group_numbers(column)
+    groups = group_numbers(abridged(column))
     return bool(0 < groups.max() < len(groups) - 1)
 
 

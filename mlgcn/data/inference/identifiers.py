@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from mlgcn.data.spelling import BLANKS, fold
-from mlgcn.data.table import Column, NumberColumn, Table, TextColumn
+from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, abridged, expanded
 
 # What a first column with no heading is called, and what the names of any others start with.
 UNNAMED_INDEX, UNNAMED_COLUMN = "index", "column"
@@ -38,7 +38,7 @@ def find_identifiers(table: Table) -> list[Column]:
     found += [c for c in columns if c.name in table.declared_ids]
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
-    found += [c for c in columns[:1] if table.named and _is_counter(c)]
+    found += [c for c in columns[:1] if table.named and _is_counter(expanded(c))]
     return list(dict.fromkeys(found))
 
 
@@ -61,12 +61,12 @@ def may_be_group(column: Column) -> bool:
 
 def count_values(column: Column) -> int:
     """Returns how many different values the column has, beside blanks."""
-    return len(set(column.words.distinct) - set(BLANKS))
+    return len(set(abridged(column).words.distinct) - set(BLANKS))
 
 
 def is_unique(column: Column) -> bool:
     """Returns whether every row has its own value, which is no fraction."""
-    codes = column.words.codes
+    codes = abridged(column).words.codes
     return len(np.unique(codes)) == len(codes) and not _is_measurement(column)
 
 
@@ -78,8 +78,9 @@ def read_ids(column: Column) -> list[str]:
 
 def _is_measurement(column: Column) -> bool:
     """Tells, say, a drain current `Id` or the count of the word "id" from an identifier."""
-    words = set(column.words.distinct) - {""}
-    is_indicator = words <= {"0", "1"} and len(column.words.codes) > 2
+    distinct, codes = abridged(column).words
+    words = set(distinct) - {""}
+    is_indicator = words <= {"0", "1"} and len(codes) > 2
     return is_indicator or any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", word) for word in words)
 
 

@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from mlgcn.data import limits
 from mlgcn.data.inference.selection import select
 from mlgcn.data.options import LabelChoice, UnknownValues, items, spelled
 from mlgcn.data.spelling import MISSING, TRUTH_VALUES, as_number, fold
-from mlgcn.data.table import Column, Table
+from mlgcn.data.table import Column, Table, abridged, expanded
 from mlgcn.errors import InputError, counted, notify, quote
 
 _NOT_A_LABEL = np.inf
@@ -64,7 +65,8 @@ def select_labels(
 
 def read_labels(table: Table, columns: Sequence[Column], unknowns: Unknowns) -> np.ndarray:
     """Returns the labels [n, c] as 0, 1, or NaN where unknown."""
-    y = np.stack([_label_values(column, unknowns) for column in columns], axis=1)
+    limits.check_shape(table.path, len(table.row_numbers), len(columns))
+    y = np.stack([_label_values(expanded(column), unknowns) for column in columns], axis=1)
 
     def refuse(wrong: np.ndarray, problem: str) -> None:
         if wrong.any():
@@ -133,4 +135,4 @@ def _ask_for_labels(table: Table, candidates: list[Column]) -> InputError:
 
 
 def _is_binary(column: Column) -> bool:
-    return all(_label_value(word) != _NOT_A_LABEL for word in column.words.distinct)
+    return all(_label_value(word) != _NOT_A_LABEL for word in abridged(column).words.distinct)

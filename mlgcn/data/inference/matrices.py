@@ -1,11 +1,12 @@
 """Files of named arrays: which are the features and the labels, and which way round they lie."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
 from mlgcn.data import limits
+from mlgcn.data.matrix import Matrix, is_sparse, stack
 from mlgcn.data.options import spelled
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table, number_columns
@@ -22,7 +23,11 @@ Shapes = Mapping[str, tuple[int, ...]]
 
 
 def to_table(
-    source: Source, shapes: Shapes, load: Callable[[str], np.ndarray], others: Mapping[str, str]
+    source: Source,
+    shapes: Shapes,
+    load: Callable[[str], Matrix],
+    others: Mapping[str, str],
+    sparse: Collection[str],
 ) -> Table:
     """Returns the table of a file's features and labels. Rows are numbered from 1.
 
@@ -31,6 +36,7 @@ def to_table(
         shapes: The shape of each array in it, by name.
         load: Reads one array. It is called only once the sizes are known to fit.
         others: What each variable that is no array of numbers holds, by name.
+        sparse: The names of the arrays that are sparse matrices.
     """
     if not (pairs := _choose_pairs(source, shapes)):
         odd = "".join(f"; {quote(name)} is {kind}" for name, kind in list(others.items())[:3])
@@ -47,16 +53,27 @@ def to_table(
         if not 1 <= len(shapes[name]) <= 2:
             raise source.error(f"{quote(name)} is not a matrix: its shape is {shapes[name]}")
         longer = max(*shapes[name], 1)
-        limits.check_shape(source.name, longer, math.prod(shapes[name]) // longer)
+        shorter = math.prod(shapes[name]) // longer
+        # Which side is the rows is not known yet, so only the shorter can be too many columns.
+        if name in sparse:
+            source.check_sparse(longer, shorter)
+        else:
+            limits.check_shape(source.name, longer, shorter)
 
     parts = [_load_pair(source, load, *pair) for pair in pairs]
     width, label_counts = parts[0][0].shape[1], {y.shape[1] for _, y in parts if y is not None}
     if len(label_counts) > 1 or any(x.shape[1] != width for x, _ in parts):
         raise source.error(f"its parts {listing(used)} differ in their numbers of columns")
     count = max(label_counts, default=0)
-    limits.check_shape(source.name, sum(len(x) for x, _ in parts), width + count)
-    x = _join([x for x, _ in parts])
-    y = _join([np.full((len(x), count), np.nan) if y is None else y for x, y in parts])
+    sizes = [x.shape[0] for x, _ in parts]
+    rows = sum(sizes)
+    if any(is_sparse(x) for x, _ in parts):
+        source.check_sparse(rows, width + count, sum(x.size for x, _ in parts))
+        limits.check_shape(source.name, rows, count)
+    else:
+        limits.check_shape(source.name, rows, width + count)
+    x = stack([x for x, _ in parts])
+    y = stack([np.full((x.shape[0], count), np.nan) if y is None else y for x, y in parts])
     skipped = dict.fromkeys([name for name in shapes if name not in used], "another array")
     skipped |= others
     if unexpected := [name for name in skipped if name not in source.ignored_variables]:
@@ -68,16 +85,16 @@ def to_table(
     blocks = {name: labels for _, name in pairs if name}
     # A test part without labels can score nothing, so it is only unlabelled rows.
     test_pairs = [pair for pair in _find_pairs(shapes, _TEST_PARTS) if pair[1]]
-    is_test = np.repeat([pair in test_pairs for pair in pairs], [len(x) for x, _ in parts])
+    is_test = np.repeat([pair in test_pairs for pair in pairs], sizes)
     return Table(
         source.name,
         columns,
-        np.arange(len(x)) + 1,
+        np.arange(rows) + 1,
         tuple(labels),
         named=False,
         skipped=skipped,
         blocks=blocks,
-        is_test=is_test if 0 < is_test.sum() < len(x) else None,
+        is_test=is_test if 0 < is_test.sum() < rows else None,
     )
 
 
@@ -102,11 +119,6 @@ def _is_matrix(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 and min(shape) > 1
 
 
-def _join(parts: list[np.ndarray]) -> np.ndarray:
-    """Returns the rows of all parts, without copying a lone one."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 def _find_pairs(shapes: Shapes, patterns: tuple[str, ...]) -> list[tuple[str, str | None]]:
     """Returns the names of the features and labels of each part, ignoring case and underscores."""
     names = {name.lower().replace("_", ""): name for name in shapes}
@@ -119,8 +131,8 @@ def _find_pairs(shapes: Shapes, patterns: tuple[str, ...]) -> list[tuple[str, st
 
 
 def _load_pair(
-    source: Source, load: Callable[[str], np.ndarray], x_name: str, y_name: str | None
-) -> tuple[np.ndarray, np.ndarray | None]:
+    source: Source, load: Callable[[str], Matrix], x_name: str, y_name: str | None
+) -> "tuple[Matrix, Matrix | None]":
     """Returns features [n, d] and labels [n, c], turned so that they agree on n."""
     x = _load_matrix(source, load, x_name)
     if x.shape[0] == source.expected_width != x.shape[1]:
@@ -128,22 +140,29 @@ def _load_pair(
     if y_name is None:
         return x, None
     y = _load_matrix(source, load, y_name)
-    if x.shape == y.shape and 1 < len(x) < x.shape[1] != source.expected_width:
+    if x.shape == y.shape and 1 < x.shape[0] < x.shape[1] != source.expected_width:
         notify(
             f"{source.name}: {quote(x_name)} and {quote(y_name)} have the same shape, so their "
             f"longer side was read as {x.shape[1]:,} rows"
         )
         return x.T, y.T
     for features, labels in ((x, y), (x, y.T), (x.T, y.T), (x.T, y)):
-        if len(features) == len(labels):
+        if features.shape[0] == labels.shape[0]:
             return features, labels
     raise source.error(
         f"{quote(x_name)} {x.shape} and {quote(y_name)} {y.shape} differ in their numbers of rows"
     )
 
 
-def _load_matrix(source: Source, load: Callable[[str], np.ndarray], name: str) -> np.ndarray:
+def _load_matrix(source: Source, load: Callable[[str], Matrix], name: str) -> Matrix:
     array = load(name)
     if array.dtype.kind not in "biuf":
         raise source.error(f"{quote(name)} does not hold real numbers")
-    return np.atleast_2d(array)
+    if isinstance(array, np.ndarray):
+        return np.atleast_2d(array)
+    if hasattr(array, "check_format"):
+        array.check_format(full_check=True)  # SciPy's conversions trust the indices.
+    array = (array.reshape(1, -1) if array.ndim == 1 else array).tocsc()
+    array.sum_duplicates()
+    array.eliminate_zeros()
+    return array

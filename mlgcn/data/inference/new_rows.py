@@ -2,18 +2,16 @@
 
 import collections
 
-import numpy as np
-
-from mlgcn.data import limits
 from mlgcn.data.dataset import Rows
 from mlgcn.data.inference.encoding import encode, read_numbers
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, find_identifiers, read_ids
+from mlgcn.data.options import SparseChoice
 from mlgcn.data.schema import Schema
-from mlgcn.data.table import Column, NumberColumn, Table
+from mlgcn.data.table import Column, Table, zero_columns
 from mlgcn.errors import counted, listing, notify
 
 
-def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
+def to_rows(table: Table, schema: Schema, id: str | None, sparse: SparseChoice) -> Rows:
     """Returns the rows of `table`, encoded by `schema`, with the identifiers in column `id`."""
     table.check_columns(schema.unused_columns)
     id_column = _id_column(table, schema, id)
@@ -34,7 +32,7 @@ def to_rows(table: Table, schema: Schema, id: str | None) -> Rows:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
     numbers, _ = read_numbers(table, features, are_new_rows=True, trained_mark=schema.decimal_mark)
-    x, missing = encode(table, features, numbers)
+    x, missing = encode(table, features, numbers, sparse)
     if id_column is None:
         return Rows(x, None, None, table.row_numbers, missing)
     return Rows(x, read_ids(id_column), id_column.name, table.row_numbers, missing)
@@ -65,13 +63,11 @@ def _by_name(table: Table, schema: Schema) -> list[Column]:
 
 def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
     """Matches the features of sparse text, where those that never occur are zero."""
-    rows = len(table.row_numbers)
-    limits.check_shape(table.path, rows, len(schema.features))
-    zeros = np.zeros(rows)
+    names, rows = [feature.name for feature in schema.features], len(table.row_numbers)
     # After training on sparse text the names carry the indices, which may count from 0 or 1.
-    if not schema.named and schema.features[0].name.startswith("feature"):
-        return [table.find(f.name) or NumberColumn(f.name, zeros) for f in schema.features]
-    padding = [NumberColumn(feature.name, zeros) for feature in schema.features[len(columns) :]]
+    if not schema.named and names[0].startswith("feature"):
+        return [table.find(zeros.name) or zeros for zeros in zero_columns(names, rows)]
+    padding = zero_columns(names[len(columns) :], rows)
     return _by_position(table, schema, [*columns, *padding])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlgcn.data import limits
+from mlgcn.data import limits, matrix
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.inference import groups
 from mlgcn.data.inference.identifiers import is_id_name, read_ids
@@ -17,7 +17,7 @@ from mlgcn.data.inference.targets import Targets, choose_targets, join_targets, 
 from mlgcn.data.inference.training_rows import learn_dataset
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.spelling import BLANKS, fold
-from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table
+from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, zero_columns
 from mlgcn.errors import counted, listing, notify, quote
 
 
@@ -74,21 +74,23 @@ def _read_parts(
         )
     if options.tags is not None and label_table is None and group != data.schema.id_column:
         test, targets = _merge_like_training(data, test, targets)
-    rows = to_rows(test, data.schema, options.id)
+    is_sparse = matrix.is_sparse(data.x)
+    rows = to_rows(test, data.schema, options.id, is_sparse)
     y, label_names = _unite(data, test, targets, are_tags=options.tags is not None)
-    limits.check_shape(test.path, len(y), data.x.shape[1] + y.shape[1])
+    if not is_sparse:
+        limits.check_dense_features(test.path, len(y), data.x.shape[1] + y.shape[1])
 
-    ids = None if data.ids is None else data.ids + (rows.ids or [""] * len(rows.x))
+    ids = None if data.ids is None else data.ids + (rows.ids or [""] * len(rows.row_numbers))
     joined = dataclasses.replace(
         data,
-        x=np.concatenate([data.x, rows.x]),
+        x=matrix.stack([data.x, rows.x]),
         y=y,
         label_names=label_names,
         ids=ids,
         row_numbers=np.concatenate([data.row_numbers, rows.row_numbers]),
-        standard_test=np.arange(len(y)) >= len(data.x),
+        standard_test=np.arange(len(y)) >= len(data.y),
     )
-    _notify_of_copies(joined, len(data.x), test.path)
+    _notify_of_copies(joined, len(data.y), test.path)
     # Rows that were merged are gone, and the rest keep their numbers.
     train = train.take(np.searchsorted(train.row_numbers, data.row_numbers))
     key = group or data.schema.id_column
@@ -135,8 +137,8 @@ def _read_test_targets(
         if options.labels is None:
             known = {*names, *roles.ignored}
             names += [name for name in test.declared_labels if name not in known]
-        zeros = np.zeros(len(test.row_numbers))
-        columns = [test.find(name) or NumberColumn(name, zeros) for name in names]
+        unused = zero_columns(names, len(test.row_numbers))
+        columns = [test.find(zeros.name) or zeros for zeros in unused]
     elif (train.named and test.named) or train.names == test.names:
         columns = _columns_by_name(test, names)
     else:
@@ -185,6 +187,7 @@ def _unite(
     if new := [name for name in targets.names if key(name) not in known]:
         notify(f"{test.path}: only test rows have {listing(new)}, which no method can learn")
     names = data.label_names + new
+    limits.check_shape(test.path, len(data.y) + len(targets.y), len(names))
     position = {key(name): j for j, name in enumerate(names)}
 
     def widened(y: np.ndarray, own_names: Sequence[str]) -> np.ndarray:
@@ -215,7 +218,7 @@ def _notify_of_overlap(train: Table, test: Table, name: str) -> None:
 
 
 def _notify_of_copies(data: Dataset, training_rows: int, path: str) -> None:
-    hashes = [hash((x.tobytes(), y.tobytes())) for x, y in zip(data.x, data.y, strict=True)]
+    hashes = list(map(hash, zip(matrix.row_bytes(data.x), matrix.row_bytes(data.y), strict=True)))
     if copies := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
         notify(
             f"{path}: {copies:,} of the {len(hashes) - training_rows:,} test rows are also "

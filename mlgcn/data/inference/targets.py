@@ -12,7 +12,7 @@ from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
 from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.options import Options, items, spelled
 from mlgcn.data.spelling import BLANKS
-from mlgcn.data.table import Column, Table
+from mlgcn.data.table import Column, Table, abridged
 from mlgcn.errors import counted, listing, notify, quote
 
 
@@ -37,7 +37,9 @@ def read_targets(table: Table, columns: list[Column], options: Options) -> Targe
     unknowns, names = Unknowns(options.unknown), [column.name for column in columns]
     for value in items(options.unknown):
         marked = Unknowns([value])
-        if not any(word in marked for column in columns for word in column.words.distinct):
+        if not any(
+            word in marked for column in columns for word in abridged(column).words.distinct
+        ):
             notify(
                 f"{table.path}: no label is {quote(value)}, which {spelled('unknown')} names; "
                 "it does not apply to features"

@@ -46,7 +46,8 @@ def learn_dataset(
         copies = _copies_of_labels(table, roles, targets)
         roles = dataclasses.replace(roles, features=[n for n in roles.features if n not in copies])
 
-    features = learn_features(table, [table[name] for name in roles.features], roles.kinds)
+    columns = [table[name] for name in roles.features]
+    features = learn_features(table, columns, roles.kinds, options.sparse)
     unique_names = (name for name in features.left_out if is_unique(table[name]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
     left_out = dict.fromkeys(roles.identifiers, "identifiers") | features.left_out
@@ -135,7 +136,9 @@ def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[st
             f"{table.path}: read {listing(codes)} as amounts; for codes or identifiers use "
             f"{spelled('kinds')}, {spelled('group')} or {spelled('ignore')}"
         )
-    if splits := [f.name for f in features.features if names_a_split(f.categories)]:
+    if splits := [
+        f.name for f in features.features if f.categories and names_a_split(f.categories)
+    ]:
         notify(
             f"{table.path}: read {listing(splits)} as a feature, so the rows that it calls test "
             f"may be trained on; {spelled('split_column')} keeps them apart in an experiment"

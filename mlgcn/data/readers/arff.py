@@ -1,26 +1,45 @@
 """ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
 
+import array
+import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import arff
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from mlgcn.data import limits
+from mlgcn.data.matrix import to_sparse
 from mlgcn.data.readers import arff_labels, arff_syntax
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import tidy
-from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, TextColumn
+from mlgcn.data.table import (
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    SparseColumn,
+    Table,
+    TextColumn,
+    category_column,
+)
 
 # liac-arff gives an attribute's type as a name, or as its list of categories.
 Attribute = tuple[str, str | list[str]]
+# Words are stored as their position in the declared list, or in order of appearance.
+Positions = dict[str, int]
 
 
 def read(source: Source) -> Table:
     """Reads an ARFF file. Rows are numbered by their line."""
     file = arff_syntax.standardise(source)
     sparse = all(file.lines[i].startswith("{") for i in file.row_lines)
-    limits.check_shape(source.name, len(file.row_lines), len(file.names))
+    n, width = len(file.row_lines), len(file.names)
+    if sparse:
+        source.check_sparse(n, width, sum(file.lines[i].count(",") + 1 for i in file.row_lines))
+    else:
+        limits.check_shape(source.name, n, width)
 
     decoder = arff.ArffDecoder()
     unread = iter(file.lines)
@@ -28,7 +47,9 @@ def read(source: Source) -> Table:
         content = decoder.decode(unread, return_type=arff.LOD_GEN if sparse else arff.DENSE_GEN)
         kinds = [kind for _, kind in content["attributes"]]
         attributes = list(zip(file.names, kinds, strict=True))
-        columns = _columns(attributes, content["data"], len(file.row_lines))
+        limits.check_shape(source.name, n, kinds.count("STRING"))  # Text is never held sparse.
+        collect = _sparse_columns if sparse else _dense_columns
+        columns = collect(attributes, content["data"], n)
     except arff.ArffException as error:
         # The library knows the line only for faults in the header; rows are read lazily.
         line = len(file.lines) - sum(1 for _ in unread)
@@ -40,42 +61,71 @@ def read(source: Source) -> Table:
     return arff_labels.with_declared_labels(source, table, file.relation)
 
 
-def _columns(attributes: Sequence[Attribute], rows: Iterable[list | dict], n: int) -> list[Column]:
-    """Collects the rows. What a sparse row leaves out is 0, or the first category."""
-    # Words are stored as their position in the declared list, or in order of appearance.
-    positions: list[dict[str, int] | None] = [
-        {word: j for j, word in enumerate(dict.fromkeys(["0"] if kind == "STRING" else kind))}
-        if kind != "NUMERIC"
-        else None
-        for _, kind in attributes
-    ]
+def _dense_columns(attributes: Sequence[Attribute], rows: Iterable[list], n: int) -> list[Column]:
+    positions = _positions(attributes)
     matrix = np.zeros((n, len(attributes)), order="F")
     for numbers, row in zip(matrix, rows, strict=True):
-        for j, value in row.items() if isinstance(row, dict) else enumerate(row):
-            if value is None:
-                numbers[j] = np.nan
-            elif (position := positions[j]) is None:
-                numbers[j] = value
-            else:
-                numbers[j] = position.setdefault(value, len(position))
+        numbers[:] = list(_numbers(enumerate(row), positions))
+    columns: list[Column] = []
+    for (name, kind), values, words in zip(attributes, matrix.T, positions, strict=True):
+        if words is None:
+            columns.append(NumberColumn(name, _compact(values)))
+        else:
+            column = category_column(name, _categories(tuple(words)), values)
+            columns.append(_as_text(column) if kind == "STRING" else column)
+    return columns
+
+
+def _sparse_columns(attributes: Sequence[Attribute], rows: Iterable[dict], n: int) -> list[Column]:
+    """Collects rows that leave out each 0, and each cell that holds the first category."""
+    positions = _positions(attributes)
+    values, indices, ends = array.array("d"), array.array("i"), [0]
+    for row in rows:
+        values.extend(_numbers(row.items(), positions))
+        indices.extend(row)
+        ends.append(len(indices))
+    matrix = csc_array(to_sparse(csr_array((values, indices, ends), shape=(n, len(attributes)))))
+    categories = functools.cache(_categories)
+    columns: list[Column] = []
+    for j, ((name, kind), words) in enumerate(zip(attributes, positions, strict=True)):
+        column = SparseColumn(name, matrix, j, None if words is None else categories(tuple(words)))
+        columns.append(_as_text(column.expanded()) if kind == "STRING" else column)
+    return columns
+
+
+def _positions(attributes: Sequence[Attribute]) -> list[Positions | None]:
+    @functools.cache  # Attributes that declare the same list share it.
+    def declared(words: tuple[str, ...]) -> Positions:
+        return {word: j for j, word in enumerate(dict.fromkeys(words))}
+
     return [
-        _column(attribute, values, position)
-        for attribute, values, position in zip(attributes, matrix.T, positions, strict=True)
+        None if kind == "NUMERIC" else {"0": 0} if kind == "STRING" else declared(tuple(kind))
+        for _, kind in attributes
     ]
 
 
-def _column(attribute: Attribute, values: np.ndarray, words: Iterable[str] | None) -> Column:
-    name, kind = attribute
-    if words is None:
-        return NumberColumn(name, _compact(values))
-    categories = tuple((word or "").strip() for word in words)
-    codes = np.nan_to_num(values, nan=-1).astype(np.min_scalar_type(-len(categories) - 1))
-    if kind != "STRING":
-        return CategoryColumn(name, categories, codes)
+def _numbers(
+    cells: Iterable[tuple[int, Any]], positions: Sequence[Positions | None]
+) -> Iterator[float]:
+    for j, value in cells:
+        if value is None:
+            yield np.nan
+        elif (position := positions[j]) is None:
+            yield value
+        else:
+            yield position.setdefault(value, len(position))
+
+
+def _categories(words: tuple[str | None, ...]) -> tuple[str, ...]:
+    return tuple((word or "").strip() for word in words)
+
+
+def _as_text(column: Column) -> TextColumn:
     import pyarrow as pa  # Slow to import, and most ARFF files hold no strings.
 
-    cells = pa.array(categories).take(pa.array(codes, mask=codes < 0))
-    return TextColumn(name, cells.fill_null(""))
+    assert isinstance(column, CategoryColumn)
+    cells = pa.array(column.categories).take(pa.array(column.codes, mask=column.codes < 0))
+    return TextColumn(column.name, cells.fill_null(""))
 
 
 def _compact(values: np.ndarray) -> np.ndarray:

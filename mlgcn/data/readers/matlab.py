@@ -2,12 +2,14 @@
 
 import io
 import re
+import struct
+import zlib
 
-import numpy as np
 import scipy.io
-import scipy.sparse
 
+from mlgcn.data import limits
 from mlgcn.data.inference import matrices
+from mlgcn.data.matrix import Matrix
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 
@@ -19,11 +21,14 @@ except ImportError:  # SciPy 1.14 does not export it.
 _NUMERIC = re.compile(r"double|single|u?int\d+|logical|sparse")
 # Where MATLAB keeps the contents of its strings and tables.
 _WORKSPACE = "__function_workspace__"
+# Of the format's version 5: the length of its header, and its codes for zlib and a sparse class.
+_HEADER_BYTES, _COMPRESSED, _SPARSE_CLASS = 128, 15, 5
 
 
 def read(source: Source) -> Table:
     """Reads the features and labels of a .mat file."""
     files, shapes, others = {}, {}, {}
+    sparse_bytes: dict[str, int] = {}
     for file in _one_file_per_variable(source):
         try:
             variables = scipy.io.whosmat(file)
@@ -35,18 +40,32 @@ def read(source: Source) -> Table:
                 continue
             if _NUMERIC.fullmatch(kind):
                 files[name], shapes[name] = file, shape
+                if (size := _sparse_bytes(file, kind)) is not None:
+                    sparse_bytes[name] = size
             else:
                 others[name] = f"a MATLAB {kind}, not a matrix of numbers"
 
-    def load(name: str) -> np.ndarray:
-        matrix = scipy.io.loadmat(files[name], variable_names=[name])[name]
-        if not scipy.sparse.issparse(matrix):
-            return matrix
-        matrix = matrix.tocsc()
-        matrix.check_format()  # Making it dense trusts the indices.
-        return matrix.toarray()
+    def load(name: str) -> Matrix:
+        limits.check_bytes(source.name, sparse_bytes.get(name, 0))
+        return scipy.io.loadmat(files[name], variable_names=[name])[name]
 
-    return matrices.to_table(source, shapes, load, others)
+    return matrices.to_table(source, shapes, load, others, sparse=sparse_bytes)
+
+
+def _sparse_bytes(file: io.BytesIO, kind: str) -> int | None:
+    """Returns the unpacked size of a sparse variable, or None for a dense one.
+
+    SciPy lists neither that size, nor whether a logical matrix is sparse.
+    """
+    content = file.getbuffer()
+    if scipy.io.matlab.matfile_version(file)[0] == 0:
+        return len(content) if kind == "sparse" else None
+    order = "<" if content[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"IM" else ">"
+    start = bytes(content[_HEADER_BYTES : _HEADER_BYTES + 4096])
+    if struct.unpack_from(f"{order}I", start)[0] == _COMPRESSED:
+        start = zlib.decompressobj().decompress(start[8:], 20)
+    _, size, _, _, flags = struct.unpack_from(f"{order}5I", start)
+    return size if flags & 0xFF == _SPARSE_CLASS else None
 
 
 def _one_file_per_variable(source: Source) -> list[io.BytesIO]:

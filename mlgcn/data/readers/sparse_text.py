@@ -39,18 +39,23 @@ def read(source: Source) -> Table:
         # This format counts from 0, unless the last index shows otherwise.
         features = range(1, d + 1) if features.stop > d else range(d)
         labels = range(1, c + 1) if labels.stop > c else range(c)
-    limits.check_shape(source.name, len(rows), features.stop + labels.stop)
+    source.check_sparse(len(rows), features.stop + labels.stop, sparse.nnz)
 
     sparse.resize(len(rows), features.stop)
-    y = np.zeros((len(rows), labels.stop))
-    for row, row_labels in zip(y, label_lists, strict=True):
-        row[list(map(int, row_labels))] = 1
+    sparse.eliminate_zeros()
+    y = _label_matrix(label_lists, labels.stop)
     label_names = [f"label{j}" for j in labels]
-    x = sparse[:, features.start :].toarray(order="F")
-    columns = number_columns([f"feature{j}" for j in features], x)
+    columns = number_columns([f"feature{j}" for j in features], sparse[:, features.start :])
     columns += number_columns(label_names, y[:, labels.start :])
     numbers = np.array(list(rows))
     return Table(source.name, columns, numbers, tuple(label_names), named=False, open_ended=True)
+
+
+def _label_matrix(label_lists: list[tuple[float, ...]], width: int) -> scipy.sparse.csr_array:
+    rows = [sorted(set(labels)) for labels in label_lists]
+    indices = np.array([label for row in rows for label in row], int)
+    ends = np.cumsum([0, *map(len, rows)])
+    return scipy.sparse.csr_array((np.ones(len(indices)), indices, ends), (len(rows), width))
 
 
 def _pop_sizes(source: Source, rows: dict[int, str]) -> tuple[int, int, int] | None:
@@ -61,7 +66,7 @@ def _pop_sizes(source: Source, rows: dict[int, str]) -> tuple[int, int, int] | N
     if not re.fullmatch(r"\s*\d+\s+\d+\s+\d+\s*", rows[first]):
         return None
     n, d, c = map(int, rows.pop(first).split())
-    limits.check_shape(source.name, n, d + c)
+    source.check_sparse(n, d + c)
     return n, d, c
 
 

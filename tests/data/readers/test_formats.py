@@ -2,6 +2,7 @@ import errno
 import gzip
 import io
 import struct
+import tracemalloc
 import zipfile
 import zlib
 from unittest import mock
@@ -43,6 +44,11 @@ def npz(**arrays):
     return saved(lambda file: np.savez(file, **arrays))
 
 
+def sparse_npz(x, **arrays):
+    parts = np.load(io.BytesIO(saved(lambda file: scipy.sparse.save_npz(file, x))))
+    return npz(**parts, **arrays)
+
+
 def parquet(**columns):
     return saved(lambda file: pyarrow.parquet.write_table(pa.table(columns), file))
 
@@ -58,6 +64,7 @@ FILES = {
     "sparse.mat": mat(features=scipy.sparse.csc_array(X), labels=Y.T),
     "split.mat": mat(test_data=X[3:], test_target=Y[3:].T, train_data=X[:3], train_target=Y[:3].T),
     "plain.npz": npz(x=X, y=Y.astype(bool)),
+    "sparse.npz": sparse_npz(scipy.sparse.csr_array(X), y=Y),
     "from_one.svm": b"1 1:1.5 3:3\n2 2:-2\n1,2 1:4\n 3:0.25\n",
     "extreme.txt": b"4 3 2\n0 0:1.5 2:3\n1 1:-2\n0,1 0:4\n 2:0.25\n",
 }
@@ -76,6 +83,56 @@ def test_every_format_gives_the_same_arrays(write, name, packed):
     np.testing.assert_array_equal(data.x, X)
     np.testing.assert_array_equal(data.y, Y)
     np.testing.assert_array_equal(load_rows(path, data.schema).x, X)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_reads_the_same_when_sparse(write, read_both_ways, name):
+    data = read_both_ways(write(FILES[name], name), labels=labels_of(name))
+    assert data.x.nnz == np.count_nonzero(X)
+
+
+@pytest.mark.parametrize("layout", ["csc", "coo", "bsr", "dia"])
+def test_npz_holds_any_of_scipys_layouts(write, read_both_ways, layout):
+    content = sparse_npz(scipy.sparse.csr_matrix(X).asformat(layout), y=Y)
+    np.testing.assert_array_equal(read_both_ways(write(content, "a.npz")).x.toarray(), X)
+
+
+def test_sparse_indices_outside_the_matrix_are_refused(write, refusal):
+    parts = {"format": "csr", "shape": (2, 2), "data": [1, 1], "indptr": [0, 1, 2]}
+    assert "damaged" in refusal(write(npz(**parts, indices=[0, 99], y=Y[:2]), "a.npz"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.arff", "a.npz", "a.mat", "logical.mat"])
+def test_sparse_formats_need_no_room_for_their_zeros(write, refusal, monkeypatch, name):
+    n = 2000
+    x, y = scipy.sparse.eye_array(n, format="csc"), np.arange(n)[:, None] % 2
+    attributes = "".join(f"@attribute w{j} {{0,1}}\n" for j in range(n + 1))
+    content = {
+        "a.txt": f"{n} {n} 1\n" + "".join(f"{'0' * (i % 2)} {i}:1\n" for i in range(n)),
+        "a.arff": f"@relation 'r -C -1'\n{attributes}@data\n"
+        + "".join(f"{{{i} 1,{n} {i % 2}}}\n" for i in range(n)),
+        "a.npz": sparse_npz(x, y=y),
+        "a.mat": mat(X=x, Y=y),
+        "logical.mat": saved(
+            lambda file: scipy.io.savemat(file, {"X": x > 0, "Y": y}, do_compression=True)
+        ),
+    }
+    path, dense_bytes = write(content[name], name), 8 * n * n
+    monkeypatch.setattr(memory, "host_bytes", lambda: dense_bytes)
+    line = refusal(path)
+    assert "2,000 rows" in line
+    assert "sparse=True" in line
+    load_dataset(path, sparse=True)  # What the reader imports is not to be measured.
+    tracemalloc.start()
+    try:
+        data = load_dataset(path, sparse="auto")
+        rows = load_rows(path, data.schema, sparse=True)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < dense_bytes / 4
+    assert (data.x != x).nnz == (rows.x != x).nnz == 0
+    np.testing.assert_array_equal(data.y, y)
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -110,7 +167,7 @@ def test_paths_that_are_no_data_file(write, refusal, tmp_path):
         ("a.mat", mat(X=X, Y=np.ones((5, 2))), "differ in their numbers of rows"),
         ("a.mat", b"MATLAB 7.3".ljust(124) + b"\x00\x02IM", "-v7"),
         ("a.npz", npz(x=X.astype(object), y=Y), "pickled"),
-        ("a.npz", npz(data=X.ravel(), format="csr", shape=X.shape), "SciPy sparse matrix"),
+        ("a.npz", npz(data=X.ravel(), format="csr", shape=X.shape), "is damaged"),
         ("a.npz", npz(x=X), "nothing marks the labels"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -338,7 +395,7 @@ def test_parquet_lists_of_codes_are_indicators(write):
         pa.ArrowException("Failed to launch worker thread: Resource temporarily unavailable"),
     ],
 )
-@pytest.mark.parametrize("step", ["mlgcn.data.source.Source.read_bytes", "numpy.empty"])
+@pytest.mark.parametrize("step", ["mlgcn.data.source.Source.read_bytes", "numpy.zeros"])
 def test_a_lack_of_memory_is_not_called_damage(write, refusal, step, error):
     path = write(FILES["frame.parquet"], "a.parquet")
     with mock.patch(step, side_effect=error):

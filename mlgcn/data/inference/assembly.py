@@ -1,0 +1,69 @@
+"""From encoded columns to one matrix, dense or sparse."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mlgcn.data import limits
+from mlgcn.data.matrix import is_stored
+from mlgcn.data.options import SparseChoice
+from mlgcn.data.table import Column, SparseColumn
+
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array, csr_array
+
+# Below this size, or above this share of stored cells, a sparse matrix saves little.
+_FEWEST_SPARSE_CELLS, _FULLEST_SPARSE = 10**6, 0.25
+
+
+class Block(NamedTuple):
+    """Columns of `x`: their w `places` in it, and their `cells`, [n, w] or, of just one, [n]."""
+
+    places: np.ndarray
+    cells: "coo_array | np.ndarray"
+
+
+def wants_sparse(sparse: SparseChoice, shape: tuple[int, int], columns: Sequence[Column]) -> bool:
+    """Settles "auto", taking each cell that the file spells out as one stored value."""
+    if sparse != "auto":
+        return bool(sparse)
+    n, d = shape
+    if n * d < _FEWEST_SPARSE_CELLS:
+        return False
+    stored = sum(c.stored_count if isinstance(c, SparseColumn) else n for c in columns)
+    return stored <= _FULLEST_SPARSE * n * d
+
+
+def assemble_dense(path: str, shape: tuple[int, int], blocks: Iterable[Block]) -> np.ndarray:
+    """Returns the array of that shape that the blocks fill."""
+    limits.check_dense_features(path, *shape)
+    limits.check_width(path, *shape)
+    x = np.zeros(shape)
+    for places, cells in blocks:
+        if isinstance(cells, np.ndarray):
+            x[:, places[0]] = cells
+        else:
+            x[cells.row, places[cells.col]] = cells.data
+    return x
+
+
+def assemble_sparse(path: str, shape: tuple[int, int], blocks: Iterable[Block]) -> "csr_array":
+    """Returns the sparse matrix of that shape that the blocks fill."""
+    from scipy.sparse import csr_array
+
+    limits.check_sparse(path, *shape)
+    parts, count, checked = [], 0, 0
+    for places, cells in blocks:
+        if isinstance(cells, np.ndarray):
+            rows = np.flatnonzero(is_stored(cells))
+            values, columns = cells[rows], places.repeat(len(rows))
+        else:
+            values, rows, columns = cells.data, cells.row, places[cells.col]
+        parts.append((values, rows.astype(np.int32), columns.astype(np.int32)))
+        # Asking the system for its memory is too slow to do for every column.
+        if (count := count + len(values)) > 1.1 * checked:
+            limits.check_sparse(path, *shape, checked := count)
+    values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    parts.clear()
+    return csr_array((values, (rows, columns)), shape=shape, dtype=float)

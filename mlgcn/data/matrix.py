@@ -1,0 +1,122 @@
+"""A matrix of features in either container, with the same values to the bit in both.
+
+The sparse one stores every cell that is not +0.0. So a missing cell is a stored NaN, and a -0.0
+keeps the sign that the hash of the dense one sees. SciPy is slow to import, so here and in the
+modules that dense numbers pass through it is imported only where it is used.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Matrix: TypeAlias = "np.ndarray | csr_array"
+
+_BLOCK_CELLS = 2**21
+# Past this size, 17 GB as float64, reading the zeros of a nearly empty matrix takes too long.
+_MOST_HASHED_CELLS, _NEARLY_EMPTY = 2**31, 0.01
+
+
+def is_sparse(x: Matrix) -> bool:
+    """Tells the two containers apart."""
+    return not isinstance(x, np.ndarray)
+
+
+def is_stored(values: np.ndarray) -> np.ndarray:
+    """Returns the mask of the values that a sparse matrix must store."""
+    return (values != 0) | np.signbit(values)
+
+
+def to_sparse(x: Matrix) -> "csr_array":
+    """Returns `x` as float64, with each row's stored cells in order."""
+    from scipy.sparse import csr_array, vstack
+
+    if isinstance(x, np.ndarray):
+        return vstack([_compress(block) for block in _row_blocks(x)], format="csr")
+    x = csr_array(x, dtype=float)
+    if x.has_canonical_format and is_stored(x.data).all():
+        return x
+    cells = x.tocoo(copy=True)
+    cells.sum_duplicates()
+    kept = is_stored(cells.data)
+    return csr_array((cells.data[kept], (cells.row[kept], cells.col[kept])), shape=x.shape)
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """Returns the rows of all parts, sparse if any part is, and without copying a lone one."""
+    if len(parts) == 1:
+        return parts[0]
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    from scipy.sparse import vstack
+
+    return vstack(list(map(to_sparse, parts)), format="csr")
+
+
+def count_missing(x: Matrix) -> np.ndarray:
+    """Returns the number of NaN in each column, [d]."""
+    if isinstance(x, np.ndarray):
+        return np.isnan(x).sum(axis=0)
+    return np.bincount(x.indices[np.isnan(x.data)], minlength=x.shape[1])
+
+
+def row_bytes(x: Matrix) -> Iterator[bytes]:
+    """Yields bytes for each row, which are equal for equal rows of `x`."""
+    if isinstance(x, np.ndarray):
+        return (row.tobytes() for row in x)
+    spans = map(slice, x.indptr[:-1], x.indptr[1:])
+    return (x.indices[span].tobytes() + x.data[span].tobytes() for span in spans)
+
+
+def sha256(x: Matrix, y: np.ndarray) -> str:
+    """Returns a hash of the shapes and values, which does not depend on the container of `x`.
+
+    It covers every cell, or in a huge and nearly empty `x` the stored cells and their places.
+    """
+    digest = hashlib.sha256(repr((x.shape, y.shape)).encode())
+    x = x if isinstance(x, np.ndarray) else to_sparse(x)
+    if _is_huge_and_nearly_empty(x):
+        x = to_sparse(x)
+        digest.update(b"sparse")
+        for part, dtype in ((x.indptr, "<i8"), (x.indices, "<i8"), (x.data, "<f8")):
+            digest.update(np.ascontiguousarray(part, dtype).data)
+    else:
+        for block in _row_blocks(x):
+            digest.update(np.ascontiguousarray(block, "<f8").data)
+    digest.update(np.ascontiguousarray(y, "<f4").data)
+    return digest.hexdigest()
+
+
+def _is_huge_and_nearly_empty(x: Matrix) -> bool:
+    if (cells := math.prod(x.shape)) <= _MOST_HASHED_CELLS:
+        return False
+    blocks = _row_blocks(x) if isinstance(x, np.ndarray) else [x.data]
+    return sum(int(is_stored(block).sum()) for block in blocks) < _NEARLY_EMPTY * cells
+
+
+def _row_blocks(x: Matrix) -> Iterator[np.ndarray]:
+    """Yields the rows, dense, a few at a time."""
+    step = max(_BLOCK_CELLS // max(x.shape[1], 1), 1)
+    for start in range(0, max(x.shape[0], 1), step):
+        block = x[start : start + step]
+        yield block if isinstance(block, np.ndarray) else _expand(block)
+
+
+def _compress(block: np.ndarray) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    stored = is_stored(block)
+    places = tuple(index.astype(np.int32) for index in stored.nonzero())
+    return csr_array((block[stored].astype(float), places), shape=block.shape)
+
+
+def _expand(block: "csr_array") -> np.ndarray:
+    # `toarray` adds each value to a zero, which drops the sign of -0.0.
+    cells, dense = block.tocoo(), np.zeros(block.shape)
+    dense[cells.row, cells.col] = cells.data
+    return dense
