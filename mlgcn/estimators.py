@@ -35,7 +35,13 @@ from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
 from mlgcn.pipeline.skill import compare_on_training_rows, notify_if_unlearned
 from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
-from mlgcn.validation import check_features, check_labels, in_column_order
+from mlgcn.validation import (
+    Features,
+    check_any_features,
+    check_labels,
+    in_column_order,
+    missing_cells,
+)
 
 _SHARED_PARAMETERS = {
     "threshold": (
@@ -84,6 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Rows that share a value of `groups` [n], like copies of one row, are left out together
         wherever the fit scores its own training rows: in `gcn_plus`, and when it tunes thresholds.
+        Features that are wide and mostly 0 stay sparse, in whatever container they come.
         """
         recipe = self._recipe()
         if y is None:
@@ -98,10 +105,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label_names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
         names = Names(Schema.numeric(features), [str(name) for name in label_names])
         seed = _seed(self._parameter("random_state"))
-        grouping = None if groups is None else group_numbers(groups, len(x))
-        problem = Problem(
-            jax.random.key(seed), seed, x, labels, np.arange(len(x)), names, groups=grouping
-        )
+        rows = np.arange(len(labels))
+        grouping = None if groups is None else group_numbers(groups, len(rows))
+        problem = Problem(jax.random.key(seed), seed, x, labels, rows, names, groups=grouping)
         model = fit_one(recipe, problem)
         model.notify_of_training(x)
         notify_if_unlearned(model.method, labels, compare_on_training_rows(model, x, labels))
@@ -207,12 +213,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         except InputError:  # scikit-learn wants bad parameters refused by `fit`, and no sooner.
             return self._method_class().traits
 
-    def _features(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
+    def _features(self, X: ArrayLike, reset: bool = False) -> Features:
         x = validate_data(
-            self, densify(X, "X"), reset=reset, dtype=np.float64, ensure_all_finite=False
+            self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
         )
-        check_features(x, "X", allow_missing=True)
-        notify_missing(int(np.isnan(x).sum()))
+        x = check_any_features(x, "X")
+        notify_missing(missing_cells(x))
         return x
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -301,7 +307,7 @@ def load(path: str | os.PathLike) -> Classifier:
     """
     model, name = load_model(Path(path).expanduser(), Schema.from_json)
     parameters = model.method.settings() | model.decision.settings()
-    parameters["robust"] = tuple(model.preprocessor.steps) != MIN_MAX
+    parameters["robust"] = "bounds" in model.preprocessor.steps
     return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
 
 

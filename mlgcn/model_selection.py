@@ -17,7 +17,7 @@ from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
 from mlgcn.pipeline.splits import assign_folds
 from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
-from mlgcn.validation import check_features, check_labels, in_column_order
+from mlgcn.validation import check_any_features, check_labels, in_column_order
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,7 +105,7 @@ class MultilabelKFold(BaseCrossValidator):
         check_consistent_length(X, labels)
         numbers = np.arange(len(labels)) if groups is None else group_numbers(groups, len(labels))
         if self.copies:
-            x = check_features(densify(X, "X"), "X", allow_missing=True)
+            x = check_any_features(X, "X")
             numbers = find_groups(Preprocessor.fit(DEFAULT_STEPS, x).apply(x), numbers)
         folds = assign_folds(labels, self.n_splits, self.random_state, numbers)
         if (found := folds.max() + 1) < self.n_splits:

@@ -1,11 +1,17 @@
 """Checks on the arrays that users pass in."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from mlgcn.errors import InputError, listing
+
+# Rows of features on the host, in either container.
+Features: TypeAlias = np.ndarray | csr_array
+
+_FINITE = "features must be finite"
 
 
 def labelled_rows(y: Any) -> Any:
@@ -27,10 +33,37 @@ def check_matrix(values: Any, name: str) -> np.ndarray:
 def check_features(values: Any, name: str = "x", allow_missing: bool = False) -> np.ndarray:
     """Returns finite features [n, d] in float64, with NaN for a missing cell if that is allowed."""
     x = check_matrix(values, name)
-    _refuse_first(
-        np.isinf(x) if allow_missing else ~np.isfinite(x), x, name, "features must be finite"
-    )
+    _refuse_first(np.isinf(x) if allow_missing else ~np.isfinite(x), x, name, _FINITE)
     return x
+
+
+def check_any_features(values: Any, name: str) -> Features:
+    """Like `check_features` with missing cells allowed, but a sparse matrix stays sparse."""
+    if not issparse(values):
+        return check_features(values, name, allow_missing=True)
+    if values.ndim != 2 or 0 in values.shape:
+        raise InputError(f"{name} must be a matrix with rows and columns, not {values.shape}")
+    x = compressed(values)
+    if len(places := np.flatnonzero(np.isinf(x.data))):
+        first = places[0]
+        row = np.searchsorted(x.indptr, first, side="right") - 1
+        raise _wrong_cell(name, x.data[first], row, x.indices[first], _FINITE)
+    return x
+
+
+def compressed(x: Any) -> csr_array:
+    """Returns a matrix in float64, storing each cell other than 0 once and in order."""
+    rows = csr_array(x, dtype=np.float64)
+    if not (rows.has_canonical_format and rows.data.all()):
+        rows = rows.copy()  # The caller's arrays stay as they are.
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    return rows
+
+
+def missing_cells(x: Features) -> int:
+    """Counts the cells that are NaN."""
+    return int(np.isnan(x if isinstance(x, np.ndarray) else x.data).sum())
 
 
 def check_labels(values: Any, name: str = "y") -> np.ndarray:
@@ -64,7 +97,10 @@ def in_column_order(table: Any, name: str, order: Iterable[object]) -> Any:
 def _refuse_first(wrong: np.ndarray, values: np.ndarray, name: str, rule: str) -> None:
     if wrong.any():
         row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise InputError(
-            f"{name} holds {values[row, column]:g} in row {row}, column {column} "
-            f"(counting from 0); {rule}"
-        )
+        raise _wrong_cell(name, values[row, column], row, column, rule)
+
+
+def _wrong_cell(name: str, value: float, row: Any, column: Any, rule: str) -> InputError:
+    return InputError(
+        f"{name} holds {value:g} in row {row}, column {column} (counting from 0); {rule}"
+    )

@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from mlgcn.data import Dataset
-from mlgcn.errors import notify
+from mlgcn.data.matrix import Matrix
+from mlgcn.errors import InputError, notify
 from mlgcn.graph.embedding import laplacian_embedding
 from mlgcn.graph.learn import learn_graph
 from mlgcn.pipeline.preprocessing import Scaling
@@ -20,6 +21,8 @@ from mlgcn.runtime.files import atomic_write
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
+# Sparse features are drawn from a dense copy, which scaling copies again.
+_MOST_SPARSE_CELLS = 10**8
 # Edges are drawn if they weigh this many times the mean.
 _DRAWN_WEIGHT = 1.5
 # Orange and grey differ in lightness too, so the marks stay apart without colour vision.
@@ -28,10 +31,10 @@ _WITH, _WITHOUT, _EDGE = "#b34700", "#b8c4cc", "#e4e8eb"
 
 def draw_graph(data: Dataset, k: int, path: Path) -> None:
     """Learns the graph from the scaled features alone, and draws it coloured by label."""
-    rows = np.random.RandomState(0).permutation(len(data.x))[:_MOST_ROWS]
-    if len(rows) < len(data.x):
-        notify(f"the drawing shows a random {len(rows):,} of the {len(data.x):,} rows")
-    x, positive = data.x[rows], data.y[rows] == 1
+    rows = np.random.RandomState(0).permutation(len(data.y))[:_MOST_ROWS]
+    if len(rows) < len(data.y):
+        notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
+    x, positive = _dense_features(data.x[rows]), data.y[rows] == 1
     affinity = learn_graph(Scaling.fit(x).apply(x), k=k).to_scipy()
     points = _lay_out(affinity)
     edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]
@@ -65,6 +68,17 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     with atomic_write(path) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+
+
+def _dense_features(x: Matrix) -> np.ndarray:
+    if isinstance(x, np.ndarray):
+        return x
+    if math.prod(x.shape) > _MOST_SPARSE_CELLS:
+        raise InputError(
+            f"--plot needs dense features, and {x.shape[0]:,} rows of {x.shape[1]:,} are over its "
+            f"limit of {_MOST_SPARSE_CELLS:,} cells; leave out --plot, or use fewer columns"
+        )
+    return x.toarray()
 
 
 def _lay_out(affinity: csr_array) -> np.ndarray:

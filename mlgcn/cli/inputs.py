@@ -33,7 +33,7 @@ def read_dataset(options: argparse.Namespace) -> Dataset:
     data = read_with_split(options)
     if data.standard_test is not None:
         notify(
-            f"{data.name}: training uses all {len(data.x):,} rows, including the "
+            f"{data.name}: training uses all {len(data.y):,} rows, including the "
             f"{data.standard_test.sum():,} of its standard test part"
         )
     return data
@@ -43,7 +43,7 @@ def read_with_split(options: argparse.Namespace) -> Dataset:
     """Loads a data set, which may have a test part."""
     typed = {name: getattr(options, name) for name in DATA_FLAGS}
     with working(f"Reading {options.file}"):
-        return load_dataset(options.file, data_dir=options.data_dir, **typed)
+        return load_dataset(options.file, data_dir=options.data_dir, sparse="auto", **typed)
 
 
 def dataset_paths(options: argparse.Namespace) -> list[Path]:

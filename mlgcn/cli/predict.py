@@ -38,11 +38,11 @@ def run(options: argparse.Namespace) -> None:
         if _holds_features(output, model):
             raise InputError(f"writing {output} would replace a file of data; choose another name")
     with working(f"Reading {options.file}"):
-        rows = load_rows(options.file, model.names.schema, id=options.id)
+        rows = load_rows(options.file, model.names.schema, id=options.id, sparse="auto")
     notify_missing(rows.missing_cells)
     model.notify_of_rows(rows.x)
 
-    with working(f"Predicting {len(rows.x):,} rows"):
+    with working(f"Predicting {rows.x.shape[0]:,} rows"):
         explanation = model.explain(rows.x) if options.explain else None
         scores, labels = model.predict(rows.x)
     if untagged := np.sum(~labels.any(axis=1)):
@@ -72,7 +72,7 @@ def _holds_features(path: Path, model: Model) -> bool:
     """Tells data, such as the training file, from earlier output, which may be replaced."""
     try:
         with warnings.catch_warnings(action="ignore", category=Notice):
-            load_rows(path, model.names.schema)
+            load_rows(path, model.names.schema, sparse="auto")
     except InputError:
         return False
     return True

@@ -24,6 +24,8 @@ from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import Search
 from mlgcn.graph.sparse import Graph
 from mlgcn.numerics.diagnostics import FitInfo
+from mlgcn.numerics.matrices import Matrix, column_sums, scale_rows
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.settings import Settings
 
 # Graded scores and boolean decisions, both [m, c].
@@ -96,7 +98,7 @@ class TrainingSet:
     """What a method is fitted on.
 
     Attributes:
-        x: Features [n, d].
+        x: Features [n, d]. With the trait `sparse`, they may be `SparseRows`.
         y: Labels [n, c] of 0, 1 or NaN (unknown).
         mask: False for the rows that are padding [n]. Those come last, with features of 0 and
             unknown labels. Without the trait `padding`, there are none.
@@ -115,8 +117,10 @@ class TrainingSet:
     precomputed: Any = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
 
-    def mean(self, values: Array) -> Array:
+    def mean(self, values: Matrix) -> Array:
         """Averages `values` [n, d] over the rows that are not padding."""
+        if isinstance(values, SparseRows):
+            return column_sums(scale_rows(values, self.mask)) / self.mask.sum()
         return jnp.mean(values, axis=0, where=self.mask[:, None])
 
 
@@ -208,6 +212,11 @@ class Method(Settings, abc.ABC):
         # In float32: the features as given, centred, transposed and in one temporary; and the
         # labels with their scores, masks and gradients, most of them padded.
         return 4 * n * (4 * d + 16 * c)
+
+    def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Any) -> int:
+        """Like `working_bytes`, for `SparseRows` that store this many values."""
+        # The values with their columns: raw, scaled, padded and transposed. Then the labels.
+        return 64 * values + 64 * n * c
 
     def _checked(self, name: str, value: Any) -> Any:
         if isinstance(value, jax.core.Tracer):

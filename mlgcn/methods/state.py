@@ -9,19 +9,22 @@ import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
 from jax import Array
+from scipy.sparse import csr_array
 
 from mlgcn.errors import InputError
 from mlgcn.graph.sparse import Graph
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.runtime.padding import pad_rows, padded_rows
 
-# A field of a state record with one entry per training row. It is saved without the padding.
+# A field of a state record with one entry per training row, in an array or in `SparseRows`. It is
+# saved without the padding.
 PerRow = Annotated[Array, "per row"]
 # The field that marks the padding. It is not saved.
 RowMask = Annotated[Array, "row mask"]
 
 _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")")}
-# A graph is the one record that needs no `state_type`. Its arrays lie under this name.
-_GRAPH = "mlgcn.Graph"
+# These records need no `state_type`. Their arrays lie under these names.
+_GRAPH, _SPARSE = "mlgcn.Graph", "mlgcn.SparseRows"
 
 
 def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
@@ -31,12 +34,12 @@ def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
         restored = _rebuild(unflatten_dict(arrays, sep="/"), state_type)
     except (TypeError, ValueError, KeyError) as error:
         raise _cannot_save(str(error)) from error
-    if jax.tree.structure(restored) != jax.tree.structure(state):  # type: ignore[operator]
+    if _structure(restored) != _structure(state):
         raise _cannot_save(f"{_first_difference(state, restored)} would come back in another form")
     if not (mask_name := _mask_name(state_type)):
         return arrays
-    n = np.count_nonzero(arrays[mask_name])
-    trimmed = _map_rows(lambda rows: rows[:n], restored)._replace(**{mask_name: None})
+    n = int(np.count_nonzero(arrays[mask_name]))
+    trimmed = _map_rows(lambda rows: _with_rows(rows, n), restored)._replace(**{mask_name: None})
     return dict(_named_arrays(trimmed, ""))
 
 
@@ -49,11 +52,35 @@ def from_arrays(arrays: Mapping[str, np.ndarray], state_type: type, d: int) -> A
     _map_rows(lambda rows: lengths.add(len(rows)), state)
     [n] = lengths
     size = padded_rows(n, d)
-    padded = _map_rows(lambda rows: pad_rows(np.asarray(rows), size), state)
+    padded = _map_rows(lambda rows: _with_rows(rows, size), state)
     return padded._replace(**{mask_name: np.arange(size) < n})
 
 
+def _with_rows(rows: Any, n: int) -> Any:
+    """Cuts or pads a `PerRow` field to n rows."""
+    if isinstance(rows, SparseRows):
+        return SparseRows.from_scipy(pad_rows(rows.to_scipy()[:n], n))
+    return pad_rows(np.asarray(rows)[:n], n)
+
+
+def _structure(tree: Any) -> Any:
+    """Leaves out the bounds of sparse rows, which are measured again when they are rebuilt."""
+    return jax.tree.structure(tree, is_leaf=lambda node: isinstance(node, SparseRows))
+
+
+def _sparse_arrays(rows: SparseRows) -> dict[str, Any]:
+    x = rows.to_scipy()
+    return {"values": x.data, "columns": x.indices, "starts": x.indptr, "width": rows.width}
+
+
+def _sparse_rows(values: Any, columns: Any, starts: Any, width: Any) -> SparseRows:
+    x = csr_array((values, columns, starts), shape=(len(starts) - 1, int(width)))
+    x.check_format()  # The native product trusts its indices, and a file may be damaged.
+    return SparseRows.from_scipy(x)
+
+
 def _named_arrays(tree: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
+    tree = {_SPARSE: _sparse_arrays(tree)} if isinstance(tree, SparseRows) else tree
     tree = {_GRAPH: tree._asdict()} if isinstance(tree, Graph) else tree
     if _is_record(type(tree)):
         tree = {name: value for name, value in tree._asdict().items() if value is not None}
@@ -76,6 +103,8 @@ def _rebuild(tree: Any, kind: Any) -> Any:
         return tree
     if _GRAPH in tree:
         return Graph(**tree[_GRAPH])
+    if _SPARSE in tree:
+        return _sparse_rows(**tree[_SPARSE])
     if _is_record(kind):
         hints = typing.get_type_hints(kind)
         # An empty dict leaves no array behind.

@@ -8,6 +8,7 @@ The solver is preconditioned conjugate gradients with a Newton line search. It c
 never values of the loss, which in float32 stop improving long before the weights do.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,8 +16,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 from mlgcn.numerics.factorisations import eigenvectors, thin_svd
+from mlgcn.numerics.matrices import Matrix, column_sums, scale_rows, transpose
+from mlgcn.numerics.sparse_rows import SparseRows
 
 Link = Callable[[Array], Array]
 
@@ -42,9 +46,28 @@ class Axes(NamedTuple):
     coordinates: Array
 
 
-def logits(weights: Array, bias: Array, x: Array) -> Array:
+class _Design(NamedTuple):
+    """Rows A [n, p] whose last column is all ones, by what the solver needs of them.
+
+    Attributes:
+        times: From weights [outputs, p] to W A^T.
+        gradient: From residuals [outputs, n] to R A.
+        curvature: From the rows' curvatures [outputs, n] to the preconditioner's [outputs, p].
+    """
+
+    times: Callable[[Array], Array]
+    gradient: Callable[[Array], Array]
+    curvature: Callable[[Array], Array]
+
+
+def logits(weights: Array, bias: Array, x: Matrix) -> Array:
     """Returns x W + b with shape [m, ...] for rows `x` [m, d]."""
-    return jnp.einsum("md,...d->m...", x, weights, precision="highest") + bias
+    if not isinstance(x, SparseRows):
+        return jnp.einsum("md,...d->m...", x, weights, precision="highest") + bias
+    if (capacity := len(x.values)) < x.width:  # Few rows do not pay for transposing every weight.
+        weights = jnp.asarray(weights)[..., x.columns]
+        x = dataclasses.replace(x, columns=jnp.arange(capacity, dtype=jnp.int32), width=capacity)
+    return x @ jnp.moveaxis(weights, -1, 0) + bias
 
 
 def principal_axes(x: Array, used: Array) -> Axes:
@@ -83,6 +106,43 @@ def fit_logistic(
     """
     model, info = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, axes, extra, sees_extra)
     return Linear(model.weights[:, 0], model.bias[:, 0]), info
+
+
+def fit_sparse_logistic(
+    x: SparseRows, targets: Array, C: float, transposed: SparseRows | None = None
+) -> tuple[Linear, FitInfo]:
+    """Like `fit_logistic`, for sparse rows and perhaps their `transposed` copy.
+
+    It solves a few problems at a time, in the columns as they are. Those are centred, which parts
+    the bias from the weights, but only inside the products, so that they stay sparse.
+    """
+    (n, d), used = x.shape, jnp.any(~jnp.isnan(targets), axis=1)
+    columns = transpose(x) if transposed is None else transposed
+    squares = columns.with_values(columns.values**2)
+    mean = column_sums(scale_rows(x, used)) / used.sum()
+
+    def times(weights: Array) -> Array:
+        of_features = weights[:, :-1]
+        return (x @ of_features.T + (weights[:, -1] - of_features @ mean)).T
+
+    def gradient(residuals: Array) -> Array:
+        total = residuals.sum(axis=1, keepdims=True)
+        return jnp.hstack([(columns @ residuals.T).T - total * mean, total])
+
+    variances = jnp.maximum(squares @ used.astype(mean.dtype) / used.sum() - mean**2, 0)
+
+    def curvature(of_rows: Array) -> Array:
+        return of_rows.sum(axis=1, keepdims=True) * jnp.append(variances, 1)
+
+    def solve(target: Array) -> tuple[Linear, Array, Array]:
+        design, free = _Design(times, gradient, curvature), jnp.ones((), bool)
+        last = _solve(jax.nn.sigmoid, design, target[None], _penalty(d + 1, C), free)
+        weights, bias = last.weights[0, :-1], last.weights[0, -1]
+        return Linear(weights, bias - weights @ mean), last.decrement, last.iteration
+
+    with jax.default_matmul_precision("highest"):
+        model, decrements, steps = map_in_blocks(solve, targets.T, row_elements=5 * (n + d))
+    return model, _info(model, decrements, steps)
 
 
 def fit_softmax(
@@ -124,17 +184,28 @@ def _fit(
     axes = axes or principal_axes(x, used)
     extra_mean, rank = jnp.mean(extra, axis=0, where=used[:, None]), len(axes.directions)
 
-    design = jnp.column_stack([axes.coordinates, extra - extra_mean, jnp.ones(n)])
+    rows = jnp.column_stack([axes.coordinates, extra - extra_mean, jnp.ones(n)])
+    columns, squares = rows.T, rows**2
+    design = _Design(lambda w: w @ columns, lambda r: r @ rows, lambda h: h @ squares)
     free = jnp.pad(sees_extra, ((0, 0), (rank, 1)), constant_values=True)
-    penalty = jnp.full(design.shape[1], 1 / C).at[-1].set(0)
+    penalty = _penalty(rows.shape[1], C)
     with jax.default_matmul_precision("highest"):
         last = jax.vmap(lambda t, f: _solve(link, design, t, penalty, f))(targets, free)
         solved = last.weights
         of_features = solved[..., :rank] @ axes.directions
         weights = jnp.concatenate([of_features, solved[..., rank:-1]], axis=-1)
         bias = solved[..., -1] - weights @ jnp.concatenate([axes.mean, extra_mean])
-    model, converged = Linear(weights, bias), jnp.all(last.decrement <= _TOLERANCE)
-    return model, FitInfo(None, converged, last.iteration.max(), diverged=~all_finite(model))
+    model = Linear(weights, bias)
+    return model, _info(model, last.decrement, last.iteration)
+
+
+def _penalty(p: int, C: float) -> Array:
+    return jnp.full(p, 1 / C).at[-1].set(0)
+
+
+def _info(model: Linear, decrements: Array, steps: Array) -> FitInfo:
+    converged = jnp.all(decrements <= _TOLERANCE)
+    return FitInfo(None, converged, steps.max(), diverged=~all_finite(model))
 
 
 class _Iterate(NamedTuple):
@@ -147,16 +218,15 @@ class _Iterate(NamedTuple):
     iteration: Array
 
 
-def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Array) -> _Iterate:
-    """Finds the weights [outputs, p] for `design` [n, p], whose last column is all ones."""
+def _solve(link: Link, design: _Design, targets: Array, penalty: Array, free: Array) -> _Iterate:
+    """Finds the weights [outputs, p] for `targets` [outputs, n]."""
     used = ~jnp.isnan(targets)
     targets = jnp.nan_to_num(targets)
-    rows, squares = design.T, design**2
 
     def iterate_at(weights: Array, logits: Array, last: _Iterate) -> _Iterate:
         p = link(logits)
-        gradient = ((used * (p - targets)) @ design + penalty * weights) * free
-        curvature = (used * p * (1 - p)) @ squares + jnp.maximum(penalty, 1e-3)
+        gradient = (design.gradient(used * (p - targets)) + penalty * weights) * free
+        curvature = design.curvature(used * p * (1 - p)) + jnp.maximum(penalty, 1e-3)
         newton = gradient / curvature
         # Polak and Ribiere's rule, which restarts by itself when progress stalls.
         momentum = jnp.maximum(jnp.vdot(newton, gradient - last.gradient) / last.decrement, 0)
@@ -167,7 +237,7 @@ def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Arra
         )
 
     def advance(now: _Iterate) -> _Iterate:
-        change = now.direction @ rows
+        change = design.times(now.direction)
 
         def slope(step: Array) -> Array:
             residual = used * (link(now.logits + step * change) - targets)
@@ -184,7 +254,7 @@ def _solve(link: Link, design: Array, targets: Array, penalty: Array, free: Arra
     counts = targets.sum(axis=1)
     others = used.sum(axis=1) - counts if len(targets) == 1 else used.sum(axis=1)
     bias = jnp.log(counts + _SMALLEST_SHARE) - jnp.log(others + _SMALLEST_SHARE)
-    zeros = jnp.zeros((len(targets), design.shape[1]))
+    zeros = jnp.zeros((len(targets), len(penalty)))
     logits = jnp.broadcast_to(bias[:, None], targets.shape)
     nowhere = _Iterate(zeros, logits, zeros, zeros, jnp.ones(()), jnp.zeros((), int))
     start = iterate_at(zeros.at[:, -1].set(bias), logits, nowhere)

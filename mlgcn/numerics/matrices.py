@@ -35,7 +35,7 @@ def product(x: _M, w: Array, transposed: _M | None = None) -> Array:
 
 def for_gradients(x: _M) -> _M | None:
     """Returns the last argument of `product`, for an x that is multiplied many times."""
-    return transpose(x) if isinstance(x, SparseRows) else transposed_copy(x)  # type: ignore[return-value, arg-type]
+    return transpose(x) if isinstance(x, SparseRows) else transposed_copy(x)  # type: ignore[return-value]
 
 
 def transposed_product(x: Matrix, g: Array) -> Array:
@@ -48,7 +48,7 @@ def transposed_product(x: Matrix, g: Array) -> Array:
 def transpose(x: _M) -> _M:
     """Returns x^T. For a sparse x that costs a sort of its values."""
     if not isinstance(x, SparseRows):
-        return x.T  # type: ignore[attr-defined]
+        return x.T  # type: ignore[return-value]
     (n, d), capacity = x.shape, len(x.values)
     is_stored = jnp.arange(capacity) < x.starts[-1]
     columns = jnp.where(is_stored, x.columns, d)
@@ -91,7 +91,7 @@ def to_dense(x: Matrix) -> Array:
 
 def map_values(function: Callable[[Array], Array], x: _M) -> _M:
     """Applies an elementwise `function` that keeps 0 at 0."""
-    return x.with_values(function(x.values)) if isinstance(x, SparseRows) else function(x)  # type: ignore[return-value, arg-type]
+    return x.with_values(function(x.values)) if isinstance(x, SparseRows) else function(x)  # type: ignore[return-value]
 
 
 def scale_rows(x: _M, factors: Array) -> _M:

@@ -1,7 +1,7 @@
 """A matrix in compressed rows whose arrays have static shapes, and its two products."""
 
 import functools
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import flax.struct
 import jax
@@ -56,7 +56,7 @@ class SparseRows:
             longest = heaviest = capacity
         padding = (0, capacity - x.nnz)
         values, columns = np.pad(x.data, padding), np.pad(x.indices.astype(np.int32), padding)
-        arrays: tuple = (values, columns, x.indptr.astype(np.int32))
+        arrays: tuple[Any, Any, Any] = (values, columns, x.indptr.astype(np.int32))
         width = int(x.shape[1])
         return cls(*arrays, width=width, longest=min(longest, width), heaviest=heaviest)
 

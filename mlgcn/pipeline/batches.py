@@ -81,8 +81,9 @@ class Batch(NamedTuple):
 def layout_for(fit: Fit, count: int, shapes: Shapes, resources: Resources) -> Layout:
     """Returns the layout for `count` fits like this one, or raises `InputError` if none fits."""
     method, size = fit.method, _size(fit, shapes)
-    check_memory(method, *size, shapes.sizes)
-    if execution.runs_apart(method, size[0], shapes.sizes, resources):
+    check_memory(method, *size, shapes.sizes, fit.problem.sparse_values)
+    # Sparse rows differ in their capacity, so they cannot be stacked.
+    if _is_sparse(fit) or execution.runs_apart(method, size[0], shapes.sizes, resources):
         return Layout()
     return resources.layout(count, method.working_bytes(*size, shapes.sizes))
 
@@ -98,9 +99,9 @@ def fit_batches(
 
     A `layout` that an earlier call used spares a compilation, where it suits these fits too.
     """
-    by_size: dict[tuple[int, int, int], list[int]] = {}
+    by_size: dict[tuple, list[int]] = {}
     for number, fit in enumerate(fits):
-        by_size.setdefault(_size(fit, shapes), []).append(number)
+        by_size.setdefault((_size(fit, shapes), _is_sparse(fit)), []).append(number)
 
     for numbers in by_size.values():
         largest = layout_for(
@@ -140,6 +141,10 @@ def predict_unlabelled(batch: Batch) -> tuple[list[Answer], float]:
         unlabelled = slice(len(problem.rows), problem.size[0])
         answers.append(model.decide(np.asarray(scores)[unlabelled], np.asarray(labels)[unlabelled]))
     return answers, seconds
+
+
+def _is_sparse(fit: Fit) -> bool:
+    return fit.method.traits.sparse and fit.problem.sparse_values is not None
 
 
 def _size(fit: Fit, shapes: Shapes) -> tuple[int, int, int]:

@@ -13,10 +13,13 @@ from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.search import Search, find_neighbours
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, with_traced_counts
+from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.pipeline import inputs
 from mlgcn.runtime.compilation import call, timed, timed_call
-from mlgcn.runtime.padding import BLOCK_ROWS, blocks_of, join_blocks, repeat_last_row
+from mlgcn.runtime.padding import BLOCK_ROWS, block_rows, join_blocks
 from mlgcn.runtime.resources import Resources
 from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
+from mlgcn.validation import Features
 
 Fitted = tuple[Any, FitInfo]
 MethodState = tuple[Method, Any]
@@ -55,9 +58,9 @@ def fit(method: Method, key: Array, data: TrainingSet) -> Fitted:
     raise InputError("fit must return its state and an mlgcn.FitInfo, as in: state, FitInfo()")
 
 
-def predict(method: Method, state: Any, x: Array) -> Prediction:
+def predict(method: Method, state: Any, x: Any) -> Prediction:
     """Returns the method's scores and decisions for new rows."""
-    x = jnp.asarray(x, float) if method.traits.traced_predict else x
+    x = _as_floats(x) if method.traits.traced_predict else x
     return _checked("predict", method.predict(state, x), len(x))
 
 
@@ -108,9 +111,9 @@ def fit_batch(
 ) -> tuple[list[Fitted], float]:
     """Fits each method with its key and training set. Also returns the seconds of the fits."""
     if layout.size > 1:
-        inputs = [(_traced(m, data), jax.random.key_data(key), data) for m, key, data in jobs]
-        results, seconds = run_batch(_fit_from_key_data, layout, *stack(inputs, layout))
-        return unstack(results, layout, len(inputs)), seconds
+        batch = [(_traced(m, data), jax.random.key_data(key), data) for m, key, data in jobs]
+        results, seconds = run_batch(_fit_from_key_data, layout, *stack(batch, layout))
+        return unstack(results, layout, len(batch)), seconds
 
     [(method, key, data)] = jobs
     if method.traits.traced_fit:
@@ -141,18 +144,19 @@ def map_states(
 def map_queries(
     function: Callable[..., Any],
     fitted: Sequence[MethodState],
-    queries: Sequence[np.ndarray],
+    queries: Sequence[Features],
     layout: Layout,
     resources: Resources,
 ) -> tuple[list[PerQuery], float]:
     """Returns function(method, state, rows) for each state and its own rows, and the seconds.
 
-    The rows go through in blocks of one size, so that any number of them reuses one program.
+    The rows go through in blocks of a few sizes, so that any number of them reuses a program.
     """
-    longest = max(map(len, queries))
-    if not fitted[0][0].traits.traced_predict:
+    longest, traits = max(x.shape[0] for x in queries), fitted[0][0].traits
+    is_large = longest >= resources.least_rows_to_shard
+    if not traits.traced_predict:
         run: Callable[..., Any] = functools.partial(_on_host, function)
-    elif layout.size == 1 and longest >= resources.least_rows_to_shard:
+    elif layout.size == 1 and is_large and not inputs.stays_sparse(traits, queries[0]):
         run = functools.partial(_by_rows, function)
     else:
         return _by_batch(function, fitted, queries, layout)
@@ -180,32 +184,34 @@ def _in_working_precision(method: Method, data: TrainingSet) -> TrainingSet:
     """In JAX's 64-bit mode, a method's own constants are float64."""
     if not method.traits.traced_fit:
         return data
-    return data.replace(x=jnp.asarray(data.x, float), y=jnp.asarray(data.y, float))  # type: ignore[attr-defined]
+    return data.replace(x=_as_floats(data.x), y=_as_floats(data.y))  # type: ignore[attr-defined]
 
 
-def _on_host(function: Callable[..., Any], method: Method, state: Any, x: np.ndarray) -> PerQuery:
-    return tuple(map(np.asarray, function(method, state, x)))
+def _on_host(function: Callable[..., Any], method: Method, state: Any, x: Features) -> PerQuery:
+    return tuple(map(np.asarray, function(method, state, inputs.whole(method.traits, x))))
 
 
-def _by_rows(function: Callable[..., Any], method: Method, state: Any, x: np.ndarray) -> PerQuery:
-    shared, blocks = replicate((method, state)), blocks_of(x, BLOCK_ROWS * jax.local_device_count())
-    return join_blocks((shard_rows(function, shared, block) for block in blocks), len(x))
+def _by_rows(function: Callable[..., Any], method: Method, state: Any, x: Features) -> PerQuery:
+    shared, m = replicate((method, state)), x.shape[0]
+    blocks: Any = inputs.in_blocks(method.traits, x, BLOCK_ROWS * jax.local_device_count(), m)
+    return join_blocks((shard_rows(function, shared, block) for block in blocks), m)
 
 
 def _by_batch(
     function: Callable[..., Any],
     fitted: Sequence[MethodState],
-    queries: Sequence[np.ndarray],
+    queries: Sequence[Features],
     layout: Layout,
 ) -> tuple[list[PerQuery], float]:
-    longest, batch = max(map(len, queries)), stack(fitted, layout)
+    longest, batch = max(x.shape[0] for x in queries), stack(fitted, layout)
+    traits, size = fitted[0][0].traits, block_rows(longest)
     results, seconds = [], 0.0
-    for blocks in zip(*(blocks_of(repeat_last_row(x, longest)) for x in queries), strict=True):
+    for blocks in zip(*(inputs.in_blocks(traits, x, size, longest) for x in queries), strict=True):
         result, block_seconds = run_batch(function, layout, *batch, stack(blocks, layout))
         results.append(unstack(result, layout, len(fitted)))
         seconds += block_seconds
     by_state = zip(zip(*results, strict=True), queries, strict=True)
-    return [join_blocks(blocks, len(x)) for blocks, x in by_state], seconds
+    return [join_blocks(blocks, x.shape[0]) for blocks, x in by_state], seconds
 
 
 def _fit_from_key_data(method: Method, key_data: Array, data: TrainingSet) -> Fitted:
@@ -213,7 +219,15 @@ def _fit_from_key_data(method: Method, key_data: Array, data: TrainingSet) -> Fi
     return fit(method, jax.random.wrap_key_data(key_data), data)
 
 
+def _as_floats(x: Any) -> Any:
+    if isinstance(x, SparseRows):
+        return x.with_values(jnp.asarray(x.values, float))
+    return jnp.asarray(x, float)
+
+
 def _centred(data: TrainingSet) -> Array:
+    if isinstance(data.x, SparseRows):
+        raise InputError("neighbour_search needs dense rows, and this method keeps them sparse")
     return data.x - data.mean(data.x)
 
 

@@ -4,18 +4,20 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mlgcn.errors import InputError, listing, notify
 from mlgcn.methods.contract import FitInfo, Method
-from mlgcn.pipeline import execution
+from mlgcn.pipeline import execution, inputs
 from mlgcn.pipeline.constants import apply_constants
 from mlgcn.pipeline.decisions import Decision
 from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
+from mlgcn.validation import Features
 
 _ROUNDING = 1e-3
 
@@ -83,19 +85,29 @@ class Model:
     choice: Choice | None = None
 
     def predict(
-        self, x: np.ndarray, resources: Resources = DEFAULT_RESOURCES
+        self, x: Features, resources: Resources = DEFAULT_RESOURCES
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores and the boolean labels [m, c] of raw rows [m, d]."""
         scores, labels = self.decide(*self._run(execution.predict, x, resources))
         self.require_sound(scores)
         return scores, labels
 
-    def explain(self, x: np.ndarray, resources: Resources = DEFAULT_RESOURCES) -> Explanation:
+    def explain(self, x: Features, resources: Resources = DEFAULT_RESOURCES) -> Explanation:
         """Returns the training rows behind the predictions for raw rows [m, d]."""
         if self.training_labels is None:
             raise InputError("only graph methods can explain, and this model has no graph")
         rows, weights = self._run(execution.explain, x, resources)
         return Explanation(rows, weights, self.training_labels[rows])
+
+    def rehearse(self) -> None:
+        """Raises an error if the parts do not fit together. It traces, and compiles nothing."""
+        row = self.preprocessor.apply(np.zeros((1, len(self.names.schema.feature_names))))
+        arguments = (self.method, self.state, inputs.whole(self.method.traits, row))
+        if self.method.traits.traced_predict:
+            scores, _ = jax.eval_shape(execution.predict, *arguments)
+        else:
+            scores, _ = execution.predict(*arguments)
+        self.decide(np.zeros(scores.shape), np.zeros(scores.shape, bool))
 
     def decide(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Applies the constant labels and the decision rule to the method's own answer [m, c]."""
@@ -117,7 +129,7 @@ class Model:
         if not np.isfinite(scores).all():
             raise InputError(f"the fit gave scores that are not finite; {advice}")
 
-    def notify_of_training(self, x: np.ndarray) -> None:
+    def notify_of_training(self, x: Features) -> None:
         """Tells the user what was unusual about the raw training rows [n, d] and their labels."""
         self.notify_of_rows(x)
         self.preprocessor.notify_tails(self.names.schema.feature_names)
@@ -128,7 +140,7 @@ class Model:
                 f"{listing(constant)}"
             )
 
-    def notify_of_rows(self, x: np.ndarray) -> None:
+    def notify_of_rows(self, x: Features) -> None:
         """Tells the user about the wild cells of raw rows [m, d]."""
         self.preprocessor.notify_wild(x, self.names.schema.feature_names)
 
@@ -157,7 +169,7 @@ class Model:
         return dataclasses.replace(self, thresholds=np.full(len(self.constants), values))
 
     def _run(
-        self, function: Callable[..., Any], x: np.ndarray, resources: Resources
+        self, function: Callable[..., Any], x: Features, resources: Resources
     ) -> execution.PerQuery:
         rows = self.preprocessor.apply(x)
         [result], _ = execution.map_queries(

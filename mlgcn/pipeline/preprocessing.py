@@ -1,12 +1,16 @@
 """What leads from raw features to a method's input: steps that are fitted on the training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mlgcn.errors import counted, listing, notify
+from mlgcn.pipeline.sparse_scaling import SparseScaling, sparse_values
 from mlgcn.pipeline.wild_values import Bounds, Tails, column_range
+from mlgcn.runtime.memory import densify
+from mlgcn.validation import Features, compressed
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
 _FARTHEST = 1e12
@@ -38,9 +42,15 @@ class Scaling(NamedTuple):
 
 # Each kind of step, in the order in which they apply, under the name of its arrays in a saved
 # model. A step is a record of arrays with `fit` and `apply`, and unless it is the last, with
-# `to_fit_on`, which gives the rows that the next step measures.
-STEPS: dict[str, Any] = {"bounds": Bounds, "tails": Tails, "scaling": Scaling}
-DEFAULT_STEPS, MIN_MAX = tuple(STEPS), ("scaling",)
+# `to_fit_on`, which gives the rows that the next step measures. The first is chosen by the data and
+# not by a recipe. Where it is, the others see only the columns that it sets apart.
+STEPS: dict[str, Any] = {
+    "sparse": SparseScaling,
+    "bounds": Bounds,
+    "tails": Tails,
+    "scaling": Scaling,
+}
+DEFAULT_STEPS, MIN_MAX = tuple(STEPS)[1:], ("scaling",)
 
 
 class Preprocessor(NamedTuple):
@@ -49,29 +59,54 @@ class Preprocessor(NamedTuple):
     steps: dict[str, Any]
 
     @classmethod
-    def fit(cls, names: Sequence[str], x: np.ndarray) -> Self:
-        """Fits each step to the training rows [n, d], as the earlier steps leave them."""
-        steps: dict[str, Any] = {}
-        x = np.asarray(x, np.float64)
-        for name in names:
-            steps[name] = STEPS[name].fit(x)
-            if name != names[-1]:
-                x = steps[name].to_fit_on(x)
-        return cls(steps)
+    def fit(cls, names: Sequence[str], x: Features) -> Self:
+        """Fits each step to the training rows [n, d], whose container changes nothing."""
+        if sparse_values(x) is None:
+            return cls(_fitted(names, densify(x, "the features")))
+        x = compressed(x)
+        sparse = SparseScaling.fit(x, robust="bounds" in names)
+        apart = sparse.columns_apart(x)
+        steps = _fitted(names, apart)
+        # The point of a column's range that is nearest to zero becomes zero.
+        origin = np.clip(0, np.fmin.reduce(apart, axis=0), np.fmax.reduce(apart, axis=0))
+        [shift], scaling = cls(steps)._through_steps(origin[None]), steps["scaling"]
+        steps["scaling"] = scaling._replace(minimum=scaling.minimum + shift * scaling.range)
+        return cls({"sparse": sparse} | steps)
 
-    def apply(self, x: np.ndarray) -> np.ndarray:
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `apply` gives sparse rows."""
+        return "sparse" in self.steps
+
+    def apply(self, x: Features) -> Features:
         """Turns raw rows [m, d] into a method's input. Only that is float32: an offset is safe."""
+        if self.is_sparse:
+            return self._apply_sparse(compressed(x))
         result = np.empty(x.shape, np.float32)
-        for start in range(0, len(x), _BLOCK_ROWS):
-            rows = np.asarray(x[start : start + _BLOCK_ROWS], np.float64)
-            for step in self.steps.values():
-                rows = step.apply(rows)
-            result[start : start + _BLOCK_ROWS] = rows
+        for block, rows in _dense_blocks(x):
+            result[block] = self._through_steps(rows)
         return result
 
-    def notify_wild(self, x: np.ndarray, features: Sequence[str]) -> None:
+    def wild_counts(self, x: Features) -> np.ndarray:
+        """Counts the wild cells [d] of raw rows [m, d]."""
+        if "bounds" not in self.steps:
+            return np.zeros(x.shape[1], int)
+        bounds = self.steps["bounds"]
+        if not self.is_sparse:
+            return np.sum([bounds.wild(rows).sum(axis=0) for _, rows in _dense_blocks(x)], axis=0)
+        x, sparse = compressed(x), self.steps["sparse"]
+        counts, apart = sparse.wild_counts(x), sparse.columns_apart(x)
+        counts[sparse.apart] = np.sum(bounds.wild(apart) & (apart != 0), axis=0)
+        return counts
+
+    def long_tailed(self) -> np.ndarray:
+        """Returns the numbers of the columns that are scaled by quantiles."""
+        columns = self.steps["tails"].columns if "tails" in self.steps else np.zeros(0, int)
+        return self.steps["sparse"].apart[columns] if self.is_sparse else columns
+
+    def notify_wild(self, x: Features, features: Sequence[str]) -> None:
         """Tells the user about the wild cells of raw rows [m, d], if there are any."""
-        if "bounds" in self.steps and (counts := self.steps["bounds"].wild(x).sum(axis=0)).any():
+        if (counts := self.wild_counts(x)).any():
             names = listing([features[column] for column in np.flatnonzero(counts).tolist()])
             notify(
                 f"pulled in {counted(int(counts.sum()), 'cell')} far outside the usual range of "
@@ -81,9 +116,42 @@ class Preprocessor(NamedTuple):
 
     def notify_tails(self, features: Sequence[str]) -> None:
         """Tells the user about the columns with heavy tails, if there are any."""
-        if "tails" in self.steps and len(columns := self.steps["tails"].columns):
+        if len(columns := self.long_tailed()):
             names = listing([features[column] for column in columns])
             notify(f"scaled {names} by quantiles, because of a very long tail")
+
+    def _through_steps(self, rows: np.ndarray) -> np.ndarray:
+        for name, step in self.steps.items():
+            rows = rows if name == "sparse" else step.apply(rows)
+        return rows
+
+    def _apply_sparse(self, x: csr_array) -> csr_array:
+        sparse = self.steps["sparse"]
+        if x.shape[1] != len(sparse.fill):
+            raise ValueError(f"{x.shape[1]} features were given for {len(sparse.fill)}")
+        values = sparse.apply(x, self._through_steps(sparse.columns_apart(x)))
+        values = values.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+        scaled = csr_array((values, x.indices.copy(), x.indptr.copy()), shape=x.shape)
+        scaled.eliminate_zeros()
+        return scaled
+
+
+def _fitted(names: Sequence[str], x: np.ndarray) -> dict[str, Any]:
+    """Fits each step to dense rows, as the earlier steps leave them."""
+    steps: dict[str, Any] = {}
+    x = np.asarray(x, np.float64)
+    for name in names:
+        steps[name] = STEPS[name].fit(x)
+        if name != names[-1]:
+            x = steps[name].to_fit_on(x)
+    return steps
+
+
+def _dense_blocks(x: Features) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, x.shape[0], _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        rows = x[block] if isinstance(x, np.ndarray) else x[block].toarray()
+        yield block, np.asarray(rows, np.float64)
 
 
 def notify_missing(cells: int) -> None:

@@ -1,23 +1,27 @@
 """What the engine is asked to fit. Rows are named by number, and copied only when they are used."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
 from jax import Array
+from scipy.sparse import csr_array, vstack
 
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method, TrainingSet, Traits
+from mlgcn.pipeline import inputs
 from mlgcn.pipeline.groups import find_groups
 from mlgcn.pipeline.model import Names
 from mlgcn.pipeline.preprocessing import Preprocessor
 from mlgcn.pipeline.recipes import Recipe
+from mlgcn.pipeline.sparse_scaling import sparse_values
 from mlgcn.pipeline.splits import assign_folds
-from mlgcn.runtime.memory import require_memory, require_room, used_bytes
+from mlgcn.runtime.memory import densify, require_memory, require_room, used_bytes
 from mlgcn.runtime.padding import pad_rows
 from mlgcn.runtime.resources import accelerator_bytes
-from mlgcn.validation import labelled_rows
+from mlgcn.validation import Features, labelled_rows
 
 # While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
 _HOST_COPIES = 4
@@ -27,13 +31,17 @@ _HOST_COPIES = 4
 class Selection:
     """Some `rows` of the raw features `x`, and what is to `corrupt` them once they are scaled."""
 
-    x: np.ndarray
+    x: Features
     rows: np.ndarray
-    corrupt: Callable[[np.ndarray], np.ndarray] = np.asarray
+    corrupt: Callable[[np.ndarray], np.ndarray] | None = None
 
-    def inputs(self, preprocessor: Preprocessor) -> np.ndarray:
-        """Returns the rows [m, d] as a method gets them."""
-        return self.corrupt(preprocessor.apply(self.x[self.rows]))
+    def inputs(self, preprocessor: Preprocessor) -> Features:
+        """Returns the scaled rows [m, d], in the preprocessor's container."""
+        scaled = preprocessor.apply(self.x[self.rows])
+        if self.corrupt is None:
+            return scaled
+        corrupted = self.corrupt(densify(scaled, "the rows that get noise"))
+        return csr_array(corrupted) if preprocessor.is_sparse else corrupted
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,7 +63,7 @@ class Problem:
 
     key: Array
     seed: int
-    x: np.ndarray
+    x: Features
     y: np.ndarray
     rows: np.ndarray
     names: Names
@@ -70,10 +78,15 @@ class Problem:
         extra = len(self.unlabelled.rows) if self.unlabelled else 0
         return len(self.rows) + extra, self.x.shape[1], self.y.shape[1]
 
-    def features(self) -> np.ndarray:
+    def features(self) -> Features:
         """Returns the training rows' raw features."""
-        takes_all = np.array_equal(self.rows, np.arange(len(self.x)))
+        takes_all = np.array_equal(self.rows, np.arange(self.x.shape[0]))
         return self.x if takes_all else self.x[self.rows]
+
+    @functools.cached_property
+    def sparse_values(self) -> int | None:
+        """The cells other than 0 of the training rows, if they are wide and sparse."""
+        return sparse_values(self.x, self.rows)
 
     def labels(self) -> np.ndarray:
         """Returns the training rows' labels."""
@@ -87,7 +100,7 @@ class Problem:
         """Raises `InputError` if a method cannot suit the size of these rows, or the `memory`."""
         method.check(*self.size)
         if memory:
-            check_memory(method, *self.size)
+            check_memory(method, *self.size, values=self.sparse_values)
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""
@@ -119,7 +132,7 @@ class Problem:
         leaves_out = splits or traits.groups or recipe.tuning or recipe.decision.is_fitted
         if problem.copies_grouped or not leaves_out:
             return problem
-        rows, groups = problem.rows, np.arange(len(self.x))
+        rows, groups = problem.rows, np.arange(self.x.shape[0])
         named = None if self.groups is None else self.groups[rows]
         groups[rows] = rows[find_groups(steps.apply(problem.features()), named)]
         return dataclasses.replace(problem, groups=groups, copies_grouped=True)
@@ -137,11 +150,12 @@ class Problem:
         assert self.preprocessor is not None
         x = self.preprocessor.apply(self.features())
         if self.unlabelled:
-            x = np.vstack([x, self.unlabelled.inputs(self.preprocessor)])
+            parts = [x, self.unlabelled.inputs(self.preprocessor)]
+            x = vstack(parts, format="csr") if self.preprocessor.is_sparse else np.vstack(parts)
         arrays: dict[str, Any] = {
-            "x": pad_rows(x, size),
+            "x": inputs.whole(traits, pad_rows(x, size)),
             "y": pad_rows(self.labels().astype(np.float32), size, np.nan),
-            "mask": np.arange(size) < len(x),
+            "mask": np.arange(size) < x.shape[0],
         }
         if traits.groups and self.groups is not None:
             arrays["groups"] = groups = np.arange(size, dtype=np.int32)
@@ -149,11 +163,27 @@ class Problem:
         return TrainingSet(**arrays, sizes=sizes)
 
 
-def check_memory(method: Method, n: int, d: int, c: int, sizes: object = None) -> None:
-    """Raises `InputError` if there is no room to fit n rows, d features and c labels."""
-    needed, advice = method.working_bytes(n, d, c, sizes), method.traits.memory_advice
+def needed_bytes(
+    method: Method, n: int, d: int, c: int, sizes: object = None, values: int | None = None
+) -> int:
+    """Estimates the memory of a fit. Give the stored `values` of rows that are wide and sparse."""
+    if values is not None and method.traits.sparse:
+        return method.sparse_working_bytes(n, d, c, values, sizes)
+    return method.working_bytes(n, d, c, sizes)
+
+
+def check_memory(
+    method: Method, n: int, d: int, c: int, sizes: object = None, values: int | None = None
+) -> None:
+    """Raises `InputError` if there is no room for the `needed_bytes`."""
+    needed, advice = needed_bytes(method, n, d, c, sizes, values), method.traits.memory_advice
     what = f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method"
+    cells = n * d
+    if values is not None and method.traits.sparse:
+        cells = 2 * values  # Each has its column.
+    elif values is not None:
+        what, advice = f"{what}, which makes the features dense,", inputs.DENSE_ADVICE
     if method.traits.traced_fit and (room := accelerator_bytes()):
         require_room(needed, what, advice, "the accelerator", room)
-        needed = _HOST_COPIES * 4 * n * (d + c)
+        needed = _HOST_COPIES * 4 * (cells + n * c)
     require_memory(used_bytes() + needed, what, advice)

@@ -8,7 +8,7 @@ from mlgcn.methods.registry import display_name
 from mlgcn.metrics import Comparison, compute
 from mlgcn.pipeline.model import Model
 from mlgcn.runtime.padding import BLOCK_ROWS
-from mlgcn.validation import labelled_rows
+from mlgcn.validation import Features, labelled_rows
 
 # The share of the way from the label frequencies' score to a perfect one.
 _LEAST_SKILL = 0.1
@@ -40,7 +40,7 @@ def prior_comparison(
     return Comparison(np, y, np.broadcast_to(scores, y.shape), np.broadcast_to(chosen, y.shape))
 
 
-def compare_on_training_rows(model: Model, x: np.ndarray, y: np.ndarray) -> Comparison:
+def compare_on_training_rows(model: Model, x: Features, y: np.ndarray) -> Comparison:
     """Predicts a sample of the labelled rows that a model was fitted on, which flatters it."""
     rows = np.random.RandomState(0).permutation(np.flatnonzero(labelled_rows(y)))[:BLOCK_ROWS]
     return Comparison(np, y[rows], *model.predict(x[rows]))

@@ -93,7 +93,8 @@ class Tails(NamedTuple):
             lower, upper = _inner_range(values, median, 0.25)
             if len(values) >= _LEAST_CELLS_FOR_A_TAIL and upper > lower:
                 ratios[column] = (values[-1] - values[0]) / (upper - lower)
-        limit = _HEAVY_TOGETHER if np.median(ratios) > _HEAVY_TOGETHER else _HEAVY_ALONE
+        are_most_heavy = len(ratios) and np.median(ratios) > _HEAVY_TOGETHER
+        limit = _HEAVY_TOGETHER if are_most_heavy else _HEAVY_ALONE
         columns = np.flatnonzero(ratios > limit)
         farthest = -_NORMAL.inv_cdf(1 / (len(x) + 1))
         scores = np.linspace(-farthest, farthest, _KNOTS)

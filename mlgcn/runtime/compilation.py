@@ -7,12 +7,16 @@ the host goes through `call`.
 
 import functools
 import time
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 
 MOST_PROGRAMS = 24
+
+# Lowering a program again, only to find it compiled, takes longer than a small one runs.
+_compiled: weakref.WeakSet = weakref.WeakSet()
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **static: Hashable) -> Any:
@@ -25,8 +29,9 @@ def timed_call(
 ) -> tuple[Any, float]:
     """Like `call`, and also returns the seconds that it took without compiling."""
     program = _program(function, arguments, static)
-    if not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+    if program not in _compiled and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
         program.lower(*arguments).compile()
+        _compiled.add(program)
     return timed(program, *arguments)
 
 

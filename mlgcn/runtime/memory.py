@@ -58,15 +58,15 @@ def require_address_space() -> None:
         )
 
 
-def densify(values: Any, name: str) -> Any:
+def densify(
+    values: Any, name: str, advice: str = "reduce its columns first, for example with TruncatedSVD"
+) -> Any:
     """Makes a SciPy sparse matrix dense, if there is room, and passes anything else through."""
     if not hasattr(values, "toarray"):
         return values
     shape = " x ".join(f"{size:,}" for size in values.shape)
     require_memory(
-        8 * math.prod(map(int, values.shape)),
-        f"a dense copy of {name} ({shape})",
-        "reduce its columns first, for example with TruncatedSVD",
+        8 * math.prod(map(int, values.shape)), f"a dense copy of {name} ({shape})", advice
     )
     return values.toarray()
 

@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-# New rows go through a model in blocks of one size, so that any batch reuses one program.
-BLOCK_ROWS = 256
+from mlgcn.validation import Features
+
+# New rows go through a model in blocks of a few sizes, so that any batch reuses one of as many
+# programs, and a single row does not pay for a full block.
+BLOCK_SIZES = (1, 16, 256)
+BLOCK_ROWS = BLOCK_SIZES[-1]
 _SMALL_SIZES = (160, 320, 640)
 _LARGE_STEP = 512
 # Beyond these, compiling again costs less than the copy, or than the work on the extra rows.
@@ -15,6 +20,8 @@ _MOST_ROWS = 20_000
 _MOST_EXTRA_CELLS = 2**21
 # A row costs about this many cells beyond its features: hidden units, neighbours and labels.
 _CELLS_PER_ROW = 64
+
+_Rows = TypeVar("_Rows", bound=Features)
 
 
 def round_up(size: int, step: int) -> int:
@@ -41,21 +48,33 @@ def worth_padding(n: int, size: int, d: int, work: float = 1) -> bool:
     return 0 <= work * (size - n) * (d + _CELLS_PER_ROW) <= _MOST_EXTRA_CELLS
 
 
-def pad_rows(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
-    """Appends rows of `fill` until there are `size`. An array of that size is not copied."""
-    if len(array) == size:
+def pad_rows(array: _Rows, size: int, fill: float = 0) -> _Rows:
+    """Appends rows of `fill`, or empty sparse ones, until there are `size`. It copies only then."""
+    if array.shape[0] == size:
         return array
+    if not isinstance(array, np.ndarray):
+        padded = array.copy()
+        padded.resize(size, array.shape[1])
+        return padded
     widths = [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)
-    return np.pad(array, widths, constant_values=fill)
+    return np.pad(array, widths, constant_values=fill)  # type: ignore[return-value]
 
 
 def repeat_last_row(array: np.ndarray, size: int) -> np.ndarray:
     """Like `pad_rows`, with rows that are as harmless to compute on as the last one."""
+    if len(array) == size:
+        return array
     return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1), "edge")
 
 
-def blocks_of(rows: np.ndarray, size: int = BLOCK_ROWS) -> Iterator[np.ndarray]:
-    """Cuts `rows` into blocks of exactly this size."""
+def block_rows(m: int) -> int:
+    """Returns the size of the blocks in which m new rows go through a model."""
+    return next((size for size in BLOCK_SIZES if size >= m), BLOCK_ROWS)
+
+
+def blocks_of(rows: np.ndarray, size: int | None = None) -> Iterator[np.ndarray]:
+    """Cuts `rows` into blocks of exactly this size, or else of the usual one for so many."""
+    size = size or block_rows(len(rows))
     for start in range(0, len(rows), size):
         yield repeat_last_row(rows[start : start + size], size)
 
@@ -65,8 +84,7 @@ def join_blocks(results: Iterable[Sequence[ArrayLike]], m: int) -> tuple[np.ndar
 
     def join(parts: Sequence[np.ndarray]) -> np.ndarray:
         width = max(part.shape[1] for part in parts)
-        widened = [np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
-        return np.concatenate(widened)[:m]
+        return np.concatenate([pad_rows(part.T, width).T for part in parts])[:m]
 
     on_host = [[np.asarray(part) for part in result] for result in results]
     return tuple(join(parts) for parts in zip(*on_host, strict=True))

@@ -32,7 +32,7 @@ def stack(jobs: Sequence[Any], layout: Layout) -> Any:
     A batch of one gets no leading axis, so its arrays are not copied.
     """
     if layout.size == 1:
-        return jax.device_put(jobs[0])
+        return jax.tree.map(_on_device, jobs[0])
     filled = [*jobs, *[jobs[-1]] * (layout.size - len(jobs))]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *filled)
     return jax.device_put(stacked, NamedSharding(_mesh(layout.devices), _SHARDED))
@@ -75,6 +75,11 @@ def shard_rows(
     sharded = jax.device_put(filled, NamedSharding(_mesh(devices), _SHARDED))
     results = call(_map_rows, shared, sharded, function=function, devices=devices, **static)
     return jax.tree.map(lambda result: np.asarray(result)[: len(rows)], results)
+
+
+def _on_device(leaf: Any) -> Any:
+    # A program takes a number as it is, and an array that is there already needs no second look.
+    return jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
 def _map_jobs(*batch: Any, function: Callable[..., Any], layout: Layout) -> Any:

@@ -88,7 +88,7 @@ def test_training_never_takes_a_test_part_silently():
 
 def test_every_option_of_load_dataset_is_a_flag():
     arguments = inspect.signature(load_dataset).parameters.keys() - {"source", "data_dir"}
-    assert arguments == DATA_FLAGS.keys()
+    assert arguments - {"sparse"} == DATA_FLAGS.keys()  # The commands choose that themselves.
     assert list(DATA_FLAGS)[:4] == ["labels", "tags", "tag_delimiter", "id"]
 
 

@@ -84,11 +84,11 @@ def encode(
     def blocks() -> Iterator[Block]:
         pending = dict(features)
         for matrix, columns in _stored_as_encoded(features):
-            cells = matrix[:, [column.position for column in columns]].tocoo()
+            cells = matrix[:, [ready.position for ready in columns]].tocoo()
             missing.append(np.isnan(cells.data).sum())
-            yield Block(np.array([starts[column] for column in columns]), cells)
-            for column in columns:
-                del pending[column]
+            yield Block(np.array([starts[ready] for ready in columns]), cells)
+            for ready in columns:
+                del pending[ready]
         for column, feature in pending.items():
             places = starts[column] + np.arange(feature.width)
             if feature.categories:

@@ -1,0 +1,82 @@
+"""Which features stay sparse, and a scaling for them that keeps zeros at zero and ratios intact."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mlgcn.validation import Features, compressed
+
+# Training rows stay sparse if they have more columns than this, and at most this share is filled.
+_MOST_DENSE_COLUMNS, _MOST_FILLED = 2000, 0.1
+# In units: a mostly filled column that reaches beyond the first is a number beside the text, and no
+# common word; and any other value beyond the second is wild.
+_OFF_SCALE, _WILD = 5, 30
+
+
+def sparse_values(x: Features, rows: np.ndarray | None = None) -> int | None:
+    """Counts the cells other than 0 of these training `rows`, or of all, if they stay sparse."""
+    if (d := int(x.shape[1])) <= _MOST_DENSE_COLUMNS:
+        return None
+    is_dense = isinstance(x, np.ndarray)
+    lengths = np.count_nonzero(x, axis=1) if is_dense else np.diff(compressed(x).indptr)
+    lengths = lengths if rows is None else lengths[rows]
+    filled = int(lengths.sum())
+    return filled if filled <= _MOST_FILLED * len(lengths) * d else None
+
+
+class SparseScaling(NamedTuple):
+    """Divides all columns by one `unit`, except for a few numbers that are scaled `apart`.
+
+    Attributes:
+        apart: The numbers [h] of those columns, which go through the steps for dense features.
+        unit: The median over the rows of the greatest magnitude in the columns that are mostly 0.
+        limit: The greatest magnitude that a cell keeps, which is infinite unless it is robust.
+        fill: What a missing cell becomes [d], before it is divided.
+    """
+
+    apart: np.ndarray
+    unit: np.ndarray
+    limit: np.ndarray
+    fill: np.ndarray
+
+    @classmethod
+    def fit(cls, x: csr_array, robust: bool) -> Self:
+        """Measures the training rows [n, d], which store NaN where a cell is missing."""
+        (n, d), cells = x.shape, x.tocoo()
+        is_missing = np.isnan(cells.data)
+        rows, columns, values = (part[~is_missing] for part in (cells.row, cells.col, cells.data))
+        known = n - np.bincount(cells.col[is_missing], minlength=d)
+        is_filled = 2 * np.bincount(columns, minlength=d) > known
+
+        peaks = _greatest(rows, np.where(is_filled[columns], 0, abs(values)), n)
+        unit = np.median(peaks[peaks > 0]) if peaks.any() else 1.0
+        is_apart = is_filled & (_greatest(columns, abs(values), d) > _OFF_SCALE * unit)
+        limit = _WILD * unit if robust else np.inf
+        fill = np.bincount(columns, values.clip(-limit, limit), d) / np.maximum(known, 1)
+        return cls(np.flatnonzero(is_apart), np.array(unit), np.array(limit), fill)
+
+    def wild_counts(self, x: csr_array) -> np.ndarray:
+        """Counts the wild cells [d] of rows [m, d], outside the columns that are scaled apart."""
+        counts = np.bincount(x.indices[abs(x.data) > self.limit], minlength=len(self.fill))
+        counts[self.apart] = 0
+        return counts
+
+    def columns_apart(self, x: csr_array) -> np.ndarray:
+        """Returns the cells [m, h] of those columns."""
+        return x[:, self.apart].toarray() if len(self.apart) else np.zeros((x.shape[0], 0))
+
+    def apply(self, x: csr_array, scaled_apart: np.ndarray) -> np.ndarray:
+        """Returns the scaled stored values of rows [m, d], given their scaled `columns_apart`."""
+        filled = np.where(np.isnan(x.data), self.fill[x.indices], x.data)
+        values = filled.clip(-self.limit, self.limit) / self.unit
+        places = np.flatnonzero(np.isin(x.indices, self.apart))
+        rows = np.searchsorted(x.indptr, places, side="right") - 1
+        values[places] = scaled_apart[rows, np.searchsorted(self.apart, x.indices[places])]
+        return values
+
+
+def _greatest(owners: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    greatest = np.zeros(count)
+    np.maximum.at(greatest, owners, values)
+    return greatest
