@@ -69,7 +69,7 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
                 pending[pair] = missing
 
     with progress_bar(sum(map(len, pending.values()))) as progress:
-        [bar] = progress.task_ids
+        bar = progress.task_ids[0]
         for number, (pair, cells) in enumerate(pending.items(), 1):
             start = time.perf_counter()
             progress.update(bar, description=one_line(str(pair)))

@@ -1,7 +1,8 @@
 """Running a method on prepared rows: compiled and batched where it can be traced."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import jax
@@ -17,6 +18,7 @@ from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.pipeline import inputs
 from mlgcn.runtime.compilation import call, timed, timed_call
 from mlgcn.runtime.padding import BLOCK_ROWS, block_rows, join_blocks
+from mlgcn.runtime.progress import reporting
 from mlgcn.runtime.resources import Resources
 from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
 from mlgcn.validation import Features
@@ -25,6 +27,9 @@ Fitted = tuple[Any, FitInfo]
 MethodState = tuple[Method, Any]
 # Arrays with a row for each new row.
 PerQuery = tuple[np.ndarray, ...]
+
+# On the host no shape is compiled, so blocks only bound the memory and show progress.
+_HOST_BLOCK_ROWS = 4096
 
 
 class _Unreadable:
@@ -188,12 +193,15 @@ def _in_working_precision(method: Method, data: TrainingSet) -> TrainingSet:
 
 
 def _on_host(function: Callable[..., Any], method: Method, state: Any, x: Features) -> PerQuery:
-    return tuple(map(np.asarray, function(method, state, inputs.whole(method.traits, x))))
+    m, size = x.shape[0], _HOST_BLOCK_ROWS
+    blocks = (inputs.whole(method.traits, x[start : start + size]) for start in range(0, m, size))
+    return join_blocks((function(method, state, block) for block in _counted(blocks, m, size)), m)
 
 
 def _by_rows(function: Callable[..., Any], method: Method, state: Any, x: Features) -> PerQuery:
     shared, m = replicate((method, state)), x.shape[0]
-    blocks: Any = inputs.in_blocks(method.traits, x, BLOCK_ROWS * jax.local_device_count(), m)
+    size = BLOCK_ROWS * jax.local_device_count()
+    blocks = _counted(inputs.in_blocks(method.traits, x, size, m), m, size)
     return join_blocks((shard_rows(function, shared, block) for block in blocks), m)
 
 
@@ -206,12 +214,17 @@ def _by_batch(
     longest, batch = max(x.shape[0] for x in queries), stack(fitted, layout)
     traits, size = fitted[0][0].traits, block_rows(longest)
     results, seconds = [], 0.0
-    for blocks in zip(*(inputs.in_blocks(traits, x, size, longest) for x in queries), strict=True):
+    side_by_side = zip(*(inputs.in_blocks(traits, x, size, longest) for x in queries), strict=True)
+    for blocks in _counted(side_by_side, longest, size):
         result, block_seconds = run_batch(function, layout, *batch, stack(blocks, layout))
         results.append(unstack(result, layout, len(fitted)))
         seconds += block_seconds
     by_state = zip(zip(*results, strict=True), queries, strict=True)
     return [join_blocks(blocks, x.shape[0]) for blocks, x in by_state], seconds
+
+
+def _counted(blocks: Iterable[Any], m: int, size: int) -> Iterator[Any]:
+    return reporting("scoring rows", blocks, math.ceil(m / size))
 
 
 def _fit_from_key_data(method: Method, key_data: Array, data: TrainingSet) -> Fitted:

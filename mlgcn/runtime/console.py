@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
@@ -17,9 +18,11 @@ from rich.table import Table
 
 from mlgcn.errors import InputError, Notice
 from mlgcn.runtime.interrupts import INTERRUPTED
+from mlgcn.runtime.progress import listening
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _LONG_SECONDS = 5
+_SECONDS_BETWEEN_LINES = 20
 
 
 def console(stderr: bool = False, width: int | None = None) -> Console:
@@ -39,7 +42,10 @@ def say(message: str) -> None:
 
 @contextlib.contextmanager
 def progress_bar(total: int | None, description: str = "") -> Iterator[Progress]:
-    """Shows a bar with one task, which is disabled unless standard error is a terminal."""
+    """Shows a bar with one task, which is disabled unless standard error is a terminal.
+
+    What the work reports meanwhile gets a second bar, or else a plain line now and then.
+    """
     terminal = console(stderr=True)
     progress = Progress(
         TextColumn("{task.description}", markup=False),
@@ -52,8 +58,9 @@ def progress_bar(total: int | None, description: str = "") -> Iterator[Progress]
         disable=not terminal.is_terminal,
     )
     progress.add_task(one_line(description), total=total)
+    listener = _StageLines(progress) if progress.disable else _StageBar(progress)
     # Older releases of rich print an empty line when a disabled bar stops.
-    with contextlib.nullcontext() if progress.disable else progress:
+    with contextlib.nullcontext() if progress.disable else progress, listening(listener):
         yield progress
 
 
@@ -115,6 +122,37 @@ def run_command(command: Callable[[], int]) -> int:
             say("; ".join(["interrupted", *interruption.args]))
             return INTERRUPTED
     return 1
+
+
+class _StageBar:
+    """Shows the stage that is under way beneath a bar's first task."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._task = progress, progress.add_task("", visible=False)
+        self._stage: str | None = None
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        is_running = done < total
+        if is_running and stage != self._stage:
+            self._progress.reset(self._task, description=f"  {one_line(stage)}")
+        self._stage = stage if is_running else None
+        self._progress.update(self._task, completed=done, total=total, visible=is_running)
+
+
+class _StageLines:
+    """Writes the stage that is under way, once a bar's first task has long been silent."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._task = progress.tasks[0]
+        self._work, self._since = self._task.description, time.monotonic()
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        work, now = self._task.description, time.monotonic()
+        if work != self._work:
+            self._work, self._since = work, now
+        elif done < total and now - self._since >= _SECONDS_BETWEEN_LINES:
+            self._since = now
+            say(f"{work}: {stage}, {100 * done // total}%")
 
 
 class _Output:

@@ -1,0 +1,50 @@
+"""How long work says how far it is. Only the commands listen, so the library stays silent."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+# Takes the stage, and how much of its total is done. It may be called on any thread.
+Listener = Callable[[str, int, int], None]
+
+_Item = TypeVar("_Item")
+
+# Not a context variable, which the threads that run JAX's callbacks would not see.
+_listeners: list[Listener] = []
+
+
+def report(stage: str, done: int, total: int) -> None:
+    """Tells the innermost listener, if any, that `done` of a `stage`'s `total` parts are over.
+
+    A stage is a few lower-case words, such as "finding neighbours".
+    """
+    for listener in _listeners[-1:]:
+        listener(stage, int(done), int(total))
+
+
+def report_traced(stage: str, done: Any, total: Any) -> None:
+    """Like `report`, inside compiled code, where both numbers may be traced.
+
+    JAX's persistent cache does not keep a program that calls this, so use it for large shapes only.
+    """
+    import jax
+
+    jax.debug.callback(functools.partial(report, stage), done, total)
+
+
+def reporting(stage: str, items: Iterable[_Item], total: int) -> Iterator[_Item]:
+    """Yields `total` items, and reports each one as done when the next is asked for."""
+    for done, item in enumerate(items, 1):
+        yield item
+        report(stage, done, total)
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Sends it the reports of all threads."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)

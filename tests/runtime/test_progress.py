@@ -1,0 +1,59 @@
+import jax
+import numpy as np
+import pytest
+
+import mlgcn
+from mlgcn.pipeline import execution
+from mlgcn.runtime import console
+from mlgcn.runtime.progress import listening, report, report_traced
+
+
+def test_a_program_reports_to_whoever_listens_when_it_runs():
+    @jax.jit
+    def count(total):
+        jax.lax.fori_loop(0, total, lambda step, _: report_traced("adding", step + 1, total), None)
+
+    heard = []
+    for listener in (lambda *_: None, lambda *said: heard.append(said)):
+        with listening(listener):
+            count(2)
+            jax.effects_barrier()
+    report("too late", 1, 2)
+    assert sorted(heard) == [("adding", 1, 2), ("adding", 2, 2)]
+
+
+@pytest.mark.parametrize("name", ["prior", "on_host"])
+def test_a_long_prediction_reports_its_blocks(name, make_problem, registry, monkeypatch):
+    class OnHost(mlgcn.METHODS["prior"]):
+        traits = mlgcn.Traits(traced_fit=False, traced_predict=False)
+
+    mlgcn.register("on_host", OnHost)
+    monkeypatch.setattr(execution, "_HOST_BLOCK_ROWS", 256)
+    x, y = make_problem()
+    model, heard = mlgcn.make_classifier(name).fit(x, y), []
+    with listening(lambda *said: heard.append(said)):
+        assert len(model.predict(np.tile(x, (10, 1)))) == 600
+    assert heard == [("scoring rows", done, 3) for done in (1, 2, 3)]
+
+
+def test_a_log_gets_a_line_only_after_a_long_silence(monkeypatch, capsys):
+    with console.progress_bar(None, "Fitting"):
+        report("early", 1, 4)
+        monkeypatch.setattr(console, "_SECONDS_BETWEEN_LINES", 0)
+        report("training", 3, 4)
+        report("training", 4, 4)
+    assert capsys.readouterr().err == "Fitting: training, 75%\n"
+
+
+def test_a_terminal_shows_a_stage_until_it_is_done(monkeypatch):
+    monkeypatch.setattr(console.Console, "is_terminal", True)
+    with console.progress_bar(None, "Fitting") as progress:
+        report("training", 3, 4)
+        stage = progress.tasks[1]
+        assert (stage.description.strip(), stage.percentage, stage.visible) == (
+            "training",
+            75,
+            True,
+        )
+        report("training", 4, 4)
+        assert not stage.visible
