@@ -1,8 +1,10 @@
 """A network as it is usually trained today: ReLU, dropout, AdamW, minibatches, early stopping."""
 
 import dataclasses
+import functools
 import itertools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +13,12 @@ from jax import Array
 
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.network import DIVERGENCE_ADVICE
+from mlgcn.nn import sparse_layer
 from mlgcn.nn.gcn import dropout
 from mlgcn.nn.losses import asymmetric, cross_entropy
-from mlgcn.nn.minibatches import hold_out, train_until_stale
+from mlgcn.nn.minibatches import Stepper, hold_out, train_until_stale
+from mlgcn.numerics.matrices import Matrix, map_values, take_rows
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.settings import setting
 from mlgcn.validation import labelled_rows
 
@@ -31,11 +36,17 @@ class Layer(NamedTuple):
 
 
 class DeepMLPState(NamedTuple):
-    """The `layers`, whose inputs are (x - `mean` [d]) * `scale`."""
+    """The `layers`, whose inputs are (x - `mean` [d]) * `scale`. Sparse rows have a mean of 0."""
 
     mean: Array
     scale: Array
     layers: list[Layer]
+
+
+# For each layer, the key that drops its inputs, or None outside training.
+_Keys = list[Array | None]
+# While sparse rows train: the first layer's weights, and all the layers without them.
+_Split = tuple[sparse_layer.Weights, list[Layer]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -66,6 +77,7 @@ class DeepMLP(Method):
             padding=True,
             row_cost=5,
             groups=True,
+            sparse=True,
             memory_advice="use fewer rows or features, or a lower hidden or batch_size",
             solver_advice=DIVERGENCE_ADVICE,
         )
@@ -76,30 +88,37 @@ class DeepMLP(Method):
         held = hold_out(split_key, labelled, data.groups)
         training = labelled & ~held
 
-        mean = data.mean(data.x)
-        spread = jnp.sqrt(data.mean((data.x - mean) ** 2).sum())
-        scale = _INPUT_LENGTH / jnp.where(spread > _LEAST_SPREAD, spread, 1)
-
-        def loss(layers: list[Layer], rows: Array, counted: Array, key: Array | None) -> Array:
-            logits = self._logits(layers, (data.x[rows] - mean) * scale, key)
-            return _LOSSES[self.loss](logits, jnp.where(counted[:, None], data.y[rows], jnp.nan))
-
-        start = self._start(start_key, len(mean), jnp.where(training[:, None], data.y, jnp.nan))
-        layers, info = train_until_stale(
+        known = jnp.where(training[:, None], data.y, jnp.nan)
+        train = functools.partial(
+            train_until_stale,
             training_key,
-            loss,
-            start,
-            self._optimiser(),
-            training,
-            held,
+            training=training,
+            held=held,
             batch_size=self.batch_size,
             epochs=self.epochs,
             patience=self.patience,
         )
+        if isinstance(data.x, SparseRows):
+            return self._fit_sparse(start_key, train, data, known)
+
+        mean = data.mean(data.x)
+        scale = _scale(data.mean((data.x - mean) ** 2))
+
+        def loss(layers: list[Layer], rows: Array, counted: Array, key: Array | None) -> Array:
+            keys = self._keys(key)
+            inputs = dropout(keys[0], (data.x[rows] - mean) * scale, self.input_dropout)
+            return self._loss(inputs @ layers[0].weights, layers, data.y[rows], counted, keys)
+
+        layers, info = train(loss, self._start(start_key, len(mean), known), self._optimiser())
         return DeepMLPState(mean, scale, layers), info
 
-    def predict(self, state: DeepMLPState, x: Array) -> Prediction:
-        scores = jax.nn.sigmoid(self._logits(state.layers, (x - state.mean) * state.scale))
+    def predict(self, state: DeepMLPState, x: Matrix) -> Prediction:
+        if isinstance(x, SparseRows):
+            x = x.with_values(x.values * state.scale)
+        else:
+            x = (x - state.mean) * state.scale
+        logits = self._logits(x @ state.layers[0].weights, state.layers, self._keys(None))
+        scores = jax.nn.sigmoid(logits)
         return scores, scores > 0.5
 
     def tuning_grid(self) -> Grid:
@@ -111,6 +130,12 @@ class DeepMLP(Method):
         # In float32: the first, current and best weights, their gradient and Adam's two moments;
         # and a batch's values with their masks and gradients.
         return super().working_bytes(n, d, c, sizes) + 4 * (6 * weights + 4 * batch)
+
+    def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: None) -> int:
+        # The first layer in float32: the first, current and best weights, and the result.
+        first = 4 * 4 * self.hidden * d
+        rest = self.working_bytes(0, 0, c, sizes)
+        return super().sparse_working_bytes(n, d, c, values, sizes) + first + rest
 
     def _start(self, key: Array, d: int, y: Array) -> list[Layer]:
         """Returns random hidden layers, under an output that gives the label frequencies."""
@@ -127,14 +152,62 @@ class DeepMLP(Method):
         decayed = [Layer(weights=True, bias=False)] * (self.layers + 1)  # type: ignore[arg-type]
         return optax.adamw(self.learning_rate, weight_decay=self.weight_decay, mask=decayed)
 
-    def _logits(self, layers: list[Layer], x: Array, key: Array | None = None) -> Array:
-        """Maps inputs [m, d] to [m, c], with dropout if there is a `key`."""
-        keys = [None] * len(layers) if key is None else list(jax.random.split(key, len(layers)))
-        values = dropout(keys[0], x, self.input_dropout)
-        for layer, layer_key in zip(layers[:-1], keys[1:], strict=True):
-            values = dropout(layer_key, jax.nn.relu(_apply(layer, values)), self.dropout)
-        return _apply(layers[-1], values)
+    def _keys(self, key: Array | None) -> _Keys:
+        count = self.layers + 1
+        return [None] * count if key is None else list(jax.random.split(key, count))
+
+    def _logits(self, sums: Array, layers: list[Layer], keys: _Keys) -> Array:
+        """Maps the first layer's weighted `sums` [m, hidden] to [m, c]."""
+        values = sums + layers[0].bias
+        for layer, key in zip(layers[1:], keys[1:], strict=True):
+            values = dropout(key, jax.nn.relu(values), self.dropout) @ layer.weights + layer.bias
+        return values
+
+    def _loss(
+        self, sums: Array, layers: list[Layer], y: Array, counted: Array, keys: _Keys
+    ) -> Array:
+        known = jnp.where(counted[:, None], y, jnp.nan)
+        return _LOSSES[self.loss](self._logits(sums, layers, keys), known)
+
+    def _fit_sparse(
+        self, key: Array, train: Callable[..., Any], data: TrainingSet, known: Array
+    ) -> tuple[DeepMLPState, FitInfo]:
+        """Trains on the rows with `known` labels, uncentred. AdamW skips the first weights."""
+        (n, d), count, optimiser = data.x.shape, labelled_rows(known).sum(), self._optimiser()
+        scale = _scale(data.mean(map_values(jnp.square, data.x)))
+
+        def inputs(rows: Array, counted: Array, key: Array | None) -> Any:
+            batch = take_rows(data.x, jnp.where(counted, rows, n), distinct=True)
+            return map_values(lambda x: dropout(key, x * scale, self.input_dropout), batch)
+
+        def loss(params: _Split, rows: Array, counted: Array, key: Array | None) -> Array:
+            (first, layers), keys = params, self._keys(key)
+            sums = first.apply(inputs(rows, counted, keys[0]))
+            return self._loss(sums, layers, data.y[rows], counted, keys)
+
+        def step(params: _Split, moments: Any, rows: Array, key: Array) -> tuple[_Split, Any]:
+            (first, layers), (of_first, of_layers), keys = params, moments, self._keys(key)
+            counted = jnp.arange(len(rows)) < count  # Beyond those, the rows come again.
+            x = inputs(rows, counted, keys[0])
+            slopes, gradient = jax.grad(self._loss, (0, 1))(
+                first.apply(x), layers, data.y[rows], counted, keys
+            )
+            first, of_first = sparse_layer.descend(
+                first, of_first, x, slopes, self.learning_rate, self.weight_decay
+            )
+            updates, of_layers = optimiser.update(gradient, of_layers, layers)
+            return (first, optax.apply_updates(layers, updates)), (of_first, of_layers)
+
+        first_key, other_key = jax.random.split(key)
+        first = sparse_layer.start_weights(first_key, d, self.hidden)
+        layers = self._start(other_key, 0, known)
+        stepper = Stepper(lambda _: (sparse_layer.start_moments(d), optimiser.init(layers)), step)
+        (first, layers), info = train(loss, (first, layers), stepper)
+        layers = [layers[0]._replace(weights=first.whole()), *layers[1:]]
+        return DeepMLPState(jnp.zeros(d), scale, layers), info
 
 
-def _apply(layer: Layer, values: Array) -> Array:
-    return values @ layer.weights + layer.bias
+def _scale(mean_squares: Array) -> Array:
+    """Returns the factor that gives the inputs their length, from each column's mean square [d]."""
+    spread = jnp.sqrt(mean_squares.sum())
+    return _INPUT_LENGTH / jnp.where(spread > _LEAST_SPREAD, spread, 1)

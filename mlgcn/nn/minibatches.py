@@ -44,6 +44,18 @@ def hold_out(key: Array, usable: Array, groups: Array | None = None) -> Array:
     return chosen[groups] & usable
 
 
+class Stepper(NamedTuple):
+    """Takes the place of an optimiser where the whole gradient is too large to form.
+
+    Attributes:
+        init: From the parameters to their first moments.
+        step: From the parameters, their moments, a batch's row numbers and a key, to the next two.
+    """
+
+    init: Callable[[Params], Any]
+    step: Callable[[Params, Any, Array, Array], tuple[Params, Any]]
+
+
 class _Best(NamedTuple):
     params: Params
     loss: Array
@@ -61,7 +73,7 @@ def train_until_stale(
     key: Array,
     loss: BatchLoss,
     params: Params,
-    optimiser: optax.GradientTransformation,
+    optimiser: optax.GradientTransformation | Stepper,
     training: Array,
     held: Array,
     *,
@@ -89,6 +101,7 @@ def train_until_stale(
     count, batch = training.sum(), jnp.arange(batch_size)
     steps = jnp.maximum(_batches(count, batch_size), _LEAST_STEPS)
     watched = jnp.where(held.any(), held, training)
+    stepper = optimiser if isinstance(optimiser, Stepper) else _by_gradient(loss, optimiser)
 
     def measure(params: Params, marked: Array) -> Array:
         listed, total = jnp.argsort(~marked), marked.sum()
@@ -105,14 +118,8 @@ def train_until_stale(
         order = jnp.argsort(jnp.where(training, jax.random.uniform(order_key, training.shape), 2))
 
         def step(number: Array, carry: tuple[Params, Any]) -> tuple[Params, Any]:
-            params, moments = carry
-            rows, key = (
-                order[(number * batch_size + batch) % count],
-                jax.random.fold_in(step_key, number),
-            )
-            gradient = jax.grad(loss)(params, rows, jnp.ones(batch_size, bool), key)
-            updates, moments = optimiser.update(gradient, moments, params)
-            return optax.apply_updates(params, updates), moments
+            rows = order[(number * batch_size + batch) % count]
+            return stepper.step(*carry, rows, jax.random.fold_in(step_key, number))
 
         params, moments = jax.lax.fori_loop(0, steps, step, (now.params, now.moments))
         latest = _Best(params, measure(params, watched), now.epoch + 1)
@@ -125,10 +132,19 @@ def train_until_stale(
 
     # A few held rows may favour the untrained start by chance, and it ranks nothing.
     first = _Best(params, jnp.full((), jnp.inf, float), jnp.zeros((), int))
-    start = _Progress(params, optimiser.init(params), first.epoch, first)
+    start = _Progress(params, stepper.init(params), first.epoch, first)
     end = jax.lax.while_loop(improving, run_epoch, start)
     sound = measure(end.params, training) <= _DIVERGED_RATIO * measure(params, training)
     return end.best.params, FitInfo(steps=end.epoch, diverged=~(sound & all_finite(end.params)))
+
+
+def _by_gradient(loss: BatchLoss, optimiser: optax.GradientTransformation) -> Stepper:
+    def step(params: Params, moments: Any, rows: Array, key: Array) -> tuple[Params, Any]:
+        gradient = jax.grad(loss)(params, rows, jnp.ones(len(rows), bool), key)
+        updates, moments = optimiser.update(gradient, moments, params)
+        return optax.apply_updates(params, updates), moments
+
+    return Stepper(optimiser.init, step)
 
 
 def _batches(rows: Array, batch_size: int) -> Array:

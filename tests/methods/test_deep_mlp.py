@@ -1,12 +1,14 @@
 import jax
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 import mlgcn
 from mlgcn import functional as F
 from mlgcn.methods.deep_mlp import DeepMLP
 from mlgcn.nn.minibatches import hold_out
+from mlgcn.numerics.sparse_rows import SparseRows
 
 KEY = jax.random.key(0)
 
@@ -54,6 +56,17 @@ def test_without_dropout_it_takes_the_steps_of_adamw_in_float64(make_problem):
             params[i] -= 0.02 * (move + 2 * params[i] * (params[i].ndim == 2))
     for ours, expected in zip(jax.tree.leaves(trained.layers), params, strict=True):
         np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_sparse_rows_learn_what_no_linear_model_can_as_dense_ones_do():
+    # A label holds if a row's two telling words are of one kind. Its third word says nothing.
+    words = np.random.RandomState(0).randint(4, size=(200, 3)) * [1, 1, 9] + [0, 4, 8]
+    x = np.eye(40, dtype=np.float32)[words].sum(axis=1)
+    y = (words[:, :1] % 2 == words[:, 1:2] % 2).astype(np.float32)
+    known = np.where(np.arange(200)[:, None] < 150, y, np.nan)
+    for rows in (x, SparseRows.from_scipy(csr_array(x))):
+        scores = fit(small(), rows, known, np.arange(200))[2]
+        assert np.mean((scores > 0.5)[150:] == y[150:]) > 0.95
 
 
 def test_it_learns_what_no_linear_model_can(rows):
