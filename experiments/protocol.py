@@ -8,7 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,10 @@ class Split(NamedTuple):
 
     def noise(
         self, level: float, corruption: Corruption | None = add_noise
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """Returns what corrupts some rows at this level, with the same draw at every call."""
+    ) -> Callable[[np.ndarray], np.ndarray] | None:
+        """Returns what corrupts rows at this level, if anything. Every call has the same draw."""
         if not (level and corruption):
-            return np.asarray
+            return None
 
         def corrupt(rows: np.ndarray) -> np.ndarray:
             rng = np.random.RandomState(0)
@@ -40,14 +40,12 @@ class Split(NamedTuple):
 
         return corrupt
 
-    def with_training_noise(
-        self, values: np.ndarray, level: float, corruption: Corruption | None
-    ) -> np.ndarray:
-        """Returns all rows' features or labels: a copy with the training rows corrupted, if any."""
-        if not (level and corruption):
+    def with_training_noise(self, values: Any, level: float, corruption: Corruption | None) -> Any:
+        """Returns all rows' features or labels, or a dense copy with corrupted training rows."""
+        if not (corrupt := self.noise(level, corruption)):
             return values
-        corrupted = values.copy()
-        corrupted[self.train] = self.noise(level, corruption)(values[self.train])
+        corrupted = values.copy() if isinstance(values, np.ndarray) else values.toarray()
+        corrupted[self.train] = corrupt(corrupted[self.train])
         return corrupted
 
 

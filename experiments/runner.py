@@ -13,9 +13,9 @@ from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
 from .results import summary
 from .results.answers import Answers
-from .results.manifests import ConflictError, Manifests, as_it_was_split
+from .results.manifests import ConflictError, Manifests, as_it_was_run
 from .results.store import Failure, Store
-from .sweep import Pair, Sweep, load_sweep
+from .sweep import Pair, Sweep, load_sweep, require_room_for_noise
 from .trials import Trials
 
 
@@ -24,7 +24,9 @@ def run(config: RunConfig) -> list[Failure]:
     if config.accelerator:
         require_accelerator(config.accelerator)
     store = Store(config.out)
-    sweep = as_it_was_split(load_sweep(config), store)
+    sweep = as_it_was_run(load_sweep(config), store)
+    if config.compute:
+        require_room_for_noise(sweep)
     manifests = Manifests(sweep, store)
     manifests.write()
     try:

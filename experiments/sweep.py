@@ -9,14 +9,19 @@ import numpy as np
 
 from mlgcn.data import Dataset, load_dataset
 from mlgcn.data.catalogue import in_catalogue
+from mlgcn.data.matrix import is_sparse
 from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.pipeline.groups import find_groups
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
+from mlgcn.runtime.memory import require_memory
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
 from .noise import hide_labels
 from .protocol import Split
+
+# The clean rows, the draw and their sum, and then the sparse form of that with its indices.
+_NOISY_CELL_BYTES = 40
 
 
 class Pair(NamedTuple):
@@ -38,10 +43,11 @@ class Cell(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """A run's `config`, and its `datasets` by name."""
+    """A run's `config`, its `datasets` by name, and those of them that are `always_dense`."""
 
     config: RunConfig
     datasets: Mapping[str, Dataset]
+    always_dense: frozenset[str] = frozenset()
 
     @functools.cached_property
     def splits(self) -> dict[str, list[Split]]:
@@ -108,7 +114,7 @@ def load_sweep(config: RunConfig) -> Sweep:
     for source in config.datasets:
         # In a list of both kinds, the flags about a file's columns are meant for the files.
         options = {} if has_files and in_catalogue(source) else config.file_options
-        data = load_dataset(source, data_dir=config.data_dir, **options)
+        data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **options)
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
         if config.protocol.is_standard:
@@ -124,6 +130,20 @@ def load_sweep(config: RunConfig) -> Sweep:
     return Sweep(config, datasets)
 
 
+def require_room_for_noise(sweep: Sweep) -> None:
+    """Refuses feature noise on sparse data that there is no room to make dense."""
+    noise = sweep.config.protocol.noise
+    for name, data in sweep.datasets.items():
+        if is_sparse(data.x) and any(sweep.config.noise) and not noise.train_labels:
+            n, d = data.x.shape
+            rows = n if noise.train_features else max(len(s.test) for s in sweep.splits[name])
+            require_memory(
+                _NOISY_CELL_BYTES * rows * d,
+                f"{name}: feature noise is dense by definition, so on {rows:,} x {d:,} cells it",
+                "give --noise=0, or a --noise_kind that corrupts labels",
+            )
+
+
 def _check_standard_split(data: Dataset) -> None:
     if (tested := data.standard_test) is None:
         raise InputError(
@@ -137,21 +157,20 @@ def _check_standard_split(data: Dataset) -> None:
 def _notify_of_extremes_and_copies(data: Dataset) -> None:
     """Names what an estimator would guard against, and the fixed protocol does not."""
     steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
-    squeezed = {
-        *np.flatnonzero(steps.steps["bounds"].wild(data.x).any(axis=0)),
-        *steps.steps["tails"].columns,
-    }
+    squeezed = {*np.flatnonzero(steps.wild_counts(data.x)), *steps.long_tailed()}
+    if steps.is_sparse:  # The factor that the other columns share is a median.
+        squeezed &= {*steps.steps["sparse"].apart}
     if names := [data.feature_names[column] for column in sorted(squeezed)]:
         notify(
             f"{data.name}: the protocol scales by minimum and maximum, so the extreme cells of "
             f"{listing(names)} squeeze the rest of their column"
         )
-    if data.groups is not None and (largest := np.bincount(data.groups).max()) > len(data.x) / 2:
+    if data.groups is not None and (largest := np.bincount(data.groups).max()) > len(data.y) / 2:
         notify(
-            f"{data.name}: one group holds {largest:,} of the {len(data.x):,} rows, so the splits "
+            f"{data.name}: one group holds {largest:,} of the {len(data.y):,} rows, so the splits "
             "hardly differ, and their spread says little"
         )
-    named = len(data.x if data.groups is None else np.unique(data.groups))
+    named = len(data.y if data.groups is None else np.unique(data.groups))
     if copies := named - len(np.unique(find_groups(steps.apply(data.x), data.groups))):
         notify(
             f"{data.name}: found {counted(copies, 'row')} that repeat another's features, or "

@@ -1,6 +1,7 @@
 """One method on one data set: the protocol's splits as the engine's problems, and their scores."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -114,6 +115,7 @@ class Trials:
             groups=data.groups,
             names=Names(data.schema, data.label_names),
             unlabelled=self.test_rows(cell) if self.recipe.method.traits.transductive else None,
+            always_dense=data.name in self.sweep.always_dense,
         )
 
     def _batches(self, cells: Sequence[Cell]) -> Iterator[tuple[engine.Batch, list[_Fit]]]:
@@ -155,7 +157,8 @@ class Trials:
         """Returns how many fits may each hold a corrupted copy: as many for every device."""
         copied = self.data.y if self.sweep.config.protocol.noise.train_labels else self.data.x
         devices = jax.local_device_count()
-        return devices * max(_COPIES_BYTES // (devices * copied.nbytes), 1)
+        dense_bytes = copied.dtype.itemsize * math.prod(copied.shape)
+        return devices * max(_COPIES_BYTES // (devices * dense_bytes), 1)
 
     def _answers(
         self, batch: engine.Batch, fits: Sequence[_Fit]

@@ -16,7 +16,7 @@ from mlgcn.settings import Rule
 
 from ..config import RunConfig
 from ..options import parse_flags, read_config
-from ..results.manifests import Manifests, as_it_was_split
+from ..results.manifests import Manifests, as_it_was_run
 from ..results.store import Store
 from ..sweep import Sweep, load_sweep
 from ..trials import Trials
@@ -75,7 +75,7 @@ def submit(config: RunConfig, submission: Submission) -> None:
         sbatch.require_sbatch()
     folder, report_options = config.out.absolute(), list(submission.report_options)
     sweep, store = _checked_sweep(config, download=not submission.dry_run), Store(folder)
-    manifests = Manifests(as_it_was_split(sweep, store), store)
+    manifests = Manifests(as_it_was_run(sweep, store), store)
     shards = min(submission.shards, len(config.datasets) * len(config.methods) * config.repeats)
     # Stale results are discarded here. A job that starts after a later edit must not do so again.
     kept = [flag for flag in config.arguments if flag.partition("=")[0] != "--force"]

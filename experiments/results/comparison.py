@@ -55,7 +55,7 @@ def _statistics(data: Dataset, split: Split) -> DatasetStatistics:
     positive = data.y[labelled_rows(data.y)] == 1
     counts = positive.sum(axis=0)
     return DatasetStatistics(
-        rows=len(data.x),
+        rows=len(data.y),
         features=data.x.shape[1],
         labels=data.y.shape[1],
         cardinality=float(positive.sum(axis=1).mean()),

@@ -14,6 +14,7 @@ import numpy as np
 
 from mlgcn.errors import InputError, listing, notify
 from mlgcn.pipeline.decisions import METHOD_DECIDES
+from mlgcn.pipeline.sparse_scaling import sparse_values
 from mlgcn.runtime.files import write_text
 
 from ..sweep import Pair, Sweep
@@ -21,6 +22,7 @@ from .documents import read_json, to_json
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
 _SOURCE, _GROUPS, _TEST_ROWS = "source_sha256", "groups_sha256", "test_rows_sha256"
+_ALWAYS_DENSE = "always_dense"
 _DIFFERENT_HASHES = {
     _SOURCE: "from before its source code changed",
     _GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
@@ -102,8 +104,9 @@ class Manifests:
                 store.folder_of(name) / "data.json",
                 name,
                 {"sha256": sweep.hashes[name], _GROUPS: _hash_of(data.groups)}
+                | {_ALWAYS_DENSE: name in sweep.always_dense}
                 | ({_TEST_ROWS: _hash_of(data.standard_test)} if is_standard else {}),
-                {_GROUPS: None},
+                {_GROUPS: None, _ALWAYS_DENSE: True},
             )
             for name, data in sweep.datasets.items()
         }
@@ -183,22 +186,28 @@ class Manifests:
                 )
 
 
-def as_it_was_split(sweep: Sweep, store: Store) -> Sweep:
-    """Ignores the groups that ids imply where stored results were made without those groups."""
-    datasets = dict(sweep.datasets)
+def as_it_was_run(sweep: Sweep, store: Store) -> Sweep:
+    """Splits and scales each data set as its stored results were, if an older release made them."""
+    datasets, always_dense = dict(sweep.datasets), set()
     for name, data in sweep.datasets.items():
-        path, implied = (
-            store.folder_of(name) / "data.json",
-            data.groups is not None and not data.named_group,
-        )
-        has_results = path.exists() and any(path.parent.rglob(CELL_FILES))
-        if implied and has_results and not read_json(path, _ANOTHER_FOLDER).get(_GROUPS):
+        path = store.folder_of(name) / "data.json"
+        if not (path.exists() and any(path.parent.rglob(CELL_FILES))):
+            continue
+        stored = read_json(path, _ANOTHER_FOLDER)
+        if data.groups is not None and not data.named_group and not stored.get(_GROUPS):
             notify(
                 f"{name}: the stored results part the rows of one id, which flatters every method, "
                 f"and this run does the same; to keep them together, {_ANOTHER_FOLDER}"
             )
             datasets[name] = dataclasses.replace(data, groups=None)
-    return dataclasses.replace(sweep, datasets=datasets)
+        if stored.get(_ALWAYS_DENSE, True):
+            always_dense.add(name)
+            if sparse_values(data.x) is not None:
+                notify(
+                    f"{name}: the stored results scale each column apart and make it dense, and "
+                    f"this run does the same; to keep the data sparse, {_ANOTHER_FOLDER}"
+                )
+    return dataclasses.replace(sweep, datasets=datasets, always_dense=frozenset(always_dense))
 
 
 def _difference(name: str, stored: Any, ours: Any) -> str:

@@ -145,7 +145,7 @@ def _run_record(sweep: Sweep, failures: Sequence[Failure]) -> dict[str, Any]:
         "protocol": config.protocol.settings() | {"repeats": config.repeats, "noise": config.noise},
         "datasets": {
             name: {
-                "rows": len(data.x),
+                "rows": len(data.y),
                 "features": data.x.shape[1],
                 "labels": data.y.shape[1],
                 "sha256": sweep.hashes[name],

@@ -59,9 +59,9 @@ class Preprocessor(NamedTuple):
     steps: dict[str, Any]
 
     @classmethod
-    def fit(cls, names: Sequence[str], x: Features) -> Self:
+    def fit(cls, names: Sequence[str], x: Features, always_dense: bool = False) -> Self:
         """Fits each step to the training rows [n, d], whose container changes nothing."""
-        if sparse_values(x) is None:
+        if always_dense or sparse_values(x) is None:
             return cls(_fitted(names, densify(x, "the features")))
         x = compressed(x)
         sparse = SparseScaling.fit(x, robust="bounds" in names)

@@ -59,6 +59,7 @@ class Problem:
         groups: Numbers for the rows of `x`. Those that share one stay together in every split.
         copies_grouped: Whether `groups` already joins the copies among the training rows.
         preprocessor: Once it is fitted: see `prepared_for`.
+        always_dense: Even wide and sparse rows are scaled column by column, and so made dense.
     """
 
     key: Array
@@ -71,6 +72,7 @@ class Problem:
     groups: np.ndarray | None = None
     copies_grouped: bool = False
     preprocessor: Preprocessor | None = None
+    always_dense: bool = False
 
     @property
     def size(self) -> tuple[int, int, int]:
@@ -86,7 +88,7 @@ class Problem:
     @functools.cached_property
     def sparse_values(self) -> int | None:
         """The cells other than 0 of the training rows, if they are wide and sparse."""
-        return sparse_values(self.x, self.rows)
+        return None if self.always_dense else sparse_values(self.x, self.rows)
 
     def labels(self) -> np.ndarray:
         """Returns the training rows' labels."""
@@ -127,7 +129,9 @@ class Problem:
         That is where the recipe leaves rows out to score them, or the caller `splits` them.
         """
         traits, problem = recipe.method.traits, self.usable_by(recipe)
-        steps = problem.preprocessor or Preprocessor.fit(recipe.steps, problem.features())
+        steps = problem.preprocessor or Preprocessor.fit(
+            recipe.steps, problem.features(), self.always_dense
+        )
         problem = dataclasses.replace(problem, preprocessor=steps)
         leaves_out = splits or traits.groups or recipe.tuning or recipe.decision.is_fitted
         if problem.copies_grouped or not leaves_out:

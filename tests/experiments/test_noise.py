@@ -26,7 +26,8 @@ def test_only_training_rows_change_and_alike_for_every_method(toy, kind):
     test = ours.unlabelled.rows
     np.testing.assert_array_equal(ours.y[test], data.y[test])
     for rows in (ours.unlabelled, br.test_rows(Cell(0.5, 1))):
-        np.testing.assert_array_equal(rows.corrupt(rows.x[test]), data.x[test])
+        assert rows.corrupt is None
+        np.testing.assert_array_equal(rows.x[test], data.x[test])
     on_features = kind == "train_features"
     assert ((ours.x != data.x).any(), (ours.y != data.y).any()) == (on_features, not on_features)
 
