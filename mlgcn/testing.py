@@ -11,6 +11,7 @@ from mlgcn.data import Schema
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import check_method_class
+from mlgcn.metrics import METRICS, Comparison
 from mlgcn.pipeline import engine
 from mlgcn.pipeline.engine import Batch, Shapes
 from mlgcn.pipeline.model import Model, Names
@@ -18,13 +19,17 @@ from mlgcn.pipeline.problems import Problem, Selection
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.pipeline.saving import Packed, pack, unpack
 from mlgcn.runtime.padding import padded_rows
-from mlgcn.runtime.resources import Resources
+from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 
 __all__ = ["check_method"]
 
 _FEATURES, _LABELS, _NEW_ROWS = 5, 5, 9
 # The same program on the same rows may still round differently at another place in a block.
 _ROUNDING = 1e-5
+# Rows with this many columns, all but `_FEATURES` of them mostly 0, stay sparse.
+_SPARSE_FEATURES, _SPARSE_SHARE = 2048, 0.005
+# Chance gives 0.5, give or take 0.05.
+_MOST_AUC_ON_RANDOM_LABELS = 0.75
 
 
 def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: float = 1e-3) -> None:
@@ -57,6 +62,8 @@ def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: fl
         _check_shapes(recipe, problems[0], shapes, alone[0], tolerance)
         _check_explanation(alone[0])
         _check_transduction(recipe, problems[0], shapes)
+        _check_left_out_scores(recipe, problems[0], shapes)
+        _check_sparse_rows(recipe, problems[0], shapes)
         _check_degenerate_data(recipe, rows)
     except InputError as error:
         raise AssertionError(str(error)) from error
@@ -81,8 +88,18 @@ def _as_problem(x: np.ndarray, y: np.ndarray, seed: int = 0) -> Problem:
     return Problem(jax.random.key(seed), seed, x, y, np.arange(len(x)), names)
 
 
-def _new_rows() -> np.ndarray:
-    return np.random.RandomState(9).uniform(size=(_NEW_ROWS, _FEATURES))
+def _new_rows(d: int = _FEATURES) -> np.ndarray:
+    return _widened(np.random.RandomState(9).uniform(size=(_NEW_ROWS, _FEATURES)), d)
+
+
+def _widened(x: np.ndarray, d: int) -> np.ndarray:
+    """Adds columns that are mostly 0, until there are d."""
+    draws = np.random.RandomState(len(x)).uniform(size=(len(x), d - x.shape[1]))
+    return np.hstack([x, np.where(draws < _SPARSE_SHARE, draws / _SPARSE_SHARE, 0)])
+
+
+def _rows_for(model: Model) -> np.ndarray:
+    return _new_rows(len(model.names.schema.feature_names))
 
 
 def _fit(
@@ -92,7 +109,7 @@ def _fit(
 
 
 def _scores(model: Model) -> np.ndarray:
-    return model.predict(_new_rows())[0]
+    return model.predict(_rows_for(model))[0]
 
 
 def _require(holds: object, promise: str) -> None:
@@ -106,7 +123,7 @@ def _require_close(first: np.ndarray, second: np.ndarray, tolerance: float, prom
 
 
 def _check_answers(model: Model, again: Model) -> None:
-    x, traits = _new_rows(), model.method.traits
+    x, traits = _rows_for(model), model.method.traits
     scores, (low, high) = _scores(model), traits.score_range
     _require(
         low - _ROUNDING <= scores.min() and scores.max() <= high + _ROUNDING,
@@ -159,7 +176,7 @@ def _check_shapes(
 
 def _check_explanation(model: Model) -> None:
     if model.method.traits.explains:
-        weights = model.explain(_new_rows()).weights
+        weights = model.explain(_rows_for(model)).weights
         sound = (weights >= 0).all() and np.allclose(weights.sum(axis=1), 1, atol=1e-4)
         _require(sound, "each row's weights from explain must be at least 0, and sum to 1")
 
@@ -172,6 +189,38 @@ def _check_transduction(recipe: Recipe, problem: Problem, shapes: Shapes) -> Non
         [(scores, _)], _ = engine.predict_unlabelled(batch)
         _require(len(scores) == _NEW_ROWS, "predict_fitted must score every fitted row")
         _require(np.isfinite(scores).all(), "predict_fitted must give finite scores")
+
+
+def _check_left_out_scores(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
+    """Random labels can be told only by a score that has seen them, or those of the row's group."""
+    if not (traits := recipe.method.traits).leaves_out:
+        return
+    twins = problem.rows // 2 if traits.groups else problem.rows
+    y = np.random.RandomState(0).randint(2, size=problem.y.shape).astype(np.float32)[twins]
+    problem = dataclasses.replace(problem, x=problem.x[twins], y=y, groups=twins)
+    shapes = engine.find_shapes(recipe, [problem], shapes)
+    [batch] = _fit(recipe, [problem], shapes)
+    [scores], _ = engine.left_out_scores(recipe, batch, shapes, DEFAULT_RESOURCES)
+    _require(np.isfinite(scores).all(), "predict_fitted must give finite scores")
+    auc = METRICS["macro_auc"].function(Comparison(np, y, scores, y == 1))
+    _require(
+        auc <= _MOST_AUC_ON_RANDOM_LABELS,
+        f"predict_fitted must leave out the labels of a row and its group, but it has an AUC of "
+        f"{auc:.2f} on random ones",
+    )
+
+
+def _check_sparse_rows(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
+    if recipe.method.traits.sparse:
+        problem = _as_problem(_widened(problem.x, _SPARSE_FEATURES), problem.y)
+        shapes = engine.find_shapes(recipe, [problem], Shapes(shapes.rows))
+        model, again = (_fit(recipe, [problem], shapes)[0].models[0] for _ in range(2))
+        try:
+            _check_answers(model, again)
+            _check_saving(model)
+            _check_explanation(model)
+        except (AssertionError, InputError) as error:
+            raise AssertionError(f"on sparse rows, {error}") from error
 
 
 def _check_degenerate_data(recipe: Recipe, n: int) -> None:

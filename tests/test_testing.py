@@ -10,6 +10,7 @@ import pytest
 
 from mlgcn import FitInfo, Method, Traits, setting
 from mlgcn import functional as F
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.testing import check_method
 
 
@@ -103,6 +104,31 @@ class ScoresOnlyTheLabelled(IgnoresPadding):
         return self.predict(state, np.zeros((51, 1)))
 
 
+class ClaimsToLeaveOut(Sound):
+    traits = Traits(leaves_out=True)
+
+
+class SeesItsTwin(Sound):
+    """Scores a row by the other rows of its group."""
+
+    traits = Traits(leaves_out=True, groups=True)
+
+    def fit(self, key, data):
+        others = (data.groups[:, None] == data.groups) & ~jnp.eye(len(data.y), dtype=bool)
+        return {"p": data.y.mean(axis=0), "fitted": others @ data.y}, FitInfo()
+
+    def predict_fitted(self, state):
+        return state["fitted"], state["fitted"] > 0.5
+
+
+class ReadsItsSparseBatch(Sound):
+    traits = Traits(sparse=True)
+
+    def predict(self, state, x):
+        total = x.values.sum() if isinstance(x, SparseRows) else 0
+        return super().predict({"p": state["p"] / (1 + total)}, x)
+
+
 class OnTheHost(Sound):
     """Its scores are lost in float32."""
 
@@ -142,6 +168,9 @@ def test_a_sound_method_passes_as_a_class_or_an_instance():
         (DividesByVariance, "even constant ones"),
         (Unnormalised, "sum to 1"),
         (ScoresOnlyTheLabelled, "must score every fitted row"),
+        (ClaimsToLeaveOut, "has predict_fitted, and it has none"),
+        (SeesItsTwin, "must leave out the labels of a row and its group"),
+        (ReadsItsSparseBatch, "on sparse rows, a new row's result must not depend"),
     ],
 )
 def test_a_broken_promise_is_named(method, message):

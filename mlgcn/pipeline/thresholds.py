@@ -48,6 +48,8 @@ def _own_scores(batch: Batch) -> tuple[list[np.ndarray], float]:
     answers, seconds = execution.map_states(execution.predict_fitted, fitted, batch.layout)
     scores = []
     for problem, model, answer in zip(batch.problems, batch.models, answers, strict=True):
+        if len(answer[0]) < len(problem.rows):
+            raise InputError("predict_fitted must score every fitted row")
         # After the training rows come a transductive method's test rows, and the padding.
         found, _ = model.decide(*(np.asarray(part)[: len(problem.rows)] for part in answer))
         is_scored = labelled_rows(problem.labels()) & (not model.info.diverged)
