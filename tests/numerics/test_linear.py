@@ -1,11 +1,13 @@
 import jax
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from mlgcn.numerics import linear
-from mlgcn.numerics.linear import fit_logistic, fit_softmax, logits
+from mlgcn.numerics.linear import fit_logistic, fit_softmax, fit_sparse_logistic, logits
+from mlgcn.numerics.sparse_rows import SparseRows
 
 
 def reference(x, target, C):
@@ -24,6 +26,19 @@ def test_logistic_converges_to_scikit_learns_solution(make_problem, d, C):
         np.testing.assert_allclose(
             column, reference(x[used], target[used], C).predict_proba(x)[:, 1], atol=1e-3
         )
+
+
+@pytest.mark.parametrize("C", [0.01, 1, 300])
+def test_sparse_logistic_converges_to_scikit_learns_solution(make_problem, C):
+    x, y = make_problem(d=90)
+    x[:, 1:] *= x[:, 1:] > 0.9
+    y[::3, 0], y[5] = np.nan, np.nan
+    rows = SparseRows.from_scipy(csr_array(x))
+    ours = expit(logits(*jax.jit(fit_sparse_logistic)(rows, y, float(C))[0], rows))
+    for column, target in zip(ours.T, y.T, strict=True):
+        used = ~np.isnan(target)
+        theirs = reference(x[used], target[used], C).predict_proba(x)[:, 1]
+        np.testing.assert_allclose(column, theirs, atol=1e-3)
 
 
 def test_softmax_matches_scikit_learn_and_ignores_absent_classes(make_problem):
