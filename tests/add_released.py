@@ -3,7 +3,8 @@
     python tests/add_released.py
 
 Each case gets a folder under `cases/`: a saved model, a pickled estimator, and the scores that a
-new fit must give through the estimator and through the runner.
+new fit must give through the estimator and through the runner. A later revision of a method gets
+cases of its own.
 """
 
 import json
@@ -29,6 +30,11 @@ VARIANTS = {
 }
 RUNNER_ONLY = ("svm_rbf", "extra_trees:trees=5")
 RUNNER_FLAGS = ("--repeats=2", "--noise=0,0.1", "--seed=3", "--noreport")
+
+
+def current_case(name):
+    revision = mlgcn.METHODS[name].revision
+    return name if revision == 1 else f"{name}_{revision}"
 
 
 def problem(case=None):
@@ -78,6 +84,7 @@ def add_estimator(case, name, settings, **decision):
     expected = {
         "estimator": {
             "name": name,
+            "revision": mlgcn.METHODS[name].revision,
             "parameters": parameters,
             "scores": model.decision_function(new).round(6).tolist(),
             "labels": model.predict(new).tolist(),
@@ -101,7 +108,7 @@ def write_expected(case, expected):
 
 
 def main():
-    cases = {name: (name, {}) for name in mlgcn.METHODS} | VARIANTS
+    cases = {current_case(name): (name, {}) for name in mlgcn.METHODS} | VARIANTS
     for case, (name, settings) in cases.items():
         if not (CASES / case).exists():
             add_estimator(case, name, settings)

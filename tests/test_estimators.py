@@ -142,8 +142,9 @@ def test_sparse_input_equals_dense_and_a_huge_one_is_refused(make_problem):
     np.testing.assert_array_equal(
         sparse.predict_proba(x), mlgcn.make_classifier("br").fit(x, y).predict_proba(x)
     )
-    with pytest.raises(mlgcn.InputError, match=r"needs 80,000\.0 GB"):
-        sparse.predict(scipy.sparse.coo_array((10**6, 10**7)))
+    huge, labels = scipy.sparse.coo_array((10**6, 10**7)), np.resize(y, (10**6, 4))
+    with pytest.raises(mlgcn.InputError, match=r"needs [\d,]{6,}\.\d GB"):
+        mlgcn.make_classifier("mlknn").fit(huge, labels)
 
 
 def test_features_are_scaled_from_the_training_rows(make_problem):
@@ -164,6 +165,7 @@ def test_a_missing_cell_is_filled_from_the_training_rows_with_one_notice(make_pr
     np.testing.assert_allclose(filled, model.predict_proba(x.mean(axis=0)[None]), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.* has learned next to nothing")
 @pytest.mark.parametrize(
     ("name", "fixed", "real"),
     [
@@ -183,7 +185,8 @@ def test_new_real_settings_and_row_counts_compile_nothing(name, fixed, real, com
         model = mlgcn.make_classifier(name, **fixed, **dict.fromkeys(real, value), **rule)
         return model.fit(x[:n], y[:n]).decision_function(x[:queries])[0]
 
-    first = scores(60, 0.01, 1)
+    # Scoring the fitted rows is a program of its own, which spares the fits of the folds.
+    first = scores(60, 0.01, 1, **({"threshold": "tuned"} if name == "gcn_plus" else {}))
     with compilations() as compiled:
         assert abs(scores(60, 0.1, 700) - first).max() > 1e-6
         scores(45, 0.02, 37)

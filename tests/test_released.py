@@ -11,11 +11,25 @@ import pytest
 
 import mlgcn
 from experiments.main import main
-from tests.add_released import CASES, RUNNER_FLAGS, problem, read_cells, write_dataset
+from tests.add_released import (
+    CASES,
+    RUNNER_FLAGS,
+    current_case,
+    problem,
+    read_cells,
+    write_dataset,
+)
 
 EXPECTED = {path.parent.name: json.loads(path.read_text()) for path in CASES.glob("*/*.json")}
 ESTIMATORS = sorted(case for case in EXPECTED if "estimator" in EXPECTED[case])
-RUNS = sorted(case for case in EXPECTED if "runner" in EXPECTED[case])
+# These still open and predict as they did, but their method has a new design.
+REVISED = {
+    case
+    for case in ESTIMATORS
+    if (made := EXPECTED[case]["estimator"]).get("revision", 1)
+    < mlgcn.METHODS[made["name"]].revision
+}
+RUNS = sorted(case for case in EXPECTED.keys() - REVISED if "runner" in EXPECTED[case])
 # Many of their scores tie, and rounding ranks those either way.
 DECISIONS_ONLY = {"mlknn", "csmlc"}
 
@@ -34,15 +48,21 @@ def state_names(path):
 
 
 def test_every_method_has_released_files():
-    assert not set(mlgcn.METHODS) - set(ESTIMATORS), "run tests/add_released.py"
+    assert not set(map(current_case, mlgcn.METHODS)) - set(ESTIMATORS), "run tests/add_released.py"
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("case", ESTIMATORS)
-def test_a_saved_model_a_pickle_and_a_new_fit_give_the_released_scores(case, tmp_path):
+def test_a_saved_model_and_a_pickle_give_the_released_scores_and_save_again(case, tmp_path):
     assert_as_released(mlgcn.load(CASES / case / "model.npz"), case, 1e-5)
-    assert_as_released(pickle.loads((CASES / case / "estimator.pkl").read_bytes()), case, 1e-5)
+    model = pickle.loads((CASES / case / "estimator.pkl").read_bytes())
+    assert_as_released(model, case, 1e-5)
+    mlgcn.save(model, tmp_path / "model.npz")
+    assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, 1e-5)
 
+
+@pytest.mark.parametrize("case", sorted(set(ESTIMATORS) - REVISED))
+def test_a_new_fit_gives_the_released_scores(case, tmp_path):
     expected, (x, y, _) = EXPECTED[case]["estimator"], problem(case)
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)
     assert_as_released(model, case, 5e-4)

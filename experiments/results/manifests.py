@@ -22,14 +22,15 @@ from .documents import read_json, to_json
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
 _SOURCE, _GROUPS, _TEST_ROWS = "source_sha256", "groups_sha256", "test_rows_sha256"
-_ALWAYS_DENSE = "always_dense"
+_ALWAYS_DENSE, _REVISION = "always_dense", "revision"
 _DIFFERENT_HASHES = {
     _SOURCE: "from before its source code changed",
+    _REVISION: "from another design of that method",
     _GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
     _TEST_ROWS: "with another standard split",
 }
 # Entries that are written only where they apply, so that their absence is a value too.
-_ABSENT = {"tune": None, _TEST_ROWS: None}
+_ABSENT = {_REVISION: None, "tune": None, _TEST_ROWS: None}
 _ANOTHER_FOLDER = "choose another --out"
 
 
@@ -111,17 +112,7 @@ class Manifests:
             for name, data in sweep.datasets.items()
         }
         self._sources = config.sources
-        self._methods = {}
-        for pair in sweep.pairs:
-            recipe, sha256 = config.methods[pair.method], config.sources.get(pair.method)
-            source = {_SOURCE: sha256} if sha256 else {}
-            self._methods[pair] = Manifest(
-                store.folder_of(*pair) / "settings.json",
-                str(pair),
-                recipe.settings() | source,
-                METHOD_DECIDES.settings() | recipe.method.defaults() | source,
-                "replace those results with --force, or choose another --out",
-            )
+        self._methods = {pair: _method_manifest(sweep, store, pair) for pair in sweep.pairs}
 
     def check(self) -> list[Pair]:
         """Raises `InputError` on a conflict. Returns the pairs that `--force` will replace."""
@@ -184,6 +175,34 @@ class Manifests:
                     f"{folder / name} exists and was not written by this runner; "
                     "choose another --out"
                 )
+
+
+def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
+    """An earlier design's results stand as they are, unless this run would add to them."""
+    config, path = sweep.config, store.folder_of(*pair) / "settings.json"
+    recipe, sha256 = config.methods[pair.method], config.sources.get(pair.method)
+    method, source = recipe.method, {_SOURCE: sha256} if sha256 else {}
+    revision = {_REVISION: method.revision} if method.revision > 1 else {}
+    manifest = Manifest(
+        path,
+        str(pair),
+        recipe.settings() | source | revision,
+        METHOD_DECIDES.settings() | method.defaults() | source,
+        "replace those results with --force, or choose another --out",
+    )
+    if not revision or config.force or not path.exists():
+        return manifest
+    recorded = read_json(path, manifest.cure)
+    stored = [store.has(pair, cell) for cell in sweep.cells]
+    stands = all(stored) if config.compute else any(stored)
+    if not stands or recorded.get(_REVISION, 1) not in range(method.revision):
+        return manifest
+    notify(f"the results of {pair} are from an earlier design of it; --force replaces them")
+    # The defaults were that design's own.
+    left = {name for name, value in method.defaults().items() if getattr(method, name) == value}
+    chosen = {name: value for name, value in recipe.settings().items() if name not in left}
+    as_it_was = {name: recorded[name] for name in recorded if name in {*left, _REVISION}}
+    return dataclasses.replace(manifest, content=chosen | as_it_was | source)
 
 
 def as_it_was_run(sweep: Sweep, store: Store) -> Sweep:

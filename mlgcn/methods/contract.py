@@ -23,6 +23,7 @@ from mlgcn.errors import InputError
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import Search
 from mlgcn.graph.sparse import Graph
+from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.numerics.matrices import Matrix, column_sums, scale_rows
 from mlgcn.numerics.sparse_rows import SparseRows
@@ -134,6 +135,7 @@ class Method(Settings, abc.ABC):
     Attributes:
         traits: What it can do. Make this a property where that depends on the settings.
         state_type: The `NamedTuple` that `fit` returns, so that a saved state can be rebuilt.
+        revision: Of its design. The runner never adds to the results of an earlier one.
 
     Example:
         >>> import dataclasses, jax, jax.numpy as jnp
@@ -154,6 +156,7 @@ class Method(Settings, abc.ABC):
     """
 
     state_type: ClassVar[type] = dict
+    revision: ClassVar[int] = 1
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -217,6 +220,14 @@ class Method(Settings, abc.ABC):
         """Like `working_bytes`, for `SparseRows` that store this many values."""
         # The values with their columns: raw, scaled, padded and transposed. Then the labels.
         return 64 * values + 64 * n * c
+
+    def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
+        """Returns what is saved of a state. A method may leave out what it can compute again."""
+        return to_arrays(state, self.state_type)
+
+    def state_from_arrays(self, arrays: Mapping[str, np.ndarray], d: int) -> Any:
+        """Undoes `state_to_arrays`, for a model of d features."""
+        return from_arrays(arrays, self.state_type, d)
 
     def _checked(self, name: str, value: Any) -> Any:
         if isinstance(value, jax.core.Tracer):

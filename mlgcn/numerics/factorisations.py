@@ -29,11 +29,6 @@ def positive_definite_solve(matrix: Array, right: Array) -> Array:
     return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), right)
 
 
-def positive_definite_inverse(matrix: Array) -> Array:
-    """Inverts a symmetric positive definite matrix."""
-    return positive_definite_solve(matrix, jnp.eye(len(matrix)))
-
-
 @sequential_vmap
 def least_squares(design: Array, targets: Array) -> Array:
     """Returns the shortest w that minimises |design @ w - targets|, whatever the design's rank."""

@@ -15,7 +15,6 @@ from mlgcn import __version__
 from mlgcn.errors import InputError, describe_error, quote
 from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.methods.registry import BUILT_IN, METHODS
-from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.pipeline.decisions import Decision
 from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.model import Model, Names
@@ -101,7 +100,7 @@ def pack(model: Model, name: str) -> Packed:
     """Turns a model into plain values and arrays."""
     require_saveable(model.method)
     tree = {
-        "state": to_arrays(model.state, model.method.state_type),
+        "state": model.method.state_to_arrays(model.state),
         **{name: step._asdict() for name, step in model.preprocessor.steps.items()},
         "constants": model.constants,
         "thresholds": model.thresholds,
@@ -138,7 +137,7 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
     schema, training = read_schema(header["schema"]), tree.get("training", {})
     arrays = flatten_dict(tree.get("state", {}), sep="/")
     method = kind(**header["settings"])
-    state = from_arrays(arrays, kind.state_type, len(schema.feature_names))
+    state = method.state_from_arrays(arrays, len(schema.feature_names))
     is_numpy = not (method.traits.traced_fit or method.traits.traced_predict)
     return Model(
         method=method,

@@ -88,7 +88,7 @@ def test_beta_is_never_approximate():
 def test_only_a_slow_exact_search_gives_notice():
     with pytest.warns(Notice, match="search=approximate"):
         check_search("exact", 300_000, 64)
-    with pytest.warns(Notice, match="predicts slowly"):
+    with pytest.warns(Notice, match="search=approximate"):
         mlgcn.METHODS["gcn_plus"]().check(300_000, 64, 20)
     with warnings.catch_warnings(action="error", category=Notice):
         check_search("exact", 30_303, 1024)

@@ -1,4 +1,4 @@
-"""`gcn_plus`: denoising, three views of a row, the evidence in each, and a gate."""
+"""`gcn_plus`: a GCN, the neighbours' labels and ridge regressions, each out of fold, and a gate."""
 
 from mlgcn.methods.gcn_plus.method import GCNPlus
 

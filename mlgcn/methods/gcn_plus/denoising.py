@@ -1,9 +1,11 @@
 """Estimates how noisy a row is, and what it was before the noise, from each feature's histogram.
 
 The model is x' = x + sigma z, with one sigma per row and features drawn independently from their
-training histograms. It yields E[sigma | x'] and E[x | x']. A row that looks clean stays as it is.
+training histograms. It yields E[sigma | x'] and E[code(x) | x'].
+A row that looks clean stays as it is.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -17,6 +19,8 @@ _GRID = np.linspace(-0.5, 1.5, 201, dtype=np.float32)
 _STEP = 0.01
 # The first level stands for a clean row; it is half a grid step, for the rounding.
 _LEVELS = np.array([0.005, 0.03, 0.06, 0.09, 0.12, 0.16, 0.22], np.float32)
+# In the tables and in what they are made from, for each column of the code.
+NUMBERS_PER_COLUMN = 4 * len(_GRID) * len(_LEVELS)
 _LOG_ODDS_OF_CLEAN = 2.0
 _SMOOTHING_WIDTH = 0.08
 _LEAST_DENSITY = 1e-5
@@ -25,6 +29,9 @@ _LEAST_DENSITY = 1e-5
 _UNSEEN_PER_FILLED_CELL, _MOST_UNSEEN = 1.5, 0.9
 # So that no value in [0, 1] is impossible, the mass of this many rows is spread evenly over it.
 _UNIFORM_ROWS = 5
+
+# Gives h numbers for each feature of m rows: [m, d] to [m, h, d].
+Code = Callable[[Array], Array]
 
 
 class Histograms(NamedTuple):
@@ -38,6 +45,14 @@ class Histograms(NamedTuple):
 
     mass: Array
     moment: Array
+    row_mass: Array
+
+
+class Denoiser(NamedTuple):
+    """By feature, cell and level of noise [d, g, l]: the `density`, and `means` [d, g, h, l]."""
+
+    density: Array
+    means: Array
     row_mass: Array
 
 
@@ -59,32 +74,39 @@ def fit_histograms(x: Array, mask: Array) -> Histograms:
     )
 
 
-def denoise(histograms: Histograms, x: Array, sources: Array | None = None) -> tuple[Array, Array]:
-    """Returns the denoised rows [m, d] and their noise levels [m].
+def tabulate(histograms: Histograms, code: Code) -> Denoiser:
+    """Blurs the histograms with each level of noise."""
+    mass, moment, row_mass = histograms
+    codes = code(moment / (mass + 1e-30))
+    density = jnp.einsum("gsl,sd->dgl", _spreads(), mass)
+    sums = jnp.einsum("gsl,shd->dghl", _spreads(), mass[:, None] * codes)
+    return Denoiser(density, sums / (density[:, :, None] + 1e-30), row_mass)
+
+
+def denoise(
+    denoiser: Denoiser, code: Code, x: Array, sources: Array | None = None
+) -> tuple[Array, Array]:
+    """Returns the expected codes of the clean rows [m, h, d] and their noise levels [m].
 
     Args:
-        histograms: From `fit_histograms`.
+        denoiser: From `tabulate`.
+        code: The one that was tabulated.
         x: The rows [m, d].
         sources: The training rows that they were made from [m, d], if any. Each is taken out of
             the histograms for its own copy, which would otherwise look cleaner than a new row.
     """
-    spreads = np.stack([_spread(level) for level in _LEVELS], axis=-1)
-    density, moment = (
-        jnp.einsum("ghl,hd->gdl", spreads, part) for part in (histograms.mass, histograms.moment)
-    )
-    means = moment / (density + 1e-30)
+    density, means, row_mass = denoiser
     features = jnp.arange(x.shape[1])
 
     def denoise_row(row: Array, source: Array | None = None) -> tuple[Array, Array]:
         cells = _cell(row)
-        likelihood = density[cells, features]
+        likelihood = density[features, cells]
         if source is not None:
-            from_source = jnp.asarray(spreads)[cells, _cell(source)]
-            likelihood -= histograms.row_mass[:, None] * from_source
+            likelihood -= row_mass[:, None] * jnp.asarray(_spreads())[cells, _cell(source)]
         evidence = jnp.log(jnp.maximum(likelihood, _LEAST_DENSITY)).sum(axis=0)
         belief = jax.nn.softmax(evidence.at[0].add(_LOG_ODDS_OF_CLEAN))
-        denoised = belief[0] * row + jnp.sum(means[cells, features, 1:] * belief[1:], axis=1)
-        return denoised, jnp.sum(_LEVELS[1:] * belief[1:])
+        if_noisy = jnp.sum(means[features, cells, :, 1:] * belief[1:], axis=-1).T
+        return belief[0] * code(row[None])[0] + if_noisy, jnp.sum(_LEVELS[1:] * belief[1:])
 
     arrays = (x,) if sources is None else (x, sources)
     return map_in_blocks(denoise_row, *arrays, row_elements=4 * x.shape[1] * len(_LEVELS))
@@ -98,3 +120,7 @@ def _spread(level: float) -> np.ndarray:
     """Column h is where noise of this level takes the mass of cell h."""
     kernel = np.exp(-np.minimum(((_GRID[:, None] - _GRID) / level) ** 2 / 2, 60))
     return kernel / kernel.sum(axis=0)
+
+
+def _spreads() -> np.ndarray:
+    return np.stack([_spread(level) for level in _LEVELS], axis=-1)

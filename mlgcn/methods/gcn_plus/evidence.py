@@ -1,14 +1,9 @@
-"""What the training labels say about a query, in one view: along the graph, and through kernels.
-
-Both can be told the training row that each query was made from, and then answer as if that row and
-its group did not exist. So the gate trains on what it will see for new rows, and never on a row's
-own label.
-
-Rows are centred and scaled to a mean squared distance of 1. `residuals` [n, c] are the labels less
-their frequencies, and zero where a label is unknown.
+"""What the fitted parts say about a query. A training row is treated as a new one: its group is
+left out of the search, and only the member that never saw its fold is asked.
 """
 
-import dataclasses
+import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,154 +12,162 @@ from jax import Array
 from mlgcn.graph.affinity import weights_by_k
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.sparse import Graph
+from mlgcn.graph.sphere import nearest_on_sphere
+from mlgcn.methods.gcn_plus import kernels, network, spaces
+from mlgcn.methods.gcn_plus.denoising import denoise
+from mlgcn.methods.gcn_plus.folds import FOLDS
+from mlgcn.methods.gcn_plus.gate import Evidence
+from mlgcn.methods.gcn_plus.kernels import Points
+from mlgcn.methods.gcn_plus.parts import Parts
+from mlgcn.methods.gcn_plus.state import State
 from mlgcn.numerics.blocks import map_in_blocks
-from mlgcn.numerics.factorisations import positive_definite_inverse, positive_definite_solve
+from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.validation import labelled_rows
 
-KERNELS = 2
-# A sharp kernel that nearly interpolates, and a smooth one that does not.
-_PENALTIES = (0.05, 3.0)
 _LEAST_KNOWN_WEIGHT = 0.05
 # Stands in for the distance of a neighbour that does not exist.
 _FAR = 1e30
-# Up to this many rows of a matrix are picked out for each query. For more, a product is faster.
-_MOST_GATHERED = 4
+# The gate reads a row's noise level twice: in units of this, and as how clean the row is, which
+# falls off on the second scale.
+_NOISE_UNIT, _CLEAN_SCALE = 0.05, 0.02
+# It reads the logarithm of a squared distance, kept within these.
+_NEAREST, _FARTHEST = 0.01, 4
+# And that of the squared length of a row's code, which is at least this.
+_SHORTEST = 0.1
 
 
-@dataclasses.dataclass(frozen=True)
-class LeftOut:
-    """What each of m queries must not see.
+class Located(NamedTuple):
+    """Where m queries lie.
 
     Attributes:
-        sources: The training row that it was made from [m].
-        groups: Every training row's group [n], or None if each is alone.
-        largest_group: The most rows in one, or more.
+        sphere: The denoised rows, on the sphere.
+        cues: How noisy and how long they are, for the gate [m, 3].
+        neighbours: Their nearest training rows.
+        voters: The nearest of those that are labelled.
     """
 
-    sources: Array
-    groups: Array | None = None
-    largest_group: int = 1
+    sphere: Matrix
+    cues: Array
+    neighbours: Neighbours
+    voters: Neighbours
 
 
-def graph_at(neighbours: Neighbours, k: Array) -> Graph:
-    """Returns Eq. 1's graph for a traced k, from a list of more than k neighbours."""
-    indices, distances = neighbours
-    weights = jax.vmap(weights_by_k, (0, None))(jnp.minimum(distances, _FAR), k)
-    return Graph(indices[:, :-1], jnp.where(distances[:, :-1] < _FAR, weights, 0))
+def read(state: State, parts: Parts, x: Matrix, sources: Array | None = None) -> Evidence:
+    """Gathers the evidence on new rows [m, d], or on the training rows with the numbers `sources`.
 
-
-def graph_evidence(neighbours: Neighbours, ks: Array, residuals: Array, known: Array) -> Array:
-    """Returns S @ residuals over the known labels [m, graphs, c], with S at each k in `ks`."""
-    c = residuals.shape[1]
-    weights = jax.vmap(lambda k: graph_at(neighbours, k).weights, out_axes=1)(ks)
-
-    def average(indices: Array, weights: Array) -> Array:
-        sums = weights @ jnp.hstack([residuals[indices], known[indices]])
-        return sums[:, :c] / jnp.maximum(sums[:, c:], _LEAST_KNOWN_WEIGHT)
-
-    indices = neighbours.indices[:, :-1]
-    return map_in_blocks(average, indices, weights, row_elements=2 * indices.shape[1] * c)
-
-
-def fit_kernels(
-    rows: Array, residuals: Array, labelled: Array, parts: Array, queries: Array, left_out: LeftOut
-) -> tuple[Array, Array]:
-    """Fits kernel ridge regressions, one to each part of the rows, so that memory is linear in n.
-
-    With A = (K + penalty I)^-1 and alpha = A r, leaving the rows G out of a fit lowers its
-    prediction at q by k(q) A[:, G] A[G, G]^-1 alpha[G], exactly.
-
-    Args:
-        rows: [n, D].
-        residuals: [n, c].
-        labelled: Which rows have a known label [n]. The others are left out.
-        parts: The rows of each part [g, s], padded with -1.
-        queries: [m, D].
-        left_out: What those must not see.
-
-    Returns:
-        The coefficients [g, KERNELS, s, c] and the queries' evidence [m, KERNELS, c].
+    For a new row, the members' answers are averaged.
     """
-    used = labelled[parts] & (parts >= 0)
-    groups = jnp.arange(len(rows)) if left_out.groups is None else left_out.groups
-    most = min(left_out.largest_group, parts.shape[1])
+    located = locate(state, parts, x, sources)
+    queries = place(state, x, located.sphere)
+    if sources is None:
+        trust = jnp.broadcast_to(state.shares, (len(x), FOLDS))
+    else:
+        trust = jax.nn.one_hot(state.folds[sources], FOLDS)
 
-    def add_part(evidence: Array, part: tuple[Array, Array]) -> tuple[Array, Array]:
-        members, used_members = part
-        anchors, identity = rows[members], jnp.eye(len(members))
-        distances = jax.vmap(lambda row: _squared_distances(anchors, row))(anchors) * (1 - identity)
-        mask = used_members * used_members[:, None]
-        inverses = [
-            positive_definite_inverse(gram * mask + penalty * identity) * mask
-            for gram, penalty in zip(_kernels(distances), _PENALTIES, strict=True)
-        ]
-        alphas = [inverse @ residuals[members] for inverse in inverses]
-        together = (groups[members] == groups[members, None]) & mask
-        surprises = [
-            _solve_by_group(inverse, alpha, together, most)
-            for inverse, alpha in zip(inverses, alphas, strict=True)
-        ]
+    def consult(number: Array) -> dict[str, Array]:
+        member = jax.tree.map(lambda part: part[number], state.members)
+        return kernels.consult(member, anchor_points(state, number), queries)
 
-        def leave_out(query: Array, source: Array) -> Array:
-            in_group = (groups[members] == groups[source]) & used_members
-            kernels = _kernels(_squared_distances(anchors, query))
-            answers = [
-                kernel @ alpha - _share_of_group(kernel, inverse, surprise, in_group, most)
-                for kernel, inverse, alpha, surprise in zip(
-                    kernels, inverses, alphas, surprises, strict=True
-                )
-            ]
-            return jnp.stack(answers)
+    answers = jax.lax.map(consult, jnp.arange(FOLDS))
+    if state.networks is not None:
+        estimates = network.estimate(state.networks, network_inputs(state, parts, located))
+        answers["network"] = estimates - state.frequencies[:, None]
+    shifts = {name: jnp.sum(trust.T[:, :, None] * each, axis=0) for name, each in answers.items()}
+    return joined(state, parts, trust @ state.frequencies, shifts, located.cues, located.voters)
 
-        share = used_members.sum() / used.sum()
-        row_elements = (4 + 2 * min(most, _MOST_GATHERED)) * len(members)
-        answers = map_in_blocks(leave_out, queries, left_out.sources, row_elements=row_elements)
-        return evidence + share * answers, share * jnp.stack(alphas)
 
-    evidence, coefficients = jax.lax.scan(
-        add_part, jnp.zeros((len(queries), KERNELS, residuals.shape[1])), (parts, used)
+def joined(
+    state: State,
+    parts: Parts,
+    frequencies: Array,
+    shifts: dict[str, Array],
+    cues: Array,
+    voters: Neighbours,
+) -> Evidence:
+    """Adds the graphs' votes to the members' `shifts` [m, c], in the order of `Parts.shares`."""
+    sources = [shifts[name][:, None] for name in parts.kernels]
+    if parts.graph:
+        sources.append(_votes(state.y, voters, parts.ks, frequencies))
+    if parts.network:
+        sources.append(shifts["network"][:, None])
+    ranks = jnp.array([0, min(parts.ks[1], voters.distances.shape[1] - 1)])
+    isolation = jnp.log(jnp.minimum(voters.distances[:, ranks], _FARTHEST) + _NEAREST)
+    context = [cues, isolation * parts.graph]
+    return Evidence(
+        frequencies, jnp.concatenate(sources, axis=1), jnp.column_stack(context) * parts.gating
     )
-    return coefficients, evidence
 
 
-def kernel_evidence(rows: Array, parts: Array, coefficients: Array, queries: Array) -> Array:
-    """Returns the evidence [m, KERNELS, c] for new rows, from `fit_kernels`'s coefficients."""
-    anchors = rows[parts.ravel()]
-    alphas = coefficients.swapaxes(0, 1).reshape(KERNELS, len(anchors), -1)
+def locate(
+    state: State, parts: Parts, x: Matrix, sources: Array | None = None, stage: str | None = None
+) -> Located:
+    """Finds the neighbours of rows [m, d], which may be copies of the training rows `sources`."""
+    survey, noise = state.surveyed(), jnp.zeros(len(x))
+    if survey.denoiser is None:
+        code = spaces.coded(state.columns, x)
+    else:
+        originals = None if sources is None else state.x[sources]
+        by_feature = functools.partial(spaces.feature_codes, state.columns)
+        codes, noise = denoise(survey.denoiser, by_feature, jnp.asarray(x), originals)
+        code = spaces.lifted(state.columns, codes)
+    sphere, length = spaces.unit_rows(code), jnp.log(spaces.squared_lengths(code) + _SHORTEST)
+    cues = jnp.column_stack([noise / _NOISE_UNIT, 2 * jnp.exp(-noise / _CLEAN_SCALE), length])
 
-    def answer(query: Array) -> Array:
-        kernels = _kernels(_squared_distances(anchors, query))
-        return jnp.stack([kernel @ alpha for kernel, alpha in zip(kernels, alphas, strict=True)])
+    def search(among: Array, k: int) -> Neighbours:
+        count = min(k + 1, len(among))
+        return nearest_on_sphere(
+            survey.sphere, sphere, count, among, state.groups, sources, survey.leaves, stage
+        )
 
-    return map_in_blocks(answer, queries, row_elements=3 * len(anchors))
-
-
-def _solve_by_group(inverse: Array, alpha: Array, together: Array, most: int) -> Array:
-    """Returns A[G, G]^-1 alpha[G] for every group G [s, c]: its rows' left-out residuals."""
-    unused = ~jnp.diag(together)
-    if most == 1:
-        return alpha / (jnp.diag(inverse) + unused)[:, None]
-    return positive_definite_solve(inverse * together + jnp.diag(unused), alpha)
-
-
-def _share_of_group(
-    kernel: Array, inverse: Array, surprise: Array, in_group: Array, most: int
-) -> Array:
-    """Returns k(q) A[:, G] @ surprise[G] for the group G of at `most` so many rows."""
-    if most > _MOST_GATHERED:
-        return (kernel @ inverse * in_group) @ surprise
-    total = jnp.zeros(surprise.shape[1])
-    for _ in range(most):
-        i = jnp.argmax(in_group)
-        total += in_group[i] * jnp.sum(kernel * inverse[i]) * surprise[i]
-        in_group &= jnp.arange(len(in_group)) != i
-    return total
+    voters = search(labelled_rows(state.y) & state.mask, parts.widest)
+    if state.unlabelled is None:
+        return Located(sphere, cues, voters, voters)
+    return Located(sphere, cues, search(state.mask, parts.convolved_k), voters)
 
 
-def _squared_distances(anchors: Array, query: Array) -> Array:
-    return jnp.maximum(jnp.sum(anchors**2, axis=1) + jnp.sum(query**2) - 2 * query @ anchors.T, 0)
+def place(state: State, x: Matrix, sphere: Matrix) -> Points:
+    """Returns rows [m, d] in each space, given their places on the `sphere`."""
+    return Points(sphere, spaces.observed(state.columns, x))
 
 
-def _kernels(squared: Array) -> tuple[Array, Array]:
-    """A Laplace and a rational quadratic kernel, each plus 1 for an intercept."""
-    # The small constant rounds off the root, whose slope at zero would magnify rounding errors.
-    return 1 + jnp.exp(-2 * jnp.sqrt(squared + 1e-4)), 1 + (1 + 2 * squared) ** -2
+def anchor_points(state: State, member: Array) -> Points:
+    """Returns one member's anchors in each space."""
+    survey, rows = state.surveyed(), state.anchors[member]
+    return Points(
+        take_rows(survey.sphere, rows, distinct=True),
+        spaces.observed(state.columns, take_rows(state.x, rows, distinct=True)),
+    )
+
+
+def network_inputs(state: State, parts: Parts, located: Located) -> Array:
+    """Returns the convolved rows [m, w], or the rows themselves if the graph is not used."""
+    survey = state.surveyed()
+    rows = survey.network_rows()
+    queries = network.narrowed(located.sphere, survey.slots, rows.shape[1])
+    if not parts.graph:
+        return queries
+    return network.convolve(queries, graph_at(located.neighbours, parts.convolved_k), rows)
+
+
+def graph_at(neighbours: Neighbours, k: int) -> Graph:
+    """Returns Eq. 1's graph with k neighbours, or with fewer where the list ends before k + 1."""
+    indices, distances = (part[:, : k + 1] for part in neighbours)
+    found = jnp.sum(distances < _FAR, axis=1)
+    weights = jax.vmap(weights_by_k)(jnp.minimum(distances, _FAR), jnp.maximum(found - 1, 1))
+    return Graph(indices[:, :-1], jnp.where(found[:, None] > 0, weights, 0))
+
+
+def _votes(y: Array, voters: Neighbours, ks: list[int], frequencies: Array) -> Array:
+    """Returns S (Y - `frequencies` [m, c]) over the known labels, at each k [m, graphs, c]."""
+    width, c = voters.indices.shape[1] - 1, frequencies.shape[1]
+    graphs = (graph_at(voters, k).weights for k in ks)
+    weights = jnp.stack([jnp.pad(w, ((0, 0), (0, width - w.shape[1]))) for w in graphs], axis=1)
+
+    def average(indices: Array, weights: Array, frequencies: Array) -> Array:
+        labels = y[indices]
+        sums = weights @ jnp.hstack([labels == 1, ~jnp.isnan(labels)]).astype(weights.dtype)
+        positive, known = sums[:, :c], sums[:, c:]
+        return (positive - known * frequencies) / jnp.maximum(known, _LEAST_KNOWN_WEIGHT)
+
+    indices = voters.indices[:, :-1]
+    return map_in_blocks(average, indices, weights, frequencies, row_elements=16 * width * c)

@@ -1,118 +1,168 @@
-"""The only trained network: it weighs the evidence by how noisy and how isolated a row looks.
+"""The gate: it weighs the evidence by how noisy and isolated a row looks, and how rare a label is.
 
 It never sees the features, so it is small and needs little data however many of those there are.
 """
 
-import functools
 from typing import NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from mlgcn.nn.losses import cross_entropy
-from mlgcn.nn.training import Params, descend
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
-_HIDDEN = 16
-_LEARNING_RATE = 0.02
-_BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 512, 16, 8192
-# A Gaussian prior on the weights, so that more training labels mean weaker regularisation.
-_PRIOR_PRECISION = 5.0
-_WEIGHT_GAIN = 0.3
-_BORROWING_GAIN = 2.0
+_MIXTURE_GAIN = 0.3
+_HIDDEN = 8
+_LEARNING_RATE = 0.04
+_MOST_BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 256, 32, 8192
+# A Gaussian prior around the start, so that few training labels leave a plain average.
+_PRIOR_PRECISION = 3.0
+_MOST_BORROWING_LABELS, _BORROWING_GAIN = 32, 2.0
 _SHARPNESS = 30
 # A row's total score, as a multiple of the usual one, is cut off here.
 _MOST_TOTAL = 9
+_CUES_PER_LABEL = 4
 
 
-class GateInputs(NamedTuple):
+class Evidence(NamedTuple):
     """What the gate reads for m rows.
 
     Attributes:
-        evidence: What each of e sources says about each label [m, e, c].
+        frequencies: Each label's, among the rows that the evidence comes from [m, c].
+        shifts: What each of e sources adds to those [m, e, c].
         context: How noisy and how isolated each row looks [m, u].
     """
 
-    evidence: Array
+    frequencies: Array
+    shifts: Array
     context: Array
 
 
-class Gate(nn.Module):
-    """Turns the evidence into logits in three steps, each of which starts as doing nothing.
+class Weights(NamedTuple):
+    """What the gate learns. At zero they leave the average under the starting shares.
 
-    1. shift_j = sum_e w_e(context, rarity_j) evidence_ej, starting from `shares` for w.
+    Attributes:
+        by_row: From the context and a constant, to the sources' weights [u + 1, e].
+        by_label: From a label's rarity to the same [e].
+        hidden: The calibration's first layer, less its random start [u + 5, h].
+        output: Its second [h].
+        borrowing: From each label's shift to the others' [c, c], if there are few labels.
+    """
+
+    by_row: Array
+    by_label: Array
+    hidden: Array
+    output: Array
+    borrowing: Array | None = None
+
+
+class Gate(NamedTuple):
+    """The `weights`, and what they act on.
+
+    Attributes:
+        weights: Learned.
+        shares: The sources' starting weights [e].
+        hidden_start: The calibration's random first layer [u + 5, h].
+        rarity: Each label's centred log odds [c].
+        usual_context: The mean in training [u].
+    """
+
+    weights: Weights
+    shares: Array
+    hidden_start: Array
+    rarity: Array
+    usual_context: Array
+
+
+def logits(gate: Gate, evidence: Evidence) -> Array:
+    """Turns the evidence into logits [m, c], in three steps.
+
+    1. shift_j = sum_e w_e shift_ej, where w is linear in the row's context and the label's rarity.
     2. p = frequencies + shift (I + M), so that labels borrow from each other.
     3. A small network corrects the logit of p, which calibrates it.
     """
+    weights, c = gate.weights, len(gate.rarity)
+    context = jnp.pad(evidence.context - gate.usual_context, ((0, 0), (0, 1)), constant_values=1)
+    by_row, by_label = context @ weights.by_row, weights.by_label[:, None] * gate.rarity
+    mixture = gate.shares[:, None] + _MIXTURE_GAIN * (by_row[:, :, None] + by_label)
+    shift = jnp.sum(mixture * evidence.shifts, axis=1)
+    if weights.borrowing is not None:
+        shift += _BORROWING_GAIN / c * shift @ weights.borrowing
+    blend = evidence.frequencies + shift
+    plain = soft_logit(blend)
 
-    shares: tuple[float, ...]
+    # The row's best and total scores let labels compete, as when only one can be true.
+    fixed = jax.lax.stop_gradient(blend)
+    total = jnp.minimum(fixed.sum(axis=1) / evidence.frequencies.sum(axis=1), _MOST_TOTAL)
+    of_row = jnp.column_stack([2 * fixed.max(axis=1) - 1, total - 1, context])
+    layer = gate.hidden_start + weights.hidden
+    hidden = (
+        layer[0, :, None] * plain[:, None] / 2
+        + layer[1, :, None] * gate.rarity
+        + (of_row @ layer[2:])[:, :, None]
+    )
+    return plain + jnp.sum(weights.output[:, None] * jax.nn.silu(hidden), axis=1)
 
-    @nn.compact
-    def __call__(self, inputs: GateInputs, frequencies: Array) -> Array:
-        """Maps the inputs of m rows and the labels' `frequencies` [c] to logits [m, c]."""
-        evidence, context = inputs
-        _, e, c = evidence.shape
-        from_zero = functools.partial(nn.Dense, kernel_init=nn.initializers.zeros)
-        rarity = _soft_logit(frequencies) / 2
-        rarity -= rarity.mean()
 
-        by_row = from_zero(e, name="by_row")(context)[:, :, None]
-        by_label = from_zero(e, use_bias=False, name="by_label")(rarity[:, None]).T
-        weights = jnp.array(self.shares)[:, None] + _WEIGHT_GAIN * (by_row + by_label)
-        shift = jnp.sum(weights * evidence, axis=1)
-        shift += _BORROWING_GAIN / c * from_zero(c, use_bias=False, name="borrowing")(shift)
-        blend = frequencies + shift
-        logits = _soft_logit(blend)
-
-        # The row's best and total scores let labels compete, as when only one can be true.
-        # Not `max`, whose gradient is 0 / 0 where XLA computes `blend` twice and rounds it apart.
-        best = jnp.take_along_axis(blend, blend.argmax(axis=1, keepdims=True), axis=1)
-        total = jnp.minimum(blend.sum(axis=1, keepdims=True) / frequencies.sum(), _MOST_TOTAL)
-        per_label = jnp.stack(
-            jnp.broadcast_arrays(logits / 2, rarity, 2 * best - 1, total - 1), axis=-1
-        )
-        features = jnp.concatenate([per_label, jnp.repeat(context[:, None], c, axis=1)], axis=-1)
-        hidden = nn.silu(nn.Dense(_HIDDEN, name="hidden")(features))
-        return logits + from_zero(1, name="output")(hidden)[..., 0]
+def batch_rows(c: int) -> int:
+    """Returns the rows of one training step, for c labels."""
+    return min(max(_BATCH_CELLS // c, _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
 
 
 def train_gate(
-    key: Array,
-    gate: Gate,
-    inputs: GateInputs,
-    frequencies: Array,
-    y: Array,
-    count: Array,
-    known_cells: Array,
-    steps: int,
-) -> tuple[Params, FitInfo]:
-    """Minimises the cross-entropy with `y` [m, c], in batches from its first `count` rows.
+    shares: list[float], evidence: Evidence, y: Array, batches: Array, known_cells: Array
+) -> tuple[Gate, FitInfo]:
+    """Minimises the cross-entropy with the labels `y` [m, c] by Adam.
 
-    Those rows repeat `known_cells` distinct labels, which sets the strength of the prior.
+    Args:
+        shares: The sources' starting weights.
+        evidence: For the m rows, none of it from their own labels.
+        y: Their labels.
+        batches: The rows of each step [steps, b].
+        known_cells: How many distinct labels they repeat, which sets the strength of the prior.
     """
-    initial_key, training_key = jax.random.split(key)
-    batch_size = min(_BATCH_ROWS, max(_BATCH_CELLS // y.shape[1], _LEAST_BATCH_ROWS))
-
-    def rows(numbers: Array | slice) -> GateInputs:
-        return GateInputs(inputs.evidence[numbers], inputs.context[numbers])
-
-    def loss(params: Params, key: Array) -> Array:
-        batch = jax.random.randint(key, (batch_size,), 0, count)
-        logits = jnp.asarray(gate.apply({"params": params}, rows(batch), frequencies))
-        penalised = [layer["kernel"] for layer in params.values()] + [params["by_row"]["bias"]]
-        penalty = _PRIOR_PRECISION / 2 * sum(jnp.sum(weights**2) for weights in penalised)
-        return cross_entropy(logits, y[batch]) + penalty / known_cells
-
-    params = gate.init(initial_key, rows(slice(1)), frequencies)["params"]
+    (_, e, c), u, steps = evidence.shifts.shape, evidence.context.shape[1], len(batches)
+    cues = _CUES_PER_LABEL + u + 1
+    log_odds = soft_logit(evidence.frequencies[batches[0]].mean(axis=0)) / 2
+    start = Weights(
+        jnp.zeros((u + 1, e)),
+        jnp.zeros(e),
+        jnp.zeros((cues, _HIDDEN)),
+        jnp.zeros(_HIDDEN),
+        jnp.zeros((c, c)) if c <= _MOST_BORROWING_LABELS else None,
+    )
+    # As one vector, the weights take a fraction of the time to compile.
+    zeros, unravel = ravel_pytree(start)
+    gate = Gate(
+        start,
+        jnp.array(shares) / sum(shares),
+        jnp.array(np.random.RandomState(0).standard_normal((cues, _HIDDEN)) / cues**0.5),
+        log_odds - log_odds.mean(),
+        evidence.context[batches[0]].mean(axis=0),
+    )
     optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, steps))
-    params, losses = descend(training_key, loss, params, optimiser, steps)
-    return params, FitInfo(losses, steps=steps, diverged=~all_finite(params))
+
+    def loss(vector: Array, rows: Array) -> Array:
+        batch = Evidence(*(part[rows] for part in evidence))
+        found = logits(gate._replace(weights=unravel(vector)), batch)
+        return cross_entropy(found, y[rows]) + _PRIOR_PRECISION / 2 * vector @ vector / known_cells
+
+    def step(carry: tuple[Array, optax.OptState], rows: Array) -> tuple[tuple, Array]:
+        vector, moments = carry
+        value, gradient = jax.value_and_grad(loss)(vector, rows)
+        updates, moments = optimiser.update(gradient, moments)
+        return (vector + updates, moments), value
+
+    (vector, _), losses = jax.lax.scan(step, (zeros, optimiser.init(zeros)), batches)
+    info = FitInfo(losses, steps=steps, diverged=~all_finite(vector))
+    return gate._replace(weights=unravel(vector)), info
 
 
-def _soft_logit(p: Array) -> Array:
+def soft_logit(p: Array) -> Array:
     """log(p / (1 - p)), bent so that it stays finite and increasing where p leaves (0, 1)."""
-    on, off = (nn.softplus(_SHARPNESS * share) / _SHARPNESS + 1e-3 for share in (p, 1 - p))
+    on, off = (jax.nn.softplus(_SHARPNESS * share) / _SHARPNESS + 1e-3 for share in (p, 1 - p))
     return jnp.log(on / off)

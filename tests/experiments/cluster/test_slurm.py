@@ -110,7 +110,7 @@ def test_a_log_path_is_not_read_as_a_pattern():
 
 def test_data_is_fetched_at_submission_but_a_dry_run_writes_nothing(queue, monkeypatch, capsys):
     fetched, toy = [], loading.load_dataset("toy $x.npz")
-    monkeypatch.setattr(loading, "load_benchmark", lambda name, _: fetched.append(name) or toy)
+    monkeypatch.setattr(loading, "load_benchmark", lambda name, *_: fetched.append(name) or toy)
     arguments = ["slurm", "--dataset=scene", "--shards=3", "--out=out"]
     assert main([*arguments, "--dry_run"]) == 0
     assert (queue(), list(Path().iterdir())) == ([], [Path("toy $x.npz")])

@@ -94,3 +94,24 @@ def test_results_without_their_manifest_are_never_taken_for_this_runs(
     assert main(arguments) == 1
     assert f"{path} is {state}" in capsys.readouterr().err
     assert main([*arguments, "--force"]) == (0 if name == "settings.json" else 1)
+
+
+def test_an_earlier_designs_results_are_shown_but_never_added_to(
+    toy, tmp_path, monkeypatch, capsys
+):
+    out, kind = tmp_path / "out", mlgcn.METHODS["br"]
+    flags = [*toy, "--methods=br", f"--out={out}"]
+    assert main([*flags, "--repeats=2"]) == 0
+    before = stamps(out)
+    monkeypatch.setattr(kind, "revision", 2)
+
+    assert main([*flags, "--repeats=2"]) == 0
+    assert "from an earlier design" in capsys.readouterr().err
+    assert main([*flags, "--repeats=3"]) != 0
+    assert "from another design of that method" in capsys.readouterr().err
+    assert main([*flags, "--repeats=2", "--tune"]) != 0
+    assert stamps(out) == before
+
+    assert main([*flags, "--repeats=2", "--force"]) == 0
+    assert main([*flags, "--repeats=3"]) == 0
+    assert not stamps(out).items() & before.items()

@@ -1,0 +1,96 @@
+import jax
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from sklearn.metrics import roc_auc_score
+
+import mlgcn
+from mlgcn.methods.gcn_plus import GCNPlus, evidence
+from mlgcn.methods.gcn_plus.folds import Sizes
+from mlgcn.numerics.sparse_rows import SparseRows
+
+GROUPS = np.arange(60) % 20
+
+
+def training_set(x, y):
+    return mlgcn.TrainingSet(x, y, np.ones(60, bool), groups=GROUPS, sizes=Sizes(60))
+
+
+@jax.jit
+def fit_and_read(method, data):
+    state, _ = method.fit(jax.random.key(0), data)
+    return state, evidence.read(state, method.parts, data.x, jax.numpy.arange(60))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem, is_sparse):
+    x, y = make_problem()
+    x = SparseRows.from_scipy(csr_array(x * (x > 0.2))) if is_sparse else x
+    own = GROUPS == 5
+    (state, before), (_, after) = (
+        fit_and_read(GCNPlus(steps=5), training_set(x, labels))
+        for labels in (y, np.where(own[:, None], 1 - y, y))
+    )
+    for part, changed in zip(before, after, strict=True):
+        np.testing.assert_array_equal(part[own], changed[own])
+    # Every source does hear of them elsewhere.
+    others = state.folds != state.folds[5]
+    assert abs(after.shifts - before.shifts)[others].max(axis=(0, 2)).min() > 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
+def test_random_labels_of_wide_rows_give_their_frequencies_back():
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(1300, 500)), rng.uniform(size=(1300, 4)) < 0.3
+    model = mlgcn.make_classifier("gcn_plus").fit(x[:300], y[:300])
+    brier = np.mean((model.predict_proba(x[300:]) - y[300:]) ** 2)
+    assert brier < np.mean((y[:300].mean(axis=0) - y[300:]) ** 2) + 0.004
+    fitted, _ = jax.jit(GCNPlus.predict_fitted)(model._model.method, model._model.state)
+    assert roc_auc_score(y[:300], fitted[:300]) < 0.56
+
+
+def test_each_switch_removes_its_own_part(make_problem):
+    data = training_set(*make_problem())
+    state, found = fit_and_read(GCNPlus(steps=5), data)
+    assert found.shifts.shape[1] == 4 + 4 + 1
+    assert np.ptp(state.members.weights) > 0.1
+    assert state.survey.sphere.shape[1] == 4 * 5 + 1
+    assert found.context.any(axis=0).all()
+
+    plain = {"kernels": False, "network": False, "ranks": False, "metric": False}
+    state, found = fit_and_read(GCNPlus(steps=5, denoising=False, **plain), data)
+    assert found.shifts.shape[1] == 1 + 4
+    assert state.networks is state.members.weights is state.survey.denoiser is None
+    assert state.survey.sphere.shape[1] == 5 + 1
+
+    alone = GCNPlus(steps=5, kernels=False, linear=False, graph=False, gating=False)
+    _, found = fit_and_read(alone, data)
+    assert found.shifts.shape[1] == 1
+    assert not found.context.any()
+
+
+def test_some_evidence_must_be_left():
+    with pytest.raises(mlgcn.InputError, match="cannot all be off"):
+        GCNPlus(kernels=False, linear=False, graph=False, network=False).check(60, 5, 4)
+
+
+def test_it_learns_from_few_labelled_rows_among_many(make_problem):
+    x, y = make_problem(n=400)
+    partial = y[:300].copy()
+    partial[80:], partial[:20, 0] = np.nan, np.nan
+    model = mlgcn.make_classifier("gcn_plus").fit(x[:300], partial)
+    assert np.mean(model.predict(x[300:]) != y[300:]) < 0.15
+
+
+@pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
+def test_copies_and_named_groups_do_not_vouch_for_coin_toss_labels():
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(250, 5)), rng.randint(2, size=(50, 4)).repeat(3, axis=0)
+    copies = x[:50].repeat(3, axis=0)
+    visits = copies + 0.06 * rng.standard_normal(copies.shape)
+
+    def sureness(rows, groups=None):
+        model = mlgcn.make_classifier("gcn_plus").fit(rows, y, groups=groups)
+        return np.mean(abs(model.predict_proba(x[50:]) - 0.5))
+
+    assert max(sureness(copies), sureness(visits, np.arange(150) // 3)) < 0.75 * sureness(visits)

@@ -1,0 +1,108 @@
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
+
+from mlgcn.graph.sparse import Graph
+from mlgcn.methods.gcn_plus import denoising, folds, kernels, network, spaces
+from mlgcn.numerics.sparse_rows import SparseRows
+
+
+def test_a_member_equals_ridge_regressions_on_its_real_anchors():
+    rng = np.random.RandomState(0)
+    sphere, observed = normalize(rng.standard_normal((24, 6))), 0.4 * rng.standard_normal((24, 3))
+    residuals, used = rng.standard_normal((21, 2)), np.arange(21) < 19
+    anchors, queries = (kernels.Points(sphere[at], observed[at]) for at in np.s_[:21, 21:])
+
+    @jax.jit
+    def answer():
+        member = kernels.fit_member(kernels.PENALTIES, True, anchors, residuals, used)
+        return kernels.consult(member, anchors, queries)
+
+    first = Ridge(kernels.PENALTIES["linear"], fit_intercept=False).fit(sphere[:19], residuals[:19])
+    weighted = normalize(sphere * np.sum(first.coef_**2, axis=0) ** (1 / 3))
+    cosines, squared = weighted @ weighted[:19].T, cdist(observed, observed[:19], "sqeuclidean")
+    grams = {
+        "linear": cosines,
+        "learned": np.exp(-2 * np.sqrt(1 - cosines + 1e-4)),
+        "sharp": np.exp(-2 * np.sqrt(squared + 1e-4)),
+        "smooth": (1 + 2 * squared) ** -2,
+    }
+    for name, found in answer().items():
+        ridge = KernelRidge(kernels.PENALTIES[name], kernel="precomputed")
+        expected = ridge.fit(grams[name][:19], residuals[:19]).predict(grams[name][21:])
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_denoising_finds_the_noise_level_and_the_expected_code_of_binary_features():
+    rng = np.random.RandomState(0)
+    train, clean = (rng.uniform(size=(2, 100, 200)) < 0.3).astype(np.float32)
+    levels = np.resize([0, 0.06, 0.12], 100)
+    noisy = clean + levels[:, None] * rng.standard_normal(clean.shape)
+
+    def code(x):
+        return jnp.stack([x, 1 - x**2], axis=1)
+
+    @jax.jit
+    def denoise():
+        histograms = denoising.fit_histograms(train, jnp.ones(100, bool))
+        return denoising.denoise(denoising.tabulate(histograms, code), code, noisy)
+
+    denoised, found = denoise()
+    np.testing.assert_allclose(found, levels, atol=0.02)
+    np.testing.assert_allclose(denoised[::3], code(clean)[::3], atol=1e-5)
+    assert abs(denoised - code(clean)).mean() < abs(code(noisy) - code(clean)).mean() / 4
+
+
+def test_narrow_rows_are_coded_by_their_mid_ranks():
+    x = np.float32([0, 0, 0.1, 1]).repeat(50)[:, None]
+    columns = jax.jit(spaces.measure_columns, static_argnums=2)(x, np.ones(200, bool), True)
+    position = 2 / 3 * np.array([1 / 4, 1 / 4, 5 / 8, 7 / 8]) + x[::50, 0] / 3
+    expected = np.cos(np.pi * position[:, None] * [1, 2, 3, 4]) / [1, 2, 3, 4]
+    found = spaces.feature_codes(columns, x[::50]) + columns.centre
+    # The ranks are read from 32 intervals.
+    np.testing.assert_allclose(found[..., 0], expected, atol=0.04)
+
+
+def test_sparse_counts_are_damped_and_weighted_by_rarity():
+    x = SparseRows.from_scipy(csr_array(np.float32([[1, 2], [0, 1], [0, 1], [0, 0], [0, 0]])))
+    code = jax.jit(lambda: spaces.coded(spaces.measure_columns(x, jnp.ones(5, bool), True), x))()
+    rarity = (1 + np.log([6 / 2, 6 / 4])) ** 0.75
+    # A column that is mostly filled is no count, and is not damped.
+    np.testing.assert_allclose(code.to_scipy().toarray()[0], [1, 2] * rarity, rtol=1e-5)
+
+
+@pytest.mark.parametrize("padding", [0, 57])
+def test_folds_are_even_keep_groups_whole_and_give_no_member_its_own_rows(padding):
+    rows = np.arange(103 + padding)
+    labelled, groups = (rows < 103) & (rows % 10 > 0), np.where(rows < 30, rows // 3, rows)
+    dealt = jax.jit(functools.partial(folds.deal, room=len(rows)))(
+        jax.random.key(0), labelled, groups
+    )
+    assigned, anchors = np.asarray(dealt.folds), np.asarray(jax.jit(folds.anchors)(dealt))
+    assert np.ptp(assigned[:30].reshape(10, 3), axis=1).max() == 0
+    assert abs(np.bincount(assigned[labelled]) - 23).max() <= 2
+    for fold, own in enumerate(anchors):
+        own, allowed = own[own != folds.NO_ROW], rows[labelled & (assigned != fold)]
+        assert len(set(own) & set(allowed)) == len(own) == min(len(allowed), 69)
+
+
+def test_the_convolution_mixes_a_row_with_its_neighbours():
+    rows, graph = jnp.float32([[1, 0], [0, 1], [2, 2]]), Graph([[1, 2]], [[0.75, 0.25]])
+    found = network.convolve(rows[:1], Graph(*map(jnp.array, graph)), rows)
+    np.testing.assert_allclose(found, [[0.7 + 0.3 * 0.5, 0.3 * 1.25]], rtol=1e-6)
+
+
+def test_the_networks_learn_what_no_linear_model_can():
+    x = np.random.RandomState(0).choice([-0.5, 0.5], (256, 2)).repeat(4, axis=1).astype(np.float32)
+    y = (x[:, :1] * x[:, -1:] > 0).astype(np.float32)
+    allowed, frequencies = np.arange(256) % 4 != np.arange(4)[:, None], np.full((4, 1), 0.5)
+    networks = jax.jit(network.train_networks)(jax.random.key(0), x, y, allowed, 256, frequencies)
+    assert abs(network.estimate(networks, x) - y).max() < 0.3
