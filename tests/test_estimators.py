@@ -142,9 +142,9 @@ def test_sparse_input_equals_dense_and_a_huge_one_is_refused(make_problem):
     np.testing.assert_array_equal(
         sparse.predict_proba(x), mlgcn.make_classifier("br").fit(x, y).predict_proba(x)
     )
-    huge, labels = scipy.sparse.coo_array((10**6, 10**7)), np.resize(y, (10**6, 4))
-    with pytest.raises(mlgcn.InputError, match=r"needs [\d,]{6,}\.\d GB"):
-        mlgcn.make_classifier("mlknn").fit(huge, labels)
+    labels = np.resize(y, (10**6, 4))
+    with pytest.raises(mlgcn.InputError, match=r"dense, needs [\d,]{3,}\.\d GB"):
+        mlgcn.make_classifier("mlp").fit(scipy.sparse.coo_array((10**6, 10**5)), labels)
 
 
 def test_features_are_scaled_from_the_training_rows(make_problem):

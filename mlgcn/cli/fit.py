@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> None:
     _show_held_out_scores(recipe, name, problem)
     with working(f"Fitting {name} on all {n:,} rows"):
         model = fit_one(recipe, problem)
-        model.predict(data.x[:1])  # A model that cannot predict must not replace a saved one.
+        model.rehearse()  # A model that cannot predict must not replace a saved one.
         save_model(model, name, options.model)
     model.notify_of_training(data.x)
     if model.choice:

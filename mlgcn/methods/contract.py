@@ -60,6 +60,7 @@ class Traits:
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
             they run on the host, and the training set is NumPy's.
         traced_predict: Likewise for `predict` and `explain`.
+        quick_compile: Compiling is most of its cost, so a CPU uses its quicker code generator.
         searches: It compares all rows with each other, so one large fit keeps every core busy.
         saveable: Its state is arrays, in dicts, lists, tuples and the records of `state_type`.
         memory_advice: What to change when `working_bytes` is more than the machine has.
@@ -85,6 +86,7 @@ class Traits:
     memory_advice: str = "use fewer rows or features, or smaller settings"
     solver_advice: str = "change its settings"
     learning_advice: str | None = "try other settings, another method, or other features"
+    quick_compile: bool = False
 
     def __post_init__(self) -> None:
         if self.score_range is _UNSTATED:

@@ -117,7 +117,8 @@ def fit_batch(
     """Fits each method with its key and training set. Also returns the seconds of the fits."""
     if layout.size > 1:
         batch = [(_traced(m, data), jax.random.key_data(key), data) for m, key, data in jobs]
-        results, seconds = run_batch(_fit_from_key_data, layout, *stack(batch, layout))
+        quick = batch[0][0].traits.quick_compile
+        results, seconds = run_batch(_fit_from_key_data, layout, *stack(batch, layout), quick=quick)
         return unstack(results, layout, len(batch)), seconds
 
     [(method, key, data)] = jobs
@@ -129,7 +130,8 @@ def fit_batch(
     if search and is_apart and data.neighbours is None:
         data, search_seconds = _searched(data, search, resources)
     if method.traits.traced_fit:
-        result, seconds = run_batch(fit, layout, _traced(method, data), key, data)
+        quick = method.traits.quick_compile
+        result, seconds = run_batch(fit, layout, _traced(method, data), key, data, quick=quick)
     else:
         result, seconds = timed(fit, method, key, data)
     return [result], search_seconds + seconds
@@ -139,10 +141,11 @@ def map_states(
     function: Callable[..., Any], fitted: Sequence[MethodState], layout: Layout
 ) -> tuple[list[Any], float]:
     """Returns function(method, state) for each of a batch's states, and the seconds."""
-    if not fitted[0][0].traits.traced_fit:
+    traits = fitted[0][0].traits
+    if not traits.traced_fit:
         return timed(lambda: [function(method, state) for method, state in fitted])
     jobs = [(with_traced_counts(method), state) for method, state in fitted]
-    results, seconds = run_batch(function, layout, *stack(jobs, layout))
+    results, seconds = run_batch(function, layout, *stack(jobs, layout), quick=traits.quick_compile)
     return unstack(results, layout, len(fitted)), seconds
 
 
@@ -216,7 +219,10 @@ def _by_batch(
     results, seconds = [], 0.0
     side_by_side = zip(*(inputs.in_blocks(traits, x, size, longest) for x in queries), strict=True)
     for blocks in _counted(side_by_side, longest, size):
-        result, block_seconds = run_batch(function, layout, *batch, stack(blocks, layout))
+        rows = stack(blocks, layout)
+        result, block_seconds = run_batch(
+            function, layout, *batch, rows, quick=traits.quick_compile
+        )
         results.append(unstack(result, layout, len(fitted)))
         seconds += block_seconds
     by_state = zip(zip(*results, strict=True), queries, strict=True)

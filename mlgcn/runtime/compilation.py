@@ -14,6 +14,9 @@ from typing import Any
 import jax
 
 MOST_PROGRAMS = 24
+# The CPU's older code generator takes half the time, but some of its programs run at half the
+# speed. JAX 0.11 has only the newer one.
+_QUICK_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 # Lowering a program again, only to find it compiled, takes longer than a small one runs.
 _compiled: weakref.WeakSet = weakref.WeakSet()
@@ -25,10 +28,13 @@ def call(function: Callable[..., Any], /, *arguments: Any, **static: Hashable) -
 
 
 def timed_call(
-    function: Callable[..., Any], /, *arguments: Any, **static: Hashable
+    function: Callable[..., Any], /, *arguments: Any, quick: bool = False, **static: Hashable
 ) -> tuple[Any, float]:
-    """Like `call`, and also returns the seconds that it took without compiling."""
-    program = _program(function, arguments, static)
+    """Like `call`, and also returns the seconds that it took without compiling.
+
+    `quick` asks for a short compile, at some risk to the program's speed.
+    """
+    program = _program(function, arguments, static, quick)
     if program not in _compiled and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
         program.lower(*arguments).compile()
         _compiled.add(program)
@@ -42,16 +48,18 @@ def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     return result, time.perf_counter() - start
 
 
-def _program(function: Callable[..., Any], arguments: tuple, static: dict[str, Hashable]) -> Any:
+def _program(
+    function: Callable[..., Any], arguments: tuple, static: dict[str, Hashable], quick: bool = False
+) -> Any:
     leaves, structure = jax.tree.flatten(arguments)
-    return _jit(function, tuple(static.items()), structure, tuple(map(jax.typeof, leaves)))
+    return _jit(function, tuple(static.items()), quick, structure, tuple(map(jax.typeof, leaves)))
 
 
 @functools.lru_cache(MOST_PROGRAMS)
-def _jit(function: Callable[..., Any], static: tuple, *_signature: Hashable) -> Any:
+def _jit(function: Callable[..., Any], static: tuple, quick: bool, *_signature: Hashable) -> Any:
     # JAX holds its programs by weak references to this new function, so they go when it does.
     @functools.wraps(function)
     def program(*arguments: Any) -> Any:
         return function(*arguments, **dict(static))
 
-    return jax.jit(program)
+    return jax.jit(program, compiler_options=_QUICK_OPTIONS if quick else None)

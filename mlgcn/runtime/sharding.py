@@ -46,11 +46,13 @@ def unstack(batch: Any, layout: Layout, count: int) -> list[Any]:
     return [jax.tree.map(lambda leaf, i=i: leaf[i], batch) for i in range(count)]
 
 
-def run_batch(function: Callable[..., Any], layout: Layout, *batch: Any) -> tuple[Any, float]:
+def run_batch(
+    function: Callable[..., Any], layout: Layout, *batch: Any, quick: bool
+) -> tuple[Any, float]:
     """Returns function(*inputs) for stacked inputs, and the seconds it took without compiling."""
     if layout.size == 1:
-        return timed_call(function, *batch)
-    return timed_call(_map_jobs, *batch, function=function, layout=layout)
+        return timed_call(function, *batch, quick=quick)
+    return timed_call(_map_jobs, *batch, quick=quick, function=function, layout=layout)
 
 
 def replicate(tree: Any) -> Any:

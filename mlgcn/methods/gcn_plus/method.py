@@ -22,7 +22,7 @@ from mlgcn.methods.gcn_plus.survey import survey
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import Matrix, take_rows
-from mlgcn.runtime.compilation import call
+from mlgcn.runtime.compilation import timed_call
 from mlgcn.settings import setting
 
 _WIDEST = 100
@@ -69,6 +69,7 @@ class GCNPlus(Method):
         leaves_out=True,
         sparse=True,
         searches=True,
+        quick_compile=True,
     )
 
     @property
@@ -144,7 +145,8 @@ class GCNPlus(Method):
         if first_design.wrote(arrays):
             return from_arrays(arrays, first_design.State, d)
         state = from_arrays(arrays, State, d)
-        found = call(survey, state.x, state.mask, state.columns, parts=self.parts)
+        rows = state.x, state.mask, state.columns
+        found, _ = timed_call(survey, *rows, quick=True, parts=self.parts)
         return state._replace(survey=found)
 
     def _logits(self, state: State, x: Matrix, sources: Array | None = None) -> Array:
