@@ -162,8 +162,9 @@ def help_text() -> str:
         if grid := method().tuning_grid():
             lines.append(_entry("", f"grid: {settings_text(grid, ' ')}"))
     lines.append(
-        "Each also takes threshold (a number, tuned or micro_f1), top_k, at_least_one and tuning's "
-        "flags.\nAll but an imported scikit-learn estimator take drop_unlabelled."
+        "Each also takes threshold (a number, tuned, micro_f1 or precision:0.9), top_k, "
+        "at_least_one and tuning's flags.\nAll but an imported scikit-learn estimator take "
+        "drop_unlabelled."
     )
     return "\n".join(lines)
 
@@ -174,6 +175,8 @@ def read_config(
     """Checks the flags. `host` is this host's share of the shard that they name."""
     protocol, rounds = _protocol(values), Rule(int, at_least=1, below=10_000)
     levels = protocol.noise.levels
+    if values["text"].value and not protocol.noise.train_labels:
+        levels = (0.0,)
     if values["noise"].present:
         levels = tuple(map(protocol.noise.read_level, _items(values, "noise")))
     accelerator = Rule(str, choices=("cpu", "cuda", "cuda12", "tpu"), optional=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgcn.data import Dataset, load_dataset
+from mlgcn.data import Dataset, TextRows, load_dataset
 from mlgcn.data.catalogue import in_catalogue
 from mlgcn.data.matrix import is_sparse
 from mlgcn.errors import InputError, counted, listing, notify
@@ -22,6 +22,7 @@ from .protocol import Split
 
 # The clean rows, the draw and their sum, and then the sparse form of that with its indices.
 _NOISY_CELL_BYTES = 40
+_WITHOUT_FEATURE_NOISE = "give --noise=0, or a --noise_kind that corrupts labels"
 
 
 class Pair(NamedTuple):
@@ -131,16 +132,20 @@ def load_sweep(config: RunConfig) -> Sweep:
 
 
 def require_room_for_noise(sweep: Sweep) -> None:
-    """Refuses feature noise on sparse data that there is no room to make dense."""
+    """Refuses feature noise on text, and on sparse data that there is no room to make dense."""
     noise = sweep.config.protocol.noise
     for name, data in sweep.datasets.items():
-        if is_sparse(data.x) and any(sweep.config.noise) and not noise.train_labels:
+        if not any(sweep.config.noise) or noise.train_labels:
+            continue
+        if isinstance(data.x, TextRows):
+            raise InputError(f"{name}: text takes no feature noise; {_WITHOUT_FEATURE_NOISE}")
+        if is_sparse(data.x):
             n, d = data.x.shape
             rows = n if noise.train_features else max(len(s.test) for s in sweep.splits[name])
             require_memory(
                 _NOISY_CELL_BYTES * rows * d,
                 f"{name}: feature noise is dense by definition, so on {rows:,} x {d:,} cells it",
-                "give --noise=0, or a --noise_kind that corrupts labels",
+                _WITHOUT_FEATURE_NOISE,
             )
 
 
@@ -158,7 +163,7 @@ def _notify_of_extremes_and_copies(data: Dataset) -> None:
     """Names what an estimator would guard against, and the fixed protocol does not."""
     steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
     squeezed = {*np.flatnonzero(steps.wild_counts(data.x)), *steps.long_tailed()}
-    if steps.is_sparse:  # The factor that the other columns share is a median.
+    if "sparse" in steps.steps:  # The factor that the other columns share is a median.
         squeezed &= {*steps.steps["sparse"].apart}
     if names := [data.feature_names[column] for column in sorted(squeezed)]:
         notify(

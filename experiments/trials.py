@@ -157,7 +157,7 @@ class Trials:
         """Returns how many fits may each hold a corrupted copy: as many for every device."""
         copied = self.data.y if self.sweep.config.protocol.noise.train_labels else self.data.x
         devices = jax.local_device_count()
-        dense_bytes = copied.dtype.itemsize * math.prod(copied.shape)
+        dense_bytes = getattr(copied, "dtype", np.dtype(float)).itemsize * math.prod(copied.shape)
         return devices * max(_COPIES_BYTES // (devices * dense_bytes), 1)
 
     def _answers(

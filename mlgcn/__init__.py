@@ -25,7 +25,10 @@ _MODULES = {
     "Search": "graph.search",
     "TrainingSet": "methods.contract",
     "Traits": "methods.contract",
+    "audit": "tagging",
     "evaluate": "metrics",
+    "evaluate_model": "tagging",
+    "fit_best": "tagging",
     "learn_graph": "graph.learn",
     "load": "estimators",
     "load_dataset": "data",
@@ -58,6 +61,9 @@ if TYPE_CHECKING:
     from mlgcn.model_selection import make_scorer as make_scorer
     from mlgcn.numerics.diagnostics import FitInfo as FitInfo
     from mlgcn.settings import setting as setting
+    from mlgcn.tagging import audit as audit
+    from mlgcn.tagging import evaluate_model as evaluate_model
+    from mlgcn.tagging import fit_best as fit_best
 
 
 def __getattr__(name: str) -> Any:

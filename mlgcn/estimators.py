@@ -4,21 +4,24 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import itertools
 import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from mlgcn.data import Schema
+from mlgcn.data import Schema, frames
+from mlgcn.data.options import Names as ColumnNames
+from mlgcn.data.options import Options
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.contract import Grid, Method, Traits
 from mlgcn.methods.gcn import GCN
@@ -33,21 +36,19 @@ from mlgcn.pipeline.problems import Problem
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
 from mlgcn.pipeline.skill import compare_on_training_rows, notify_if_unlearned
-from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
+from mlgcn.text.rows import RawRows, numbers_of
 from mlgcn.validation import (
-    Features,
     check_any_features,
-    check_labels,
-    in_column_order,
     missing_cells,
 )
 
 _SHARED_PARAMETERS = {
     "threshold": (
         None,
-        "Predict the labels that score above this; 'tuned' finds each label's best for F1, and "
-        "'micro_f1' the one cut that is best for micro F1.",
+        "Predict the labels that score above this; 'tuned' finds each label's best for F1, "
+        "'micro_f1' the one cut that is best for micro F1, and 'precision:0.9' each label's cut "
+        "for that precision.",
     ),
     "top_k": (None, "Instead, predict exactly this many labels per row."),
     "at_least_one": (False, "Give a row that would have no label its best one."),
@@ -64,6 +65,11 @@ _SHARED_PARAMETERS = {
     "tune_folds": (Validation.tune_folds, "Its stratified folds; 1 validates once, on a fifth."),
     "random_state": (0, "The seed; None draws a new one for each fit."),
 }
+# These came later, so a user's method may have settings of the same names, which then stand.
+_TEXT_PARAMETERS = {
+    "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
+    "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
+}
 _PROBABILITY_MARGIN = 1e-12
 
 
@@ -71,7 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """What the estimators share. Each method's subclass adds its settings as parameters.
 
     Attributes:
-        label_names_: The labels' names, from a DataFrame's columns or else `label_0` onwards.
+        label_names_: The labels' names, from tags, a DataFrame's columns or else `label_0` on.
         schema_: How `mlgcn.data.load_rows` should read new rows for this model.
         thresholds_: Each label's threshold, or NaN where the method decides. It can be set.
         loss_curve_: The training loss before each step, or None if the method tracks none.
@@ -88,6 +94,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
 
+        `X` may also be a DataFrame with categories and `text`, or a list of texts; and `y` each
+        row's tags. Those are read as a file's are.
         Rows that share a value of `groups` [n], like copies of one row, are left out together
         wherever the fit scores its own training rows: in `gcn_plus`, and when it tunes thresholds.
         Features that are wide and mostly 0 stay sparse, in whatever container they come.
@@ -95,16 +103,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         recipe = self._recipe()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
-        # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
-        reader = object.__new__(type(self))
-        reader.__dict__.update(self.__dict__)
-        x, labels = reader._features(X, reset=True), _labels(y)
+        labels, label_names = frames.read_labels(y)
+        x, schema, implied_groups = self._training_features(X)
         check_consistent_length(x, labels)
 
-        features: Any = getattr(reader, "feature_names_in_", x.shape[1])
-        label_names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
-        names = Names(Schema.numeric(features), [str(name) for name in label_names])
-        seed = _seed(self._parameter("random_state"))
+        names, groups = Names(schema, label_names), implied_groups if groups is None else groups
+        seed = self._seed()
         rows = np.arange(len(labels))
         grouping = None if groups is None else group_numbers(groups, len(rows))
         problem = Problem(jax.random.key(seed), seed, x, labels, rows, names, groups=grouping)
@@ -116,6 +120,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch."""
         return self._predict(X)[1].astype(int)
+
+    def predict_tags(self, X: ArrayLike) -> list[list[str]]:
+        """Returns the names of each row's predicted labels."""
+        return [list(itertools.compress(self.label_names_, row)) for row in self._predict(X)[1]]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Returns graded scores [m, c]; higher means more likely. Zero is not their threshold."""
@@ -135,7 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns the share of labelled rows on which every known label is predicted right."""
         predicted = self.predict(X)
-        labels = _labels(in_column_order(y, "y", self.label_names_))
+        labels = frames.known_labels(y, self.label_names_)
         if labels.shape != predicted.shape:
             raise InputError(f"y has shape {labels.shape}, and the predictions {predicted.shape}")
         unknown = np.isnan(labels)
@@ -205,6 +213,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         fixed = [name for name, value in method.settings().items() if value != defaults[name]]
         return Recipe(method, decision, steps, Tuning.of(method, validation, grid, fixed))
 
+    def _seed(self) -> int:
+        random_state: Any = self._parameter("random_state")
+        if isinstance(random_state, numbers.Integral):
+            return Rule(int, at_least=0, below=2**32).check("random_state", random_state)
+        return int(check_random_state(random_state).randint(2**31))
+
     def _traits(self) -> Traits:
         if hasattr(self, "_model"):
             return self._model.method.traits
@@ -213,7 +227,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
         except InputError:  # scikit-learn wants bad parameters refused by `fit`, and no sooner.
             return self._method_class().traits
 
-    def _features(self, X: ArrayLike, reset: bool = False) -> Features:
+    def _training_features(self, X: ArrayLike) -> tuple[RawRows, Schema, np.ndarray | None]:
+        """Also returns how to read new rows alike, and any groups that repeated ids imply."""
+        own = self._method_class.setting_fields()
+        options = Options(**{n: self._parameter(n) for n in _TEXT_PARAMETERS if n not in own})
+        if found := frames.read_training_rows(X, options):
+            notify_missing(missing_cells(numbers_of(found[0])))
+            return found
+        # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
+        reader = object.__new__(type(self))
+        reader.__dict__.update(self.__dict__)
+        x = reader._numbers(X, reset=True)
+        features: Any = getattr(reader, "feature_names_in_", x.shape[1])
+        return x, Schema.numeric(features), None
+
+    def _features(self, X: ArrayLike) -> RawRows:
+        if (x := frames.read_new_rows(X, self.schema_)) is None:
+            return self._numbers(X)
+        notify_missing(missing_cells(numbers_of(x)))
+        return x
+
+    def _numbers(self, X: ArrayLike, reset: bool = False) -> RawRows:
         x = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
         )
@@ -263,7 +297,7 @@ class GCNClassifier(Classifier):
     beta: float | None = None
     weights: str = "learned"
     symmetric: bool = False
-    threshold: float | Literal["tuned", "micro_f1"] | None = None
+    threshold: float | str | None = None
     top_k: int | None = None
     at_least_one: bool = False
     robust: bool = True
@@ -271,6 +305,8 @@ class GCNClassifier(Classifier):
     tune_metric: str = Validation.tune_metric
     tune_folds: int = Validation.tune_folds
     random_state: int | np.random.RandomState | None = 0
+    text: ColumnNames | None = None
+    encoder: str | None = None
 
 
 def make_classifier(name: str, **parameters: Any) -> Classifier:
@@ -279,7 +315,7 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
     Args:
         name: The method: one of ours, or one that `register` has added.
         **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`, `tune`,
-            `tune_metric`, `tune_folds` and `random_state`.
+            `tune_metric`, `tune_folds`, `random_state`, `text` and `encoder`.
 
     Example:
         >>> make_classifier("mlknn", k=5)
@@ -299,14 +335,22 @@ def save(model: Classifier, path: str | os.PathLike) -> None:
     save_model(model._model, model._method_name, Path(path).expanduser())
 
 
-def load(path: str | os.PathLike) -> Classifier:
+def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -> Classifier:
     """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator.
 
     A method of your own must be registered first: nothing that the file names is imported. A tuned
-    model has the chosen values as its parameters, so fitting it again does not tune.
+    model has the chosen values as its parameters, so fitting it again does not tune. Give the
+    folder of its `encoder` if that has moved.
     """
     model, name = load_model(Path(path).expanduser(), Schema.from_json)
-    parameters = model.method.settings() | model.decision.settings()
+    schema = model.names.schema.with_encoder_in(encoder)
+    model, parameters = (
+        model.with_schema(schema),
+        model.method.settings() | model.decision.settings(),
+    )
+    if schema.text_columns:
+        encoded_by = schema.encoder and schema.encoder.name
+        parameters = {"text": list(schema.text_columns), "encoder": encoded_by} | parameters
     parameters["robust"] = "bounds" in model.preprocessor.steps
     return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
 
@@ -344,7 +388,8 @@ def _blank_estimator(name: str, outside: type[Method] | None) -> Classifier:
 
 def _parameters(kind: type[Method]) -> dict[str, tuple[Any, str]]:
     fields = kind.setting_fields().items()
-    return {name: (f.default, f.metadata["doc"]) for name, f in fields} | _SHARED_PARAMETERS
+    own = {name: (f.default, f.metadata["doc"]) for name, f in fields}
+    return own | _SHARED_PARAMETERS | {n: p for n, p in _TEXT_PARAMETERS.items() if n not in own}
 
 
 def _docstring(kind: type[Method]) -> str:
@@ -353,20 +398,3 @@ def _docstring(kind: type[Method]) -> str:
 
 
 GCNClassifier.__doc__ = _docstring(GCN)
-
-
-def _labels(y: Any) -> np.ndarray:
-    labels = check_array(
-        densify(y, "y"), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
-    )
-    if labels.ndim == 1:
-        raise InputError(
-            "Unknown label type: y must have one 0/1 column per label, but is a vector"
-        )
-    return check_labels(labels)
-
-
-def _seed(random_state: Any) -> int:
-    if isinstance(random_state, numbers.Integral):
-        return Rule(int, at_least=0, below=2**32).check("random_state", random_state)
-    return int(check_random_state(random_state).randint(2**31))

@@ -10,14 +10,15 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
+from mlgcn.data import frames
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.metrics import METRICS, evaluate
 from mlgcn.pipeline.groups import find_groups, group_numbers
 from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
 from mlgcn.pipeline.splits import assign_folds
-from mlgcn.runtime.memory import densify
 from mlgcn.settings import Rule
-from mlgcn.validation import check_any_features, check_labels, in_column_order
+from mlgcn.text.rows import TextRows
+from mlgcn.validation import check_any_features
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +28,7 @@ class _Scorer:
     def __call__(self, estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
         metric, predicted = METRICS[self.metric], estimator.predict(X)
         if names := _label_names(estimator):
-            y = in_column_order(y, "y", names)
+            y = frames.known_labels(y, names)
         if hasattr(estimator, "decision_function") and not metric.needs_probabilities:
             scores = estimator.decision_function(X)
         else:
@@ -76,7 +77,8 @@ class MultilabelKFold(BaseCrossValidator):
     Args:
         n_splits: The folds.
         random_state: The seed of the shuffle.
-        copies: Also keep the copies and near copies of a row together. This needs a numeric X.
+        copies: Also keep the copies and near copies of a row together. X must then be numbers,
+            or the `x` of a data set.
 
     Example:
         >>> y, patients = [[1], [1], [0], [1], [0], [0]], ["a", "a", "b", "c", "c", "d"]
@@ -101,11 +103,11 @@ class MultilabelKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: ArrayLike | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields the numbers of each fold's training rows and test rows."""
-        labels = check_labels(densify(y, "y"))
+        labels, _ = frames.read_labels(y)
         check_consistent_length(X, labels)
         numbers = np.arange(len(labels)) if groups is None else group_numbers(groups, len(labels))
         if self.copies:
-            x = check_any_features(X, "X")
+            x = X if isinstance(X, TextRows) else check_any_features(X, "X")
             numbers = find_groups(Preprocessor.fit(DEFAULT_STEPS, x).apply(x), numbers)
         folds = assign_folds(labels, self.n_splits, self.random_state, numbers)
         if (found := folds.max() + 1) < self.n_splits:

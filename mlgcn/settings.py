@@ -195,9 +195,13 @@ class Settings:
         return self.setting_fields()[name].metadata["rule"].check(name, value)
 
 
+# Any colon but that of threshold=precision:0.9.
+_BETWEEN_SETTINGS = r"(?i)(?<!=precision):"
+
+
 def split_variant(text: str, example: str = "gcn:k=30:hidden=128") -> tuple[str, dict[str, str]]:
     """Splits `gcn:k=30:hidden=128` into the name and its settings, still as text."""
-    name, *parts = (part.strip() for part in text.split(":"))
+    name, *parts = (part.strip() for part in re.split(_BETWEEN_SETTINGS, text))
     typed: dict[str, str] = {}
     for part in parts:
         key, equals, value = (piece.strip() for piece in part.partition("="))

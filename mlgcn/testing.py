@@ -212,7 +212,7 @@ def _check_left_out_scores(recipe: Recipe, problem: Problem, shapes: Shapes) -> 
 
 def _check_sparse_rows(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
     if recipe.method.traits.sparse:
-        problem = _as_problem(_widened(problem.x, _SPARSE_FEATURES), problem.y)
+        problem = _as_problem(_widened(np.asarray(problem.x), _SPARSE_FEATURES), problem.y)
         shapes = engine.find_shapes(recipe, [problem], Shapes(shapes.rows))
         model, again = (_fit(recipe, [problem], shapes)[0].models[0] for _ in range(2))
         try:

@@ -6,6 +6,7 @@ from unittest import mock
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlgcn
@@ -63,6 +64,25 @@ def formats_dir(data_dir):
     if not (data_dir.parent / "formats").is_dir():
         pytest.skip("there is no folder `formats` beside MLGCN_DATA")
     return data_dir.parent / "formats"
+
+
+@pytest.fixture(scope="session")
+def make_tickets():
+    """Returns a maker of tickets: three tags follow from the text, and one from a number."""
+    cues = {"billing": "invoice refund", "login": "password locked", "shipping": "parcel courier"}
+    filler = ["please", "help", "today", "my", "the", "again", "still", "since", "thanks", "order"]
+
+    def make(n=200, seed=0):
+        rng, rows = np.random.RandomState(seed), []
+        for number in range(n):
+            tags, days = [tag for tag in cues if rng.uniform() < 0.35], rng.randint(30)
+            words = [rng.choice(cues[tag].split()) for tag in tags] + list(rng.choice(filler, 6))
+            text, plan = " ".join(rng.permutation(words)), str(rng.choice(["free", "pro", "team"]))
+            rows.append((f"t{seed}-{number}", text, days, plan, tags + ["late"] * (days > 20)))
+        frame = pd.DataFrame(rows, columns=["id", "text", "days", "plan", "tags"])
+        return frame.assign(tags=frame["tags"].str.join(";"))
+
+    return make
 
 
 @pytest.fixture(scope="session")

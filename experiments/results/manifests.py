@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from mlgcn.data import TextRows
 from mlgcn.errors import InputError, listing, notify
 from mlgcn.pipeline.decisions import METHOD_DECIDES
 from mlgcn.pipeline.sparse_scaling import sparse_values
@@ -221,7 +222,7 @@ def as_it_was_run(sweep: Sweep, store: Store) -> Sweep:
             datasets[name] = dataclasses.replace(data, groups=None)
         if stored.get(_ALWAYS_DENSE, True):
             always_dense.add(name)
-            if sparse_values(data.x) is not None:
+            if not isinstance(data.x, TextRows) and sparse_values(data.x) is not None:
                 notify(
                     f"{name}: the stored results scale each column apart and make it dense, and "
                     f"this run does the same; to keep the data sparse, {_ANOTHER_FOLDER}"

@@ -1,23 +1,26 @@
 """The files that a command reads, and their protection from what it writes."""
 
 import argparse
+import dataclasses
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
+from mlgcn.data import DATA_FLAGS, Dataset, Schema, load_dataset, load_rows
 from mlgcn.data.options import SPLIT_FLAGS
-from mlgcn.errors import InputError, notify
+from mlgcn.errors import InputError, Notice, notify
 from mlgcn.runtime.console import working
 
 
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the file and the flags that `read_dataset` reads."""
     parser.add_argument(
-        "file", help="CSV, TSV, xlsx, Parquet, ARFF, .mat, LIBSVM or .npz, or a catalogue name"
+        "file",
+        help="CSV, xlsx, JSON Lines, Parquet, ARFF, .mat, LIBSVM, .npz or a catalogue name",
     )
     for name, help_text in DATA_FLAGS.items():
-        note = " (not for fit)" if name in SPLIT_FLAGS else ""
+        note = " (not for fit or audit)" if name in SPLIT_FLAGS else ""
         parser.add_argument(f"--{name}", help=help_text + note)
     parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
 
@@ -65,3 +68,13 @@ def check_output(path: Path, others: Sequence[Path], suffixes: Sequence[str]) ->
         raise InputError(f"the name {path} must end in {' or '.join(suffixes)}")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def check_holds_no_data(path: Path, schema: Schema) -> None:
+    """Refuses to replace data, such as a test file. Earlier output may be replaced."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Notice):
+            load_rows(path, dataclasses.replace(schema, encoder=None), sparse="auto")
+    except InputError:
+        return
+    raise InputError(f"writing {path} would replace a file of data; choose another name")

@@ -23,12 +23,40 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _add_method_arguments(parser: argparse.ArgumentParser, note: str = "") -> None:
+    parser.add_argument(
+        "--method",
+        default=DEFAULT_METHOD,
+        help="a method, with any settings, as in gcn:k=30, or the import path of your own"
+        f"{note} (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--norobust",
+        dest="robust",
+        action="store_false",
+        help="scale by minimum and maximum alone, without bounding wild values and long tails",
+    )
+    parser.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
+
+
+def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", required=True, type=_path, help="a saved model")
+    add("--id", help="the identifier column, if it is not the training file's")
+    add("--method", help="for a model of your own method, its import path")
+    add("--encoder", help="where the model's encoder is, if it has moved")
+    add("--threshold", type=float, help="override the model's rule: labels that score above this")
+    add("--top_k", type=int, help="override the model's rule: exactly this many labels")
+    add("--at_least_one", action="store_true", help="give a row with no label its best one")
+
+
 def _parser() -> argparse.ArgumentParser:
     from mlgcn.cli.inputs import add_dataset_arguments
+    from mlgcn.data.options import DATA_FLAGS, LABEL_FLAGS
 
     parser = _Parser(
         prog="mlgcn",
-        description="From a file of features and tags to predictions.",
+        description="From a file of text or features, and tags, to predictions.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -47,12 +75,8 @@ def _parser() -> argparse.ArgumentParser:
     fit = command("fit", "Show held-out scores, then fit on all rows and save the model.")
     add_dataset_arguments(fit)
     fit.add_argument("--model", required=True, type=_path, help="the .npz file to write")
-    fit.add_argument(
-        "--method",
-        default=DEFAULT_METHOD,
-        help="a method, with any settings, as in gcn:k=30, or the import path of your own "
-        "(default: %(default)s)",
-    )
+    _add_method_arguments(fit, "; of several, as in gcn_plus,br, the best is saved")
+    fit.add_argument("--metric", help="what chooses among methods (default: average_precision)")
     fit.add_argument(
         "--tune",
         action="store_true",
@@ -65,16 +89,10 @@ def _parser() -> argparse.ArgumentParser:
         "--tune_folds", help="tuning's folds; 1 validates once, on a fifth (default: 3)"
     )
     fit.add_argument(
-        "--norobust",
-        dest="robust",
-        action="store_false",
-        help="scale by minimum and maximum alone, without bounding wild values and long tails",
-    )
-    fit.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
-    fit.add_argument(
         "--threshold",
         help="predict labels that score above this number; 'tuned' finds each label's best for F1, "
-        "and 'micro_f1' the one cut for all labels with the best micro F1",
+        "'micro_f1' the one cut with the best micro F1, and 'precision:0.9' each label's cut for "
+        "that precision",
     )
     fit.add_argument("--top_k", type=int, help="predict exactly this many labels per row")
     fit.add_argument(
@@ -88,28 +106,38 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "file", type=_path, help="new rows, with the training file's feature columns in any order"
     )
-    predict.add_argument("--model", required=True, type=_path, help="a saved model")
+    _add_model_arguments(predict)
     predict.add_argument(
         "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
     )
-    predict.add_argument("--id", help="the identifier column, if it is not the training file's")
-    predict.add_argument("--method", help="for a model of your own method, its import path")
     predict.add_argument(
         "--explain",
         type=_path,
         metavar="FILE",
         help="also write the training rows behind each prediction here",
     )
-    predict.add_argument(
-        "--threshold", type=float, help="override the model's rule: labels that score above this"
+
+    evaluate = command("evaluate", "Score a saved model on labelled rows.")
+    evaluate.add_argument("file", type=_path, help="rows with the training file's columns")
+    _add_model_arguments(evaluate)
+    for name in LABEL_FLAGS:
+        evaluate.add_argument(f"--{name}", help=f"{DATA_FLAGS[name]} (default: as in training)")
+    for name, what in {
+        "out": "write each metric's value to this .json file",
+        "details": "write those, prior's, each label's and the unseen tags to this .json file",
+        "curves": "draw precision-recall curves in this .png, .pdf or .svg file, or write their "
+        "points to this .csv, .tsv or .xlsx file",
+    }.items():
+        evaluate.add_argument(f"--{name}", type=_path, metavar="FILE", help=what)
+
+    audit = command("audit", "List the likeliest wrong or missing tags, worst first.")
+    add_dataset_arguments(audit)
+    audit.add_argument(
+        "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
     )
-    predict.add_argument(
-        "--top_k", type=int, help="override the model's rule: exactly this many labels"
-    )
-    predict.add_argument(
-        "--at_least_one",
-        action="store_true",
-        help="give a row that would have no label its best one",
+    _add_method_arguments(audit)
+    audit.add_argument(
+        "--top", type=int, help="how many to list (default: all that are likelier wrong than right)"
     )
 
     describe = command(

@@ -1,25 +1,19 @@
 """`mlgcn predict`."""
 
 import argparse
-import dataclasses
-import warnings
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_output
+from mlgcn.cli.inputs import check_holds_no_data, check_output
+from mlgcn.cli.models import read_model
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
-from mlgcn.data import Schema, load_rows
-from mlgcn.errors import InputError, Notice, notify
-from mlgcn.pipeline.decisions import Decision
-from mlgcn.pipeline.model import Explanation, Model, Names
+from mlgcn.data import load_rows
+from mlgcn.errors import notify
+from mlgcn.pipeline.model import Explanation, Names
 from mlgcn.pipeline.preprocessing import notify_missing
-from mlgcn.pipeline.recipes import resolve
-from mlgcn.pipeline.saving import load_model
 from mlgcn.runtime.console import working
 from mlgcn.runtime.startup import configure
-from mlgcn.settings import split_variant
 
 
 def run(options: argparse.Namespace) -> None:
@@ -29,14 +23,9 @@ def run(options: argparse.Namespace) -> None:
     check_output(options.out, inputs, SUFFIXES)
     if options.explain:
         check_output(options.explain, [*inputs, options.out], SUFFIXES)
-    outside = resolve(split_variant(options.method)[0]) if options.method else None
-    model, _ = load_model(options.model, Schema.from_json, outside)
-    model = model.with_decision(_decision(model.decision, options))
-    if options.threshold is not None:  # It replaces thresholds that were set by hand, too.
-        model = model.with_thresholds(options.threshold)
+    model = read_model(options)
     for output in filter(None, [options.out, options.explain]):
-        if _holds_features(output, model):
-            raise InputError(f"writing {output} would replace a file of data; choose another name")
+        check_holds_no_data(output, model.names.schema)
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id, sparse="auto")
     notify_missing(rows.missing_cells)
@@ -64,25 +53,9 @@ def run(options: argparse.Namespace) -> None:
     print(f"Wrote {options.out}: tags and scores for {len(keys):,} row(s)")
     if explanation:
         header = [key_name, "training_row", "training_id", "weight", "training_tags"]
+        header += [] if explanation.texts is None else ["training_text"]
         write_sheet(options.explain, header, _explanation_rows(model.names, keys, explanation))
         print(f"Wrote {options.explain}: the training rows behind each prediction")
-
-
-def _holds_features(path: Path, model: Model) -> bool:
-    """Tells data, such as the training file, from earlier output, which may be replaced."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=Notice):
-            load_rows(path, model.names.schema, sparse="auto")
-    except InputError:
-        return False
-    return True
-
-
-def _decision(saved: Decision, options: argparse.Namespace) -> Decision:
-    at_least_one = options.at_least_one or saved.at_least_one
-    if options.threshold is None and options.top_k is None:
-        return dataclasses.replace(saved, at_least_one=at_least_one)
-    return Decision(options.threshold, options.top_k, at_least_one)
 
 
 def _tag_cells(names: Names, labels: np.ndarray) -> Iterator[str]:
@@ -102,4 +75,5 @@ def _explanation_rows(
         for row, weight, tags in zip(rows, weights, _tag_cells(names, labels), strict=True):
             if weight > 0:
                 number = row if names.row_numbers is None else names.row_numbers[row]
-                yield [key, int(number), names.ids[row] if names.ids else "", weight, tags]
+                text = [names.texts[row]] if names.texts else []
+                yield [key, int(number), names.ids[row] if names.ids else "", weight, tags, *text]

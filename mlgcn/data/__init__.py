@@ -5,6 +5,7 @@ from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.loading import load_dataset, load_rows
 from mlgcn.data.options import DATA_FLAGS
 from mlgcn.data.schema import Schema
+from mlgcn.text.rows import TextRows
 
 __all__ = [
     "CATALOGUE_NAMES",
@@ -12,6 +13,7 @@ __all__ = [
     "Dataset",
     "Rows",
     "Schema",
+    "TextRows",
     "load_dataset",
     "load_rows",
 ]

@@ -1,13 +1,15 @@
 """The records that loading returns."""
 
 import dataclasses
-from typing import NamedTuple
+import hashlib
+import json
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlgcn.data import matrix
-from mlgcn.data.matrix import Matrix
 from mlgcn.data.schema import Schema
+from mlgcn.text.rows import TextRows, numbers_of
 
 
 class ColumnUse(NamedTuple):
@@ -30,7 +32,8 @@ class Dataset:
 
     Attributes:
         name: The catalogue name, or the file's name without its extensions.
-        x: Features [n, d], float64, with NaN for missing cells: an array or a `csr_array`.
+        x: Features [n, d], float64, with NaN for missing cells: an array or a `csr_array`. With
+            columns of text, `TextRows`.
         y: Labels [n, c], float32: 0, 1, or NaN where unknown.
         feature_names: The d names, with categories encoded.
         label_names: The c names.
@@ -44,7 +47,7 @@ class Dataset:
     """
 
     name: str
-    x: Matrix = dataclasses.field(repr=False)
+    x: Any = dataclasses.field(repr=False)
     y: np.ndarray = dataclasses.field(repr=False)
     feature_names: list[str] = dataclasses.field(repr=False)
     label_names: list[str]
@@ -63,15 +66,20 @@ class Dataset:
 
     def missing_by_column(self) -> dict[str, int]:
         """Returns the number of missing cells in each of the file's feature columns."""
-        missing, counts, start = matrix.count_missing(self.x), {}, 0
+        missing, counts, start = matrix.count_missing(numbers_of(self.x)), {}, 0
         for feature in self.schema.features:
-            counts[feature.name] = int(missing[start])
+            counts[feature.name] = 0 if feature.kind == "text" else int(missing[start])
             start += feature.width
         return counts
 
     def sha256(self) -> str:
         """Returns a hash of the shapes and values of `x` and `y`, be `x` dense or sparse."""
-        return matrix.sha256(self.x, self.y)
+        digest = matrix.sha256(numbers_of(self.x), self.y)
+        if not isinstance(self.x, TextRows):
+            return digest
+        revision = self.schema.encoder and self.schema.encoder.revision
+        content = json.dumps([digest, revision, self.x.texts.tolist()])
+        return hashlib.sha256(content.encode()).hexdigest()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,14 +87,15 @@ class Rows:
     """New rows, encoded as the training rows were.
 
     Attributes:
-        x: Features [m, d], float64, with NaN for missing cells: an array or a `csr_array`.
+        x: Features [m, d], float64, with NaN for missing cells: an array or a `csr_array`. With
+            columns of text, `TextRows`.
         ids: The m identifiers as written, if the file has any.
         id_column: The name of the column that they came from.
         row_numbers: [m], where each row is in its file, counted from 1.
         missing_cells: How many feature cells the file leaves missing.
     """
 
-    x: Matrix
+    x: Any
     ids: list[str] | None
     id_column: str | None
     row_numbers: np.ndarray

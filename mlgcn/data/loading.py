@@ -1,15 +1,25 @@
-"""The two ways in: a data set to train on, and new rows to predict."""
+"""The ways in: a data set to train on, new rows to predict, and labelled ones to score on."""
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.dataset import Dataset, Rows
-from mlgcn.data.inference import to_dataset, to_rows, to_split_dataset
+from mlgcn.data.inference import (
+    to_dataset,
+    to_labelled_rows,
+    to_rows,
+    to_split_dataset,
+    to_unlabelled_dataset,
+)
+from mlgcn.data.inference.labelled_rows import LabelledRows
+from mlgcn.data.inference.texts import embedded
 from mlgcn.data.options import (
     KindChoice,
     LabelChoice,
@@ -25,10 +35,17 @@ from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 from mlgcn.errors import InputError, unknown_name
+from mlgcn.text.encoder import Encoder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FileOrFrame: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+_Loaded = TypeVar("_Loaded", Dataset, Rows)
 
 
 def load_dataset(
-    source: str | os.PathLike[str],
+    source: FileOrFrame,
     *,
     labels: LabelChoice | None = None,
     tags: str | None = None,
@@ -43,11 +60,14 @@ def load_dataset(
     test_file: str | os.PathLike[str] | None = None,
     split_column: str | None = None,
     sparse: SparseChoice = False,
+    text: Names | None = None,
+    encoder: str | os.PathLike[str] | None = None,
 ) -> Dataset:
-    """Loads a data set of the catalogue, or a file.
+    """Loads a data set of the catalogue, a file or a DataFrame.
 
     Args:
-        source: One of `CATALOGUE_NAMES`, a size such as `synthetic:rows=50000`, or a path.
+        source: One of `CATALOGUE_NAMES`, a size such as `synthetic:rows=50000`, a path, or a
+            DataFrame.
         labels: The label columns: names or globs, in a list or between commas; or a count, 6 for
             the first six columns and -6 for the last six. Not needed if the file marks its labels.
         tags: The one column that holds each row's tags, instead of `labels`.
@@ -66,6 +86,8 @@ def load_dataset(
         split_column: Instead, a column that says train or test for each row, and is no feature.
         sparse: True gives `x` as a SciPy `csr_array`, with the same values. "auto" does so only
             for large data that the file or its categories make sparse.
+        text: Columns of free text: names or globs. `x` is then `TextRows`, which estimators take.
+        encoder: A sentence-transformers model that also embeds the text: a hub name or a folder.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
@@ -84,6 +106,8 @@ def load_dataset(
         test_file=test_file,
         split_column=split_column,
         sparse=sparse,
+        text=text,
+        encoder=encoder,
     )
     if isinstance(source, str) and in_catalogue(source):
         given = [name for name, value in vars(options).items() if value is not None]
@@ -96,13 +120,41 @@ def load_dataset(
         with limits.enough_memory(source):
             return load_benchmark(source, Path(folder).expanduser() if folder else None, sparse)
 
-    path = Path(source).expanduser()
+    path, frame = _located(source)
     if isinstance(source, str) and source == path.stem and not path.is_file():
         raise unknown_name("data set", source, CATALOGUE_NAMES)
     for one, other in (("labels", "tags"), ("test_file", "split_column")):
         if getattr(options, one) is not None and getattr(options, other) is not None:
             raise InputError(f"{path}: give {spelled(one)} or {spelled(other)}, not both")
-    return _load_file(path, options)
+    return _with_encoder(_load_file(path, frame, options), encoder)
+
+
+def load_features(frame: "pd.DataFrame", options: Options) -> Dataset:
+    """Loads a DataFrame that holds no labels."""
+    with limits.enough_memory("X"):
+        table = read_table(Source(Path("X")), frame)
+        return _with_encoder(to_unlabelled_dataset("X", table, options), options.encoder)
+
+
+def _with_encoder(data: Dataset, name: str | os.PathLike[str] | None) -> Dataset:
+    """Returns the data set with its text embedded by the encoder of this name, if there is one."""
+    if name is None:
+        return data
+    schema = dataclasses.replace(data.schema, encoder=Encoder.find(name))
+    return _embedded(dataclasses.replace(data, schema=schema), schema)
+
+
+def _embedded(loaded: _Loaded, schema: Schema) -> _Loaded:
+    return dataclasses.replace(loaded, x=embedded(loaded.x, schema))
+
+
+def _located(source: FileOrFrame) -> tuple[Path, Any]:
+    """Returns the path, or what messages call a DataFrame, and that DataFrame."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).expanduser(), None
+    if not hasattr(source, "iloc") or source.ndim != 2:
+        raise InputError(f"give a path or a pandas DataFrame, not a {type(source).__name__}")
+    return Path("DataFrame"), source
 
 
 def _check_sparse_choice(sparse: object) -> None:
@@ -112,7 +164,7 @@ def _check_sparse_choice(sparse: object) -> None:
         raise InputError(f"sparse= takes True, False or 'auto', not {sparse!r}")
 
 
-def _load_file(path: Path, options: Options) -> Dataset:
+def _load_file(path: Path, frame: Any, options: Options) -> Dataset:
     def source(path: Path, *names: str | None) -> Source:
         return Source(
             path,
@@ -126,7 +178,7 @@ def _load_file(path: Path, options: Options) -> Dataset:
     own_tags = options.tags if options.labels_file is None else None
     file = source(path, options.group, options.split_column, own_tags)
     with limits.enough_memory(file.name):
-        table, label_table, test = read_table(file), None, None
+        table, label_table, test = read_table(file, frame), None, None
         if options.labels_file is not None:
             label_table = read_table(source(Path(options.labels_file).expanduser(), options.tags))
         if options.test_file is not None:
@@ -153,7 +205,7 @@ def _read_alike(path: Path, model: Source, table: Table) -> Table:
 
 
 def load_rows(
-    path: str | os.PathLike[str],
+    path: FileOrFrame,
     schema: Schema,
     *,
     id: str | None = None,
@@ -165,7 +217,7 @@ def load_rows(
     Label columns are not needed, and are ignored.
 
     Args:
-        path: A file in any of the formats that `load_dataset` reads.
+        path: A file in any of the formats that `load_dataset` reads, or a DataFrame.
         schema: The `schema` of the training data.
         id: The column of identifiers. By default it is the one that the training file had.
         sparse: Whether `x` is a SciPy `csr_array`, as in `load_dataset`.
@@ -174,12 +226,43 @@ def load_rows(
         InputError: If the file cannot be read, or lacks a feature.
     """
     _check_sparse_choice(sparse)
-    file = Source(
-        Path(path).expanduser(),
-        id_column=id or schema.id_column,
-        expected_names=frozenset(feature.name for feature in schema.features),
-        expected_width=len(schema.features),
-        may_stay_sparse=bool(sparse),
-    )
+    path, frame = _located(path)
+    file = _source_like(path, schema, Options(id=id, sparse=sparse))
     with limits.enough_memory(file.name):
-        return to_rows(read_table(file), schema, id, sparse)
+        return _embedded(to_rows(read_table(file, frame), schema, id, sparse), schema)
+
+
+def load_labelled_rows(
+    source: FileOrFrame, schema: Schema, label_names: Sequence[str], options: Options
+) -> LabelledRows:
+    """Loads rows to score a model on. What `options` leaves out is as in the training file."""
+    if options.labels is not None and options.tags is not None:
+        raise InputError(f"give {spelled('labels')} or {spelled('tags')}, not both")
+    had_tags = len(schema.label_columns) == 1 and list(schema.label_columns) != list(label_names)
+    options = dataclasses.replace(
+        options,
+        tags=options.tags or (schema.label_columns[0] if had_tags and not options.labels else None),
+        tag_delimiter=options.tag_delimiter or schema.tag_delimiter,
+        unknown=(schema.unknown or None) if options.unknown is None else options.unknown,
+    )
+    path, frame = _located(source)
+    file, label_table = _source_like(path, schema, options), None
+    with limits.enough_memory(file.name):
+        if options.labels_file is not None:
+            names = frozenset(filter(None, [file.id_column, options.tags]))
+            labels_path = Path(options.labels_file).expanduser()
+            label_table = read_table(Source(labels_path, file.id_column, names))
+        found = to_labelled_rows(read_table(file, frame), schema, label_names, options, label_table)
+        return found._replace(rows=_embedded(found.rows, schema))
+
+
+def _source_like(path: Path, schema: Schema, options: Options) -> Source:
+    own_tags = [options.tags] if options.tags and options.labels_file is None else []
+    return Source(
+        path,
+        id_column=options.id or schema.id_column,
+        expected_names=frozenset([*(feature.name for feature in schema.features), *own_tags]),
+        expected_width=len(schema.features),
+        label_variable=options.labels if isinstance(options.labels, str) else None,
+        may_stay_sparse=bool(options.sparse),
+    )

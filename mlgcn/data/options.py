@@ -18,6 +18,8 @@ DATA_FLAGS = {
     "tags": "instead of --labels, one column of delimited tags",
     "tag_delimiter": "what separates tags, if not a comma, semicolon or bar",
     "id": "an identifier column, which is kept out of the features",
+    "text": "columns of free text to learn from: names or globs",
+    "encoder": "also embed the text with this sentence-transformers model: a hub name or a folder",
     "ignore": "columns to leave out: names or globs",
     "group": "a column, such as the patient, whose rows stay together in every split",
     "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
@@ -26,6 +28,7 @@ DATA_FLAGS = {
     "test_file": "a second file of labelled rows, which are the test part of the standard split",
     "split_column": "instead of --test_file, a column that says train or test for each row",
 }
+LABEL_FLAGS = ("labels", "tags", "tag_delimiter", "labels_file", "unknown")
 SPLIT_FLAGS = ("test_file", "split_column")
 
 
@@ -35,6 +38,8 @@ class Options:
 
     labels: LabelChoice | None = None
     tags: str | None = None
+    text: Names | None = None
+    encoder: str | os.PathLike[str] | None = None
     tag_delimiter: str | None = None
     id: str | None = None
     ignore: Names | None = None

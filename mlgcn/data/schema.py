@@ -3,12 +3,14 @@
 import dataclasses
 import functools
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from mlgcn.data.limits import MAX_SPARSE_COLUMNS
 from mlgcn.errors import InputError, listing, quote
+from mlgcn.text.encoder import Encoder
 
 _MALFORMED = "the saved description of the columns is malformed"
 _NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
@@ -30,7 +32,7 @@ class Feature:
     """
 
     name: str
-    kind: Literal["number", "yes_no", "category", "list"] = "number"
+    kind: Literal["number", "yes_no", "category", "list", "text"] = "number"
     categories: tuple[str, ...] = ()
     unit: str = ""
     delimiter: str | None = None
@@ -58,7 +60,7 @@ class Feature:
             return f"{self.kind} of {len(self.categories):,}: {listing(self.categories, most=4)}"
         if self.unit:
             return f"number, in {quote(self.unit)}"
-        return "yes or no" if self.kind == "yes_no" else "number"
+        return "yes or no" if self.kind == "yes_no" else self.kind
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +68,15 @@ class Schema:
     """The columns of a training file and the part that each plays.
 
     Attributes:
-        features: The feature columns, in the order of `x`.
+        features: The feature columns, in the order of `x`. Those of text come last.
         named: Whether the names came from the user. If not, columns match by position.
         id_column: The column of identifiers, if there was one.
         label_columns: The label columns, or the one column of tags.
         decimal_mark: "." or ",", if the file showed one. It settles a new row's `1.250`.
         unused_columns: Its other columns, which new rows may have or lack.
+        encoder: What embeds the text, if anything does.
+        tag_delimiter: What the user said separates its tags.
+        unknown: The label values that the user said mean unknown.
     """
 
     features: tuple[Feature, ...]
@@ -80,6 +85,9 @@ class Schema:
     label_columns: tuple[str, ...] = ()
     decimal_mark: str | None = None
     unused_columns: tuple[str, ...] = ()
+    encoder: Encoder | None = None
+    tag_delimiter: str | None = None
+    unknown: tuple[str, ...] = ()
 
     @classmethod
     def numeric(cls, names: Sequence[str] | int) -> Self:
@@ -97,6 +105,19 @@ class Schema:
     def _feature_names(self) -> tuple[str, ...]:
         return tuple(name for feature in self.features for name in feature.encoded_names)
 
+    @functools.cached_property
+    def text_columns(self) -> tuple[str, ...]:
+        """The names of the features that are text."""
+        return tuple(feature.name for feature in self.features if feature.kind == "text")
+
+    def with_encoder_in(self, name: str | os.PathLike[str] | None) -> Self:
+        """Returns the schema with the same encoder in another place, if one is given."""
+        if name is None:
+            return self
+        if self.encoder is None:
+            raise InputError("this model was fitted without an encoder, so it takes none")
+        return dataclasses.replace(self, encoder=self.encoder.moved_to(name))
+
     def to_json(self) -> dict[str, Any]:
         """Returns the schema as plain values. Saved models hold this, so it must stay readable."""
         categorical = [feature for feature in self.features if feature.kind == "category"]
@@ -109,9 +130,13 @@ class Schema:
             "label_columns": list(self.label_columns),
             "decimal_mark": self.decimal_mark,
         }
-        if self.unused_columns:
-            saved["unused_columns"] = list(self.unused_columns)
-        return saved
+        optional = {
+            "unused_columns": list(self.unused_columns),
+            "encoder": self.encoder and self.encoder._asdict(),
+            "tag_delimiter": self.tag_delimiter,
+            "unknown": list(self.unknown),
+        }
+        return saved | {name: value for name, value in optional.items() if value}
 
     @classmethod
     def from_json(cls, saved: object) -> Self:
@@ -128,10 +153,14 @@ class Schema:
             }:
                 mark = optional.get("decimal_mark")
                 unused: Any = optional.get("unused_columns", [])
+                unknown: Any = optional.get("unknown", [])
+                delimiter = optional.get("tag_delimiter")
                 entries = _without_runs(entries)
                 names = {entry for entry in entries if isinstance(entry, str)}
                 if (
                     all(map(_is_strings, [yes_no, label_columns, unused, *categories.values()]))
+                    and _is_strings(unknown)
+                    and isinstance(delimiter, str | None)
                     and all(categories.values())
                     and {*yes_no, *categories} <= names
                     and mark in (None, ".", ",")
@@ -140,7 +169,15 @@ class Schema:
                     special |= {n: Feature(n, "category", tuple(c)) for n, c in categories.items()}
                     features = tuple(_feature_from_json(entry, special) for entry in entries)
                     return cls(
-                        features, named, id_column, tuple(label_columns), mark, tuple(unused)
+                        features=features,
+                        named=named,
+                        id_column=id_column,
+                        label_columns=tuple(label_columns),
+                        decimal_mark=mark,
+                        unused_columns=tuple(unused),
+                        encoder=_encoder_from_json(optional.get("encoder")),
+                        tag_delimiter=delimiter,
+                        unknown=tuple(unknown),
                     )
         raise InputError(_MALFORMED)
 
@@ -183,7 +220,9 @@ def _without_runs(entries: Sequence[object]) -> list[object]:
 
 
 def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
-    # A release that knows no lists or units refuses a record, where it would misread a name.
+    # A release that knows no lists, units or text refuses a record, where it would misread a name.
+    if feature.kind == "text":
+        return {"name": feature.name, "text": True}
     if feature.kind == "list":
         items = list(feature.categories)
         return {"name": feature.name, "items": items, "delimiter": feature.delimiter}
@@ -194,6 +233,8 @@ def _feature_from_json(entry: object, special: dict[str, Feature]) -> Feature:
     match entry:
         case str(name):
             return special.get(name) or Feature(name)
+        case {"name": str(name), "text": True, **rest} if not rest:
+            return Feature(name, "text")
         case {"name": str(name), "unit": str(unit), **rest} if not rest:
             return Feature(name, unit=unit)
         case {
@@ -203,6 +244,15 @@ def _feature_from_json(entry: object, special: dict[str, Feature]) -> Feature:
             **rest,
         } if _is_strings(items) and not rest:
             return Feature(name, "list", tuple(items), delimiter=delimiter)
+    raise InputError(_MALFORMED)
+
+
+def _encoder_from_json(entry: object) -> Encoder | None:
+    match entry:
+        case None:
+            return None
+        case {"name": str(name), "revision": str(revision), "width": int(width)}:
+            return Encoder(name, revision, width)
     raise InputError(_MALFORMED)
 
 

@@ -7,8 +7,9 @@ from jax import Array
 from mlgcn.graph.leaves import VISITED_ROWS, Leaves, visit
 from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.numerics.blocks import map_blocks
-from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.numerics.matrices import AnyMatrix, take_rows
 from mlgcn.numerics.pairwise import inner_products
+from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
 # Beyond this many dense rows, `nearest` gains more by its bins than it takes to compile.
@@ -16,8 +17,8 @@ _MOST_ROWS_TO_RANK = 20_000
 
 
 def nearest_on_sphere(
-    rows: Matrix,
-    queries: Matrix,
+    rows: AnyMatrix,
+    queries: AnyMatrix,
     count: int,
     mask: Array,
     groups: Array,
@@ -61,6 +62,6 @@ def nearest_on_sphere(
 
     if leaves is not None:
         return map_blocks(search, m, VISITED_ROWS * d, stage)
-    if n > _MOST_ROWS_TO_RANK and not isinstance(rows, SparseRows):
+    if n > _MOST_ROWS_TO_RANK and not isinstance(rows, SparseRows | SideBySide):
         return map_blocks(search_by_bins, m, d, stage)
     return map_blocks(search, m, n, stage)

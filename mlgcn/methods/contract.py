@@ -28,6 +28,7 @@ from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.numerics.matrices import Matrix, column_sums, scale_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.settings import Settings
+from mlgcn.text.rows import Views
 
 # Graded scores and boolean decisions, both [m, c].
 Prediction = tuple[Array, Array]
@@ -110,6 +111,8 @@ class TrainingSet:
             row, share.
         precomputed: What `Method.precompute` returned.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
+        views: If the rows have text, which columns hold the other features, the embeddings and the
+            n-grams. Static too.
     """
 
     x: Array
@@ -119,6 +122,7 @@ class TrainingSet:
     groups: Array | None = None
     precomputed: Any = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
+    views: Views | None = flax.struct.field(pytree_node=False, default=None)
 
     def mean(self, values: Matrix) -> Array:
         """Averages `values` [n, d] over the rows that are not padding."""

@@ -19,6 +19,7 @@ from mlgcn.runtime.padding import pad_rows, padded_rows
 # A field of a state record with one entry per training row, in an array or in `SparseRows`. It is
 # saved without the padding.
 PerRow = Annotated[Array, "per row"]
+_PER_ROW = (PerRow, PerRow | None)
 # The field that marks the padding. It is not saved.
 RowMask = Annotated[Array, "row mask"]
 
@@ -70,7 +71,8 @@ def _structure(tree: Any) -> Any:
 
 def _sparse_arrays(rows: SparseRows) -> dict[str, Any]:
     x = rows.to_scipy()
-    return {"values": x.data, "columns": x.indices, "starts": x.indptr, "width": rows.width}
+    columns = x.indices.astype(np.min_scalar_type(rows.width))
+    return {"values": x.data, "columns": columns, "starts": x.indptr, "width": rows.width}
 
 
 def _sparse_rows(values: Any, columns: Any, starts: Any, width: Any) -> SparseRows:
@@ -128,10 +130,11 @@ def _map_rows(function: Callable[[Any], Any], tree: Any) -> Any:
         return tree
     hints = typing.get_type_hints(type(tree), include_extras=True)
     fields = {
-        name: function(value) if hints[name] == PerRow else _map_rows(function, value)
+        name: function(value) if hints[name] in _PER_ROW else _map_rows(function, value)
         for name, value in tree._asdict().items()
+        if value is not None
     }
-    return type(tree)(**fields)
+    return tree._replace(**fields)
 
 
 def _mask_name(kind: type) -> str | None:

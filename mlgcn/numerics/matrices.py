@@ -1,6 +1,7 @@
 """Operations on a matrix [n, d] that is dense or sparse, so that a method is written once.
 
-`x @ w`, `x.shape` and `len(x)` work on both as they are.
+`x @ w`, `x.shape` and `len(x)` work on both as they are. What works row by row, and
+`transposed_product`, also takes the two `SideBySide`.
 """
 
 import math
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.numerics.products import tall_product, transposed_copy
+from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import (
     HEAVIEST_ROWS,
     SparseRows,
@@ -20,7 +22,9 @@ from mlgcn.numerics.sparse_rows import (
 )
 
 Matrix = Array | SparseRows
+AnyMatrix = Matrix | SideBySide
 _M = TypeVar("_M", bound=Matrix)
+_A = TypeVar("_A", bound=AnyMatrix)
 
 
 def product(x: _M, w: Array, transposed: _M | None = None) -> Array:
@@ -38,10 +42,13 @@ def for_gradients(x: _M) -> _M | None:
     return transpose(x) if isinstance(x, SparseRows) else transposed_copy(x)  # type: ignore[return-value]
 
 
-def transposed_product(x: Matrix, g: Array) -> Array:
+def transposed_product(x: AnyMatrix, g: Array) -> Array:
     """Returns x^T @ g [n, h]. To do so many times, `transpose` x once."""
+    if isinstance(x, SideBySide):
+        return jnp.vstack([transposed_product(x.dense, g), transposed_product(x.sparse, g)])
     if not isinstance(x, SparseRows):
         return x.T @ g
+    g = jnp.asarray(g)
     return add_transposed_product(jnp.zeros((x.width, g.shape[1]), g.dtype), x, g)
 
 
@@ -58,13 +65,15 @@ def transpose(x: _M) -> _M:
     return SparseRows(jnp.asarray(x.values)[order], rows, starts, n, n, capacity)  # type: ignore[return-value]
 
 
-def take_rows(x: _M, numbers: Array, distinct: bool = False) -> _M:
+def take_rows(x: _A, numbers: Array, distinct: bool = False) -> _A:
     """Returns the rows with these `numbers` [m]. A number of n or more gives a row of zeros.
 
     A sparse result has room for m copies of the longest row. Products skip the spare room, and work
     on each value does not. Promise that no row of x is taken twice, by `distinct`, and there is
     only room for the m longest rows, which is far less if a few are very long.
     """
+    if isinstance(x, SideBySide):
+        return x.map(lambda part: take_rows(part, numbers, distinct))
     if not isinstance(x, SparseRows):
         return jnp.asarray(x).at[numbers].get(mode="fill", fill_value=0)  # type: ignore[return-value]
     m = len(numbers)
@@ -89,27 +98,36 @@ def to_dense(x: Matrix) -> Array:
     return jnp.zeros(x.shape, x.dtype).at[x.owners(), x.columns].add(x.values)
 
 
-def map_values(function: Callable[[Array], Array], x: _M) -> _M:
+def map_values(function: Callable[[Array], Array], x: _A) -> _A:
     """Applies an elementwise `function` that keeps 0 at 0."""
+    if isinstance(x, SideBySide):
+        return x.map(lambda part: map_values(function, part))
     return x.with_values(function(x.values)) if isinstance(x, SparseRows) else function(x)  # type: ignore[return-value]
 
 
-def scale_rows(x: _M, factors: Array) -> _M:
+def scale_rows(x: _A, factors: Array) -> _A:
     """Multiplies each row by its finite factor [n]."""
+    if isinstance(x, SideBySide):
+        return x.map(lambda part: scale_rows(part, factors))
     if not isinstance(x, SparseRows):
         return x * factors[:, None]  # type: ignore[return-value]
     return x.with_values(x.values * jnp.asarray(factors)[x.owners()])
 
 
-def scale_columns(x: _M, factors: Array) -> _M:
+def scale_columns(x: _A, factors: Array) -> _A:
     """Multiplies each column by its finite factor [d]."""
+    if isinstance(x, SideBySide):
+        first, others = jnp.split(factors, [x.dense.shape[1]])
+        return type(x)(x.dense * first, scale_columns(x.sparse, others))
     if not isinstance(x, SparseRows):
         return x * factors  # type: ignore[return-value]
     return x.with_values(x.values * jnp.asarray(factors)[x.columns])
 
 
-def row_sums(x: Matrix) -> Array:
+def row_sums(x: AnyMatrix) -> Array:
     """Returns each row's sum [n]."""
+    if isinstance(x, SideBySide):
+        return row_sums(x.dense) + row_sums(x.sparse)
     if not isinstance(x, SparseRows):
         return x.sum(axis=1)
     return jnp.zeros(len(x), x.dtype).at[x.owners()].add(x.values, indices_are_sorted=True)

@@ -6,21 +6,26 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.numerics.matrices import AnyMatrix, take_rows
+from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
 # Sparse rows are made dense this many at a time: enough to fill a vector, and few for the cache.
 _DENSE_ROWS = 64
 
 
-def inner_products(queries: Matrix, rows: Matrix) -> Array:
-    """Returns queries [m, d] @ rows [n, d]^T, of two dense or two sparse matrices.
+def inner_products(queries: AnyMatrix, rows: AnyMatrix) -> Array:
+    """Returns queries [m, d] @ rows [n, d]^T, of two matrices of one kind.
 
     For sparse ones, the time grows as m times the values of `rows`, and not with d.
     """
+    if isinstance(queries, SideBySide) and isinstance(rows, SideBySide):
+        return inner_products(queries.dense, rows.dense) + inner_products(
+            queries.sparse, rows.sparse
+        )
     if not isinstance(queries, SparseRows):
         # GPUs and TPUs round the operands unless they are told not to.
-        return jnp.dot(queries, rows.T, precision="highest")  # type: ignore[union-attr]
+        return jnp.dot(queries, rows.T, precision="highest")  # type: ignore[arg-type, union-attr]
     m, size = len(queries), min(len(queries), _DENSE_ROWS)
 
     def on_block(columns: Array, numbers: Array) -> tuple[Array, Array]:

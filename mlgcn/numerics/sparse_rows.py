@@ -1,7 +1,7 @@
 """A matrix in compressed rows whose arrays have static shapes, and its two products."""
 
 import functools
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import flax.struct
 import jax
@@ -20,6 +20,23 @@ HEAVIEST_ROWS = 128
 _LEAST_CAPACITY = 1024
 # A scatter takes this many numbers at a time, which stay in the cache.
 _CHUNK_ELEMENTS = 2**17
+# On a CPU, one column beyond a multiple of this takes three times as long as all of those.
+_VECTOR_WIDTH = 8
+
+
+class Room(NamedTuple):
+    """The `capacity` of some `SparseRows`, and their bounds `longest` and `heaviest`."""
+
+    capacity: int = 0
+    longest: int = 0
+    heaviest: int = 0
+
+    @classmethod
+    def of(cls, x: "csr_array") -> Self:
+        """Returns the room that `x` needs."""
+        lengths = np.sort(np.diff(x.indptr))
+        bounds = int(lengths[-1]), int(lengths[-HEAVIEST_ROWS:].sum())
+        return cls(capacity_for(x.nnz), *map(next_power_of_two, bounds))
 
 
 @flax.struct.dataclass
@@ -45,13 +62,17 @@ class SparseRows:
     heaviest: int = flax.struct.field(pytree_node=False)
 
     @classmethod
+    def within(cls, x: "csr_array", room: Room) -> Self:
+        """Returns `x` in NumPy's arrays, with the bounds of `room` where those are enough."""
+        capacity, longest, heaviest = map(max, Room.of(x), room)
+        rows: Any = cls.from_scipy(x, capacity)
+        return rows.replace(longest=min(longest, rows.width), heaviest=heaviest)
+
+    @classmethod
     def from_scipy(cls, x: "csr_array", capacity: int | None = None) -> Self:
         """Returns `x` in NumPy's arrays. Given a `capacity`, nothing static depends on its rows."""
         if capacity is None:
-            lengths = np.sort(np.diff(x.indptr))
-            longest = next_power_of_two(int(lengths[-1]))
-            heaviest = next_power_of_two(int(lengths[-HEAVIEST_ROWS:].sum()))
-            capacity = capacity_for(x.nnz)
+            capacity, longest, heaviest = Room.of(x)
         else:
             longest = heaviest = capacity
         padding = (0, capacity - x.nnz)
@@ -135,7 +156,9 @@ def _kernel(x: SparseRows, w: Array) -> Array:
     """JAX's native product, which reads no spare capacity. It has no batched form."""
     from jax.experimental.sparse import BCSR
 
-    return BCSR((x.values.astype(w.dtype), x.columns, x.starts), shape=x.shape) @ w
+    padded = jnp.pad(w, ((0, 0), (0, -w.shape[1] % _VECTOR_WIDTH)))
+    product = BCSR((x.values.astype(w.dtype), x.columns, x.starts), shape=x.shape) @ padded
+    return product[:, : w.shape[1]]
 
 
 @_kernel.def_vmap

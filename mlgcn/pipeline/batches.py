@@ -12,10 +12,14 @@ from mlgcn.pipeline import execution
 from mlgcn.pipeline.constants import constant_labels
 from mlgcn.pipeline.decisions import Decision
 from mlgcn.pipeline.model import Model, Names
+from mlgcn.pipeline.prior import Prior
 from mlgcn.pipeline.problems import Problem, Selection, check_memory
 from mlgcn.runtime.padding import worth_padding
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
+
+# What a sparse row of text costs, however many columns it has.
+_CELLS_PER_TEXT = 1000
 
 # Scores and boolean decisions, both [m, c].
 Answer = tuple[np.ndarray, np.ndarray]
@@ -38,6 +42,8 @@ class Shapes(NamedTuple):
     def rows_for(self, method: Method, problem: Problem) -> int:
         """Returns the rows of a problem's training set, with any padding."""
         n, d, _ = problem.size
+        if problem.text_room and method.traits.sparse:
+            d = _CELLS_PER_TEXT
         return self.rows if method.traits.padding and worth_padding(n, self.rows, d) else n
 
     def training_set(self, method: Method, problem: Problem) -> TrainingSet:
@@ -164,7 +170,10 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
         constants=constant_labels(y),
         decision=decision,
         thresholds=np.full(y.shape[1], threshold, float),
-        names=names.of_rows(problem.rows) if explains else Names(names.schema, names.labels),
+        names=names.of_rows(problem.x, problem.rows)
+        if explains
+        else Names(names.schema, names.labels),
         seed=problem.seed,
         training_labels=y if explains else None,
+        prior=Prior.of(y),
     )

@@ -1,6 +1,7 @@
 """Rules that turn scores into labels, in the place of a method's own."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -10,14 +11,17 @@ from mlgcn.errors import InputError
 from mlgcn.pipeline.constants import constant_labels
 from mlgcn.settings import Rule, parse_literal
 
+# A precision is promised by one standard error, and by no fewer right answers than this.
+_CAUTION, _LEAST_FOUND = 1.0, 5
+
 
 @dataclasses.dataclass(frozen=True)
 class Decision:
     """How labels are chosen. By default the method decides.
 
     Attributes:
-        threshold: Choose the labels that score above this. A name in `FITTED_RULES` finds the
-            thresholds from the training rows' left-out scores.
+        threshold: Choose the labels that score above this. A name in `FITTED_RULES`, or one such
+            as `precision:0.9`, finds the thresholds from the training rows' left-out scores.
         top_k: Choose exactly this many labels per row.
         at_least_one: Give a row that would have no label its best one.
     """
@@ -30,13 +34,21 @@ class Decision:
         rules = {"top_k": Rule(int, at_least=1, optional=True), "at_least_one": Rule(bool)}
         if not isinstance(self.threshold, str):
             rules["threshold"] = Rule(float, optional=True)
-        elif self.threshold not in FITTED_RULES:
-            names = " or ".join(map(repr, FITTED_RULES))
-            raise InputError(f"threshold must be a number, {names}, not {self.threshold!r}")
+        elif self.threshold not in FITTED_RULES and self.precision is None:
+            names = ", ".join(map(repr, FITTED_RULES))
+            raise InputError(
+                f"threshold must be a number, {names} or a precision such as 'precision:0.9', not "
+                f"{self.threshold!r}"
+            )
         for name, rule in rules.items():
             object.__setattr__(self, name, rule.check(name, getattr(self, name)))
         if self.threshold is not None and self.top_k is not None:
             raise InputError("give threshold or top_k, not both")
+
+    def __str__(self) -> str:
+        parts = [f"top_k={self.top_k}"] if self.top_k else []
+        parts += [] if self.threshold is None else [str(self.threshold)]
+        return ", ".join(parts + ["at_least_one"] * self.at_least_one) or "default"
 
     @classmethod
     def from_text(cls, typed: Mapping[str, str]) -> Self:
@@ -47,6 +59,14 @@ class Decision:
     def is_fitted(self) -> bool:
         """Whether the thresholds are found from the left-out scores of the training rows."""
         return isinstance(self.threshold, str)
+
+    @property
+    def precision(self) -> float | None:
+        """The precision that the thresholds aim at, if they aim at one."""
+        name, _, target = str(self.threshold).partition(":")
+        if name != "precision":
+            return None
+        return Rule(float, above=0, below=1).parse("the precision in precision:0.9", target)
 
     def settings(self) -> dict[str, Any]:
         """Returns the value of every field."""
@@ -65,7 +85,10 @@ class Decision:
     def fitted_thresholds(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Returns a fitted rule's thresholds [c], for `y` and its left-out `scores` [n, c]."""
         assert isinstance(self.threshold, str)
-        return FITTED_RULES[self.threshold](y, scores)
+        if self.precision is None:
+            return FITTED_RULES[self.threshold](y, scores)
+        cut = functools.partial(precise_threshold, self.precision)
+        return np.array(list(map(cut, y.T, scores.T)))
 
     def apply(self, scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """Decides on `scores` [m, c]. Among tied scores, the earlier label wins.
@@ -109,13 +132,37 @@ def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
 
     The cut lies midway between two scores, where it is most likely to hold for new rows.
     """
+    values, found, chosen = _at_or_above(y, scores)
+    if not len(values) or found[0] in (0, chosen[0]):
+        return np.nan
+    return _cut_below(values, int(np.argmax(2 * found / (chosen + found[0]))))
+
+
+def precise_threshold(target: float, y: np.ndarray, scores: np.ndarray) -> float:
+    """Returns the lowest cut that promises this precision, or infinity; NaN if `y` is constant.
+
+    The lowest of many cuts is a lucky one, so Wilson's lower bound must reach the target:
+    found - target chosen >= z sqrt(target (1 - target) chosen).
+    """
+    values, found, chosen = _at_or_above(y, scores)
+    if not len(values) or found[0] in (0, chosen[0]):
+        return np.nan
+    margin = _CAUTION * np.sqrt(target * (1 - target) * chosen)
+    is_precise = (found - target * chosen >= margin - 1e-9) & (found >= _LEAST_FOUND)
+    # Lowering a cut past wrong answers alone finds nothing more.
+    is_precise &= np.diff(found, append=0) < 0
+    return _cut_below(values, int(is_precise.argmax())) if is_precise.any() else np.inf
+
+
+def _at_or_above(y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the distinct scores, rising, and the positives and known rows that reach each."""
     known = ~np.isnan(y)
     values, groups = np.unique(scores[known], return_inverse=True)
-    positives = np.bincount(groups, y[known], len(values))
-    if positives.sum() in (0, known.sum()):
-        return np.nan
-    found, chosen = positives[::-1].cumsum()[::-1], np.bincount(groups)[::-1].cumsum()[::-1]
-    lowest = np.argmax(2 * found / (chosen + positives.sum()))
+    positives, rows = np.bincount(groups, y[known], len(values)), np.bincount(groups)
+    return values, positives[::-1].cumsum()[::-1], rows[::-1].cumsum()[::-1]
+
+
+def _cut_below(values: np.ndarray, lowest: int) -> float:
     return float(values[lowest - 1 : lowest + 1].astype(float).mean()) if lowest else -np.inf
 
 

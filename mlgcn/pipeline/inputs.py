@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mlgcn.methods.contract import Traits
-from mlgcn.numerics.sparse_rows import SparseRows, capacity_for
+from mlgcn.numerics.sparse_rows import Room, SparseRows, capacity_for
 from mlgcn.runtime.memory import densify
 from mlgcn.runtime.padding import blocks_of, pad_rows, repeat_last_row
 from mlgcn.validation import Features
@@ -20,10 +20,10 @@ def stays_sparse(traits: Traits, x: Features) -> bool:
     return traits.sparse and not isinstance(x, np.ndarray)
 
 
-def whole(traits: Traits, x: Features) -> Rows:
+def whole(traits: Traits, x: Features, room: Room | None = None) -> Rows:
     """Returns all the rows at once, or raises `InputError` if they must be dense and cannot be."""
     if stays_sparse(traits, x):
-        return SparseRows.from_scipy(x)
+        return SparseRows.within(x, room or Room())
     return densify(x, "the features", DENSE_ADVICE)
 
 

@@ -12,28 +12,35 @@ from mlgcn.errors import InputError, listing, notify
 from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.pipeline import execution, inputs
 from mlgcn.pipeline.constants import apply_constants
-from mlgcn.pipeline.decisions import Decision
+from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
 from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.preprocessing import Preprocessor
+from mlgcn.pipeline.prior import Prior
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout
-from mlgcn.validation import Features
+from mlgcn.text.rows import RawRows, TextRows
 
 _ROUNDING = 1e-3
+_MOST_NAMED = 100
 
 
-class Explanation(NamedTuple):
+class _Neighbours(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+
+class Explanation(_Neighbours):
     """The training rows behind m predictions, heaviest first.
 
     Attributes:
         rows: Their positions in the training data [m, k], counted from 0.
         weights: Their Eq. 1 weights [m, k], which sum to 1. A weight of 0 is padding.
         labels: Their labels [m, k, c], with NaN where one was unknown.
+        texts: The start of their text [m, k], if they have any. Unpacking leaves this out.
     """
 
-    rows: np.ndarray
-    weights: np.ndarray
-    labels: np.ndarray
+    texts: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,19 +52,22 @@ class Names:
         labels: The c labels' names.
         row_numbers: Where each training row is in its file [n].
         ids: The training rows' identifiers.
+        texts: The start of their text.
     """
 
     schema: Any
     labels: Sequence[str]
     row_numbers: np.ndarray | None = None
     ids: Sequence[str] | None = None
+    texts: Sequence[str] | None = None
 
-    def of_rows(self, rows: np.ndarray) -> Self:
-        """Returns the names of a model that was trained on these rows."""
+    def of_rows(self, x: RawRows, rows: np.ndarray) -> Self:
+        """Returns the names of a model that was trained on these `rows` of `x`."""
         return dataclasses.replace(
             self,
             row_numbers=None if self.row_numbers is None else self.row_numbers[rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
+            texts=x[rows].excerpts() if isinstance(x, TextRows) else None,
         )
 
 
@@ -70,6 +80,7 @@ class Model:
         thresholds: Per label [c], its threshold, or NaN where the method decides.
         training_labels: The labels [n, c] of a model that explains.
         choice: How the method's settings were chosen, if they were tuned.
+        prior: What the training labels alone say. Older models may lack it.
     """
 
     method: Method
@@ -83,25 +94,45 @@ class Model:
     seed: int
     training_labels: np.ndarray | None
     choice: Choice | None = None
+    prior: Prior | None = None
 
     def predict(
-        self, x: Features, resources: Resources = DEFAULT_RESOURCES
+        self, x: RawRows, resources: Resources = DEFAULT_RESOURCES
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores and the boolean labels [m, c] of raw rows [m, d]."""
         scores, labels = self.decide(*self._run(execution.predict, x, resources))
         self.require_sound(scores)
         return scores, labels
 
-    def explain(self, x: Features, resources: Resources = DEFAULT_RESOURCES) -> Explanation:
+    def explain(self, x: RawRows, resources: Resources = DEFAULT_RESOURCES) -> Explanation:
         """Returns the training rows behind the predictions for raw rows [m, d]."""
         if self.training_labels is None:
             raise InputError("only graph methods can explain, and this model has no graph")
-        rows, weights = self._run(execution.explain, x, resources)
-        return Explanation(rows, weights, self.training_labels[rows])
+        rows, weights = self.neighbours(x, resources)
+        explanation = Explanation(rows, weights, self.training_labels[rows])
+        if self.names.texts is not None:
+            explanation.texts = np.array(self.names.texts, object)[rows]
+        return explanation
+
+    def neighbours(
+        self, x: RawRows, resources: Resources = DEFAULT_RESOURCES
+    ) -> execution.PerQuery:
+        """Returns only the rows and the weights of `explain`."""
+        return self._run(execution.explain, x, resources)
+
+    def blank_row(self) -> RawRows:
+        """Returns one raw row in which every cell is missing."""
+        schema, text = self.names.schema, self.preprocessor.text
+        if text is None:
+            return np.full((1, len(schema.feature_names)), np.nan)
+        t = len(schema.text_columns)
+        numbers = np.full((1, len(schema.feature_names) - t), np.nan)
+        embeddings = np.zeros((1, t, schema.encoder.width)) if schema.encoder else None
+        return TextRows(numbers, np.full((1, t), "", object), schema, embeddings)
 
     def rehearse(self) -> None:
         """Raises an error if the parts do not fit together. It traces, and compiles nothing."""
-        row = self.preprocessor.apply(np.zeros((1, len(self.names.schema.feature_names))))
+        row = self.preprocessor.apply(self.blank_row())
         arguments = (self.method, self.state, inputs.whole(self.method.traits, row))
         if self.method.traits.traced_predict:
             scores, _ = jax.eval_shape(execution.predict, *arguments)
@@ -129,7 +160,7 @@ class Model:
         if not np.isfinite(scores).all():
             raise InputError(f"the fit gave scores that are not finite; {advice}")
 
-    def notify_of_training(self, x: Features) -> None:
+    def notify_of_training(self, x: RawRows) -> None:
         """Tells the user what was unusual about the raw training rows [n, d] and their labels."""
         self.notify_of_rows(x)
         self.preprocessor.notify_tails(self.names.schema.feature_names)
@@ -139,10 +170,25 @@ class Model:
                 "a label with only one value in training is always given that value: "
                 f"{listing(constant)}"
             )
+        cuts = zip(self.names.labels, self.thresholds, strict=True)
+        if self.decision.precision and (withheld := [name for name, cut in cuts if cut == np.inf]):
+            notify(
+                f"too few examples promise a precision of {self.decision.precision:g}, so these "
+                f"are never predicted: {listing(withheld, most=_MOST_NAMED)}"
+            )
 
-    def notify_of_rows(self, x: Features) -> None:
+    def notify_of_rows(self, x: RawRows) -> None:
         """Tells the user about the wild cells of raw rows [m, d]."""
         self.preprocessor.notify_wild(x, self.names.schema.feature_names)
+
+    def as_method_decides(self) -> Self:
+        """Returns this model without its rule or thresholds."""
+        thresholds = np.full(len(self.constants), np.nan)
+        return dataclasses.replace(self, decision=METHOD_DECIDES, thresholds=thresholds)
+
+    def with_schema(self, schema: Any) -> Self:
+        """Returns this model with another description of the same columns."""
+        return dataclasses.replace(self, names=dataclasses.replace(self.names, schema=schema))
 
     def with_decision(self, decision: Decision) -> Self:
         """Returns this model under another rule. Only tuned thresholds that it has can be kept."""
@@ -169,7 +215,7 @@ class Model:
         return dataclasses.replace(self, thresholds=np.full(len(self.constants), values))
 
     def _run(
-        self, function: Callable[..., Any], x: Features, resources: Resources
+        self, function: Callable[..., Any], x: RawRows, resources: Resources
     ) -> execution.PerQuery:
         rows = self.preprocessor.apply(x)
         [result], _ = execution.map_queries(

@@ -8,8 +8,10 @@ from scipy.sparse import csr_array
 
 from mlgcn.errors import counted, listing, notify
 from mlgcn.pipeline.sparse_scaling import SparseScaling, sparse_values
+from mlgcn.pipeline.text_features import TextFeatures
 from mlgcn.pipeline.wild_values import Bounds, Tails, column_range
 from mlgcn.runtime.memory import densify
+from mlgcn.text.rows import RawRows, TextRows, numbers_of
 from mlgcn.validation import Features, compressed
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
@@ -54,13 +56,16 @@ DEFAULT_STEPS, MIN_MAX = tuple(STEPS)[1:], ("scaling",)
 
 
 class Preprocessor(NamedTuple):
-    """Fitted `steps` by name, in the order in which they apply."""
+    """Fitted `steps` by name, in the order in which they apply, and what vectorises any `text`."""
 
     steps: dict[str, Any]
+    text: TextFeatures | None = None
 
     @classmethod
-    def fit(cls, names: Sequence[str], x: Features, always_dense: bool = False) -> Self:
+    def fit(cls, names: Sequence[str], x: RawRows, always_dense: bool = False) -> Self:
         """Fits each step to the training rows [n, d], whose container changes nothing."""
+        if isinstance(x, TextRows):
+            return cls(cls.fit(names, x.numbers).steps, TextFeatures.fit(x))
         if always_dense or sparse_values(x) is None:
             return cls(_fitted(names, densify(x, "the features")))
         x = compressed(x)
@@ -76,23 +81,27 @@ class Preprocessor(NamedTuple):
     @property
     def is_sparse(self) -> bool:
         """Whether `apply` gives sparse rows."""
-        return "sparse" in self.steps
+        return "sparse" in self.steps or self.text is not None
 
-    def apply(self, x: Features) -> Features:
+    def apply(self, x: RawRows) -> Features:
         """Turns raw rows [m, d] into a method's input. Only that is float32: an offset is safe."""
-        if self.is_sparse:
+        if isinstance(x, TextRows):
+            assert self.text is not None
+            return self.text.beside(self.apply(x.numbers), x)
+        if "sparse" in self.steps:
             return self._apply_sparse(compressed(x))
         result = np.empty(x.shape, np.float32)
         for block, rows in _dense_blocks(x):
             result[block] = self._through_steps(rows)
         return result
 
-    def wild_counts(self, x: Features) -> np.ndarray:
-        """Counts the wild cells [d] of raw rows [m, d]."""
+    def wild_counts(self, raw: RawRows) -> np.ndarray:
+        """Counts the wild cells [d] of raw rows [m, d], leaving out any text."""
+        x = numbers_of(raw)
         if "bounds" not in self.steps:
             return np.zeros(x.shape[1], int)
         bounds = self.steps["bounds"]
-        if not self.is_sparse:
+        if "sparse" not in self.steps:
             return np.sum([bounds.wild(rows).sum(axis=0) for _, rows in _dense_blocks(x)], axis=0)
         x, sparse = compressed(x), self.steps["sparse"]
         counts, apart = sparse.wild_counts(x), sparse.columns_apart(x)
@@ -102,9 +111,9 @@ class Preprocessor(NamedTuple):
     def long_tailed(self) -> np.ndarray:
         """Returns the numbers of the columns that are scaled by quantiles."""
         columns = self.steps["tails"].columns if "tails" in self.steps else np.zeros(0, int)
-        return self.steps["sparse"].apart[columns] if self.is_sparse else columns
+        return self.steps["sparse"].apart[columns] if "sparse" in self.steps else columns
 
-    def notify_wild(self, x: Features, features: Sequence[str]) -> None:
+    def notify_wild(self, x: RawRows, features: Sequence[str]) -> None:
         """Tells the user about the wild cells of raw rows [m, d], if there are any."""
         if (counts := self.wild_counts(x)).any():
             names = listing([features[column] for column in np.flatnonzero(counts).tolist()])

@@ -2,15 +2,17 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
+import jax
 import numpy as np
 from jax import Array
 from scipy.sparse import csr_array, vstack
 
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method, TrainingSet, Traits
+from mlgcn.numerics.sparse_rows import Room
 from mlgcn.pipeline import inputs
 from mlgcn.pipeline.groups import find_groups
 from mlgcn.pipeline.model import Names
@@ -21,6 +23,7 @@ from mlgcn.pipeline.splits import assign_folds
 from mlgcn.runtime.memory import densify, require_memory, require_room, used_bytes
 from mlgcn.runtime.padding import pad_rows
 from mlgcn.runtime.resources import accelerator_bytes
+from mlgcn.text.rows import RawRows, TextRows
 from mlgcn.validation import Features, labelled_rows
 
 # While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
@@ -31,7 +34,7 @@ _HOST_COPIES = 4
 class Selection:
     """Some `rows` of the raw features `x`, and what is to `corrupt` them once they are scaled."""
 
-    x: Features
+    x: RawRows
     rows: np.ndarray
     corrupt: Callable[[np.ndarray], np.ndarray] | None = None
 
@@ -60,11 +63,13 @@ class Problem:
         copies_grouped: Whether `groups` already joins the copies among the training rows.
         preprocessor: Once it is fitted: see `prepared_for`.
         always_dense: Even wide and sparse rows are scaled column by column, and so made dense.
+        text_room: The columns and the sparse room that all the rows' text took. Any part of them
+            gets as much, and so shares their program.
     """
 
     key: Array
     seed: int
-    x: Features
+    x: RawRows
     y: np.ndarray
     rows: np.ndarray
     names: Names
@@ -73,14 +78,26 @@ class Problem:
     copies_grouped: bool = False
     preprocessor: Preprocessor | None = None
     always_dense: bool = False
+    text_room: tuple[int, Room] | None = None
+
+    @classmethod
+    def of_dataset(cls, data: Any, seed: int) -> Self:
+        """Returns the fit to every row of the data layer's `Dataset`."""
+        names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
+        rows = np.arange(len(data.y))
+        return cls(jax.random.key(seed), seed, data.x, data.y, rows, names, groups=data.groups)
 
     @property
     def size(self) -> tuple[int, int, int]:
-        """The rows, features and labels that the method is given, without padding."""
-        extra = len(self.unlabelled.rows) if self.unlabelled else 0
-        return len(self.rows) + extra, self.x.shape[1], self.y.shape[1]
+        """The rows, features and labels that the method is given, without padding.
 
-    def features(self) -> Features:
+        A column of text counts as one feature until the preprocessor is fitted.
+        """
+        extra = len(self.unlabelled.rows) if self.unlabelled else 0
+        text = self.preprocessor and self.preprocessor.text
+        return len(self.rows) + extra, text.width if text else self.x.shape[1], self.y.shape[1]
+
+    def features(self) -> RawRows:
         """Returns the training rows' raw features."""
         takes_all = np.array_equal(self.rows, np.arange(self.x.shape[0]))
         return self.x if takes_all else self.x[self.rows]
@@ -88,7 +105,8 @@ class Problem:
     @functools.cached_property
     def sparse_values(self) -> int | None:
         """The cells other than 0 of the training rows, if they are wide and sparse."""
-        return None if self.always_dense else sparse_values(self.x, self.rows)
+        is_dense = self.always_dense and not isinstance(self.x, TextRows)
+        return None if is_dense else sparse_values(self.x, self.rows)
 
     def labels(self) -> np.ndarray:
         """Returns the training rows' labels."""
@@ -129,17 +147,30 @@ class Problem:
         That is where the recipe leaves rows out to score them, or the caller `splits` them.
         """
         traits, problem = recipe.method.traits, self.usable_by(recipe)
-        steps = problem.preprocessor or Preprocessor.fit(
-            recipe.steps, problem.features(), self.always_dense
-        )
-        problem = dataclasses.replace(problem, preprocessor=steps)
-        leaves_out = splits or traits.groups or recipe.tuning or recipe.decision.is_fitted
-        if problem.copies_grouped or not leaves_out:
-            return problem
-        rows, groups = problem.rows, np.arange(self.x.shape[0])
+        if splits or traits.groups or recipe.tuning or recipe.decision.is_fitted:
+            problem = problem.with_copies_grouped(recipe.steps)
+        return problem._with_preprocessor(recipe.steps)
+
+    def with_copies_grouped(self, steps: Sequence[str]) -> Self:
+        """Returns the problem with groups that also join the copies that these `steps` show."""
+        if self.copies_grouped:
+            return self
+        problem = self._with_preprocessor(steps)
+        assert problem.preprocessor is not None
+        rows, groups = self.rows, np.arange(self.x.shape[0])
         named = None if self.groups is None else self.groups[rows]
-        groups[rows] = rows[find_groups(steps.apply(problem.features()), named)]
-        return dataclasses.replace(problem, groups=groups, copies_grouped=True)
+        x: Any = problem.preprocessor.apply(self.features())
+        groups[rows] = rows[find_groups(x, named)]
+        room = (x.shape[1], Room.of(x)) if problem.preprocessor.text else None
+        return dataclasses.replace(problem, groups=groups, copies_grouped=True, text_room=room)
+
+    def _with_preprocessor(self, steps: Sequence[str]) -> Self:
+        if self.preprocessor and set(self.preprocessor.steps) - {"sparse"} == set(steps):
+            return self
+        fitted = Preprocessor.fit(steps, self.features(), self.always_dense)
+        if fitted.text and self.text_room:
+            fitted = fitted._replace(text=fitted.text.widened(self.text_room[0]))
+        return dataclasses.replace(self, preprocessor=fitted)
 
     def folds(self, count: int) -> np.ndarray:
         """Returns each training row's stratified fold, or -1 if it has no known label."""
@@ -157,14 +188,15 @@ class Problem:
             parts = [x, self.unlabelled.inputs(self.preprocessor)]
             x = vstack(parts, format="csr") if self.preprocessor.is_sparse else np.vstack(parts)
         arrays: dict[str, Any] = {
-            "x": inputs.whole(traits, pad_rows(x, size)),
+            "x": inputs.whole(traits, pad_rows(x, size), self.text_room and self.text_room[1]),
             "y": pad_rows(self.labels().astype(np.float32), size, np.nan),
             "mask": np.arange(size) < x.shape[0],
         }
         if traits.groups and self.groups is not None:
             arrays["groups"] = groups = np.arange(size, dtype=np.int32)
             groups[: len(self.rows)] = np.unique(self.groups[self.rows], return_inverse=True)[1]
-        return TrainingSet(**arrays, sizes=sizes)
+        text = self.preprocessor.text
+        return TrainingSet(**arrays, sizes=sizes, views=text.views if text else None)
 
 
 def needed_bytes(

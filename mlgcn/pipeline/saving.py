@@ -19,6 +19,8 @@ from mlgcn.pipeline.decisions import Decision
 from mlgcn.pipeline.grids import Choice
 from mlgcn.pipeline.model import Model, Names
 from mlgcn.pipeline.preprocessing import STEPS, Preprocessor
+from mlgcn.pipeline.prior import Prior
+from mlgcn.pipeline.text_features import TextFeatures
 from mlgcn.runtime.files import atomic_write
 from mlgcn.runtime.memory import require_memory
 
@@ -102,6 +104,8 @@ def pack(model: Model, name: str) -> Packed:
     tree = {
         "state": model.method.state_to_arrays(model.state),
         **{name: step._asdict() for name, step in model.preprocessor.steps.items()},
+        "text": model.preprocessor.text and model.preprocessor.text.to_arrays(),
+        "prior": model.prior and model.prior._asdict(),
         "constants": model.constants,
         "thresholds": model.thresholds,
         "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
@@ -122,6 +126,7 @@ def pack(model: Model, name: str) -> Packed:
         "schema": model.names.schema.to_json(),
         "labels": model.names.labels,
         "ids": model.names.ids,
+        "texts": model.names.texts,
         "arrays": _manifest(arrays),
     }
     return Packed(header, arrays)
@@ -137,20 +142,25 @@ def unpack(packed: Packed, kind: type[Method], read_schema: SchemaReader) -> Mod
     schema, training = read_schema(header["schema"]), tree.get("training", {})
     arrays = flatten_dict(tree.get("state", {}), sep="/")
     method = kind(**header["settings"])
-    state = method.state_from_arrays(arrays, len(schema.feature_names))
+    text = TextFeatures.from_arrays(tree["text"]) if "text" in tree else None
+    state = method.state_from_arrays(arrays, text.width if text else len(schema.feature_names))
+    steps = {key: STEPS[key](**tree[key]) for key in STEPS if key in tree}
+    per_row = training.get("row_numbers"), header["ids"], header.get("texts")
+    prior = Prior.of(training["labels"]) if "labels" in training else None
     is_numpy = not (method.traits.traced_fit or method.traits.traced_predict)
     return Model(
         method=method,
         state=state if is_numpy else jax.device_put(state),
         info=_read_info(**header.get("fit", {})),
-        preprocessor=Preprocessor({key: STEPS[key](**tree[key]) for key in STEPS if key in tree}),
+        preprocessor=Preprocessor(steps, text),
         constants=tree["constants"],
         decision=Decision(**header["decision"]),
         thresholds=tree["thresholds"],
-        names=Names(schema, header["labels"], training.get("row_numbers"), header["ids"]),
+        names=Names(schema, header["labels"], *per_row),
         seed=header["seed"],
         training_labels=training.get("labels"),
         choice=Choice.from_json(header["tuning"]) if header.get("tuning") else None,
+        prior=Prior(**tree["prior"]) if "prior" in tree else prior,
     )
 
 
@@ -198,11 +208,14 @@ def _open(packed: Packed, read_schema: SchemaReader, outside: type[Method] | Non
 
 def _tried(model: Model) -> Model:
     """One prediction shows that the parts fit together, and compiles the program for later ones."""
-    names, rows = model.names, model.training_labels
-    per_row = [part for part in (names.row_numbers, names.ids) if part is not None]
+    names, rows, text = model.names, model.training_labels, model.preprocessor.text
+    per_row = [part for part in (names.row_numbers, names.ids, names.texts) if part is not None]
     if not (
         isinstance(names.labels, list)
         and all(isinstance(text, str) for text in [*names.labels, *(names.ids or ())])
+        and all(isinstance(text, str) for text in names.texts or ())
+        and len(names.schema.text_columns) == len(text.vocabularies if text else ())
+        and all(part.shape == model.constants.shape for part in model.prior or ())
         and all(rows is not None and len(part) == len(rows) for part in per_row)
         and model.thresholds.shape == model.constants.shape
         and "scaling" in model.preprocessor.steps
@@ -210,7 +223,7 @@ def _tried(model: Model) -> Model:
     ):
         raise ValueError("the header does not match the arrays")
     model.decision.check(len(names.labels), model.method.traits.score_range)
-    scores, _ = model.predict(np.full((1, len(model.names.schema.feature_names)), np.nan))
+    scores, _ = model.predict(model.blank_row())
     if scores.shape[1] != len(model.names.labels):
         raise ValueError("the label names do not match the arrays")
     return model

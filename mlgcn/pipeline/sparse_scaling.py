@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlgcn.validation import Features, compressed
+from mlgcn.pipeline.text_features import estimate_values
+from mlgcn.text.rows import RawRows, TextRows
+from mlgcn.validation import compressed
 
 # Training rows stay sparse if they have more columns than this, and at most this share is filled.
 _MOST_DENSE_COLUMNS, _MOST_FILLED = 2000, 0.1
@@ -14,8 +16,13 @@ _MOST_DENSE_COLUMNS, _MOST_FILLED = 2000, 0.1
 _OFF_SCALE, _WILD = 5, 30
 
 
-def sparse_values(x: Features, rows: np.ndarray | None = None) -> int | None:
-    """Counts the cells other than 0 of these training `rows`, or of all, if they stay sparse."""
+def sparse_values(x: RawRows, rows: np.ndarray | None = None) -> int | None:
+    """Counts the cells other than 0 of these training `rows`, or of all, if they stay sparse.
+
+    Rows with text always do, and their count is an estimate.
+    """
+    if isinstance(x, TextRows):
+        return estimate_values(x if rows is None else x[rows])
     if (d := int(x.shape[1])) <= _MOST_DENSE_COLUMNS:
         return None
     is_dense = isinstance(x, np.ndarray)

@@ -11,9 +11,10 @@ from mlgcn.pipeline import execution
 from mlgcn.pipeline.batches import Batch, Fit, Shapes, fit_batches, predict_many
 from mlgcn.pipeline.decisions import METHOD_DECIDES
 from mlgcn.pipeline.model import Model
-from mlgcn.pipeline.problems import Selection
+from mlgcn.pipeline.problems import Problem, Selection
 from mlgcn.pipeline.recipes import Recipe
 from mlgcn.runtime.resources import Resources
+from mlgcn.runtime.sharding import Layout
 from mlgcn.validation import labelled_rows
 
 _FOLDS = 3
@@ -41,6 +42,11 @@ def left_out_scores(
     if batch.models[0].method.traits.leaves_out:
         return _own_scores(batch)
     return _scores_from_folds(recipe, batch, shapes, resources)
+
+
+def own_scores(model: Model, problem: Problem) -> np.ndarray:
+    """Returns the `left_out_scores` of one model that `leaves_out`, given its prepared problem."""
+    return _own_scores(Batch([0], [problem], [model], Layout(), 0))[0][0]
 
 
 def _own_scores(batch: Batch) -> tuple[list[np.ndarray], float]:
@@ -91,7 +97,7 @@ def _explained() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(
-            f"tuning thresholds fits two thirds of the rows at a time: {error}"
+            f"tuning thresholds, like an audit, fits two thirds of the rows at a time: {error}"
         ) from error
 
 

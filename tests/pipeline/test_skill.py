@@ -6,7 +6,7 @@ import pytest
 
 import mlgcn
 from mlgcn.metrics import METRICS, Comparison
-from mlgcn.pipeline.skill import prior_comparison
+from mlgcn.pipeline.prior import Prior
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ def test_the_prior_is_the_best_of_all_constant_answers(metric, seed):
     score, best = METRICS[metric].function, min if METRICS[metric].lower_is_better else max
     answers = (np.tile(answer, (40, 1)) for answer in itertools.product([0, 1], repeat=5))
     expected = best(score(Comparison(np, y, answer, answer)) for answer in answers)
-    assert score(prior_comparison(y, y, metric)) == pytest.approx(expected)
+    assert score(Prior.of(y).compare(y, metric)) == pytest.approx(expected)
 
 
 def test_only_a_fit_that_has_learned_next_to_nothing_says_so(make_problem):

@@ -75,6 +75,8 @@ def encode(
     sparse: SparseChoice,
 ) -> tuple[Matrix, int]:
     """Returns the matrix [n, d], and how many of the columns' cells are missing."""
+    if not features:
+        return np.zeros((len(table.row_numbers), 0)), 0
     widths = [feature.width for feature in features.values()]
     starts = dict(zip(features, np.cumsum([0, *widths[:-1]]).tolist(), strict=True))
     shape = len(table.row_numbers), sum(widths)

@@ -25,6 +25,9 @@ from mlgcn.data.table import (
 )
 from mlgcn.errors import listing, notify, quote
 
+FREE_TEXT = "free text, with too many different values to be categories"
+TEXT_ADVICE = f"{spelled('text')} learns from a column's words"
+
 # Up to this many values count as categories even if most occur once.
 _FEW_CATEGORIES = 20
 _NUMBER_LIST = re.compile(r"[\[({] ?(?=.*\d\.)[-+\d.e]+([,; ]+[-+\d.e]+)+,? ?[\])}]")
@@ -45,9 +48,16 @@ class Features(NamedTuple):
 
 
 def learn_features(
-    table: Table, columns: Sequence[Column], kinds: Mapping[str, GivenKind], sparse: SparseChoice
+    table: Table,
+    columns: Sequence[Column],
+    kinds: Mapping[str, GivenKind],
+    sparse: SparseChoice,
+    has_text: bool,
 ) -> Features:
-    """Decides what each column holds, unless `kinds` says, and encodes it."""
+    """Decides what each column holds, unless `kinds` says, and encodes it.
+
+    There must be some, unless the file `has_text` to learn from.
+    """
     known = {c: _given_feature(table, c, kinds[c.name]) for c in columns if c.name in kinds}
     known |= {c: f for c in columns if c not in known and (f := _stored_list_feature(c))}
     undecided = [c for c in columns if c not in known and _may_be_feature(table, c)]
@@ -57,11 +67,12 @@ def learn_features(
 
     features = {column: known[column] for column in columns if column in known}
     left_out = {column.name: _why_unusable(column) for column in columns if column not in known}
-    if not features:
+    if not (features or has_text):
         reasons = [f"{quote(name)} is left out as {why}" for name, why in left_out.items()]
+        advice = [TEXT_ADVICE] if FREE_TEXT in left_out.values() else []
         raise table.error(
             "has no feature columns, with numbers or categories, beside the labels; "
-            + ("; ".join(reasons[:2]) or "at least one feature is needed")
+            + ("; ".join(reasons[:2] + advice) or "at least one feature is needed")
         )
     if encoded := [feature.name for feature in features.values() if feature.kind != "number"]:
         notify(f"{table.path}: encoded the categories of {listing(encoded)} as columns of 0 and 1")
@@ -113,7 +124,7 @@ def _why_unusable(column: Column) -> str:
         return "empty"
     if starts_with_only(column, _DATE):
         return "dates"
-    return "free text, with too many different values to be categories"
+    return FREE_TEXT
 
 
 def _guess(table: Table, column: Column) -> Feature | None:

@@ -5,6 +5,7 @@ import collections
 from mlgcn.data.dataset import Rows
 from mlgcn.data.inference.encoding import encode, read_numbers
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, find_identifiers, read_ids
+from mlgcn.data.inference.texts import with_texts
 from mlgcn.data.options import SparseChoice
 from mlgcn.data.schema import Schema
 from mlgcn.data.table import Column, Table, zero_columns
@@ -31,8 +32,11 @@ def to_rows(table: Table, schema: Schema, id: str | None, sparse: SparseChoice) 
     if extra := [c.name for c in spare if c not in features and c.name not in unused]:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
+    texts = [column for column, feature in features.items() if feature.kind == "text"]
+    features = {column: feature for column, feature in features.items() if feature.kind != "text"}
     numbers, _ = read_numbers(table, features, are_new_rows=True, trained_mark=schema.decimal_mark)
-    x, missing = encode(table, features, numbers, sparse)
+    encoded, missing = encode(table, features, numbers, sparse)
+    x = with_texts(encoded, texts, schema)
     if id_column is None:
         return Rows(x, None, None, table.row_numbers, missing)
     return Rows(x, read_ids(id_column), id_column.name, table.row_numbers, missing)
@@ -84,6 +88,11 @@ def _is_laid_out_as_in_training(table: Table, schema: Schema, columns: list[Colu
 
 def _by_position(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
     if len(columns) == len(schema.features):
+        if schema.text_columns and len(schema.text_columns) < len(columns):
+            # The schema lists text last, wherever the training file had it.
+            if table.named or schema.named:
+                raise table.error("needs the training file's column names, to tell which is text")
+            return _by_name(table, schema)
         if schema.named:
             notify(f"{table.path}: has no column names, so columns are matched by position")
         return columns

@@ -20,6 +20,7 @@ class Roles:
     Attributes:
         targets: The label columns, or the one column of tags, unless a second file has them.
         features: The columns that are left to become features.
+        texts: The columns that the user names as text.
         kinds: What the user says that some of them hold.
         ignored: The columns that the user leaves out.
         identifiers: The columns that were guessed to be identifiers.
@@ -32,6 +33,7 @@ class Roles:
 
     targets: list[str]
     features: list[str]
+    texts: list[str]
     kinds: Mapping[str, GivenKind]
     ignored: Collection[str]
     identifiers: list[str]
@@ -46,7 +48,9 @@ class Roles:
         return dataclasses.replace(self, id=key, repeated_id=None, long_format_id=None)
 
 
-def assign_roles(table: Table, options: Options, label_table: Table | None) -> Roles:
+def assign_roles(
+    table: Table, options: Options, label_table: Table | None, has_labels: bool = True
+) -> Roles:
     """Returns the roles of the columns of `table`, whose labels may be in `label_table`."""
     tables = [table] if label_table is None else [table, label_table]
     ignored = set(select(tables, options.ignore, "ignore"))
@@ -60,13 +64,16 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
     if label_table is not None and given_id is None:
         given_id = shared_id(table, label_table).name
 
-    named = {*ignored, *filter(None, [given_id, group, split])}
-    evident = [c.name for c in find_identifiers(table) if c.name not in kinds]
+    taken = {*ignored, *filter(None, [given_id, group, split])}
+    texts = _choose_texts(table, options, taken)
+    named = {*taken, *texts}
+    evident = [c.name for c in find_identifiers(table) if c.name not in {*kinds, *texts}]
     codes = [c.name for c in find_codes(table) if c.name not in kinds]
     targets = []
-    if label_table is None:
+    if has_labels and label_table is None:
         targets = [c.name for c in choose_targets(table, options, {*named, *evident, *codes})]
-    for role, name in (("id", given_id), ("group", group), ("split", split)):
+    parts = [("id", given_id), ("group", group), ("split", split)]
+    for role, name in parts + [("text", name) for name in texts]:
         if name is not None and name in targets:
             raise table.error(f"column {quote(name)} cannot be both the {role} and a label")
 
@@ -87,6 +94,7 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
     return Roles(
         targets=targets,
         features=features,
+        texts=texts,
         kinds=kinds,
         ignored=ignored,
         identifiers=identifiers,
@@ -96,3 +104,15 @@ def assign_roles(table: Table, options: Options, label_table: Table | None) -> R
         repeated_id=repeated_id,
         long_format_id=ids[0] if may_merge else None,
     )
+
+
+def _choose_texts(table: Table, options: Options, taken: Collection[str]) -> list[str]:
+    """Returns the columns of text. A glob passes over the tags and the columns that are `taken`."""
+    tags = options.tags and table.find(options.tags)
+    free = [c.name for c in table.columns if c.name not in taken and c is not tags]
+    texts = select([table], options.text, "text", free)
+    if skipped := [name for name in texts if name in table.skipped]:
+        raise table.no_column(skipped[0], "text")
+    if options.encoder is not None and not texts:
+        raise table.error(f"{spelled('encoder')} needs columns to embed; name them with --text")
+    return texts

@@ -1,7 +1,6 @@
 """A user's own split. The training rows are read alone, and the test rows then as they were."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +9,24 @@ from mlgcn.data import limits, matrix
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.inference import groups
 from mlgcn.data.inference.identifiers import is_id_name, read_ids
+from mlgcn.data.inference.labelled_rows import (
+    aligned,
+    columns_by_name,
+    columns_by_position,
+    merge_like_training,
+    require_positives,
+)
 from mlgcn.data.inference.new_rows import to_rows
 from mlgcn.data.inference.parts import mark_test_rows
 from mlgcn.data.inference.roles import Roles, assign_roles
-from mlgcn.data.inference.targets import Targets, choose_targets, join_targets, read_targets
+from mlgcn.data.inference.targets import Targets, join_targets, read_targets
+from mlgcn.data.inference.texts import stack_rows
 from mlgcn.data.inference.training_rows import learn_dataset
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.spelling import BLANKS, fold
-from mlgcn.data.table import CategoryColumn, Column, NumberColumn, Table, zero_columns
+from mlgcn.data.table import CategoryColumn, NumberColumn, Table, zero_columns
 from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.text.rows import TextRows, numbers_of
 
 
 def to_split_dataset(
@@ -66,15 +74,10 @@ def _read_parts(
     group = roles.group or (roles.repeated_id if data.groups is not None else None)
 
     targets = _read_test_targets(data, train, test, options, roles, test_labels)
-    if np.isnan(targets.y).all():
-        raise test.error("no test row is labelled, so there is nothing to score")
-    if not np.any(targets.y == 1):
-        raise test.error(
-            "no test row has any label; if its labels are placeholders, it cannot score"
-        )
+    require_positives(test, targets)
     if options.tags is not None and label_table is None and group != data.schema.id_column:
-        test, targets = _merge_like_training(data, test, targets)
-    is_sparse = matrix.is_sparse(data.x)
+        test, targets = merge_like_training(data.schema, test, targets)
+    is_sparse = matrix.is_sparse(numbers_of(data.x))
     rows = to_rows(test, data.schema, options.id, is_sparse)
     y, label_names = _unite(data, test, targets, are_tags=options.tags is not None)
     if not is_sparse:
@@ -83,7 +86,7 @@ def _read_parts(
     ids = None if data.ids is None else data.ids + (rows.ids or [""] * len(rows.row_numbers))
     joined = dataclasses.replace(
         data,
-        x=matrix.stack([data.x, rows.x]),
+        x=stack_rows(data.x, rows.x),
         y=y,
         label_names=label_names,
         ids=ids,
@@ -140,42 +143,11 @@ def _read_test_targets(
         unused = zero_columns(names, len(test.row_numbers))
         columns = [test.find(zeros.name) or zeros for zeros in unused]
     elif (train.named and test.named) or train.names == test.names:
-        columns = _columns_by_name(test, names)
+        columns = columns_by_name(test, names)
     else:
-        columns = _columns_by_position(test, names, options)
+        columns = columns_by_position(test, names, options)
     targets = read_targets(test, columns, options)
     return targets if options.tags is not None else targets._replace(names=names)
-
-
-def _columns_by_name(test: Table, names: Sequence[str]) -> list[Column]:
-    found = {name: test.find(name) for name in names}
-    # A column `a` must not also stand in for a missing label `A`.
-    missing = [n for n, c in found.items() if not c or (c.name != n and c.name in found)]
-    if missing:
-        raise test.error(
-            f"lacks the training file's labels in {listing(missing)}; a test file needs them"
-        )
-    return [column for column in found.values() if column]
-
-
-def _columns_by_position(test: Table, names: Sequence[str], options: Options) -> list[Column]:
-    columns = [test[name] for name in test.declared_labels] or choose_targets(test, options, ())
-    if len(columns) != len(names):
-        raise test.error(
-            f"has {counted(len(columns), 'label column')} and the training file {len(names):,}; "
-            "they are matched by position, because one of the files has no column names"
-        )
-    return columns
-
-
-def _merge_like_training(data: Dataset, test: Table, targets: Targets) -> tuple[Table, Targets]:
-    """Makes one row of each id, if the test rows have a row for each id and tag."""
-    key = test.find(data.schema.id_column) if data.schema.id_column else None
-    columns = [c for feature in data.schema.features if (c := test.find(feature.name))]
-    if key is None or not groups.is_long_format(test, key, targets.y, columns):
-        return test, targets
-    merged, y = groups.merge_rows(test, key, targets.y)
-    return merged, targets._replace(y=y)
 
 
 def _unite(
@@ -188,16 +160,8 @@ def _unite(
         notify(f"{test.path}: only test rows have {listing(new)}, which no method can learn")
     names = data.label_names + new
     limits.check_shape(test.path, len(data.y) + len(targets.y), len(names))
-    position = {key(name): j for j, name in enumerate(names)}
-
-    def widened(y: np.ndarray, own_names: Sequence[str]) -> np.ndarray:
-        wide = np.zeros((len(y), len(names)), np.float32)
-        wide[np.isnan(y).all(axis=1)] = np.nan
-        wide[:, [position[key(name)] for name in own_names]] = y
-        return wide
-
-    parts = widened(data.y, data.label_names), widened(targets.y, targets.names)
-    return np.concatenate(parts), names
+    trained = Targets(data.y, data.label_names, [])
+    return np.concatenate([aligned(part, names, key) for part in (trained, targets)]), names
 
 
 def _joint_groups(train: Table, test: Table, name: str, roles: Roles) -> np.ndarray:
@@ -218,7 +182,9 @@ def _notify_of_overlap(train: Table, test: Table, name: str) -> None:
 
 
 def _notify_of_copies(data: Dataset, training_rows: int, path: str) -> None:
-    hashes = list(map(hash, zip(matrix.row_bytes(data.x), matrix.row_bytes(data.y), strict=True)))
+    parts: list = [matrix.row_bytes(numbers_of(data.x)), matrix.row_bytes(data.y)]
+    parts += list(data.x.texts.T) if isinstance(data.x, TextRows) else []
+    hashes = list(map(hash, zip(*parts, strict=True)))
     if copies := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
         notify(
             f"{path}: {copies:,} of the {len(hashes) - training_rows:,} test rows are also "

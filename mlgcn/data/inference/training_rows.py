@@ -4,9 +4,11 @@ import collections
 import dataclasses
 from collections.abc import Mapping
 
+import numpy as np
+
 from mlgcn.data.dataset import ColumnUse, Dataset
 from mlgcn.data.inference import groups
-from mlgcn.data.inference.features import Features, learn_features
+from mlgcn.data.inference.features import FREE_TEXT, TEXT_ADVICE, Features, learn_features
 from mlgcn.data.inference.identifiers import (
     is_id_name,
     is_unique,
@@ -17,8 +19,9 @@ from mlgcn.data.inference.identifiers import (
 from mlgcn.data.inference.parts import names_a_split
 from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
-from mlgcn.data.options import Options, spelled
-from mlgcn.data.schema import Schema
+from mlgcn.data.inference.texts import with_texts
+from mlgcn.data.options import Options, items, spelled
+from mlgcn.data.schema import Feature, Schema
 from mlgcn.data.table import Table
 from mlgcn.errors import counted, listing, notify
 
@@ -31,12 +34,20 @@ def to_dataset(
     return learn_dataset(name, table, options, roles, label_table)
 
 
+def to_unlabelled_dataset(name: str, table: Table, options: Options) -> Dataset:
+    """Returns the data set of a table that holds no labels."""
+    roles = assign_roles(table, options, None, has_labels=False)
+    return learn_dataset(name, table, options, roles, None)
+
+
 def learn_dataset(
     name: str, table: Table, options: Options, roles: Roles, label_table: Table | None
 ) -> Dataset:
     """As `to_dataset`, once the columns have their `roles`."""
     copies: dict[str, str] = {}
-    if label_table is None:
+    if label_table is None and not roles.targets:
+        targets = Targets(np.zeros((len(table.row_numbers), 0), np.float32), [], [])
+    elif label_table is None:
         targets = read_targets(table, [table[name] for name in roles.targets], options)
         if options.tags is not None:
             table, targets, roles = _merge_long_format(table, targets, roles)
@@ -47,7 +58,7 @@ def learn_dataset(
         roles = dataclasses.replace(roles, features=[n for n in roles.features if n not in copies])
 
     columns = [table[name] for name in roles.features]
-    features = learn_features(table, columns, roles.kinds, options.sparse)
+    features = learn_features(table, columns, roles.kinds, options.sparse, bool(roles.texts))
     unique_names = (name for name in features.left_out if is_unique(table[name]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
     left_out = dict.fromkeys(roles.identifiers, "identifiers") | features.left_out
@@ -62,18 +73,21 @@ def learn_dataset(
         rivals = _possible_groups(table, roles, others)
         group_numbers = groups.implied_groups(table, table[key], rivals, key in roles.identifiers)
 
-    used = {id_column, *targets.columns, *(feature.name for feature in features.features)}
+    read = (*features.features, *(Feature(name, "text") for name in roles.texts))
+    used = {id_column, *targets.columns, *(feature.name for feature in read)}
     schema = Schema(
-        features=features.features,
+        features=read,
         named=table.named,
         id_column=id_column,
         label_columns=tuple(targets.columns),
         decimal_mark=features.decimal_mark,
         unused_columns=tuple(name for name in table.names if name not in used),
+        tag_delimiter=options.tag_delimiter,
+        unknown=tuple(items(options.unknown)),
     )
     return Dataset(
         name=name,
-        x=features.x,
+        x=with_texts(features.x, [table[name] for name in roles.texts], schema),
         y=targets.y,
         feature_names=schema.feature_names,
         label_names=targets.names,
@@ -94,7 +108,7 @@ def _merge_long_format(
     key = roles.long_format_id
     if key is None:
         return table, targets, roles
-    columns = [table[name] for name in (*roles.features, roles.group) if name]
+    columns = [table[name] for name in (*roles.features, *roles.texts, roles.group) if name]
     if not groups.is_long_format(table, table[key], targets.y, columns):
         return table, targets, roles
     merged, y = groups.merge_rows(table, table[key], targets.y)
@@ -127,6 +141,7 @@ def _report(table: Table, roles: Roles, features: Features, left_out: Mapping[st
         names[reason].append(name)
     for reason, columns in names.items():
         advice = "" if reason == "empty" else f"; {spelled('kinds')} makes a column a feature"
+        advice += f", and {TEXT_ADVICE}" if reason == FREE_TEXT else ""
         notify(f"{table.path}: kept {listing(columns)} out of the features, as {reason}{advice}")
     guessed = [
         f.name for f in features.features if f.kind == "number" and f.name not in roles.kinds

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from typing import Any
 
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
@@ -15,6 +16,9 @@ _READERS = {
     ".xlsx": "xlsx",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".jsonl": "json_lines",
+    ".ndjson": "json_lines",
+    ".json": "json_lines",
     ".arff": "arff",
     ".mat": "matlab",
     ".npz": "npz",
@@ -27,8 +31,10 @@ _PLAIN_TEXT = (".txt", ".dat", ".data", "")
 _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
 
 
-def read_table(source: Source) -> Table:
-    """Reads a file by the format that its extension names."""
+def read_table(source: Source, frame: Any = None) -> Table:
+    """Reads a file by the format that its extension names, or a DataFrame in its place."""
+    if frame is not None:
+        return importlib.import_module(f"{__name__}.frame").read(source, frame)
     reader = importlib.import_module(f"{__name__}.{_choose_reader(source)}")
     try:
         return reader.read(source)

@@ -1,6 +1,7 @@
 """CSV and TSV, separated by commas, semicolons, tabs or bars."""
 
 import collections
+import contextlib
 import csv
 import dataclasses
 import io
@@ -17,11 +18,14 @@ import pyarrow.csv
 from mlgcn.data import limits
 from mlgcn.data.inference import sheet
 from mlgcn.data.source import Source
+from mlgcn.data.spelling import fold
 from mlgcn.data.table import Table
 from mlgcn.errors import counted, notify, quote
 
 # Ties go to the earlier one: a comma is the likeliest to be inside cells, as a decimal mark.
 _SEPARATORS = "\t;|,"
+# No cell holds this.
+_NO_SEPARATOR = "\x1f"
 # pyarrow needs every row to fit in one block.
 _BLOCK_BYTES = 16 << 20
 
@@ -31,6 +35,17 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
+@contextlib.contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lifts the `csv` module's limit, which one long document would pass."""
+    usual = csv.field_size_limit(_BLOCK_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+@_long_cells()
 def read(source: Source) -> Table:
     """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
     content = source.read_text().encode()
@@ -67,6 +82,12 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
             continue  # With the wrong separator a wide row is one cell that is too long.
     if not samples:
         raise source.error("has an endless cell in its first rows; is a quote left open?")
+
+    firsts = {tuple(map(fold, rows[0].cells)) for rows in samples.values() if rows}
+    if firsts == {tuple(map(fold, source.expected_names))} and len(source.expected_names) == 1:
+        # The one column that is expected may be text, with any mark in it.
+        rows = itertools.islice(_filled_rows(content, _NO_SEPARATOR), sheet.SAMPLE_ROWS)
+        return _NO_SEPARATOR, list(rows)
 
     def agreement(separator: str) -> tuple[int, int]:
         widths = [len(row.cells) for row in samples[separator] if len(row.cells) > 1]

@@ -13,17 +13,19 @@ from mlgcn.graph.affinity import weights_by_k
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.sparse import Graph
 from mlgcn.graph.sphere import nearest_on_sphere
-from mlgcn.methods.gcn_plus import kernels, network, spaces
+from mlgcn.methods.gcn_plus import kernels, margins, network, spaces
 from mlgcn.methods.gcn_plus.denoising import denoise
 from mlgcn.methods.gcn_plus.folds import FOLDS
 from mlgcn.methods.gcn_plus.gate import Evidence
 from mlgcn.methods.gcn_plus.kernels import Points
 from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.state import State
+from mlgcn.methods.gcn_plus.survey import coded, observed
 from mlgcn.numerics.blocks import map_in_blocks
-from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.numerics.matrices import AnyMatrix, Matrix, take_rows
 from mlgcn.validation import labelled_rows
 
+_FEW_QUERIES = 16
 _LEAST_KNOWN_WEIGHT = 0.05
 # Stands in for the distance of a neighbour that does not exist.
 _FAR = 1e30
@@ -46,7 +48,7 @@ class Located(NamedTuple):
         voters: The nearest of those that are labelled.
     """
 
-    sphere: Matrix
+    sphere: AnyMatrix
     cues: Array
     neighbours: Neighbours
     voters: Neighbours
@@ -58,22 +60,22 @@ def read(state: State, parts: Parts, x: Matrix, sources: Array | None = None) ->
     For a new row, the members' answers are averaged.
     """
     located = locate(state, parts, x, sources)
-    queries = place(state, x, located.sphere)
     if sources is None:
         trust = jnp.broadcast_to(state.shares, (len(x), FOLDS))
     else:
         trust = jax.nn.one_hot(state.folds[sources], FOLDS)
 
-    def consult(number: Array) -> dict[str, Array]:
-        member = jax.tree.map(lambda part: part[number], state.members)
-        return kernels.consult(member, anchor_points(state, number), queries)
-
-    answers = jax.lax.map(consult, jnp.arange(FOLDS))
+    answers = _consult_members(state, place(state, x, located.sphere))
     if state.networks is not None:
         estimates = network.estimate(state.networks, network_inputs(state, parts, located))
         answers["network"] = estimates - state.frequencies[:, None]
     shifts = {name: jnp.sum(trust.T[:, :, None] * each, axis=0) for name, each in answers.items()}
-    return joined(state, parts, trust @ state.frequencies, shifts, located.cues, located.voters)
+    found = joined(state, parts, trust @ state.frequencies, shifts, located.cues, located.voters)
+    if state.margins is None:
+        return found
+    odds = margins.estimate(state.margins, located.sphere)
+    own = odds[-1] if sources is None else odds[state.folds[sources], jnp.arange(len(x))]
+    return found._replace(margins=own)
 
 
 def joined(
@@ -104,8 +106,9 @@ def locate(
     """Finds the neighbours of rows [m, d], which may be copies of the training rows `sources`."""
     survey, noise = state.surveyed(), jnp.zeros(len(x))
     if survey.denoiser is None:
-        code = spaces.coded(state.columns, x)
+        code = coded(state.coding, x)
     else:
+        assert state.columns is not None
         originals = None if sources is None else state.x[sources]
         by_feature = functools.partial(spaces.feature_codes, state.columns)
         codes, noise = denoise(survey.denoiser, by_feature, jnp.asarray(x), originals)
@@ -125,9 +128,9 @@ def locate(
     return Located(sphere, cues, search(state.mask, parts.convolved_k), voters)
 
 
-def place(state: State, x: Matrix, sphere: Matrix) -> Points:
+def place(state: State, x: Matrix, sphere: AnyMatrix) -> Points:
     """Returns rows [m, d] in each space, given their places on the `sphere`."""
-    return Points(sphere, spaces.observed(state.columns, x))
+    return Points(sphere, observed(state.coding, x))
 
 
 def anchor_points(state: State, member: Array) -> Points:
@@ -135,7 +138,7 @@ def anchor_points(state: State, member: Array) -> Points:
     survey, rows = state.surveyed(), state.anchors[member]
     return Points(
         take_rows(survey.sphere, rows, distinct=True),
-        spaces.observed(state.columns, take_rows(state.x, rows, distinct=True)),
+        observed(state.coding, take_rows(state.x, rows, distinct=True)),
     )
 
 
@@ -155,6 +158,26 @@ def graph_at(neighbours: Neighbours, k: int) -> Graph:
     found = jnp.sum(distances < _FAR, axis=1)
     weights = jax.vmap(weights_by_k)(jnp.minimum(distances, _FAR), jnp.maximum(found - 1, 1))
     return Graph(indices[:, :-1], jnp.where(found[:, None] > 0, weights, 0))
+
+
+def _consult_members(state: State, queries: Points) -> dict[str, Array]:
+    """Returns what each kernel of each member adds to its frequencies [FOLDS, m, c]."""
+    members, survey = state.members, state.surveyed()
+    assert members is not None
+    if state.lengths is not None and len(queries.sphere) <= _FEW_QUERIES:
+        assert members.weights is not None
+        rows = Points(survey.sphere, survey.observed)
+        found = kernels.compare_in_place(
+            members.weights, rows, state.lengths, queries, state.anchors
+        )
+        return jax.vmap(kernels.consult)(members, found)
+
+    def consult(number: Array) -> dict[str, Array]:
+        member = jax.tree.map(lambda part: part[number], members)
+        likeness = kernels.compare(member.weights, anchor_points(state, number), queries)
+        return kernels.consult(member, likeness)
+
+    return jax.lax.map(consult, jnp.arange(FOLDS))
 
 
 def _votes(y: Array, voters: Neighbours, ks: list[int], frequencies: Array) -> Array:

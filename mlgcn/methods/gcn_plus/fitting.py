@@ -7,15 +7,19 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods.contract import FitInfo, TrainingSet
-from mlgcn.methods.gcn_plus import evidence, folds, gate, kernels, network, spaces
+from mlgcn.methods.gcn_plus import evidence, folds, gate, kernels, margins, network, spaces, views
 from mlgcn.methods.gcn_plus.copies import Copies, draw_batches, make_copies
 from mlgcn.methods.gcn_plus.folds import FOLDS, Deal
 from mlgcn.methods.gcn_plus.gate import Evidence
 from mlgcn.methods.gcn_plus.kernels import Member
 from mlgcn.methods.gcn_plus.parts import Parts
+from mlgcn.methods.gcn_plus.spaces import Columns
 from mlgcn.methods.gcn_plus.state import State
 from mlgcn.methods.gcn_plus.survey import survey
-from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.methods.gcn_plus.views import TextColumns
+from mlgcn.numerics.matrices import AnyMatrix, map_values, take_rows
+from mlgcn.numerics.side_by_side import SideBySide
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.runtime.progress import report_traced
 from mlgcn.validation import labelled_rows
 
@@ -29,6 +33,7 @@ def fit(
     """Fits every part, with this many `steps` for the gate."""
     deal_key, noise_key, network_key, batch_key = jax.random.split(key, 4)
     state, dealt = begin(deal_key, data, parts)
+    parts = state.used(parts)
     copies = make_copies(noise_key, data.x, dealt, blur)
     state, found = fit_members(network_key, state, parts, dealt, copies)
     batches = draw_batches(batch_key, copies, dealt, (steps, gate.batch_rows(data.y.shape[1])))
@@ -37,7 +42,8 @@ def fit(
     # These are most of a saved model. Rounded here, they predict the same before and after saving.
     learned = state.members, state.networks
     members, networks = jax.tree.map(lambda part: part.astype(jnp.float16), learned)
-    return state._replace(members=members, networks=networks, gate=fitted), info
+    state = state._replace(members=members, networks=networks, gate=fitted)
+    return state._replace(lengths=_weighted_lengths(state)), info
 
 
 def sample_room(labelled: int, input_width: int) -> int:
@@ -49,8 +55,12 @@ def begin(key: Array, data: TrainingSet, parts: Parts) -> tuple[State, Deal]:
     """Deals and surveys the rows."""
     n, labelled = len(data.x), labelled_rows(data.y)
     groups = jnp.arange(n) if data.groups is None else data.groups
-    columns = spaces.measure_columns(data.x, data.mask, parts.ranks)
-    surveyed = survey(data.x, data.mask, columns, parts)
+    coding: Columns | TextColumns
+    if data.views and isinstance(data.x, SparseRows):
+        coding = views.measure(data.x, data.mask, data.views, parts.ranks)
+    else:
+        coding = spaces.measure_columns(data.x, data.mask, parts.ranks)
+    surveyed = survey(data.x, data.mask, coding, parts)
     room = sample_room(min(data.sizes.labelled, n), surveyed.network_rows().shape[1])
     dealt = folds.deal(key, labelled, groups, room)
     anchors, labels = folds.anchors(dealt), data.y[dealt.sample]
@@ -64,7 +74,8 @@ def begin(key: Array, data: TrainingSet, parts: Parts) -> tuple[State, Deal]:
         anchors=anchors,
         shares=counts / counts.sum(),
         frequencies=(outside @ (labels == 1) + 0.5) / (outside @ ~jnp.isnan(labels) + 1),
-        columns=columns,
+        columns=coding if isinstance(coding, Columns) else None,
+        text=coding if isinstance(coding, TextColumns) else None,
         unlabelled=jnp.sum(data.mask & ~labelled) if data.sizes.unlabelled else None,
         survey=surveyed,
     )
@@ -96,11 +107,21 @@ def fit_members(
     shifts = {name: each.reshape(len(places), -1) for name, each in answers.items()}
     cues, voters = jax.tree.map(lambda part: part[places], (located.cues, located.voters))
     frequencies = frequencies.repeat(copies.places.shape[1], axis=0)
-    return state, evidence.joined(state, parts, frequencies, shifts, cues, voters)
+    found = evidence.joined(state, parts, frequencies, shifts, cues, voters)
+    if parts.margins:
+        sphere = state.surveyed().sphere
+        assert isinstance(sphere, SideBySide)
+        stage = _stage(state, "fitting the linear machines")
+        machines = margins.fit_margins(sphere, state.y, state.folds, state.mask, stage)
+        machines = margins.with_planes(machines, sphere, state.mask)
+        odds = margins.estimate(machines, located.sphere)[:FOLDS]
+        own = jnp.take_along_axis(odds, copies.places[:, :, None], axis=1).reshape(len(places), -1)
+        return state._replace(margins=machines), found._replace(margins=own)
+    return state, found
 
 
 def _fit_kernels(
-    state: State, parts: Parts, copies: Copies, sphere: Matrix
+    state: State, parts: Parts, copies: Copies, sphere: AnyMatrix
 ) -> tuple[Member, dict[str, Array]]:
     """Returns the members, and their answers for their own folds' copies [FOLDS, p, c]."""
 
@@ -111,10 +132,18 @@ def _fit_kernels(
         residuals = jnp.nan_to_num(state.y[rows] - state.frequencies[number])
         used = rows != folds.NO_ROW
         member = kernels.fit_member(parts.kernels, parts.metric, anchors, residuals, used)
-        own = (take_rows(each, copies.places[number]) for each in (copies.x, sphere))
-        return member, kernels.consult(member, anchors, evidence.place(state, *own))
+        places = copies.places[number]
+        own = evidence.place(state, take_rows(copies.x, places), take_rows(sphere, places))
+        return member, kernels.consult(member, kernels.compare(member.weights, anchors, own))
 
     return jax.lax.map(fit_one, jnp.arange(FOLDS))
+
+
+def _weighted_lengths(state: State) -> Array | None:
+    sphere, weights = state.surveyed().sphere, state.members and state.members.weights
+    if isinstance(sphere, Array) or weights is None:
+        return None
+    return jnp.sqrt(map_values(jnp.square, sphere) @ weights.T.astype(state.y.dtype) ** 2)
 
 
 def _stage(state: State, name: str) -> str | None:

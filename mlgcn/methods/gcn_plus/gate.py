@@ -16,6 +16,7 @@ from mlgcn.nn.losses import cross_entropy
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
 _MIXTURE_GAIN = 0.3
+_MARGINS_SHARE = 0.5
 _HIDDEN = 8
 _LEARNING_RATE = 0.04
 _MOST_BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 256, 32, 8192
@@ -35,11 +36,13 @@ class Evidence(NamedTuple):
         frequencies: Each label's, among the rows that the evidence comes from [m, c].
         shifts: What each of e sources adds to those [m, e, c].
         context: How noisy and how isolated each row looks [m, u].
+        margins: The linear machines' log odds [m, c], if there are such machines.
     """
 
     frequencies: Array
     shifts: Array
     context: Array
+    margins: Array | None = None
 
 
 class Weights(NamedTuple):
@@ -51,6 +54,7 @@ class Weights(NamedTuple):
         hidden: The calibration's first layer, less its random start [u + 5, h].
         output: Its second [h].
         borrowing: From each label's shift to the others' [c, c], if there are few labels.
+        margins: The share of those log odds in the result, less its start.
     """
 
     by_row: Array
@@ -58,6 +62,7 @@ class Weights(NamedTuple):
     hidden: Array
     output: Array
     borrowing: Array | None = None
+    margins: Array | None = None
 
 
 class Gate(NamedTuple):
@@ -94,6 +99,9 @@ def logits(gate: Gate, evidence: Evidence) -> Array:
         shift += _BORROWING_GAIN / c * shift @ weights.borrowing
     blend = evidence.frequencies + shift
     plain = soft_logit(blend)
+    if evidence.margins is not None and weights.margins is not None:
+        # Near 0 the blend is mostly noise, where margins still tell the unlikely from the absurd.
+        plain += (_MARGINS_SHARE + _MIXTURE_GAIN * weights.margins) * (evidence.margins - plain)
 
     # The row's best and total scores let labels compete, as when only one can be true.
     fixed = jax.lax.stop_gradient(blend)
@@ -134,6 +142,7 @@ def train_gate(
         jnp.zeros((cues, _HIDDEN)),
         jnp.zeros(_HIDDEN),
         jnp.zeros((c, c)) if c <= _MOST_BORROWING_LABELS else None,
+        None if evidence.margins is None else jnp.zeros(()),
     )
     # As one vector, the weights take a fraction of the time to compile.
     zeros, unravel = ravel_pytree(start)
@@ -147,7 +156,7 @@ def train_gate(
     optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, steps))
 
     def loss(vector: Array, rows: Array) -> Array:
-        batch = Evidence(*(part[rows] for part in evidence))
+        batch = jax.tree.map(lambda part: part[rows], evidence)
         found = logits(gate._replace(weights=unravel(vector)), batch)
         return cross_entropy(found, y[rows]) + _PRIOR_PRECISION / 2 * vector @ vector / known_cells
 

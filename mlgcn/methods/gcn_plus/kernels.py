@@ -9,12 +9,13 @@ smooth   A rational quadratic kernel with a strong penalty, in the same space.
 from collections.abc import Collection
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods.gcn_plus.spaces import squared_lengths, unit_rows
 from mlgcn.numerics.factorisations import positive_definite_solve
-from mlgcn.numerics.matrices import Matrix, scale_columns, transposed_product
+from mlgcn.numerics.matrices import AnyMatrix, scale_columns, transposed_product
 from mlgcn.numerics.pairwise import inner_products
 
 PENALTIES = {"linear": 0.5, "learned": 0.2, "sharp": 0.15, "smooth": 3.0}
@@ -25,8 +26,22 @@ _WEIGHT_POWER = 1 / 3
 class Points(NamedTuple):
     """The same rows in each space that they have."""
 
-    sphere: Matrix
+    sphere: AnyMatrix
     observed: Array | None = None
+
+
+class Likeness(NamedTuple):
+    """Of m queries to a anchors [m, a].
+
+    Attributes:
+        plain: The cosine on the sphere.
+        weighted: The same under a member's feature weights.
+        observed: The squared distance in the observed space, if there is one.
+    """
+
+    plain: Array
+    weighted: Array
+    observed: Array | None
 
 
 class Member(NamedTuple):
@@ -59,35 +74,67 @@ def fit_member(
         alpha = solve(inner_products(anchors.sphere, anchors.sphere), "linear")
         strength = jnp.sum(transposed_product(anchors.sphere, alpha) ** 2, axis=1) + 1e-12
         weights = (strength / strength.mean()) ** _WEIGHT_POWER
-    grams = _kernels(weights, anchors, anchors)
+    grams = _kernels(compare(weights, anchors, anchors))
     return Member({name: solve(grams[name], name) for name in names}, weights)
 
 
-def consult(member: Member, anchors: Points, queries: Points) -> dict[str, Array]:
+def consult(member: Member, likeness: Likeness) -> dict[str, Array]:
     """Returns what each kernel adds to the label frequencies for m queries [m, c]."""
-    kernels = _kernels(member.weights, anchors, queries)
+    kernels = _kernels(likeness)
     return {name: kernels[name] @ alpha for name, alpha in member.coefficients.items()}
 
 
-def _kernels(weights: Array | None, anchors: Points, queries: Points) -> dict[str, Array]:
-    """Returns all of them [m, a]. XLA drops those that are not used."""
-    cosines = inner_products(queries.sphere, anchors.sphere)
-    if queries.observed is None or anchors.observed is None:
-        plain = jnp.maximum(1 - cosines, 0)
-    else:
-        plain = _squared_distances(queries.observed, anchors.observed)
+def compare(weights: Array | None, anchors: Points, queries: Points) -> Likeness:
+    """Compares queries with anchors. XLA drops what no kernel uses."""
+    plain = weighted = inner_products(queries.sphere, anchors.sphere)
     if weights is not None:
-        weighted = (unit_rows(scale_columns(each.sphere, weights)) for each in (queries, anchors))
-        cosines = inner_products(*weighted)
+        scaled = (unit_rows(scale_columns(each.sphere, weights)) for each in (queries, anchors))
+        weighted = inner_products(*scaled)
+    return Likeness(plain, weighted, _squared_distances(queries.observed, anchors.observed))
+
+
+def compare_in_place(
+    weights: Array, rows: Points, lengths: Array, queries: Points, anchors: Array
+) -> Likeness:
+    """Like `compare` for all members at once [FOLDS, m, a], by one pass over all n rows.
+
+    For a few sparse queries, that costs less than copying the anchors out.
+
+    Args:
+        weights: Each member's [FOLDS, d].
+        rows: All the training rows.
+        lengths: Theirs under those weights [n, FOLDS].
+        queries: Those to compare.
+        anchors: The numbers of each member's [FOLDS, a].
+    """
+
+    def products(weights: Array) -> Array:
+        twice_scaled = scale_columns(unit_rows(scale_columns(queries.sphere, weights)), weights)
+        return inner_products(twice_scaled, rows.sphere)
+
+    def with_anchors(weighted: Array, lengths: Array, anchors: Array) -> Likeness:
+        with_all = Likeness(found[0], weighted / jnp.maximum(lengths, 1e-12), observed)
+        return jax.tree.map(lambda part: jnp.take(part, anchors, axis=1, mode="clip"), with_all)
+
+    found = jax.vmap(products)(jnp.pad(weights, ((1, 0), (0, 0)), constant_values=1))
+    observed = _squared_distances(queries.observed, rows.observed)
+    return jax.vmap(with_anchors)(found[1:], lengths.T, anchors)
+
+
+def _kernels(likeness: Likeness) -> dict[str, Array]:
+    """Returns all of them [m, a]."""
+    plain = jnp.maximum(1 - likeness.plain, 0) if likeness.observed is None else likeness.observed
     return {
-        "linear": cosines,
-        "learned": _laplace(jnp.maximum(1 - cosines, 0)),
+        "linear": likeness.weighted,
+        "learned": _laplace(jnp.maximum(1 - likeness.weighted, 0)),
         "sharp": _laplace(plain),
         "smooth": (1 + 2 * plain) ** -2,
     }
 
 
-def _squared_distances(queries: Array, rows: Array) -> Array:
+def _squared_distances(queries: Array | None, rows: Array | None) -> Array | None:
+    if queries is None or rows is None:
+        return None
     lengths = squared_lengths(queries)[:, None] + squared_lengths(rows)
     return jnp.maximum(lengths - 2 * inner_products(queries, rows), 0)
 

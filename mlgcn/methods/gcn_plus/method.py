@@ -16,6 +16,7 @@ from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import evidence, first_design, fitting, folds, gate, memory
 from mlgcn.methods.gcn_plus.folds import Sizes
+from mlgcn.methods.gcn_plus.margins import with_planes
 from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.state import State
 from mlgcn.methods.gcn_plus.survey import survey
@@ -139,20 +140,25 @@ class GCNPlus(Method):
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         if isinstance(state, first_design.State):
             return to_arrays(state, first_design.State)
-        return to_arrays(state._replace(survey=None), State)
+        saved = state.margins and state.margins._replace(planes=None)
+        return to_arrays(state._replace(survey=None, margins=saved), State)
 
     def state_from_arrays(self, arrays: Mapping[str, np.ndarray], d: int) -> Any:
         if first_design.wrote(arrays):
             return from_arrays(arrays, first_design.State, d)
         state = from_arrays(arrays, State, d)
-        rows = state.x, state.mask, state.columns
+        rows = state.x, state.mask, state.coding
         found, _ = timed_call(survey, *rows, quick=True, parts=self.parts)
-        return state._replace(survey=found)
+        state = state._replace(survey=found)
+        if state.margins is None:
+            return state
+        machines, _ = timed_call(with_planes, state.margins, found.sphere, state.mask, quick=True)
+        return state._replace(margins=machines)
 
     def _logits(self, state: State, x: Matrix, sources: Array | None = None) -> Array:
         assert state.gate is not None
         with jax.default_matmul_precision("highest"):
-            return gate.logits(state.gate, evidence.read(state, self.parts, x, sources))
+            return gate.logits(state.gate, evidence.read(state, state.used(self.parts), x, sources))
 
 
 def _decided(logits: Array) -> Prediction:

@@ -15,8 +15,9 @@ from jax import Array
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.gcn_plus.folds import FOLDS
 from mlgcn.numerics.blocks import map_in_blocks
-from mlgcn.numerics.matrices import Matrix
+from mlgcn.numerics.matrices import AnyMatrix
 from mlgcn.numerics.products import tall_product, transposed_copy
+from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.runtime.progress import report_traced
@@ -51,8 +52,10 @@ def slots_by_frequency(rarity: Array) -> Array:
     return jnp.zeros(len(rarity), jnp.int32).at[jnp.argsort(rarity)].set(jnp.arange(len(rarity)))
 
 
-def narrowed(rows: Matrix, slots: Array | None, width: int) -> Array:
+def narrowed(rows: AnyMatrix, slots: Array | None, width: int) -> Array:
     """Returns X [m, width]. Sparse columns are added up, with changing signs, by their `slots`."""
+    if isinstance(rows, SideBySide):
+        return jnp.hstack([rows.dense, narrowed(rows.sparse, slots, width - rows.dense.shape[1])])
     if not isinstance(rows, SparseRows):
         return rows
     assert slots is not None

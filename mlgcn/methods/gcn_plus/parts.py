@@ -20,6 +20,16 @@ class Parts(NamedTuple):
     denoising: bool
     gating: bool
     approximate: bool
+    margins: bool = False
+
+    def for_text(self, has_numbers: bool) -> "Parts":
+        """Returns the parts for rows with text, whose linear model is that of `margins`."""
+        needless = {"linear"} if has_numbers else {"linear", "smooth"}
+        kernels = tuple(name for name in self.kernels if name not in needless)
+        is_alone = not (kernels or self.graph or self.network)  # The gate needs something to mix.
+        return self._replace(
+            kernels=self.kernels if is_alone else kernels, margins="linear" in self.kernels
+        )
 
     @property
     def ks(self) -> list[int]:

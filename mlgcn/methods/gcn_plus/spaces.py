@@ -6,12 +6,14 @@ observed  Narrow rows as they came. Noise is the same in every direction here.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import (
+    AnyMatrix,
     Matrix,
     column_sums,
     map_values,
@@ -32,6 +34,8 @@ _MOST_HARMONICS, _MOST_CODE_WIDTH, _MOST_CODE_CELLS = 4, 600, 2**26
 # Dense rows gain a constant column before they are put on the sphere, this many times as large as
 # a usual one. It keeps apart the rows that lie in one direction from the centre.
 _LIFT = 4.0
+
+_Rows = TypeVar("_Rows", bound=AnyMatrix)
 
 
 class Columns(NamedTuple):
@@ -113,12 +117,12 @@ def observed(columns: Columns, x: Matrix) -> Array | None:
     return (x - columns.mean) * columns.scale
 
 
-def squared_lengths(x: Matrix) -> Array:
+def squared_lengths(x: AnyMatrix) -> Array:
     """Returns that of each row [m]."""
     return row_sums(map_values(jnp.square, x))
 
 
-def unit_rows(x: Matrix) -> Matrix:
+def unit_rows(x: _Rows) -> _Rows:
     """Scales each row to length 1, unless it is all zeros."""
     return scale_rows(x, (squared_lengths(x) + _TINY**2) ** -0.5)
 
@@ -131,6 +135,8 @@ def _dense_code(columns: Columns, x: Array, harmonics: int) -> Array:
     """
     if columns.quantiles is None:
         return (_damped(x, columns.usual) * columns.rarity)[:, None]
+    if x.size * _INTERVALS > _MOST_CODE_CELLS:  # XLA holds what each interval has passed.
+        return map_blocks(lambda rows: _dense_code(columns, x[rows], harmonics), len(x), x.shape[1])
     lower, upper = columns.quantiles.T[:-1], columns.quantiles.T[1:]
     # A value that fills a whole interval passes half of it, which gives ties their middle rank.
     passed = 0.5 + (x[:, None] - (lower + upper) / 2) * (1 / (upper - lower + _TINY))

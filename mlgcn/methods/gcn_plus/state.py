@@ -6,9 +6,12 @@ from jax import Array
 
 from mlgcn.methods.gcn_plus.gate import Gate
 from mlgcn.methods.gcn_plus.kernels import Member
+from mlgcn.methods.gcn_plus.margins import Margins
 from mlgcn.methods.gcn_plus.network import Networks
+from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.spaces import Columns
 from mlgcn.methods.gcn_plus.survey import Survey
+from mlgcn.methods.gcn_plus.views import TextColumns
 from mlgcn.methods.state import PerRow, RowMask
 
 
@@ -24,11 +27,14 @@ class State(NamedTuple):
         anchors: The rows of each member's kernel fits [FOLDS, a].
         shares: Each member's weight for a new row [FOLDS].
         frequencies: Each label's, outside each fold [FOLDS, c].
-        columns: What places a row in each space.
+        columns: What places a row in each space, unless the rows have text.
+        text: What does so if they have.
         unlabelled: How many rows have no label, unless the shapes allow none.
         survey: What follows from `x`. It is not saved.
         members: The kernel fits, with a first axis of FOLDS, in half precision.
         networks: The graph convolutional networks, in half precision.
+        margins: For text, the support vector machines.
+        lengths: For sparse rows, their lengths under each member's feature weights [n, FOLDS].
         gate: What weighs it all.
     """
 
@@ -40,12 +46,26 @@ class State(NamedTuple):
     anchors: Array
     shares: Array
     frequencies: Array
-    columns: Columns
+    columns: Columns | None = None
+    text: TextColumns | None = None
     unlabelled: Array | None = None
     survey: Survey | None = None
     members: Member | None = None
     networks: Networks | None = None
+    margins: Margins | None = None
+    lengths: PerRow | None = None
     gate: Gate | None = None
+
+    @property
+    def coding(self) -> Columns | TextColumns:
+        """Whichever of `columns` and `text` it has."""
+        coding = self.columns or self.text
+        assert coding is not None
+        return coding
+
+    def used(self, parts: Parts) -> Parts:
+        """Returns those of the settings' parts that these rows use."""
+        return parts if self.text is None else parts.for_text(self.text.numbers is not None)
 
     def surveyed(self) -> Survey:
         """Returns the survey, which only the saved form lacks."""

@@ -1,0 +1,58 @@
+"""Precision-recall curves, as a drawing or as a sheet of their points."""
+
+import math
+import textwrap
+import warnings
+from pathlib import Path
+
+from mlgcn.cli import sheets
+from mlgcn.errors import notify
+from mlgcn.pipeline.evaluation import Evaluation
+from mlgcn.runtime.files import atomic_write
+
+SUFFIXES = (".png", ".pdf", ".svg", *sheets.SUFFIXES)
+
+_MOST_DRAWN_LABELS, _PANELS_ACROSS = 35, 6
+_CURVE, _POINT, _PRIOR = "#1f5f8b", "#b34700", "#8a97a0"
+
+
+def write_curves(path: Path, evaluation: Evaluation) -> None:
+    """Writes the curves of the labels that have a positive, the commonest first."""
+    positives = {name: scores["positives"] for name, scores in evaluation.per_label.items()}
+    labels = sorted(filter(positives.get, positives), key=positives.__getitem__, reverse=True)
+    if path.suffix.lower() not in sheets.SUFFIXES:
+        _draw(path, evaluation, labels)
+        return
+    points = (
+        [name, *point] for name in labels for point in zip(*evaluation.curve(name), strict=True)
+    )
+    sheets.write_sheet(path, ["tag", "threshold", "precision", "recall"], points)
+
+
+def _draw(path: Path, evaluation: Evaluation, labels: list[str]) -> None:
+    from matplotlib.figure import Figure
+
+    if len(labels) > _MOST_DRAWN_LABELS:
+        notify(f"the drawing shows the {_MOST_DRAWN_LABELS} commonest labels; a .csv file has all")
+    panels = [None, *labels[:_MOST_DRAWN_LABELS]]
+    down = math.ceil(len(panels) / _PANELS_ACROSS)
+    across = math.ceil(len(panels) / down)
+    figure = Figure(figsize=(max(2.2 * across + 0.6, 6), 2.2 * down + 0.9), layout="constrained")
+    pooled = {name: evaluation.metrics[f"micro_{name}"] for name in ("precision", "recall")}
+    for position, label in enumerate(panels, 1):
+        axes = figure.add_subplot(down, across, position, xlim=(0, 1.03), ylim=(0, 1.03))
+        curve = evaluation.curve(label)
+        scores = pooled if label is None else evaluation.per_label[label]
+        axes.step(curve.recall, curve.precision, where="post", color=_CURVE)
+        axes.axhline(curve.precision[0], color=_PRIOR, linestyle=":")
+        if scores["recall"]:
+            axes.plot(scores["recall"], scores["precision"], "o", color=_POINT)
+        title = "All labels, pooled" if label is None else f"{label[:48]} ({scores['positives']:,})"
+        axes.set_title(textwrap.fill(title, 26), fontsize=9, parse_math=False)
+        axes.tick_params(labelsize=8)
+    figure.supxlabel("Recall")
+    figure.supylabel("Precision")
+    figure.suptitle("The dot is the model's rule, and the dotted line is chance", fontsize=10)
+    with atomic_write(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # One for each letter.
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)

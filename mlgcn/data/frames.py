@@ -1,0 +1,162 @@
+"""What an estimator is given, where that is more than matrices of numbers.
+
+DataFrames with words in them, lists of texts and lists of tags are read as a file's columns are.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from mlgcn.data.inference.labelled_rows import aligned
+from mlgcn.data.inference.targets import Targets, read_targets
+from mlgcn.data.inference.texts import embedded
+from mlgcn.data.loading import load_features, load_rows
+from mlgcn.data.options import Options, items
+from mlgcn.data.readers import read_table
+from mlgcn.data.schema import Schema
+from mlgcn.data.source import Source
+from mlgcn.data.spelling import fold
+from mlgcn.errors import InputError, listing, notify
+from mlgcn.runtime.memory import densify
+from mlgcn.text.encoder import Encoder
+from mlgcn.text.rows import RawRows, TextRows
+from mlgcn.validation import check_labels, in_column_order
+
+_TEXT, _TAGS = "text", "tags"
+_LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
+
+
+def read_training_rows(x: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
+    """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers."""
+    if isinstance(x, TextRows):
+        schema = x.schema
+        if options.encoder is not None:
+            schema = dataclasses.replace(schema, encoder=Encoder.find(options.encoder))
+        return embedded(x, schema), schema, None
+    if _are_texts(x):
+        name = next(iter(items(options.text)), None) or str(getattr(x, "name", None) or _TEXT)
+        x, options = _as_frame(x, name), dataclasses.replace(options, text=[name])
+    has_text = options.text is not None or options.encoder is not None
+    if _is_frame(x) and (has_text or not _holds_numbers(x)):
+        data = load_features(x, dataclasses.replace(options, sparse="auto"))
+        return data.x, data.schema, data.groups
+    if has_text:
+        raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
+    return None
+
+
+def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
+    """Returns the rows, encoded by `schema`; or None if `x` is to be read as numbers."""
+    if isinstance(x, TextRows):
+        if x.schema.features != schema.features:
+            raise InputError(
+                "these rows were read with other columns or categories than the model's; read "
+                "them with mlgcn.data.load_rows(path, model.schema_)"
+            )
+        return embedded(x, schema)
+    if schema.text_columns and _are_texts(x):
+        x = _as_frame(x, schema.text_columns[0])
+    if _is_frame(x) and (schema.text_columns or not _is_encoded(x, schema)):
+        return load_rows(x, schema, sparse="auto").x
+    if schema.text_columns:
+        raise InputError(
+            f"this model reads the text in {listing(schema.text_columns)}, so X must be a "
+            "DataFrame or a list of texts"
+        )
+    return None
+
+
+def read_labels(y: Any) -> tuple[np.ndarray, list[str]]:
+    """Returns labels [n, c] and their names, from a matrix or from each row's tags."""
+    if _are_tags(y):
+        return _read_tags(y)[:2]
+    labels = _label_matrix(y)
+    names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
+    return labels, list(map(str, names))
+
+
+def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
+    """Returns the same labels in the order of a model's `names`, without any other tags."""
+    if not _are_tags(y):
+        return _label_matrix(in_column_order(y, "y", names))
+    targets, known = _read_tags(y), set(map(fold, names))
+    if unseen := [name for name in targets.names if fold(name) not in known]:
+        notify(f"the model never saw {listing(unseen)}, which no score counts")
+    return aligned(targets, [*names, *unseen], fold)[:, : len(names)]
+
+
+def _label_matrix(y: Any) -> np.ndarray:
+    labels = check_array(
+        densify(y, "y"), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
+    )
+    if labels.ndim == 1:
+        raise InputError(
+            "Unknown label type: y must have one 0/1 column per label, or each row's tags, but is "
+            "a vector of numbers"
+        )
+    return check_labels(labels)
+
+
+def _read_tags(y: Any) -> Targets:
+    source = Source(Path("y"), expected_names=frozenset([_TAGS]))
+    table = read_table(source, _as_frame(y, _TAGS))
+    return read_targets(table, [table.require(_TAGS, "tags")], Options(tags=_TAGS))
+
+
+def _are_tags(y: Any) -> bool:
+    """Tells tags from the rows of a matrix, which are equally long and hold numbers."""
+    if not _is_sequence(y):
+        return False
+    rows = [row for row in y if isinstance(row, list | tuple | np.ndarray)]
+    words = (word for row in rows for word in row if isinstance(word, str))
+    return (
+        any(isinstance(row, str | set | frozenset) for row in y)
+        or any(word not in _LABELS_AS_TEXT for word in words)
+        or (len(set(map(len, rows))) > 1 and not _are_indicators(rows))
+    )
+
+
+def _are_indicators(rows: Sequence[Any]) -> bool:
+    """Such rows of unequal length are a damaged matrix."""
+    return all(len(row) > 0 and all(value in (0, 1) for value in row) for row in rows)
+
+
+def _are_texts(x: Any) -> bool:
+    return _is_sequence(x) and any(isinstance(cell, str) for cell in x)
+
+
+def _is_sequence(values: Any) -> bool:
+    return isinstance(values, list | tuple) or getattr(values, "ndim", None) == 1
+
+
+def _is_frame(x: Any) -> bool:
+    return hasattr(x, "iloc") and x.ndim == 2
+
+
+def _as_frame(values: Any, name: str) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({name: pd.Series(list(values), dtype=object)})
+
+
+def _holds_numbers(frame: Any) -> bool:
+    """Tells whether scikit-learn would take every column for numbers."""
+    try:
+        frame.select_dtypes(exclude=["number", "bool"]).astype(float)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _is_encoded(frame: Any, schema: Schema) -> bool:
+    """Tells whether a DataFrame is meant as the matrix of features itself."""
+    is_plain = not (schema.unused_columns or schema.id_column) and all(
+        feature.kind == "number" and not feature.unit for feature in schema.features
+    )
+    is_named_so = list(frame.columns) == schema.feature_names
+    has_no_names = not schema.named or not any(isinstance(name, str) for name in frame.columns)
+    return (is_plain or is_named_so or has_no_names) and (is_plain or _holds_numbers(frame))

@@ -1,0 +1,77 @@
+"""The labels that the other rows speak against."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mlgcn.errors import InputError
+from mlgcn.pipeline.engine import Shapes, check_problem, find_shapes, fit_many, left_out_scores
+from mlgcn.pipeline.model import Model
+from mlgcn.pipeline.problems import Problem
+from mlgcn.pipeline.recipes import Recipe
+from mlgcn.runtime.padding import padded_rows
+from mlgcn.runtime.resources import DEFAULT_RESOURCES
+from mlgcn.settings import Rule
+
+_MOST_NEIGHBOURS = 3
+
+
+class Suspect(NamedTuple):
+    """A label that may be wrong or missing.
+
+    Attributes:
+        row: Its row's position in the data, counted from 0.
+        tag: Its name.
+        given: 1 if the row has it, and 0 if not.
+        score: The probability that it applies, from a model that never saw this row's labels.
+        neighbours: The positions of up to three of the nearest rows that say otherwise, if the
+            method has a graph.
+    """
+
+    row: int
+    tag: str
+    given: int
+    score: float
+    neighbours: tuple[int, ...]
+
+
+def find_suspects(recipe: Recipe, problem: Problem, top: int | None = None) -> list[Suspect]:
+    """Returns the `top` least likely labels, or all that are likelier wrong than right."""
+    top = Rule(int, at_least=1, optional=True).check("top", top)
+    if not recipe.method.traits.probabilistic:
+        raise InputError("an audit needs probabilities; choose a method such as gcn_plus or br")
+    check_problem(recipe, problem)
+    problem = problem.prepared_for(recipe, splits=True)
+    shapes = find_shapes(recipe, [problem], Shapes(padded_rows(*problem.size[:2])))
+    [batch] = fit_many(recipe, [problem], shapes)
+    [model], y = batch.models, problem.labels()
+    model.require_sound()
+    [scores], _ = left_out_scores(recipe, batch, shapes, DEFAULT_RESOURCES)
+
+    doubts = abs(y - scores).ravel()
+    cells = np.flatnonzero(doubts > 0.5 if top is None else ~np.isnan(doubts))
+    cells = cells[np.argsort(-doubts[cells], kind="stable")[:top]]
+    places, labels = np.unravel_index(cells, y.shape)
+    opponents = _opponents(model, problem, places, labels)
+    return [
+        Suspect(
+            int(problem.rows[i]), model.names.labels[j], int(y[i, j]), float(scores[i, j]), near
+        )
+        for i, j, near in zip(places, labels, opponents, strict=True)
+    ]
+
+
+def _opponents(
+    model: Model, problem: Problem, places: np.ndarray, labels: np.ndarray
+) -> Iterator[tuple[int, ...]]:
+    """Yields, for each cell of the training labels, the neighbours with the opposite value."""
+    if model.training_labels is None or not len(places):
+        yield from [()] * len(places)
+        return
+    distinct, which = np.unique(places, return_inverse=True)
+    near, weights = model.neighbours(problem.x[problem.rows[distinct]])
+    y = model.training_labels
+    for place, label, found in zip(places, labels, which, strict=True):
+        opposes = (y[near[found], label] == 1 - y[place, label]) & (weights[found] > 0)
+        yield tuple(problem.rows[near[found][opposes][:_MOST_NEIGHBOURS]].tolist())

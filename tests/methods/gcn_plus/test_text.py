@@ -1,0 +1,62 @@
+import pickle
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.metrics import average_precision_score
+from sklearn.svm import LinearSVC
+
+import mlgcn
+from mlgcn.methods.gcn_plus import margins
+from mlgcn.numerics.side_by_side import SideBySide
+from mlgcn.numerics.sparse_rows import SparseRows
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+
+
+def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
+    rng = np.random.RandomState(0)
+    x = (rng.uniform(size=(80, 30)) * (rng.uniform(size=(80, 30)) < 0.3)).astype(np.float32)
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    y, folds, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
+
+    @jax.jit
+    def fitted(y):
+        rows = SideBySide.split(SparseRows.from_scipy(scipy.sparse.csr_array(x)), 3)
+        machines = margins.fit_margins(rows, y, folds, mask, None)
+        return margins.estimate(margins.with_planes(machines, rows, mask), rows)
+
+    def svm(rows, label, penalty):
+        solver = LinearSVC(C=1 / (2 * penalty), intercept_scaling=100, dual=False, tol=1e-8)
+        return solver.fit(rows, label)
+
+    found = fitted(y)
+    for label, ours in zip(y.T, found[-1].T, strict=True):
+        roots = np.sqrt(abs(svm(x, label, 0.5).coef_[0]))
+        stretched = x * np.sqrt(roots / np.mean(x**2 @ roots))
+        expected = svm(stretched, label, 1.0).decision_function(stretched)
+        np.testing.assert_allclose(ours / 4, expected, atol=0.15)
+    flipped = fitted(np.where(folds[:, None] == 1, 1 - y, y))
+    np.testing.assert_array_equal(flipped[1], found[1])
+    assert not np.allclose(flipped[0], found[0], atol=0.1)
+
+
+def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tickets, tmp_path):
+    frame, rng = make_tickets(300), np.random.RandomState(1)
+    words = [f"w{number}" for number in range(300)]
+    for column in "abc":
+        frame[f"note_{column}"] = [" ".join(rng.choice(words, 8)) for _ in range(300)]
+    data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text,note_*")
+    model = mlgcn.make_classifier("gcn_plus").fit(data.x[:240], data.y[:240])
+    scores = model.predict_proba(frame[240:])
+    assert average_precision_score(data.y[240:], scores, average=None).min() > 0.95
+    # A few rows take another path to the kernels.
+    np.testing.assert_allclose(model.predict_proba(frame[240:243]), scores[:3], atol=2e-3)
+
+    explanation = model.explain(frame[:1])
+    assert explanation.rows[0, 0] == 0
+    assert explanation.texts[0, 0].startswith(frame["text"][0])
+    mlgcn.save(model, tmp_path / "m.npz")
+    for loaded in (mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(loaded.predict_proba(frame[240:]), scores, atol=1e-5)

@@ -1,0 +1,70 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from sklearn.model_selection import cross_val_score
+
+import mlgcn
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+
+
+def br(**parameters):
+    return mlgcn.make_classifier("br", C=100, **parameters)
+
+
+def test_a_dataframe_with_tags_gives_the_model_that_its_file_gives(make_tickets):
+    frame, new = make_tickets(), make_tickets(40, seed=1)
+    data = mlgcn.load_dataset(frame, tags="tags", text="text")
+    expected = br().fit(data.x, data.y).predict_proba(mlgcn.data.load_rows(new, data.schema).x)
+    lists = [tags.split(";") if tags else [] for tags in frame["tags"]]
+    for tags in (frame["tags"], lists, list(map(set, lists))):
+        model = br(text="text").fit(frame.drop(columns="tags"), tags)
+        assert model.label_names_ == ["billing", "late", "login", "shipping"]
+        np.testing.assert_array_equal(model.predict_proba(new[new.columns[::-1]]), expected)
+    assert model.score(new, new["tags"]) > 0.8
+
+
+def test_a_list_of_texts_is_one_column_whose_vocabulary_is_the_training_rows(make_tickets):
+    frame = make_tickets()
+    model = br().fit(list(frame["text"]), frame["tags"])
+    assert model.predict_tags(["refund the parcel", ""]) == [["billing", "shipping"], []]
+    np.testing.assert_array_equal(*model.predict_proba(["refund", "refund zzz"]))
+    for wrong in (np.zeros((2, 1)), "refund"):
+        with pytest.raises(mlgcn.InputError, match="list of texts"):
+            model.predict(wrong)
+
+
+def test_categories_need_no_text(make_tickets):
+    frame = make_tickets()[["plan", "days"]]
+    model = br().fit(frame, [[plan] for plan in frame["plan"]])
+    assert model.predict_tags(frame[:5]) == [[plan] for plan in frame["plan"][:5]]
+
+
+def test_rows_of_another_reading_are_refused(make_tickets):
+    data, other = (
+        mlgcn.load_dataset(make_tickets(), tags="tags", text="text", ignore=ignored)
+        for ignored in (None, "days")
+    )
+    with pytest.raises(mlgcn.InputError, match="load_rows"):
+        br().fit(data.x, data.y).predict(other.x)
+
+
+def test_scikit_learn_can_split_text_and_tags(make_tickets):
+    frame = make_tickets(80)
+    data = mlgcn.load_dataset(frame, tags="tags", text="text")
+    search = {"cv": mlgcn.MultilabelKFold(2), "scoring": mlgcn.make_scorer("micro_f1")}
+    scores = cross_val_score(br(), data.x, data.y, **search)
+    by_frame = cross_val_score(br(text="text"), frame.iloc[:, :-1], frame["tags"], **search)
+    assert scores.min() > 0.7
+    np.testing.assert_allclose(scores, by_frame)
+
+
+def test_a_users_setting_called_encoder_stays_its_own(registry, make_problem):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Coded(mlgcn.METHODS["prior"]):
+        encoder: str = mlgcn.setting("linear", "Its own.")
+
+    mlgcn.register("coded", Coded)
+    model = mlgcn.make_classifier("coded").fit(*make_problem())
+    assert model.get_params()["encoder"] == "linear"

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from mlgcn.text.ngrams import Vocabulary
+
+
+def test_both_blocks_are_scikit_learns_tf_idf_of_the_training_texts(make_tickets):
+    texts, new = list(make_tickets(60)["text"]), ["Refund my  PARCEL please please", "unheard of"]
+    blocks = Vocabulary.fit(texts).blocks(new)
+    kinds = {"ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (2, 5)}
+    for block, kind in zip(blocks, kinds, strict=True):
+        expected = TfidfVectorizer(sublinear_tf=True, min_df=2, **kind).fit(texts).transform(new)
+        np.testing.assert_allclose(block.toarray(), expected.toarray(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("किताब पढ़ो।", {"किताब", "पढ़ो"}),
+        ("退款请求", {"退", "款", "请", "求"}),
+        ("ＧＲＯẞE Straße", {"grosse", "strasse"}),  # noqa: RUF001
+        ("great👍👍, really?", {"great", "👍", "really", "?"}),
+        ("مرحبا، بالعالم", {"مرحبا", "بالعالم"}),
+    ],
+)
+def test_words_stay_whole_in_any_script(text, words):
+    assert {term for term in Vocabulary.fit([text] * 2).words.names() if " " not in term} == words
+
+
+def test_empty_and_very_long_texts_give_rows_of_length_0_and_1():
+    vocabulary = Vocabulary.fit(["", "", "..."])
+    assert [block.nnz for block in vocabulary.blocks([""])] == [0, 0]
+    for block in Vocabulary.fit(["red fox", "red hen"]).blocks(["", "red " * 10**6]):
+        np.testing.assert_allclose(block.power(2).sum(axis=1), [0, 1], atol=1e-6)
