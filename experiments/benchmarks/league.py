@@ -67,7 +67,8 @@ def cells(league: League) -> pd.DataFrame:
             ", ".join(f"`{rival}`" for rival in RIVALS if rival not in means.index),
         ]
     columns = ["Repeats", *HEADLINE, "Not run"]
-    return pd.DataFrame.from_dict(lines, "index", columns=columns).rename_axis("data set")
+    table = pd.DataFrame.from_dict(lines, "index", columns=columns).rename_axis("data set")
+    return table if any(table["Not run"]) else table.drop(columns="Not run")
 
 
 def seconds(league: League) -> pd.DataFrame:

@@ -98,20 +98,23 @@ def workloads(method: str, sizes: Sizes) -> dict[str, Work]:
         f"scaled to {round(_TEST_SHARE * sizes.large_rows):,}; both are scored on those rows)"
     )
     return {
-        "guide": Work("The guide's `mlgcn fit`, 100 rows", lambda side: _guide(side, method)),
+        "small_file": Work("`mlgcn fit` on 100 rows", lambda side: _small_file(side, method)),
         "yeast_fit": Work("A yeast fit, compiled", on_rows("compiled_fit", "yeast")),
         "20ng": Work("Fit and predict on 20ng", on_rows("fit_and_predict", "20ng")),
         "bibtex": Work("Fit and predict on bibtex", on_rows("fit_and_predict", "bibtex")),
         "one_row": Work("One new row of yeast", on_rows("one_row", "yeast")),
         "model_size": Work("The saved yeast model", on_rows("saved_size", "yeast")),
-        "yeast_command": Work("The README's first command", _yeast_command),
-        "study": Work("The README's study", lambda side: {"": _runner(side, *sizes.study)}),
+        "yeast_command": Work("`./launch.sh --dataset=yeast`", _yeast_command),
+        "study": Work(
+            "19 methods on the chapter's four data sets",
+            lambda side: {"": _runner(side, *sizes.study)},
+        ),
         "million": Work(large, lambda side: _large(side, method, sizes)),
         **{f"sparse_{name}": sparse(name) for name in ("gcn_plus", "br", "deep_mlp")},
     }
 
 
-def _guide(side: Side, method: str) -> Parts:
+def _small_file(side: Side, method: str) -> Parts:
     features = np.random.RandomState(0).uniform(size=(100, 3)).round(3)
     pets = pd.DataFrame(features, columns=["size", "fur", "noise"])
     pets.insert(0, "id", [f"{number:04}" for number in range(len(pets))])

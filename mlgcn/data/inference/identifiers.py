@@ -93,7 +93,9 @@ def _is_code(column: Column) -> bool:
 
 
 def _has_serials(column: Column) -> bool:
-    return isinstance(column, TextColumn) and any(map(_SERIAL.fullmatch, column.sample))
+    sample = column.sample if isinstance(column, TextColumn) else []
+    is_prose = 2 * sum(" " in cell for cell in sample) > len(sample)
+    return any(map(_SERIAL.fullmatch, sample)) and not is_prose
 
 
 def _is_counter(column: Column) -> bool:

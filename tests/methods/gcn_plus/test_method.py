@@ -31,7 +31,7 @@ def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem
         fit_and_read(GCNPlus(steps=5), training_set(x, labels))
         for labels in (y, np.where(own[:, None], 1 - y, y))
     )
-    for part, changed in zip(before, after, strict=True):
+    for part, changed in zip(*map(jax.tree.leaves, (before, after)), strict=True):
         np.testing.assert_array_equal(part[own], changed[own])
     # Every source does hear of them elsewhere.
     others = state.folds != state.folds[5]

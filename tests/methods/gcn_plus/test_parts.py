@@ -24,7 +24,7 @@ def test_a_member_equals_ridge_regressions_on_its_real_anchors():
     @jax.jit
     def answer():
         member = kernels.fit_member(kernels.PENALTIES, True, anchors, residuals, used)
-        return kernels.consult(member, anchors, queries)
+        return kernels.consult(member, kernels.compare(member.weights, anchors, queries))
 
     first = Ridge(kernels.PENALTIES["linear"], fit_intercept=False).fit(sphere[:19], residuals[:19])
     weighted = normalize(sphere * np.sum(first.coef_**2, axis=0) ** (1 / 3))
