@@ -127,3 +127,9 @@ def test_a_folder_is_stored_and_tabled_only_under_its_protocol(tmp_path, monkeyp
     assert row in capsys.readouterr().out
     with pytest.raises(InputError, match=r"test_share=0\.2, and not 0\.4"):
         standings.store("f1", [tmp_path])
+
+
+def test_the_page_shows_the_stored_runs():
+    page = standings.PAGE.read_text("utf-8")
+    assert all(f"<!-- {name} -->" in page for name in standings.TABLES)
+    assert standings.with_tables(page) == page, "run the standings' write command"
