@@ -17,6 +17,8 @@ from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
 _MIXTURE_GAIN = 0.3
 _MARGINS_SHARE = 0.5
+# The log odds on a machine's negative margin, near which most rows lie. Its slope turns about them.
+_PIVOT = -4.0
 _HIDDEN = 8
 _LEARNING_RATE = 0.04
 _MOST_BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 256, 32, 8192
@@ -54,7 +56,8 @@ class Weights(NamedTuple):
         hidden: The calibration's first layer, less its random start [u + 5, h].
         output: Its second [h].
         borrowing: From each label's shift to the others' [c, c], if there are few labels.
-        margins: The share of those log odds in the result, less its start.
+        margins: The share of the machines' log odds in the result, less its start.
+        platt: What is added to each label's slope of 1, and to its offset of 0, on those [2, c].
     """
 
     by_row: Array
@@ -63,6 +66,7 @@ class Weights(NamedTuple):
     output: Array
     borrowing: Array | None = None
     margins: Array | None = None
+    platt: Array | None = None
 
 
 class Gate(NamedTuple):
@@ -88,7 +92,8 @@ def logits(gate: Gate, evidence: Evidence) -> Array:
 
     1. shift_j = sum_e w_e shift_ej, where w is linear in the row's context and the label's rarity.
     2. p = frequencies + shift (I + M), so that labels borrow from each other.
-    3. A small network corrects the logit of p, which calibrates it.
+    3. A small network corrects the logit of p, which calibrates it. For text, that logit is first
+       mixed with the machines' log odds, scaled for each label as by Platt.
     """
     weights, c = gate.weights, len(gate.rarity)
     context = jnp.pad(evidence.context - gate.usual_context, ((0, 0), (0, 1)), constant_values=1)
@@ -99,9 +104,11 @@ def logits(gate: Gate, evidence: Evidence) -> Array:
         shift += _BORROWING_GAIN / c * shift @ weights.borrowing
     blend = evidence.frequencies + shift
     plain = soft_logit(blend)
-    if evidence.margins is not None and weights.margins is not None:
+    if evidence.margins is not None and weights.margins is not None and weights.platt is not None:
+        slope, offset = weights.platt
+        odds = evidence.margins + slope * (evidence.margins - _PIVOT) + offset
         # Near 0 the blend is mostly noise, where margins still tell the unlikely from the absurd.
-        plain += (_MARGINS_SHARE + _MIXTURE_GAIN * weights.margins) * (evidence.margins - plain)
+        plain += (_MARGINS_SHARE + _MIXTURE_GAIN * weights.margins) * (odds - plain)
 
     # The row's best and total scores let labels compete, as when only one can be true.
     fixed = jax.lax.stop_gradient(blend)
@@ -143,6 +150,7 @@ def train_gate(
         jnp.zeros(_HIDDEN),
         jnp.zeros((c, c)) if c <= _MOST_BORROWING_LABELS else None,
         None if evidence.margins is None else jnp.zeros(()),
+        None if evidence.margins is None else jnp.zeros((2, c)),
     )
     # As one vector, the weights take a fraction of the time to compile.
     zeros, unravel = ravel_pytree(start)
