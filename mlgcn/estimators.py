@@ -104,7 +104,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         labels, label_names = frames.read_labels(y)
-        x, schema, implied_groups = self._training_features(X)
+        x, schema, implied_groups = self._training_features(X, y)
         check_consistent_length(x, labels)
 
         names, groups = Names(schema, label_names), implied_groups if groups is None else groups
@@ -227,11 +227,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         except InputError:  # scikit-learn wants bad parameters refused by `fit`, and no sooner.
             return self._method_class().traits
 
-    def _training_features(self, X: ArrayLike) -> tuple[RawRows, Schema, np.ndarray | None]:
-        """Also returns how to read new rows alike, and any groups that repeated ids imply."""
+    def _text_options(self) -> Options:
         own = self._method_class.setting_fields()
-        options = Options(**{n: self._parameter(n) for n in _TEXT_PARAMETERS if n not in own})
-        if found := frames.read_training_rows(X, options):
+        return Options(**{n: self._parameter(n) for n in _TEXT_PARAMETERS if n not in own})
+
+    def _training_features(
+        self, X: ArrayLike, y: ArrayLike
+    ) -> tuple[RawRows, Schema, np.ndarray | None]:
+        """Also returns how to read new rows alike, and any groups that repeated ids imply."""
+        if found := frames.read_training_rows(X, y, self._text_options()):
             notify_missing(missing_cells(numbers_of(found[0])))
             return found
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.

@@ -17,6 +17,7 @@ from mlgcn.pipeline.engine import fit_one
 from mlgcn.pipeline.evaluation import Evaluation
 from mlgcn.pipeline.holdout import DEFAULT_METRIC, Trial, best_of, check_metric, hold_out
 from mlgcn.pipeline.problems import Problem
+from mlgcn.text.encoder import Encoder
 
 
 class Contest(NamedTuple):
@@ -41,13 +42,13 @@ def fit_best(
         metric: What decides: any of `evaluate`'s.
     """
     given = [methods] if isinstance(methods, str) else list(methods)
-    estimators = {str(method): _unfitted(method) for method in given}
+    estimators = {str(method): _unfitted(method, data) for method in given}
     if not estimators:
         raise InputError("give at least one method")
     recipes = {name: estimator._recipe() for name, estimator in estimators.items()}
     check_metric(metric, recipes)
     first = next(iter(estimators))
-    split = hold_out(_problem(data, estimators[first]), recipes[first])
+    split = hold_out(Problem.of_dataset(data, estimators[first]._seed()), recipes[first])
     trials = {name: split.trial(recipe) for name, recipe in recipes.items()}
     name = best_of(trials, metric)
     model = fit_one(recipes[name], split.whole)
@@ -92,19 +93,23 @@ def audit(
     Args:
         data: From `load_dataset`.
         method: A name, or an unfitted estimator. It scores each row without that row's labels.
-        top: How many to return. By default, all that are likelier wrong than right.
+        top: How many to return. By default, all that the method would have decided otherwise.
     """
-    estimator = _unfitted(method)
-    return find_suspects(estimator._recipe(), _problem(data, estimator), top)
+    estimator = _unfitted(method, data)
+    return find_suspects(estimator._recipe(), Problem.of_dataset(data, estimator._seed()), top)
 
 
-def _unfitted(method: str | Classifier) -> Classifier:
-    if not isinstance(method, str | Classifier):
-        raise InputError(f"give a method's name or its estimator, not a {type(method).__name__}")
-    return make_classifier(method) if isinstance(method, str) else clone(method)
-
-
-def _problem(data: Dataset, estimator: Classifier) -> Problem:
+def _unfitted(method: str | Classifier, data: Dataset) -> Classifier:
     if not isinstance(data, Dataset):
         raise InputError(f"give a data set from load_dataset, not a {type(data).__name__}")
-    return Problem.of_dataset(data, estimator._seed())
+    if not isinstance(method, str | Classifier):
+        raise InputError(f"give a method's name or its estimator, not a {type(method).__name__}")
+    estimator = make_classifier(method) if isinstance(method, str) else clone(method)
+    asked, schema = estimator._text_options(), data.schema
+    if (asked.text and not schema.text_columns) or (
+        asked.encoder and not (schema.encoder and schema.encoder == Encoder.find(asked.encoder))
+    ):
+        raise InputError(
+            "this data set is already read, so give text= and encoder= to load_dataset"
+        )
+    return estimator

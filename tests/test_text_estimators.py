@@ -68,3 +68,29 @@ def test_a_users_setting_called_encoder_stays_its_own(registry, make_problem):
     mlgcn.register("coded", Coded)
     model = mlgcn.make_classifier("coded").fit(*make_problem())
     assert model.get_params()["encoder"] == "linear"
+
+
+def test_tags_that_are_left_in_x_are_no_features(make_tickets):
+    frame = make_tickets()
+    with pytest.warns(mlgcn.Notice, match="kept 'tags' out of the features"):
+        model = br(text="text").fit(frame, frame[["tags"]])
+    expected = br(text="text").fit(frame.drop(columns="tags"), frame["tags"])
+    np.testing.assert_array_equal(model.predict_proba(frame), expected.predict_proba(frame))
+
+
+def test_a_missing_text_is_an_empty_one(make_tickets):
+    model = br().fit(make_tickets()["text"], make_tickets()["tags"])
+    np.testing.assert_array_equal(model.predict_proba([None]), model.predict_proba([""]))
+
+
+def test_what_cannot_be_meant_is_refused(make_tickets):
+    frame = make_tickets()
+    data = mlgcn.load_dataset(frame, tags="tags", text="text")
+    with pytest.raises(mlgcn.InputError, match="give text= and encoder= to load_dataset"):
+        mlgcn.fit_best(data, [br(encoder="all-MiniLM-L6-v2")])
+    with pytest.raises(mlgcn.InputError, match="none of the model's tags, which are 'label_0'"):
+        mlgcn.evaluate_model(br().fit(data.x, data.y), frame, tags="tags")
+    with pytest.raises(mlgcn.InputError, match="give them as strings"):
+        br().fit(["a b", "a c", "b c"], [[0], [1], [0, 1]])
+    with pytest.raises(mlgcn.InputError, match="billing"):
+        mlgcn.evaluate_model(mlgcn.fit_best(data, [br()]).model, frame).curve("Billing")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mlgcn.cli.candidates import read_candidates, read_seed
 from mlgcn.cli.inputs import check_holds_no_data, check_output, dataset_paths, read_dataset
-from mlgcn.cli.models import read_candidates, read_seed
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
 from mlgcn.data import Dataset, TextRows
 from mlgcn.errors import InputError, counted

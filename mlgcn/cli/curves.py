@@ -53,6 +53,10 @@ def _draw(path: Path, evaluation: Evaluation, labels: list[str]) -> None:
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
     figure.suptitle("The dot is the model's rule, and the dotted line is chance", fontsize=10)
-    with atomic_write(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # One for each letter.
+    with (
+        atomic_write(path) as file,
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+    if any(str(warning.message).startswith("Glyph") for warning in caught):
+        notify("the drawing's font lacks some letters of the tags; a .csv file has them all")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mlgcn.cli.candidates import read_candidates, read_seed
 from mlgcn.cli.inputs import check_output, dataset_paths, read_dataset
-from mlgcn.cli.models import read_candidates, read_seed
 from mlgcn.cli.tables import show_choice, show_each_label, show_rules, show_scores
 from mlgcn.errors import InputError, counted, notify
 from mlgcn.pipeline.engine import check_problem, fit_one
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
     for recipe in recipes.values():
         check_problem(recipe, problem)
     notify_missing(data.missing_cells)
-    problem = problem.with_copies_grouped(recipe.steps)
+    problem = problem.with_copies_grouped(next(iter(recipes.values())).steps)
     if copies := _count_groups(problem, data.groups) - _count_groups(problem, problem.groups):
         notify(
             f"found {counted(copies, 'row')} that repeat another's features, or nearly; "

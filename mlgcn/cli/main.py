@@ -39,13 +39,22 @@ def _add_method_arguments(parser: argparse.ArgumentParser, note: str = "") -> No
     parser.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
 
 
+def _cut(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            "give a number here; a rule such as micro_f1 or precision:0.9 is a flag of mlgcn fit"
+        ) from None
+
+
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", required=True, type=_path, help="a saved model")
     add("--id", help="the identifier column, if it is not the training file's")
     add("--method", help="for a model of your own method, its import path")
     add("--encoder", help="where the model's encoder is, if it has moved")
-    add("--threshold", type=float, help="override the model's rule: labels that score above this")
+    add("--threshold", type=_cut, help="override the model's rule: labels that score above this")
     add("--top_k", type=int, help="override the model's rule: exactly this many labels")
     add("--at_least_one", action="store_true", help="give a row with no label its best one")
 
@@ -137,7 +146,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_method_arguments(audit)
     audit.add_argument(
-        "--top", type=int, help="how many to list (default: all that are likelier wrong than right)"
+        "--top", type=int, help="how many to list (default: all that the method disputes)"
     )
 
     describe = command(

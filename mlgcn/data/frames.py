@@ -30,8 +30,11 @@ _TEXT, _TAGS = "text", "tags"
 _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 
 
-def read_training_rows(x: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
-    """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers."""
+def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
+    """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers.
+
+    Columns of `x` that are those of `y` are left out.
+    """
     if isinstance(x, TextRows):
         schema = x.schema
         if options.encoder is not None:
@@ -42,7 +45,9 @@ def read_training_rows(x: Any, options: Options) -> tuple[RawRows, Schema, Any] 
         x, options = _as_frame(x, name), dataclasses.replace(options, text=[name])
     has_text = options.text is not None or options.encoder is not None
     if _is_frame(x) and (has_text or not _holds_numbers(x)):
-        data = load_features(x, dataclasses.replace(options, sparse="auto"))
+        if labels := _shared_columns(x, y):
+            notify(f"X: kept {listing(labels)} out of the features, as also in y")
+        data = load_features(x, dataclasses.replace(options, ignore=labels, sparse="auto"))
         return data.x, data.schema, data.groups
     if has_text:
         raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
@@ -58,7 +63,7 @@ def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
                 "them with mlgcn.data.load_rows(path, model.schema_)"
             )
         return embedded(x, schema)
-    if schema.text_columns and _are_texts(x):
+    if schema.text_columns and (_are_texts(x) or _are_blanks(x)):
         x = _as_frame(x, schema.text_columns[0])
     if _is_frame(x) and (schema.text_columns or not _is_encoded(x, schema)):
         return load_rows(x, schema, sparse="auto").x
@@ -72,7 +77,7 @@ def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
 
 def read_labels(y: Any) -> tuple[np.ndarray, list[str]]:
     """Returns labels [n, c] and their names, from a matrix or from each row's tags."""
-    if _are_tags(y):
+    if _are_tags(y := _unwrapped(y)):
         return _read_tags(y)[:2]
     labels = _label_matrix(y)
     names = getattr(y, "columns", [f"label_{j}" for j in range(labels.shape[1])])
@@ -81,7 +86,7 @@ def read_labels(y: Any) -> tuple[np.ndarray, list[str]]:
 
 def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
     """Returns the same labels in the order of a model's `names`, without any other tags."""
-    if not _are_tags(y):
+    if not _are_tags(y := _unwrapped(y)):
         return _label_matrix(in_column_order(y, "y", names))
     targets, known = _read_tags(y), set(map(fold, names))
     if unseen := [name for name in targets.names if fold(name) not in known]:
@@ -89,7 +94,22 @@ def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
     return aligned(targets, [*names, *unseen], fold)[:, : len(names)]
 
 
+def _shared_columns(x: Any, y: Any) -> list[str]:
+    if not hasattr(y, "iloc"):
+        return []
+    labels = y if _is_frame(y) else y.to_frame()
+    shared = (name for name in labels.columns if name in x.columns)
+    return [str(n) for n in shared if list(map(str, x[n])) == list(map(str, labels[n]))]
+
+
+def _unwrapped(y: Any) -> Any:
+    """Takes a column of tags out of its DataFrame."""
+    return y.iloc[:, 0] if _is_frame(y) and y.shape[1] == 1 and not _holds_numbers(y) else y
+
+
 def _label_matrix(y: Any) -> np.ndarray:
+    if isinstance(y, list) and len({len(row) for row in y if isinstance(row, list)}) > 1:
+        raise InputError("the rows of y differ in length; if they are tags, give them as strings")
     labels = check_array(
         densify(y, "y"), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
     )
@@ -127,6 +147,12 @@ def _are_indicators(rows: Sequence[Any]) -> bool:
 
 def _are_texts(x: Any) -> bool:
     return _is_sequence(x) and any(isinstance(cell, str) for cell in x)
+
+
+def _are_blanks(x: Any) -> bool:
+    import pandas as pd
+
+    return _is_sequence(x) and all(pd.isna(cell) is True for cell in x)
 
 
 def _is_sequence(values: Any) -> bool:

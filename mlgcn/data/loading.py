@@ -172,6 +172,7 @@ def _load_file(path: Path, frame: Any, options: Options) -> Dataset:
             expected_names=frozenset(filter(None, [options.id, *names])),
             label_variable=options.labels if isinstance(options.labels, str) else None,
             ignored_variables=frozenset(items(options.ignore)),
+            text_columns=tuple(items(options.text)),
             may_stay_sparse=bool(options.sparse),
         )
 
@@ -263,6 +264,7 @@ def _source_like(path: Path, schema: Schema, options: Options) -> Source:
         id_column=options.id or schema.id_column,
         expected_names=frozenset([*(feature.name for feature in schema.features), *own_tags]),
         expected_width=len(schema.features),
+        text_columns=schema.text_columns,
         label_variable=options.labels if isinstance(options.labels, str) else None,
         may_stay_sparse=bool(options.sparse),
     )

@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import dataclasses
+import fnmatch
 import gzip
 import io
 import zipfile
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mlgcn.data import limits
+from mlgcn.data.spelling import fold
 from mlgcn.errors import InputError
 
 _PACKED_SUFFIXES = (".gz", ".bz2")
@@ -28,6 +30,7 @@ class Source:
         expected_width: The number of features, which tells which way round a lone matrix is.
         label_variable: What the user calls the labels, which may be the name of a matrix.
         ignored_variables: Names that the user leaves out, which may be those of matrices.
+        text_columns: Names or globs of the columns of free text, whose cells are no notes.
         may_stay_sparse: Whether the caller takes sparse features. If not, they must fit as dense.
     """
 
@@ -37,6 +40,7 @@ class Source:
     expected_width: int | None = None
     label_variable: str | None = None
     ignored_variables: frozenset[str] = frozenset()
+    text_columns: tuple[str, ...] = ()
     may_stay_sparse: bool = False
 
     @property
@@ -53,6 +57,11 @@ class Source:
     def suffix(self) -> str:
         """The extension of its format, in lower case."""
         return self._unpacked_name.suffix.lower()
+
+    def is_text(self, heading: str) -> bool:
+        """Returns whether the column under this heading is one of `text_columns`."""
+        name, chosen = fold(heading), map(fold, self.text_columns)
+        return any(name == each or fnmatch.fnmatchcase(name, each) for each in chosen)
 
     def start(self) -> bytes:
         """Returns enough of the first bytes to tell formats apart."""

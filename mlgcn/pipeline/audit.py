@@ -37,7 +37,7 @@ class Suspect(NamedTuple):
 
 
 def find_suspects(recipe: Recipe, problem: Problem, top: int | None = None) -> list[Suspect]:
-    """Returns the `top` least likely labels, or all that are likelier wrong than right."""
+    """Returns the `top` least likely labels, or all that the method would decide otherwise."""
     top = Rule(int, at_least=1, optional=True).check("top", top)
     if not recipe.method.traits.probabilistic:
         raise InputError("an audit needs probabilities; choose a method such as gcn_plus or br")

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlgcn.errors import counted, listing, notify
+from mlgcn.errors import counted, listing, notify, unknown_name
 from mlgcn.metrics import METRICS, Comparison, metric_names
 from mlgcn.pipeline.model import Model
 from mlgcn.pipeline.prior import Prior
-from mlgcn.text.rows import RawRows
+from mlgcn.text.rows import RawRows, TextRows
 
 
 class Curve(NamedTuple):
@@ -49,6 +49,7 @@ class Evaluation:
         if (prior := model.prior) is None:
             notify("this model holds no label frequencies, so prior takes those of these rows")
             prior = Prior.of(y)
+        _notify_of_training_rows(model, x)
         ours = Comparison(np, y, *model.predict(x))
         return cls(model.names.labels, ours, prior, model.method.traits.probabilistic, unseen)
 
@@ -92,8 +93,21 @@ class Evaluation:
         """Returns the precision-recall curve of one label, or of all labels pooled."""
         from sklearn.metrics import precision_recall_curve
 
+        if label is not None and label not in self.label_names:
+            raise unknown_name("label", label, self.label_names)
         chosen: Any = slice(None) if label is None else list(self.label_names).index(label)
         y, scores = self._ours.y[:, chosen].ravel(), self._ours.scores[:, chosen].ravel()
         known = ~np.isnan(y)
         precision, recall, thresholds = precision_recall_curve(y[known], scores[known])
         return Curve(thresholds, precision[:-1], recall[:-1])
+
+
+def _notify_of_training_rows(model: Model, x: RawRows) -> None:
+    """Only a model that keeps its rows' text can tell."""
+    if model.names.texts and isinstance(x, TextRows):
+        seen = set(model.names.texts) - {""}
+        if copies := sum(text in seen for text in x.excerpts()):
+            notify(
+                f"{copies:,} of the {len(x):,} rows have the text of a training row, which may "
+                "flatter the scores"
+            )

@@ -170,11 +170,18 @@ class Model:
                 "a label with only one value in training is always given that value: "
                 f"{listing(constant)}"
             )
+        if not self.decision.precision:
+            return
+        if self.decision.at_least_one:
+            notify(
+                "at_least_one adds labels that are below their cuts, and so lowers the precision"
+            )
         cuts = zip(self.names.labels, self.thresholds, strict=True)
-        if self.decision.precision and (withheld := [name for name, cut in cuts if cut == np.inf]):
+        if withheld := [name for name, cut in cuts if cut == np.inf]:
+            unless = " except by at_least_one" if self.decision.at_least_one else ""
             notify(
                 f"too few examples promise a precision of {self.decision.precision:g}, so these "
-                f"are never predicted: {listing(withheld, most=_MOST_NAMED)}"
+                f"are never predicted{unless}: {listing(withheld, most=_MOST_NAMED)}"
             )
 
     def notify_of_rows(self, x: RawRows) -> None:

@@ -1,6 +1,7 @@
 """Rows whose text is still text, so that each split can learn its own vocabulary."""
 
 import dataclasses
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _EXCERPT_LENGTH = 300
+# Space, and the control characters that a spreadsheet cannot hold.
+_BREAKS = re.compile(r"[\s\x00-\x1f]+")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,10 +39,8 @@ class TextRows:
         return len(self.texts)
 
     def __getitem__(self, rows: Any) -> Self:
-        if isinstance(rows, tuple) and rows[1:] in (
-            (...,),
-            (slice(None),),
-        ):  # As scikit-learn asks.
+        # scikit-learn also names the columns.
+        if isinstance(rows, tuple) and rows[1:] in ((...,), (slice(None),)):
             rows = rows[0]
         chosen = np.atleast_1d(np.arange(len(self))[rows])
         embeddings = None if self.embeddings is None else self.embeddings[chosen]
@@ -50,7 +51,7 @@ class TextRows:
         starts = (
             " | ".join(text[: 2 * _EXCERPT_LENGTH] for text in row if text) for row in self.texts
         )
-        lines = (" ".join(start.split()) for start in starts)
+        lines = (_BREAKS.sub(" ", start).strip() for start in starts)
         return [f"{s[: _EXCERPT_LENGTH - 3]}..." if len(s) > _EXCERPT_LENGTH else s for s in lines]
 
 

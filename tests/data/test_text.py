@@ -102,3 +102,40 @@ def test_a_dataframes_types_and_named_index_count(tickets):
     assert data.ids == tickets["id"].tolist()
     with pytest.raises(InputError, match="path or a pandas DataFrame"):
         load_dataset(np.zeros((3, 3)))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_untagged_texts_at_the_end_are_neither_notes_nor_totals(suffix, tmp_path, recwarn):
+    texts = ["my card", "a refund", "how many hours in total", "total failure", "is it here yet"]
+    frame = pd.DataFrame({"text": texts, "tags": ["a", "b", "", "", ""], "owner": "x"})
+    frame.loc[2:, "owner"] = ""
+    path = tmp_path / f"rows.{suffix}"
+    (frame.to_csv if suffix == "csv" else frame.to_excel)(path, index=False)
+    data = load_dataset(path, tags="tags", text="T*T", ignore="owner")
+    assert data.x.texts[:, 0].tolist() == texts
+    assert load_rows(path, data.schema).x.texts[:, 0].tolist() == texts
+    assert ["as having no tags" in str(each.message) for each in recwarn] == [True]
+
+
+def test_a_lone_column_keeps_empty_texts_and_skips_empty_rows(tickets, tmp_path):
+    schema = load_dataset(tickets[["text", "tags"]], tags="tags", text="text").schema
+    (path := tmp_path / "new.csv").write_text('text\nmy card\n""\n\nhow much\n""\n\n')
+    assert load_rows(path, schema).x.texts[:, 0].tolist() == ["my card", "", "how much", ""]
+
+
+def test_two_stray_quotes_that_join_rows_get_a_notice(tmp_path):
+    (path := tmp_path / "raw.tsv").write_text(
+        'id\ttext\ttags\n1\tfine\ta\n2\t"my card\tb\n3\tok\ta\n4\tit is 5"\tb\n5\tlast\ta\n'
+    )
+    with pytest.warns(Notice, match="a quote in row 3 joins 3 lines"):
+        load_dataset(path, **OPTIONS)
+
+
+def test_half_an_emoji_and_control_characters_do_no_harm(tmp_path):
+    records = [{"text": text, "tags": ["a"]} for text in ("cut \ud83d", "whole 😀", "a\x07bell")]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert load_dataset(path, tags="tags", text="text").x.excerpts() == [
+        "cut ?",
+        "whole 😀",
+        "a bell",
+    ]

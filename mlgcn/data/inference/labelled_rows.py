@@ -44,6 +44,8 @@ def to_labelled_rows(
 
     key_of = fold if len(set(map(fold, names))) == len(names) else str
     known = set(map(key_of, names))
+    if known.isdisjoint(map(key_of, targets.names)):
+        raise table.error(f"has none of the model's tags, which are {listing(names)}")
     uses = zip(targets.names, np.sum(targets.y == 1, axis=0).tolist(), strict=True)
     unseen = {name: count for name, count in uses if count and key_of(name) not in known}
     y = aligned(targets, [*names, *(n for n in targets.names if key_of(n) not in known)], key_of)

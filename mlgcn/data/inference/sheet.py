@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlgcn.data.inference.cells import matches
 from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, UNNAMED_INDEX
 from mlgcn.data.inference.totals import TOTAL, without_totals
 from mlgcn.data.source import Source
@@ -63,10 +64,12 @@ def to_table(
         not cells[rows[0]].as_py().strip("".join(DASHES)) for cells in columns
     ):
         rows = rows[1:]
-    while len(rows) > 1 and _ends_with_note(columns, filled, rows, row_numbers):
+    prose = {j for j, name in enumerate(header or []) if source.is_text(name)}
+    while len(rows) > 1 and _ends_with_note(columns, filled, rows, row_numbers, prose):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is a note")
         rows = rows[:-1]
-    rows = without_totals(source, columns, filled, rows, row_numbers)
+    muted = [_without_prose(cells) if j in prose else cells for j, cells in enumerate(columns)]
+    rows = without_totals(source, muted, filled, rows, row_numbers)
 
     table: dict[str, TextColumn] = {}
     faults = {}
@@ -126,9 +129,16 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
 
 
 def _ends_with_note(
-    columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray, row_numbers: np.ndarray
+    columns: list[pa.Array],
+    filled: np.ndarray,
+    rows: np.ndarray,
+    row_numbers: np.ndarray,
+    prose: Collection[int],
 ) -> bool:
-    """Returns whether the last row holds one piece of text, and is set apart or reads as prose."""
+    """Returns whether the last row holds one piece of text, and is set apart or reads as a caption.
+
+    In the columns of `prose`, that is how data reads.
+    """
     last, previous = rows[-1], rows[-2]
     cells = {j: columns[j][last].as_py() for j in np.flatnonzero(filled[:, last])}
     texts = [(j, cell) for j, cell in cells.items() if cell not in (*ERRORS, NO_VALUE)]
@@ -136,8 +146,13 @@ def _ends_with_note(
         return False
     ((place, text),) = texts
     is_at_left = not filled[:place, rows[0]].any()
-    is_caption = " " in text or re.fullmatch(f"{TOTAL}:?", text)
+    is_caption = place not in prose and (" " in text or re.fullmatch(f"{TOTAL}:?", text))
     return bool((is_at_left and is_caption) or row_numbers[last] > row_numbers[previous] + 1)
+
+
+def _without_prose(cells: pa.Array) -> pa.Array:
+    """Keeps a text that only mentions a total from naming its row as one."""
+    return pc.if_else(matches(cells, f"(?:{TOTAL}:?)?"), cells, "text")
 
 
 def _report_errors(source: Source, columns: list[TextColumn], row_numbers: np.ndarray) -> None:

@@ -26,6 +26,7 @@ from mlgcn.errors import counted, notify, quote
 _SEPARATORS = "\t;|,"
 # No cell holds this.
 _NO_SEPARATOR = "\x1f"
+_BLANK = "?"
 # pyarrow needs every row to fit in one block.
 _BLOCK_BYTES = 16 << 20
 
@@ -63,6 +64,7 @@ def read(source: Source) -> Table:
     columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
     if any(_may_hold_rows(cells, separator, width) for cells in columns):
         _check_quotes_close(source, content, separator)
+        _notify_of_swallowed_rows(source, columns, separator, row_numbers)
     del content
     for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
         columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
@@ -126,7 +128,7 @@ def _parse(
         misfits.append(row)
         return "skip"
 
-    names = list(map(str, range(width)))
+    names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.text_columns)
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         # Rows that do not fit come with their numbers only when one thread reads.
@@ -138,9 +140,16 @@ def _parse(
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=is_lone_text,
+            quoted_strings_can_be_null=False,
         ),
     )
+    if is_lone_text:  # Only its quotes tell an empty text from an empty row.
+        texts = pc.if_else(pc.equal(cells[0], ""), _BLANK, cells[0])
+        cells = pa.table([texts.fill_null("")], names)
     numbers = np.arange(len(cells) + len(misfits)) + 1
     numbers = np.setdiff1d(numbers, [row.number for row in misfits], assume_unique=True)
     last_filled = _last_filled_row(cells, numbers) if misfits else 0
@@ -177,6 +186,26 @@ def _may_hold_rows(cells: pa.ChunkedArray, separator: str, width: int) -> bool:
     multiline = cells.filter(pc.match_substring(cells, "\n")).to_pylist()
     later_lines = (line for cell in multiline for line in cell.splitlines()[1:])
     return any(line.count(separator) >= width - 1 > 0 for line in later_lines)
+
+
+def _notify_of_swallowed_rows(
+    source: Source, columns: list[pa.ChunkedArray], separator: str, row_numbers: np.ndarray
+) -> None:
+    """Tells of a cell whose lines are whole rows, as lie between two quotes that were only text."""
+    per_row = len(columns) - 1
+    # Prose has commas, so there it takes more lines to rule out chance.
+    fewest_lines = 2 if separator == "\t" else 5
+    for j, cells in enumerate(columns):
+        for row in pc.indices_nonzero(pc.match_substring(cells, "\n")).to_pylist():
+            counts = [line.count(separator) for line in cells[row].as_py().split("\n")]
+            as_rows = [per_row - j, *[per_row] * (len(counts) - 2), j]
+            if len(counts) >= fewest_lines and counts == as_rows:
+                notify(
+                    f"{source.name}: a quote in row {row_numbers[row]} joins {len(counts):,} lines "
+                    'that look like rows into one; if it is only text, write it twice, as "", and '
+                    "put quotes around its cell"
+                )
+                return
 
 
 def _check_quotes_close(source: Source, content: bytes, separator: str) -> None:

@@ -38,4 +38,6 @@ def _record(source: Source, number: int, line: str) -> dict[str, Any]:
         raise source.error(f"line {number} is not JSON ({error.msg}); {advice}") from error
     if not isinstance(record, dict):
         raise source.error(f"line {number} is not an object; {advice}")
+    if "\\ud" in line.lower():  # A text that was cut short may end in half an emoji.
+        return json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
     return record

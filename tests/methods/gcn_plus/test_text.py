@@ -48,7 +48,7 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
     for column in "abc":
         frame[f"note_{column}"] = [" ".join(rng.choice(words, 8)) for _ in range(300)]
     data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text,note_*")
-    model = mlgcn.make_classifier("gcn_plus").fit(data.x[:240], data.y[:240])
+    model = mlgcn.make_classifier("gcn_plus").fit(data.x[:240], frame["tags"][:240])
     scores = model.predict_proba(frame[240:])
     assert average_precision_score(data.y[240:], scores, average=None).min() > 0.95
     # A few rows take another path to the kernels.
@@ -57,6 +57,8 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
     explanation = model.explain(frame[:1])
     assert explanation.rows[0, 0] == 0
     assert explanation.texts[0, 0].startswith(frame["text"][0])
+    with pytest.warns(mlgcn.Notice, match="40 of the 100 rows have the text of a training row"):
+        mlgcn.evaluate_model(model, frame[200:], tags="tags")
     mlgcn.save(model, tmp_path / "m.npz")
     for loaded in (mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(loaded.predict_proba(frame[240:]), scores, atol=1e-5)
