@@ -47,6 +47,8 @@ def problem(case=None):
     y[:, 3] = 0
     y[[7, 31]] = np.nan
     frame = pd.DataFrame(x * [1, 10, 100, 1, 1] + 3, columns=list("abcde"))
+    if case == "gcn_plus_text":
+        frame["e"] = [" ".join(f"Word{j}{round(3 * v)}" for j, v in enumerate(row)) for row in x]
     if case == "br_wild":
         frame["b"] = np.exp(frame["b"] * 1.5)
         frame.loc[[5, 62], "c"] = -9999, 1e6
@@ -75,10 +77,10 @@ def through_runner(spec):
         return {"spec": spec, "cells": read_cells(out)}
 
 
-def add_estimator(case, name, settings, **decision):
+def add_estimator(case, name, settings, **shared):
     fields = mlgcn.METHODS[name].setting_fields()
     settings = {key: value for key, value in QUICK.items() if key in fields} | settings
-    parameters = settings | decision | {"random_state": 3}
+    parameters = settings | shared | {"random_state": 3}
     x, y, new = problem(case)
     model = mlgcn.make_classifier(name, **parameters).fit(x, y)
     expected = {
@@ -91,7 +93,7 @@ def add_estimator(case, name, settings, **decision):
             "thresholds": model.thresholds_.round(6).tolist(),
         }
     }
-    if not decision:
+    if not shared:
         spec = ":".join([name, *(f"{key}={value}" for key, value in settings.items())])
         expected["runner"] = through_runner(spec)
     folder = write_expected(case, expected)
@@ -116,6 +118,8 @@ def main():
         add_estimator("br_tuned", "br", {}, threshold="tuned", at_least_one=True)
     if not (CASES / "br_wild").exists():
         add_estimator("br_wild", "br", {}, at_least_one=True)
+    if not (CASES / "gcn_plus_text").exists():
+        add_estimator("gcn_plus_text", "gcn_plus", {}, text=["e"])
     for spec in RUNNER_ONLY:
         case = spec.partition(":")[0]
         if not (CASES / case).exists():

@@ -91,13 +91,6 @@ def take_rows(x: _A, numbers: Array, distinct: bool = False) -> _A:
     return SparseRows(values, columns, starts, x.width, x.longest, heaviest)  # type: ignore[return-value]
 
 
-def to_dense(x: Matrix) -> Array:
-    """Returns all n x d cells, so give it a block of rows."""
-    if not isinstance(x, SparseRows):
-        return x
-    return jnp.zeros(x.shape, x.dtype).at[x.owners(), x.columns].add(x.values)
-
-
 def map_values(function: Callable[[Array], Array], x: _A) -> _A:
     """Applies an elementwise `function` that keeps 0 at 0."""
     if isinstance(x, SideBySide):

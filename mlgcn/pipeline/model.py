@@ -35,7 +35,8 @@ class Explanation(_Neighbours):
 
     Attributes:
         rows: Their positions in the training data [m, k], counted from 0.
-        weights: Their Eq. 1 weights [m, k], which sum to 1. A weight of 0 is padding.
+        weights: Their Eq. 1 weights [m, k], which sum to 1. A weight of 0 is padding, and a row
+            that is like no training row may have only those.
         labels: Their labels [m, k, c], with NaN where one was unknown.
         texts: The start of their text [m, k], if they have any. Unpacking leaves this out.
     """

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from scipy.sparse import csr_array, vstack
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, notify
 from mlgcn.methods.contract import Method, TrainingSet, Traits
 from mlgcn.numerics.sparse_rows import Room
 from mlgcn.pipeline import inputs
@@ -192,11 +192,18 @@ class Problem:
             "y": pad_rows(self.labels().astype(np.float32), size, np.nan),
             "mask": np.arange(size) < x.shape[0],
         }
-        if traits.groups and self.groups is not None:
+        if traits.groups and self.groups is not None and self._has_several_groups():
             arrays["groups"] = groups = np.arange(size, dtype=np.int32)
             groups[: len(self.rows)] = np.unique(self.groups[self.rows], return_inverse=True)[1]
         text = self.preprocessor.text
         return TrainingSet(**arrays, sizes=sizes, views=text.views if text else None)
+
+    def _has_several_groups(self) -> bool:
+        assert self.groups is not None
+        if np.ptp(self.groups[self.rows][labelled_rows(self.labels())]):
+            return True
+        notify("the labelled rows are all one group, or copies of one row, so each counts alone")
+        return False
 
 
 def needed_bytes(

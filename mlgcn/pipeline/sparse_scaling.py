@@ -11,9 +11,12 @@ from mlgcn.validation import compressed
 
 # Training rows stay sparse if they have more columns than this, and at most this share is filled.
 _MOST_DENSE_COLUMNS, _MOST_FILLED = 2000, 0.1
-# In units: a mostly filled column that reaches beyond the first is a number beside the text, and no
-# common word; and any other value beyond the second is wild.
+# In units: how far beyond the words a number lies, and a wild value.
 _OFF_SCALE, _WILD = 5, 30
+# The share of the rows that fill a common column.
+_COMMON = 0.1
+# More columns of small numbers are an embedding, whose proportions matter.
+_MOST_SMALL_NUMBERS = 100
 
 
 def sparse_values(x: RawRows, rows: np.ndarray | None = None) -> int | None:
@@ -37,7 +40,7 @@ class SparseScaling(NamedTuple):
 
     Attributes:
         apart: The numbers [h] of those columns, which go through the steps for dense features.
-        unit: The median over the rows of the greatest magnitude in the columns that are mostly 0.
+        unit: The median over the rows of the greatest magnitude in the columns that are not common.
         limit: The greatest magnitude that a cell keeps, which is infinite unless it is robust.
         fill: What a missing cell becomes [d], before it is divided.
     """
@@ -54,11 +57,11 @@ class SparseScaling(NamedTuple):
         is_missing = np.isnan(cells.data)
         rows, columns, values = (part[~is_missing] for part in (cells.row, cells.col, cells.data))
         known = n - np.bincount(cells.col[is_missing], minlength=d)
-        is_filled = 2 * np.bincount(columns, minlength=d) > known
+        filled = np.bincount(columns, minlength=d) / np.maximum(known, 1)
 
-        peaks = _greatest(rows, np.where(is_filled[columns], 0, abs(values)), n)
+        peaks = _greatest(rows, np.where(filled[columns] > _COMMON, 0, abs(values)), n)
         unit = np.median(peaks[peaks > 0]) if peaks.any() else 1.0
-        is_apart = is_filled & (_greatest(columns, abs(values), d) > _OFF_SCALE * unit)
+        is_apart = _are_numbers(columns, values, filled, unit)
         limit = _WILD * unit if robust else np.inf
         fill = np.bincount(columns, values.clip(-limit, limit), d) / np.maximum(known, 1)
         return cls(np.flatnonzero(is_apart), np.array(unit), np.array(limit), fill)
@@ -81,6 +84,25 @@ class SparseScaling(NamedTuple):
         rows = np.searchsorted(x.indptr, places, side="right") - 1
         values[places] = scaled_apart[rows, np.searchsorted(self.apart, x.indices[places])]
         return values
+
+
+def _are_numbers(
+    columns: np.ndarray, values: np.ndarray, filled: np.ndarray, unit: float
+) -> np.ndarray:
+    """Tells the common columns [d] that cannot be words, given the share that is `filled`."""
+    d, is_common, is_mostly_filled = len(filled), filled > _COMMON, filled > 0.5
+
+    def share(holds: np.ndarray) -> np.ndarray:
+        return np.bincount(columns, holds, d) / np.maximum(np.bincount(columns, minlength=d), 1)
+
+    large, fractions = share(abs(values) > _OFF_SCALE * unit), share(values % 1 != 0) > 0
+    is_signed = is_mostly_filled & (share(values < 0) > 0)
+    is_fraction_among_counts = is_mostly_filled & fractions & ~fractions[~is_common].any()
+    are_small_numbers = is_signed | is_fraction_among_counts
+    are_large_numbers = (is_mostly_filled & (large > 0)) | (is_common & (large > 0.5))
+    return are_large_numbers | (
+        are_small_numbers & (are_small_numbers.sum() <= _MOST_SMALL_NUMBERS)
+    )
 
 
 def _greatest(owners: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -19,9 +19,12 @@ def test_every_operation_agrees_with_numpy(x):
     def gradient(x, transposed):
         return jax.grad(lambda w: jnp.sum(matrices.product(x, w, transposed) * G))(W)
 
+    def dense(x):
+        return x @ jnp.eye(x.shape[1])
+
     @jax.jit
     def everything(x):
-        dense, (rows, columns) = matrices.to_dense, (G[:, 0], W[:, 0])
+        rows, columns = G[:, 0], W[:, 0]
         scaled = jax.vmap(lambda factor: matrices.map_values(lambda v: v * factor, x) @ W)
         return [
             (x @ W, X @ W),

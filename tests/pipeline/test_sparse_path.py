@@ -61,6 +61,17 @@ def test_a_number_beside_the_words_is_scaled_apart_and_its_zeros_stay():
     np.testing.assert_allclose(result[:, 7:], scaled(X).toarray()[:, 7:], rtol=0.02)
 
 
+def test_small_numbers_and_partly_filled_prices_are_not_taken_for_words():
+    rng, words = np.random.RandomState(0), (X > 0) * 1.0
+    x = words.copy()
+    x[:, 5], x[:, 6] = 0.01 * rng.standard_normal(ROWS), 0.01 * rng.uniform(size=ROWS)
+    x[:, 7:9] = rng.uniform(100, 1000, (ROWS, 2)) * (rng.uniform(size=(ROWS, 2)) < 0.4)
+    result = scaled(x).toarray()
+    np.testing.assert_allclose(np.ptp(result[:, 5:9], axis=0), 1, atol=1e-6)
+    np.testing.assert_allclose(result[:, 7], x[:, 7] / x[:, 7].max(), atol=1e-6)
+    np.testing.assert_array_equal(result[:, 9:], words[:, 9:])
+
+
 def test_a_missing_cell_gets_its_columns_mean_and_a_wild_one_is_pulled_in():
     steps, row = Preprocessor.fit(DEFAULT_STEPS, X), np.zeros((1, WIDTH))
     row[0, [0, 1, 9]] = np.nan, 1, 1e9

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -28,6 +29,8 @@ from mlgcn.settings import setting
 
 _WIDEST = 100
 _EXPLAINED_NEIGHBOURS = 10
+# The squared distance on the sphere.
+_AT_RIGHT_ANGLES = 2
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ class GCNPlus(Method):
     )
 
     state_type = State
-    revision = 2
+    revision = 3
     traits = Traits(
         partial_labels=True,
         explains=True,
@@ -110,7 +113,11 @@ class GCNPlus(Method):
         k = min(_EXPLAINED_NEIGHBOURS, self.parts.widest)
         if isinstance(state, first_design.State):
             return first_design.explain(state, self.parts, x, k)
-        return evidence.graph_at(evidence.locate(state, self.parts, x).voters, k)
+        voters = evidence.locate(state, self.parts, x).voters
+        graph = evidence.graph_at(voters, k)
+        # A sparse row may share nothing with any training row, and then they all tie.
+        is_alone = voters.distances[:, :1] >= _AT_RIGHT_ANGLES
+        return graph._replace(weights=jnp.where(is_alone, 0, graph.weights))
 
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k or 1, None)
@@ -158,7 +165,10 @@ class GCNPlus(Method):
     def _logits(self, state: State, x: Matrix, sources: Array | None = None) -> Array:
         assert state.gate is not None
         with jax.default_matmul_precision("highest"):
-            return gate.logits(state.gate, evidence.read(state, state.used(self.parts), x, sources))
+            found = evidence.read(state, state.used(self.parts), x, sources)
+            if sources is None:
+                return gate.logits(state.gate, found)
+            return gate.left_out_logits(state.gate, found, state.folds[sources])
 
 
 def _decided(logits: Array) -> Prediction:

@@ -22,6 +22,10 @@ def fit_and_read(method, data):
     return state, evidence.read(state, method.parts, data.x, jax.numpy.arange(60))
 
 
+def fitted_scores(model):
+    return jax.jit(GCNPlus.predict_fitted)(model._model.method, model._model.state)[0]
+
+
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem, is_sparse):
     x, y = make_problem()
@@ -45,8 +49,27 @@ def test_random_labels_of_wide_rows_give_their_frequencies_back():
     model = mlgcn.make_classifier("gcn_plus").fit(x[:300], y[:300])
     brier = np.mean((model.predict_proba(x[300:]) - y[300:]) ** 2)
     assert brier < np.mean((y[:300].mean(axis=0) - y[300:]) ** 2) + 0.004
-    fitted, _ = jax.jit(GCNPlus.predict_fitted)(model._model.method, model._model.state)
-    assert roc_auc_score(y[:300], fitted[:300]) < 0.56
+    assert roc_auc_score(y[:300], fitted_scores(model)[:300]) < 0.56
+
+
+@pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
+def test_the_gate_neither_leaks_many_random_labels_nor_inverts_a_repeated_row():
+    left_out, repeated = [], []
+    for rng in map(np.random.RandomState, range(4)):
+        x, y = rng.standard_normal((60, 10)), rng.uniform(size=(60, 30)) < 0.3
+        model = mlgcn.make_classifier("gcn_plus").fit(x, y)
+        left_out.append(roc_auc_score(y, fitted_scores(model)[:60]))
+        repeated.append(roc_auc_score(y, model.predict_proba(x)))
+    assert np.mean(left_out) < 0.53
+    assert min(repeated) > 0.45
+
+
+def test_one_group_is_as_none_and_says_so(make_problem):
+    x, y = make_problem()
+    with pytest.warns(mlgcn.Notice, match="all one group"):
+        model = mlgcn.make_classifier("gcn_plus").fit(x, y, groups=np.zeros(60))
+    assert np.mean(model.predict(x) != y) < 0.1
+    np.testing.assert_allclose(model.predict_proba(x).mean(), y.mean(), atol=0.05)
 
 
 def test_each_switch_removes_its_own_part(make_problem):
