@@ -51,7 +51,7 @@ def make_copies(key: Array, x: Matrix, dealt: Deal, blur: float) -> Copies:
     )
 
 
-def draw_batches(key: Array, copies: Copies, dealt: Deal, shape: tuple[int, int]) -> Array:
+def draw_batches(key: Array, copies: Copies, dealt: Deal, shape: tuple[int, ...]) -> Array:
     """Draws positions in the flattened `places`, from each fold by its share of the rows."""
     room, clean_room = copies.places.shape[1], copies.clean.places.shape[1]
     for_fold, for_noise, for_place = jax.random.uniform(key, (3, *shape))

@@ -36,7 +36,7 @@ def fit(
     parts = state.used(parts)
     copies = make_copies(noise_key, data.x, dealt, blur)
     state, found = fit_members(network_key, state, parts, dealt, copies)
-    batches = draw_batches(batch_key, copies, dealt, (steps, gate.batch_rows(data.y.shape[1])))
+    batches = draw_batches(batch_key, copies, dealt, (steps, *gate.batch_shape(data.y.shape[1])))
     labels, known_cells = data.y[copies.sources[copies.places.ravel()]], jnp.sum(~jnp.isnan(data.y))
     fitted, info = gate.train_gate(parts.shares, found, labels, batches, known_cells)
     # These are most of a saved model. Rounded here, they predict the same before and after saving.

@@ -4,6 +4,7 @@ It never sees the features, so it is small and needs little data however many of
 Like the members, it is also fitted without each fold, for the scores of the training rows.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -23,7 +24,7 @@ _MARGINS_SHARE = 0.5
 _PIVOT = -4.0
 _HIDDEN = 8
 _LEARNING_RATE = 0.04
-_MOST_BATCH_ROWS, _LEAST_BATCH_ROWS, _BATCH_CELLS = 256, 32, 8192
+_MOST_PARTS, _MOST_PART_ROWS, _LEAST_PART_ROWS, _BATCH_CELLS = 4, 64, 32, 8192
 # A Gaussian prior around the start, so that few training labels leave a plain average.
 _PRIOR_PRECISION = 3.0
 _MOST_BORROWING_LABELS, _BORROWING_GAIN = 32, 2.0
@@ -146,9 +147,10 @@ def left_out_logits(gate: Gate, evidence: Evidence, folds: Array) -> Array:
     return each[folds, jnp.arange(len(folds))]
 
 
-def batch_rows(c: int) -> int:
-    """Returns the rows of one training step, for c labels."""
-    return min(max(_BATCH_CELLS // c, _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
+def batch_shape(c: int) -> tuple[int, int]:
+    """Returns the parts of one training step for c labels, and the rows of each."""
+    rows = min(max(_BATCH_CELLS // c, _LEAST_PART_ROWS), _MOST_PART_ROWS)
+    return min(math.ceil(_BATCH_CELLS / c / rows), _MOST_PARTS), rows
 
 
 def train_gate(
@@ -160,10 +162,15 @@ def train_gate(
         shares: The sources' starting weights.
         evidence: For the m rows, none of it from their own labels. Each fold has an equal part.
         y: Their labels.
-        batches: The rows of each step [steps, b].
+        batches: The rows of each step [steps, parts, b]. To save time, a gate that leaves out a
+            fold gets only the first part.
         known_cells: How many distinct labels they repeat, which sets the strength of the prior.
     """
-    (_, e, c), u, steps = evidence.shifts.shape, evidence.context.shape[1], len(batches)
+    (_, e, c), u, (steps, parts, _) = (
+        evidence.shifts.shape,
+        evidence.context.shape[1],
+        batches.shape,
+    )
     cues = _CUES_PER_LABEL + u + 1
     borrows, has_margins = c <= _MOST_BORROWING_LABELS, evidence.margins is not None
     start = Weights(
@@ -182,7 +189,7 @@ def train_gate(
         start,
         jnp.array(shares) / sum(shares),
         jnp.array(np.random.RandomState(0).standard_normal((cues, _HIDDEN)) / cues**0.5),
-        evidence.context[batches[0]].mean(axis=0),
+        evidence.context[batches[0].ravel()].mean(axis=0),
     )
     optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, steps))
 
@@ -193,12 +200,15 @@ def train_gate(
         labels = jnp.where(is_unseen[:, None], jnp.nan, y[rows])
         return cross_entropy(found, labels) + _PRIOR_PRECISION / 2 * vector @ vector / known_cells
 
+    # The gate of all folds comes last, once for each part.
+    owners, taken = np.r_[:FOLDS, [FOLDS] * parts], np.r_[[0] * FOLDS, :parts]
+
     def step(carry: tuple[Array, optax.OptState], rows: Array) -> tuple[tuple, Array]:
         vectors, moments = carry
-        of_each = jax.vmap(jax.value_and_grad(loss), (0, 0, None))
-        values, gradients = of_each(vectors, jnp.arange(FOLDS + 1), rows)
-        updates, moments = optimiser.update(gradients, moments)
-        return (vectors + updates, moments), values[FOLDS]
+        values, gradients = jax.vmap(jax.value_and_grad(loss))(vectors[owners], owners, rows[taken])
+        of_whole = gradients[FOLDS:].mean(axis=0)
+        updates, moments = optimiser.update(jnp.vstack([gradients[:FOLDS], of_whole]), moments)
+        return (vectors + updates, moments), values[FOLDS:].mean()
 
     first = jnp.tile(zeros, (FOLDS + 1, 1))
     (vectors, _), losses = jax.lax.scan(step, (first, optimiser.init(first)), batches)
