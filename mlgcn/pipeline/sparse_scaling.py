@@ -15,7 +15,7 @@ _MOST_DENSE_COLUMNS, _MOST_FILLED = 2000, 0.1
 _OFF_SCALE, _WILD = 5, 30
 # The share of the rows that fill a common column.
 _COMMON = 0.1
-# More columns of small numbers are an embedding, whose proportions matter.
+# More columns of fractions beside counts are an embedding, whose proportions matter.
 _MOST_SMALL_NUMBERS = 100
 
 
@@ -96,9 +96,7 @@ def _are_numbers(
         return np.bincount(columns, holds, d) / np.maximum(np.bincount(columns, minlength=d), 1)
 
     large, fractions = share(abs(values) > _OFF_SCALE * unit), share(values % 1 != 0) > 0
-    is_signed = is_mostly_filled & (share(values < 0) > 0)
-    is_fraction_among_counts = is_mostly_filled & fractions & ~fractions[~is_common].any()
-    are_small_numbers = is_signed | is_fraction_among_counts
+    are_small_numbers = is_mostly_filled & fractions & ~fractions[~is_common].any()
     are_large_numbers = (is_mostly_filled & (large > 0)) | (is_common & (large > 0.5))
     return are_large_numbers | (
         are_small_numbers & (are_small_numbers.sum() <= _MOST_SMALL_NUMBERS)

@@ -25,10 +25,11 @@ _Count = TypeVar("_Count", int, Array)
 
 
 class Sizes(NamedTuple):
-    """Room for the `labelled` rows, and 1 if some rows are `unlabelled`."""
+    """Room for the `labelled` rows; 1 if some rows are `unlabelled`; and 1 if they have `text`."""
 
     labelled: int
     unlabelled: int = 0
+    text: int = 0
 
 
 class Deal(NamedTuple):
@@ -63,10 +64,10 @@ class Picks(NamedTuple):
 
 def find_sizes(data: TrainingSet) -> Sizes:
     """Returns the room that these rows need, which is the same for most sets of this padding."""
-    labelled = int(labelled_rows(np.asarray(data.y)).sum())
+    labelled, text = int(labelled_rows(np.asarray(data.y)).sum()), int(data.views is not None)
     if labelled == np.count_nonzero(data.mask):
-        return Sizes(len(data.mask))
-    return Sizes(next_power_of_two(labelled), unlabelled=1)
+        return Sizes(len(data.mask), text=text)
+    return Sizes(next_power_of_two(labelled), unlabelled=1, text=text)
 
 
 def deal(key: Array, labelled: Array, groups: Array, room: int) -> Deal:

@@ -3,6 +3,7 @@
 from mlgcn.methods.gcn_plus import copies, denoising, network, spaces
 from mlgcn.methods.gcn_plus.fitting import sample_room
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_ANCHORS
+from mlgcn.methods.gcn_plus.margins import MACHINES
 from mlgcn.methods.gcn_plus.parts import Parts
 
 _FLOAT_BYTES = 4
@@ -24,6 +25,11 @@ def sparse_bytes(parts: Parts, n: int, d: int, c: int) -> int:
     width = network.sparse_input_width(n, d)
     by_feature = d * (c + 128)  # The linear coefficients, and a block of rows made dense.
     return _FLOAT_BYTES * (n * width + by_feature + _shared(parts, n, width, c))
+
+
+def margins_bytes(n: int, d: int, c: int) -> int:
+    """Estimates what rows with text add: both fits' weights, and the planes that they give."""
+    return _FLOAT_BYTES * 4 * MACHINES * (n + d) * c
 
 
 def _shared(parts: Parts, n: int, width: int, c: int) -> int:

@@ -142,7 +142,8 @@ class GCNPlus(Method):
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Sizes | None) -> int:
         held = super().sparse_working_bytes(n, d, c, values, sizes)
-        return held + memory.sparse_bytes(self.parts, n, d, c)
+        for_text = memory.margins_bytes(n, d, c) if sizes and sizes.text and self.linear else 0
+        return held + for_text + memory.sparse_bytes(self.parts, n, d, c)
 
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         if isinstance(state, first_design.State):

@@ -68,8 +68,8 @@ def test_one_group_is_as_none_and_says_so(make_problem):
     x, y = make_problem()
     with pytest.warns(mlgcn.Notice, match="all one group"):
         model = mlgcn.make_classifier("gcn_plus").fit(x, y, groups=np.zeros(60))
-    assert np.mean(model.predict(x) != y) < 0.1
-    np.testing.assert_allclose(model.predict_proba(x).mean(), y.mean(), atol=0.05)
+    ungrouped = mlgcn.make_classifier("gcn_plus").fit(x, y)
+    np.testing.assert_allclose(model.predict_proba(x), ungrouped.predict_proba(x), atol=1e-4)
 
 
 def test_each_switch_removes_its_own_part(make_problem):
