@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import logging
 import os
 from pathlib import Path
@@ -14,6 +15,9 @@ import mlgcn
 # Three simulated devices, so that every run in the suite is spread unevenly.
 jax.config.update("jax_num_cpu_devices", 3)
 jax.config.update("jax_enable_compilation_cache", False)
+# Tracing makes objects by the million, and records the stack for each operation.
+gc.set_threshold(100_000, 50, 50)
+jax.config.update("jax_traceback_in_locations_limit", 0)
 # The problems are tiny, so nearly all the time goes into compiling them.
 # XLA reads its flags once, so the commands that tests start still run with the defaults.
 QUICK_COMPILING = ["--xla_backend_optimization_level=0", "--xla_cpu_parallel_codegen_split_count=1"]

@@ -19,6 +19,8 @@ _PUNCTUATION = (
 )
 # Unlike \w, this keeps the vowel signs of scripts such as Devanagari and Thai in their words.
 _TOKEN = rf"[{_LONE}!?]|[^\s{_LONE}{_PUNCTUATION}]+"
+# Phones and word processors curl them.
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 _LEAST_TEXTS, _MOST_TERMS = 2, 2**17
 # scikit-learn refuses to find no term at all, so this text is always counted.
@@ -106,7 +108,11 @@ class Vocabulary:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
+    return (
+        unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS])
+        .casefold()
+        .translate(_STRAIGHT_QUOTES)
+    )
 
 
 def _chunks(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:

@@ -33,3 +33,9 @@ def test_empty_and_very_long_texts_give_rows_of_length_0_and_1():
     assert [block.nnz for block in vocabulary.blocks([""])] == [0, 0]
     for block in Vocabulary.fit(["red fox", "red hen"]).blocks(["", "red " * 10**6]):
         np.testing.assert_allclose(block.power(2).sum(axis=1), [0, 1], atol=1e-6)
+
+
+def test_the_way_a_keyboard_spells_a_text_changes_nothing():
+    plain, curly = 'it\'s a "caf\xe9" now', "It\u2019s a \u201ccafe\u0301\u201d\xa0now"
+    for block in Vocabulary.fit([plain, plain]).blocks([plain, curly]):
+        np.testing.assert_array_equal(*block.toarray())
