@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
     problem = problem.with_copies_grouped(next(iter(recipes.values())).steps)
     if copies := _count_groups(problem, data.groups) - _count_groups(problem, problem.groups):
         notify(
-            f"found {counted(copies, 'row')} that repeat another's features, or nearly; "
+            f"found {counted(copies, 'row')} with another's features, or nearly; "
             "they stay together in every split"
         )
 
