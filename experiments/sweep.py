@@ -178,7 +178,7 @@ def _notify_of_extremes_and_copies(data: Dataset) -> None:
     named = len(data.y if data.groups is None else np.unique(data.groups))
     if copies := named - len(np.unique(find_groups(steps.apply(data.x), data.groups))):
         notify(
-            f"{data.name}: found {counted(copies, 'row')} that repeat another's features, or "
+            f"{data.name}: found {counted(copies, 'row')} with another's features, or "
             "nearly; a split that parts them flatters every method, so remove them, or "
             "--group them if the splits are drawn"
         )
