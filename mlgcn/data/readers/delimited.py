@@ -26,6 +26,7 @@ from mlgcn.errors import counted, notify, quote
 _SEPARATORS = "\t;|,"
 # No cell holds this.
 _NO_SEPARATOR = "\x1f"
+# Reads as a blank cell, and keeps its row from counting as empty.
 _BLANK = "?"
 # pyarrow needs every row to fit in one block.
 _BLOCK_BYTES = 16 << 20

@@ -166,11 +166,8 @@ def train_gate(
             fold gets only the first part.
         known_cells: How many distinct labels they repeat, which sets the strength of the prior.
     """
-    (_, e, c), u, (steps, parts, _) = (
-        evidence.shifts.shape,
-        evidence.context.shape[1],
-        batches.shape,
-    )
+    (_, e, c), u = evidence.shifts.shape, evidence.context.shape[1]
+    steps, parts, _ = batches.shape
     cues = _CUES_PER_LABEL + u + 1
     borrows, has_margins = c <= _MOST_BORROWING_LABELS, evidence.margins is not None
     start = Weights(
