@@ -47,7 +47,7 @@ def problem(case=None):
     y[:, 3] = 0
     y[[7, 31]] = np.nan
     frame = pd.DataFrame(x * [1, 10, 100, 1, 1] + 3, columns=list("abcde"))
-    if case == "gcn_plus_text":
+    if case and case.startswith("gcn_plus_text"):
         frame["e"] = [" ".join(f"Word{j}{round(3 * v)}" for j, v in enumerate(row)) for row in x]
     if case == "br_wild":
         frame["b"] = np.exp(frame["b"] * 1.5)
@@ -118,8 +118,9 @@ def main():
         add_estimator("br_tuned", "br", {}, threshold="tuned", at_least_one=True)
     if not (CASES / "br_wild").exists():
         add_estimator("br_wild", "br", {}, at_least_one=True)
-    if not (CASES / "gcn_plus_text").exists():
-        add_estimator("gcn_plus_text", "gcn_plus", {}, text=["e"])
+    with_text = f"gcn_plus_text_{mlgcn.METHODS['gcn_plus'].revision}"
+    if not (CASES / with_text).exists():
+        add_estimator(with_text, "gcn_plus", {}, text=["e"])
     for spec in RUNNER_ONLY:
         case = spec.partition(":")[0]
         if not (CASES / case).exists():

@@ -19,7 +19,12 @@ class BinaryRelevance(LinearMethod):
 
     state_type = Linear
     traits = Traits(
-        partial_labels=True, padding=True, sparse=True, row_cost=0.05, solver_advice=SOLVER_ADVICE
+        partial_labels=True,
+        padding=True,
+        sparse=True,
+        row_cost=0.05,
+        solver_advice=SOLVER_ADVICE,
+        quick_compile=True,
     )
 
     def precompute(self, data: TrainingSet) -> Any:

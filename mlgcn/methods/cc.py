@@ -41,7 +41,7 @@ class ClassifierChain(LinearMethod):
     )
 
     state_type = ChainState
-    traits = Traits(padding=True, row_cost=0.1, solver_advice=SOLVER_ADVICE)
+    traits = Traits(padding=True, row_cost=0.1, solver_advice=SOLVER_ADVICE, quick_compile=True)
 
     def check(self, n: int, d: int, c: int) -> None:
         if self.order is not None and sorted(self.order) != list(range(c)):

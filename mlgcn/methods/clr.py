@@ -43,6 +43,7 @@ class CalibratedLabelRanking(LinearMethod):
         partial_labels=True,
         probabilistic=False,
         score_range=(0.0, 1.0),
+        quick_compile=True,
         memory_advice=_ADVICE,
         solver_advice=SOLVER_ADVICE,
     )

@@ -40,7 +40,7 @@ class LabelPowerset(LinearMethod):
     """
 
     state_type = PowersetState
-    traits = Traits(memory_advice=_ADVICE, solver_advice=SOLVER_ADVICE)
+    traits = Traits(memory_advice=_ADVICE, solver_advice=SOLVER_ADVICE, quick_compile=True)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PowersetState, FitInfo]:
         count = data.sizes.label_sets

@@ -43,7 +43,7 @@ class MLkNN(Method):
     s: float = setting(1.0, "Laplace smoothing.", above=0)
 
     state_type = MLkNNState
-    traits = Traits(padding=True, row_cost=0.05, searches=True)
+    traits = Traits(padding=True, row_cost=0.05, searches=True, quick_compile=True)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[MLkNNState, FitInfo]:
         assert data.neighbours is not None

@@ -46,7 +46,7 @@ class RAkEL(LinearMethod):
     )
 
     state_type = RAkELState
-    traits = Traits(solver_advice=SOLVER_ADVICE)
+    traits = Traits(solver_advice=SOLVER_ADVICE, quick_compile=True)
 
     def check(self, n: int, d: int, c: int) -> None:
         k = min(self.k, c)

@@ -25,8 +25,11 @@ def eigenvectors(matrix: Array) -> Array:
 
 @sequential_vmap
 def positive_definite_solve(matrix: Array, right: Array) -> Array:
-    """Returns matrix^-1 @ right for a symmetric positive definite matrix, by Cholesky."""
-    return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix, lower=True), right)
+    """Returns matrix^-1 @ right for a symmetric positive definite matrix, by Cholesky.
+
+    Only its upper triangle is read, as that is in LAPACK's order already.
+    """
+    return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix.T, lower=True), right)
 
 
 @sequential_vmap

@@ -11,33 +11,36 @@ from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
 # Sparse rows are made dense this many at a time: enough to fill a vector, and few for the cache.
-_DENSE_ROWS = 64
+_DENSE_ROWS = 32
 
 
-def inner_products(queries: AnyMatrix, rows: AnyMatrix) -> Array:
+def inner_products(queries: AnyMatrix, rows: AnyMatrix, lower: bool = False) -> Array:
     """Returns queries [m, d] @ rows [n, d]^T, of two matrices of one kind.
 
-    For sparse ones, the time grows as m times the values of `rows`, and not with d.
+    For sparse ones, the time grows as m times the values of `rows`. It halves if only the `lower`
+    triangle, with the diagonal, has to be right.
     """
     if isinstance(queries, SideBySide) and isinstance(rows, SideBySide):
-        return inner_products(queries.dense, rows.dense) + inner_products(
-            queries.sparse, rows.sparse
-        )
-    if not isinstance(queries, SparseRows):
-        # GPUs and TPUs round the operands unless they are told not to.
-        return jnp.dot(queries, rows.T, precision="highest")  # type: ignore[arg-type, union-attr]
+        of_dense = inner_products(queries.dense, rows.dense)
+        return of_dense + inner_products(queries.sparse, rows.sparse, lower)
+    if isinstance(queries, SparseRows) and isinstance(rows, SparseRows):
+        return _of_sparse(queries, rows, lower)
+    # GPUs and TPUs round the operands unless they are told not to.
+    return jnp.dot(queries, rows.T, precision="highest")  # type: ignore[arg-type, union-attr]
+
+
+def _of_sparse(queries: SparseRows, rows: SparseRows, lower: bool) -> Array:
     m, size = len(queries), min(len(queries), _DENSE_ROWS)
 
-    def on_block(columns: Array, numbers: Array) -> tuple[Array, Array]:
+    def on_block(numbers: Array) -> Array:
         block = take_rows(queries, numbers, distinct=True)
-        places = block.columns, block.owners()
-        columns = columns.at[places].add(block.values)
-        products = rows @ columns
-        # Clearing only what was written is what keeps d out of the time. The barrier orders the
-        # two, so that XLA need not copy the columns.
-        columns, products = jax.lax.optimization_barrier((columns, products))
-        return columns.at[places].set(0), products.T
+        # Only the block's own columns are made dense, and one of zeros stands for all others.
+        zeros = len(block.values)
+        places = jnp.full(block.width, zeros, jnp.int32).at[block.columns].min(jnp.arange(zeros))
+        dense = jnp.zeros((zeros + 1, size), block.dtype)
+        dense = dense.at[places[block.columns], block.owners()].add(block.values)
+        needed = rows.first(numbers[-1] + 1) if lower else rows
+        return (needed.renumbered(places, zeros + 1) @ dense).T
 
     blocks = jnp.arange(math.ceil(m / size) * size).reshape(-1, size)
-    _, products = jax.lax.scan(on_block, jnp.zeros((queries.width, size), queries.dtype), blocks)
-    return products.reshape(-1, len(rows))[:m]
+    return jax.lax.map(on_block, blocks).reshape(-1, len(rows))[:m]

@@ -10,14 +10,14 @@ import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
 
-from mlgcn.runtime.padding import next_power_of_two
+from mlgcn.runtime.padding import next_power_of_two, round_up
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # `SparseRows.heaviest` bounds the values of this many rows, a usual minibatch.
 HEAVIEST_ROWS = 128
-_LEAST_CAPACITY = 1024
+_LEAST_CAPACITY, _MOST_TO_DOUBLE = 1024, 2**21
 # A scatter takes this many numbers at a time, which stay in the cache.
 _CHUNK_ELEMENTS = 2**17
 # On a CPU, one column beyond a multiple of this takes three times as long as all of those.
@@ -81,6 +81,13 @@ class SparseRows:
         width = int(x.shape[1])
         return cls(*arrays, width=width, longest=min(longest, width), heaviest=heaviest)
 
+    @classmethod
+    def of_equal_rows(cls, values: Array, columns: Array, width: int) -> Self:
+        """Returns the matrix whose n rows each have k `values` in `columns`, both [n, k]."""
+        n, k = values.shape
+        starts, columns = k * jnp.arange(n + 1, dtype=jnp.int32), columns.astype(jnp.int32)
+        return cls(values.ravel(), columns.ravel(), starts, width, k, HEAVIEST_ROWS * k)
+
     def to_scipy(self) -> "csr_array":
         """Returns a copy on the host, without the spare capacity."""
         from scipy.sparse import csr_array
@@ -109,6 +116,16 @@ class SparseRows:
         """Returns the matrix with other `values` [capacity] in the same places."""
         return self.replace(values=values)  # type: ignore[attr-defined]
 
+    def renumbered(self, places: Array, width: int) -> Self:
+        """Returns the matrix of this `width` in which column j has moved to `places[j]`."""
+        columns = places.at[self.columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return self.replace(columns=columns, width=width)  # type: ignore[attr-defined]
+
+    def first(self, count: Array) -> Self:
+        """Returns, for products only, the matrix whose rows after the first `count` are empty."""
+        end = jnp.take(self.starts, count, mode="clip")
+        return self.replace(starts=jnp.minimum(self.starts, end))  # type: ignore[attr-defined]
+
     def owners(self) -> Array:
         """Returns each value's row [capacity], and the last row for the spare capacity."""
         return owners_of(self.starts, len(self.values))
@@ -116,7 +133,9 @@ class SparseRows:
 
 def capacity_for(values: int) -> int:
     """Returns the capacity that holds this many values."""
-    return max(next_power_of_two(values), _LEAST_CAPACITY)
+    capacity = max(next_power_of_two(values), _LEAST_CAPACITY)
+    # Among millions of values, work on the spare ones costs more than compiling again.
+    return capacity if capacity <= _MOST_TO_DOUBLE else round_up(values, capacity // 8)
 
 
 def owners_of(starts: Array, capacity: int) -> Array:
@@ -156,7 +175,9 @@ def _kernel(x: SparseRows, w: Array) -> Array:
     """JAX's native product, which reads no spare capacity. It has no batched form."""
     from jax.experimental.sparse import BCSR
 
-    padded = jnp.pad(w, ((0, 0), (0, -w.shape[1] % _VECTOR_WIDTH)))
+    # For a few values, copying w would take longer than the product.
+    spare = -w.shape[1] % _VECTOR_WIDTH if len(x.values) >= len(w) else 0
+    padded = jnp.pad(w, ((0, 0), (0, spare)))
     product = BCSR((x.values.astype(w.dtype), x.columns, x.starts), shape=x.shape) @ padded
     return product[:, : w.shape[1]]
 

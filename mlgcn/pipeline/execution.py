@@ -16,7 +16,7 @@ from mlgcn.graph.search import Search, find_neighbours
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet, with_traced_counts
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.pipeline import inputs
-from mlgcn.runtime.compilation import call, timed, timed_call
+from mlgcn.runtime.compilation import Effort, call, timed, timed_call
 from mlgcn.runtime.padding import BLOCK_ROWS, block_rows, join_blocks
 from mlgcn.runtime.progress import reporting
 from mlgcn.runtime.resources import Resources
@@ -117,8 +117,9 @@ def fit_batch(
     """Fits each method with its key and training set. Also returns the seconds of the fits."""
     if layout.size > 1:
         batch = [(_traced(m, data), jax.random.key_data(key), data) for m, key, data in jobs]
-        quick = batch[0][0].traits.quick_compile
-        results, seconds = run_batch(_fit_from_key_data, layout, *stack(batch, layout), quick=quick)
+        method, _, data = batch[0]
+        effort, stacked = _effort(method).for_rows(data.x, data.y), stack(batch, layout)
+        results, seconds = run_batch(_fit_from_key_data, layout, *stacked, effort=effort)
         return unstack(results, layout, len(batch)), seconds
 
     [(method, key, data)] = jobs
@@ -130,8 +131,8 @@ def fit_batch(
     if search and is_apart and data.neighbours is None:
         data, search_seconds = _searched(data, search, resources)
     if method.traits.traced_fit:
-        quick = method.traits.quick_compile
-        result, seconds = run_batch(fit, layout, _traced(method, data), key, data, quick=quick)
+        effort = _effort(method).for_rows(data.x, data.y)
+        result, seconds = run_batch(fit, layout, _traced(method, data), key, data, effort=effort)
     else:
         result, seconds = timed(fit, method, key, data)
     return [result], search_seconds + seconds
@@ -141,11 +142,11 @@ def map_states(
     function: Callable[..., Any], fitted: Sequence[MethodState], layout: Layout
 ) -> tuple[list[Any], float]:
     """Returns function(method, state) for each of a batch's states, and the seconds."""
-    traits = fitted[0][0].traits
-    if not traits.traced_fit:
+    first = fitted[0][0]
+    if not first.traits.traced_fit:
         return timed(lambda: [function(method, state) for method, state in fitted])
     jobs = [(with_traced_counts(method), state) for method, state in fitted]
-    results, seconds = run_batch(function, layout, *stack(jobs, layout), quick=traits.quick_compile)
+    results, seconds = run_batch(function, layout, *stack(jobs, layout), effort=_effort(first))
     return unstack(results, layout, len(fitted)), seconds
 
 
@@ -169,6 +170,10 @@ def map_queries(
     else:
         return _by_batch(function, fitted, queries, layout)
     return timed(lambda: [run(*each, x) for each, x in zip(fitted, queries, strict=True)])
+
+
+def _effort(method: Method) -> Effort:
+    return Effort.QUICK if method.traits.quick_compile else Effort.FULL
 
 
 def _traced(method: Method, data: TrainingSet) -> Method:
@@ -221,7 +226,7 @@ def _by_batch(
     for blocks in _counted(side_by_side, longest, size):
         rows = stack(blocks, layout)
         result, block_seconds = run_batch(
-            function, layout, *batch, rows, quick=traits.quick_compile
+            function, layout, *batch, rows, effort=_effort(fitted[0][0])
         )
         results.append(unstack(result, layout, len(fitted)))
         seconds += block_seconds

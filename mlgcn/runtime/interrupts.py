@@ -1,6 +1,7 @@
 """Ending a script cleanly on Ctrl-C, wherever that finds it."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,9 @@ from types import FrameType
 from typing import Any, NoReturn
 
 INTERRUPTED = 130
+
+# Importing and tracing make objects by the million, and Python's 700 costs a small fit a second.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def run_script(main: Callable[[], int]) -> NoReturn:
@@ -32,11 +36,13 @@ def run_script(main: Callable[[], int]) -> NoReturn:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, on_signal)
     sys.unraisablehook = on_unraisable
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         status = main()
     finally:
         if interruptions:  # Whatever a library has turned the interruption into.
             _exit_now()
+    gc.freeze()  # Spares the interpreter's shutdown a search of all that JAX has made.
     sys.exit(status)
 
 

@@ -23,14 +23,18 @@ def report(stage: str, done: int, total: int) -> None:
         listener(stage, int(done), int(total))
 
 
-def report_traced(stage: str, done: Any, total: Any) -> None:
+def report_traced(stage: str, done: Any, total: Any, every: int = 1) -> None:
     """Like `report`, inside compiled code, where both numbers may be traced.
 
+    A report takes a millisecond, so small parts should be reported only `every` so many.
     JAX's persistent cache does not keep a program that calls this, so use it for large shapes only.
     """
     import jax
 
-    jax.debug.callback(functools.partial(report, stage), done, total)
+    def send() -> None:
+        jax.debug.callback(functools.partial(report, stage), done, total)
+
+    jax.lax.cond((total - done) % every == 0, send, lambda: None)
 
 
 def reporting(stage: str, items: Iterable[_Item], total: int) -> Iterator[_Item]:

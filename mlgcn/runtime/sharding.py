@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mlgcn.runtime.compilation import call, timed_call
+from mlgcn.runtime.compilation import Effort, call, timed_call
 from mlgcn.runtime.padding import repeat_last_row, round_up
 
 _WHOLE, _SHARDED = PartitionSpec(), PartitionSpec("shards")
@@ -47,12 +47,12 @@ def unstack(batch: Any, layout: Layout, count: int) -> list[Any]:
 
 
 def run_batch(
-    function: Callable[..., Any], layout: Layout, *batch: Any, quick: bool
+    function: Callable[..., Any], layout: Layout, *batch: Any, effort: Effort
 ) -> tuple[Any, float]:
     """Returns function(*inputs) for stacked inputs, and the seconds it took without compiling."""
     if layout.size == 1:
-        return timed_call(function, *batch, quick=quick)
-    return timed_call(_map_jobs, *batch, quick=quick, function=function, layout=layout)
+        return timed_call(function, *batch, effort=effort)
+    return timed_call(_map_jobs, *batch, effort=effort, function=function, layout=layout)
 
 
 def replicate(tree: Any) -> Any:

@@ -24,6 +24,9 @@ def configure(compile_cache: bool = True) -> None:
     """
     chosen = jax.config.values
     _use_one_device_per_core()
+    if "JAX_TRACEBACK_IN_LOCATIONS_LIMIT" not in os.environ:
+        # Only profilers read each operation's stack, and it takes a third of the time of tracing.
+        jax.config.update("jax_traceback_in_locations_limit", 0)
     if not compile_cache:
         jax.config.update("jax_enable_compilation_cache", False)
     elif chosen["jax_enable_compilation_cache"] and not chosen["jax_compilation_cache_dir"]:

@@ -11,15 +11,18 @@ from mlgcn.runtime.progress import listening, report, report_traced
 def test_a_program_reports_to_whoever_listens_when_it_runs():
     @jax.jit
     def count(total):
-        jax.lax.fori_loop(0, total, lambda step, _: report_traced("adding", step + 1, total), None)
+        def add(step, _):
+            report_traced("adding", step + 1, total, every=3)
+
+        jax.lax.fori_loop(0, total, add, None)
 
     heard = []
     for listener in (lambda *_: None, lambda *said: heard.append(said)):
         with listening(listener):
-            count(2)
+            count(5)
             jax.effects_barrier()
     report("too late", 1, 2)
-    assert sorted(heard) == [("adding", 1, 2), ("adding", 2, 2)]
+    assert sorted(heard) == [("adding", 2, 5), ("adding", 5, 5)]
 
 
 @pytest.mark.parametrize("name", ["prior", "on_host"])

@@ -105,7 +105,9 @@ def denoise(
             likelihood -= row_mass[:, None] * jnp.asarray(_spreads())[cells, _cell(source)]
         evidence = jnp.log(jnp.maximum(likelihood, _LEAST_DENSITY)).sum(axis=0)
         belief = jax.nn.softmax(evidence.at[0].add(_LOG_ODDS_OF_CLEAN))
-        if_noisy = jnp.sum(means[features, cells, :, 1:] * belief[1:], axis=-1).T
+        by_level = means[features, cells].T
+        # XLA reduces a short axis several times as slowly as it adds these up.
+        if_noisy = sum(belief[level] * by_level[level] for level in range(1, len(_LEVELS)))
         return belief[0] * code(row[None])[0] + if_noisy, jnp.sum(_LEVELS[1:] * belief[1:])
 
     arrays = (x,) if sources is None else (x, sources)

@@ -73,9 +73,9 @@ def read(state: State, parts: Parts, x: Matrix, sources: Array | None = None) ->
     found = joined(state, parts, trust @ state.frequencies, shifts, located.cues, located.voters)
     if state.margins is None:
         return found
-    odds = margins.estimate(state.margins, located.sphere)
-    own = odds[-1] if sources is None else odds[state.folds[sources], jnp.arange(len(x))]
-    return found._replace(margins=own)
+    if sources is None:
+        return found._replace(margins=margins.estimate(state.margins, located.sphere))
+    return found._replace(margins=state.margins.of_training_rows(sources))
 
 
 def joined(
@@ -163,7 +163,8 @@ def graph_at(neighbours: Neighbours, k: int) -> Graph:
 def _consult_members(state: State, queries: Points) -> dict[str, Array]:
     """Returns what each kernel of each member adds to its frequencies [FOLDS, m, c]."""
     members, survey = state.members, state.surveyed()
-    assert members is not None
+    if members is None:
+        return {}
     if state.lengths is not None and len(queries.sphere) <= _FEW_QUERIES:
         assert members.weights is not None
         rows = Points(survey.sphere, survey.observed)

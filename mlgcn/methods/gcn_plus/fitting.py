@@ -33,7 +33,7 @@ def fit(
     """Fits every part, with this many `steps` for the gate."""
     deal_key, noise_key, network_key, batch_key = jax.random.split(key, 4)
     state, dealt = begin(deal_key, data, parts)
-    parts = state.used(parts)
+    parts = parts.suited_to(data.sizes, state.is_narrow)
     copies = make_copies(noise_key, data.x, dealt, blur)
     state, found = fit_members(network_key, state, parts, dealt, copies)
     batches = draw_batches(batch_key, copies, dealt, (steps, *gate.batch_shape(data.y.shape[1])))
@@ -88,8 +88,11 @@ def fit_members(
     """Adds the kernel fits and the networks. Also returns the evidence at the copies' `places`."""
     stage = _stage(state, "finding neighbours")
     located = evidence.locate(state, parts, copies.x, copies.sources, stage)
-    members, answers = _fit_kernels(state, parts, copies, located.sphere)
-    state, frequencies = state._replace(members=members), state.frequencies
+    answers: dict[str, Array] = {}
+    frequencies = state.frequencies
+    if parts.kernels:
+        members, answers = _fit_kernels(state, parts, copies, located.sphere)
+        state = state._replace(members=members)
     if parts.network:
         inputs = evidence.network_inputs(state, parts, located)
         labels, stage = state.y[dealt.sample], _stage(state, "training the network")
@@ -113,10 +116,8 @@ def fit_members(
         assert isinstance(sphere, SideBySide)
         stage = _stage(state, "fitting the linear machines")
         machines = margins.fit_margins(sphere, state.y, state.folds, state.mask, stage)
-        machines = margins.with_planes(machines, sphere, state.mask)
-        odds = margins.estimate(machines, located.sphere)[:FOLDS]
-        own = jnp.take_along_axis(odds, copies.places[:, :, None], axis=1).reshape(len(places), -1)
-        return state._replace(margins=machines), found._replace(margins=own)
+        state = state._replace(margins=margins.with_planes(machines, sphere, state.mask))
+        found = found._replace(margins=machines.of_training_rows(copies.sources[places]))
     return state, found
 
 

@@ -12,12 +12,15 @@ import numpy as np
 from jax import Array
 
 from mlgcn.methods.contract import TrainingSet
+from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.validation import labelled_rows
 
 FOLDS = 4
 # A kernel fit's time grows as the cube of its rows.
 MOST_ANCHORS = 3840
+# On more n-grams than this, it would be most of a fit's time, for next to no gain.
+_MOST_ANCHORS_NGRAMS = 2**21
 # The number of an anchor that does not exist.
 NO_ROW = 2**30
 
@@ -25,11 +28,12 @@ _Count = TypeVar("_Count", int, Array)
 
 
 class Sizes(NamedTuple):
-    """Room for the `labelled` rows; 1 if some rows are `unlabelled`; and 1 if they have `text`."""
+    """Room for the `labelled` rows. The others are 1 or 0: `unlabelled` if any row is."""
 
     labelled: int
     unlabelled: int = 0
     text: int = 0
+    long_text: int = 0
 
 
 class Deal(NamedTuple):
@@ -64,10 +68,13 @@ class Picks(NamedTuple):
 
 def find_sizes(data: TrainingSet) -> Sizes:
     """Returns the room that these rows need, which is the same for most sets of this padding."""
-    labelled, text = int(labelled_rows(np.asarray(data.y)).sum()), int(data.views is not None)
-    if labelled == np.count_nonzero(data.mask):
-        return Sizes(len(data.mask), text=text)
-    return Sizes(next_power_of_two(labelled), unlabelled=1, text=text)
+    labelled, n = int(labelled_rows(np.asarray(data.y)).sum()), np.count_nonzero(data.mask)
+    sizes = Sizes(len(data.mask)) if labelled == n else Sizes(next_power_of_two(labelled), 1)
+    if not (data.views and isinstance(data.x, SparseRows)):
+        return sizes
+    ngrams = np.count_nonzero(data.x.values[data.x.columns >= sum(data.views)]) / n
+    is_long = ngrams * min(_three_folds(labelled), MOST_ANCHORS) > _MOST_ANCHORS_NGRAMS
+    return sizes._replace(text=1, long_text=int(is_long))
 
 
 def deal(key: Array, labelled: Array, groups: Array, room: int) -> Deal:

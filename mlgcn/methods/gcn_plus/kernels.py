@@ -63,19 +63,31 @@ def fit_member(
         residuals: Their labels less the frequencies [a, c], and 0 where one is unknown.
         used: False for the anchors that are padding [a].
     """
-    identity, real = jnp.eye(len(used)), used & used[:, None]
+    identity, real, targets = jnp.eye(len(used)), used & used[:, None], residuals * used[:, None]
 
     def solve(gram: Array, name: str) -> Array:
         system = jnp.where(real, gram, 0) + PENALTIES[name] * identity
-        return positive_definite_solve(system, residuals * used[:, None])
+        return positive_definite_solve(system, targets)
 
-    weights = None
+    def solve_linear(rows: AnyMatrix, gram: Array) -> Array:
+        if isinstance(rows, Array) and rows.shape[1] < len(rows):
+            return _by_features(rows * used[:, None], targets)
+        return solve(gram, "linear")
+
+    weights, rows = None, anchors.sphere
+    cosines = plain = _gram(rows)
     if weighted:
-        alpha = solve(inner_products(anchors.sphere, anchors.sphere), "linear")
-        strength = jnp.sum(transposed_product(anchors.sphere, alpha) ** 2, axis=1) + 1e-12
+        strength = jnp.sum(transposed_product(rows, solve_linear(rows, plain)) ** 2, axis=1) + 1e-12
         weights = (strength / strength.mean()) ** _WEIGHT_POWER
-    grams = _kernels(compare(weights, anchors, anchors))
-    return Member({name: solve(grams[name], name) for name in names}, weights)
+        rows = _reweighted(rows, weights)
+        cosines = _gram(rows)
+    observed = _squared_distances(anchors.observed, anchors.observed)
+    grams = _kernels(Likeness(plain, cosines, observed))
+    coefficients = {
+        name: solve_linear(rows, cosines) if name == "linear" else solve(grams[name], name)
+        for name in names
+    }
+    return Member(coefficients, weights)
 
 
 def consult(member: Member, likeness: Likeness) -> dict[str, Array]:
@@ -88,8 +100,8 @@ def compare(weights: Array | None, anchors: Points, queries: Points) -> Likeness
     """Compares queries with anchors. XLA drops what no kernel uses."""
     plain = weighted = inner_products(queries.sphere, anchors.sphere)
     if weights is not None:
-        scaled = (unit_rows(scale_columns(each.sphere, weights)) for each in (queries, anchors))
-        weighted = inner_products(*scaled)
+        first, second = (_reweighted(each.sphere, weights) for each in (queries, anchors))
+        weighted = inner_products(first, second)
     return Likeness(plain, weighted, _squared_distances(queries.observed, anchors.observed))
 
 
@@ -109,7 +121,7 @@ def compare_in_place(
     """
 
     def products(weights: Array) -> Array:
-        twice_scaled = scale_columns(unit_rows(scale_columns(queries.sphere, weights)), weights)
+        twice_scaled = scale_columns(_reweighted(queries.sphere, weights), weights)
         return inner_products(twice_scaled, rows.sphere)
 
     def with_anchors(weighted: Array, lengths: Array, anchors: Array) -> Likeness:
@@ -119,6 +131,23 @@ def compare_in_place(
     found = jax.vmap(products)(jnp.pad(weights, ((1, 0), (0, 0)), constant_values=1))
     observed = _squared_distances(queries.observed, rows.observed)
     return jax.vmap(with_anchors)(found[1:], lengths.T, anchors)
+
+
+def _by_features(x: Array, targets: Array) -> Array:
+    """Returns the linear alpha = (r - X w) / penalty, where w = (X^T X + penalty I)^-1 X^T r."""
+    penalty, columns = PENALTIES["linear"], jax.lax.optimization_barrier(x.T)
+    system = inner_products(columns, columns) + penalty * jnp.eye(len(columns))
+    return (targets - x @ positive_definite_solve(system, columns @ targets)) / penalty
+
+
+def _gram(rows: AnyMatrix) -> Array:
+    """Returns the rows' products [a, a]. Only the upper triangle may be used."""
+    products = inner_products(rows, rows, lower=True)
+    return products if isinstance(rows, Array) else products.T
+
+
+def _reweighted(rows: AnyMatrix, weights: Array) -> AnyMatrix:
+    return unit_rows(scale_columns(rows, weights))
 
 
 def _kernels(likeness: Likeness) -> dict[str, Array]:

@@ -3,7 +3,6 @@
 from mlgcn.methods.gcn_plus import copies, denoising, network, spaces
 from mlgcn.methods.gcn_plus.fitting import sample_room
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_ANCHORS
-from mlgcn.methods.gcn_plus.margins import MACHINES
 from mlgcn.methods.gcn_plus.parts import Parts
 
 _FLOAT_BYTES = 4
@@ -29,7 +28,7 @@ def sparse_bytes(parts: Parts, n: int, d: int, c: int) -> int:
 
 def margins_bytes(n: int, d: int, c: int) -> int:
     """Estimates what rows with text add: both fits' weights, and the planes that they give."""
-    return _FLOAT_BYTES * 4 * MACHINES * (n + d) * c
+    return _FLOAT_BYTES * 8 * (n + d) * c
 
 
 def _shared(parts: Parts, n: int, width: int, c: int) -> int:

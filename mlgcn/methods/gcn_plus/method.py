@@ -15,16 +15,15 @@ from mlgcn.graph.leaves import MOST_NEIGHBOURS
 from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
-from mlgcn.methods.gcn_plus import evidence, first_design, fitting, folds, gate, memory
+from mlgcn.methods.gcn_plus import evidence, first_design, fitting, folds, gate, margins, memory
 from mlgcn.methods.gcn_plus.folds import Sizes
-from mlgcn.methods.gcn_plus.margins import with_planes
 from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.state import State
 from mlgcn.methods.gcn_plus.survey import survey
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import Matrix, take_rows
-from mlgcn.runtime.compilation import timed_call
+from mlgcn.runtime.compilation import Effort, timed_call
 from mlgcn.settings import setting
 
 _WIDEST = 100
@@ -63,7 +62,7 @@ class GCNPlus(Method):
     )
 
     state_type = State
-    revision = 3
+    revision = 4
     traits = Traits(
         partial_labels=True,
         explains=True,
@@ -155,12 +154,15 @@ class GCNPlus(Method):
         if first_design.wrote(arrays):
             return from_arrays(arrays, first_design.State, d)
         state = from_arrays(arrays, State, d)
-        rows = state.x, state.mask, state.coding
-        found, _ = timed_call(survey, *rows, quick=True, parts=self.parts)
+        rows, effort = (state.x, state.mask, state.coding), Effort.QUICK.for_rows(state.x, state.y)
+        found, _ = timed_call(survey, *rows, effort=effort, parts=self.parts)
         state = state._replace(survey=found)
         if state.margins is None:
             return state
-        machines, _ = timed_call(with_planes, state.margins, found.sphere, state.mask, quick=True)
+        machines, placed = state.margins, (found.sphere, state.mask)
+        if machines.left_out is None:
+            machines, _ = timed_call(margins.from_revision_3, machines, *placed, state.folds)
+        machines, _ = timed_call(margins.with_planes, machines, *placed, effort=effort)
         return state._replace(margins=machines)
 
     def _logits(self, state: State, x: Matrix, sources: Array | None = None) -> Array:

@@ -14,7 +14,6 @@ from jax import Array
 
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.gcn_plus.folds import FOLDS
-from mlgcn.numerics.blocks import map_in_blocks
 from mlgcn.numerics.matrices import AnyMatrix
 from mlgcn.numerics.products import tall_product, transposed_copy
 from mlgcn.numerics.side_by_side import SideBySide
@@ -27,7 +26,11 @@ _NEIGHBOURS_SHARE = 0.3
 _INPUT_LENGTH = 2.0
 _LEARNING_RATE, _WEIGHT_DECAY = 0.02, 1.0
 _INPUT_DROPOUT, _HIDDEN_DROPOUT = 0.2, 0.5
-_BATCH_ROWS, _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 128, 10, 100, 2000
+_BATCH_ROWS, _EPOCHS, _LEAST_STEPS = 128, 10, 100
+# With more rows than this, decay and dropout fade, or the network would underfit them. They also
+# get fewer epochs, once the steps times the inputs and outputs would exceed the second number.
+_MANY_ROWS, _MOST_WORK = 6144, 2**20
+_STEPS_PER_REPORT = 50
 # Sparse rows are folded into at most so many columns, and all of them into so many cells.
 _MOST_COLUMNS, _LEAST_COLUMNS, _MOST_CELLS = 4096, 128, 2**26
 
@@ -66,13 +69,7 @@ def narrowed(rows: AnyMatrix, slots: Array | None, width: int) -> Array:
 
 def convolve(queries: Array, graph: Graph, rows: Array) -> Array:
     """Returns (1 - s) X + s S X for queries [m, d], whose `graph` leads to the `rows` [n, d]."""
-
-    def average(indices: Array, weights: Array) -> Array:
-        return jnp.sum(weights[:, None] * rows[indices], axis=0)
-
-    gathered = graph.indices.shape[1] * rows.shape[1]
-    # Blocks this small stay in the cache.
-    around = map_in_blocks(average, *graph, row_elements=64 * gathered)
+    around = SparseRows.of_equal_rows(graph.weights, graph.indices, len(rows)) @ rows
     return (1 - _NEIGHBOURS_SHARE) * queries + _NEIGHBOURS_SHARE * around
 
 
@@ -97,10 +94,13 @@ def train_networks(
         stage: Under which to report progress, if at all.
     """
     d, c, units = inputs.shape[1], y.shape[1], FOLDS * HIDDEN
-    steps = jnp.clip(_EPOCHS * count // _BATCH_ROWS, _LEAST_STEPS, _MOST_STEPS)
+    most_steps = max(_EPOCHS * _MANY_ROWS // _BATCH_ROWS, _MOST_WORK // (d + c))
+    steps = jnp.clip(_EPOCHS * count // _BATCH_ROWS, _LEAST_STEPS, most_steps)
+    scarcity = jnp.minimum(_MANY_ROWS / count, 1)
+    input_dropout, hidden_dropout = _INPUT_DROPOUT * scarcity**2, _HIDDEN_DROPOUT * scarcity**2
     optimiser = optax.adamw(
         lambda step: _LEARNING_RATE * (1 + jnp.cos(jnp.pi * step / steps)) / 2,
-        weight_decay=_WEIGHT_DECAY,
+        weight_decay=_WEIGHT_DECAY * scarcity,
         # Decay would pull the biases away from the label frequencies.
         mask=Networks(True, False, True, False),  # type: ignore[arg-type]
     )
@@ -111,15 +111,15 @@ def train_networks(
         # Bytes take a quarter of the time of floats to draw.
         step_key = jax.random.fold_in(dropout_key, step)
         draws = jax.random.bits(step_key, (len(rows), d + HIDDEN), jnp.uint8)
-        kept = jnp.tile(_kept(draws[:, d:], _HIDDEN_DROPOUT), FOLDS)
-        logits = _logits(networks, inputs[rows] * _kept(draws[:, :d], _INPUT_DROPOUT), kept)
+        kept = jnp.tile(_kept(draws[:, d:], hidden_dropout), FOLDS)
+        logits = _logits(networks, inputs[rows] * _kept(draws[:, :d], input_dropout), kept)
         counted = allowed[:, rows, None] & ~jnp.isnan(y[rows])
         losses = optax.sigmoid_binary_cross_entropy(logits, jnp.nan_to_num(y[rows]))
         return jnp.sum(losses, where=counted) / len(rows)
 
     def advance(step: Array, carry: tuple[Networks, optax.OptState]) -> tuple:
         if stage:
-            report_traced(stage, step + 1, steps)
+            report_traced(stage, step + 1, steps, every=_STEPS_PER_REPORT)
         networks, moments = carry
         updates, moments = optimiser.update(jax.grad(loss)(networks, step), moments, networks)
         return optax.apply_updates(networks, updates), moments
@@ -145,5 +145,5 @@ def _logits(networks: Networks, inputs: Array, kept: Array | float = 1) -> Array
     return hidden.swapaxes(0, 1) @ networks.output_weights + networks.output_bias
 
 
-def _kept(draws: Array, rate: float) -> Array:
-    return (draws >= 256 * rate) / (1 - rate)
+def _kept(draws: Array, rate: Array) -> Array:
+    return (draws >= jnp.round(256 * rate)) / (1 - rate)

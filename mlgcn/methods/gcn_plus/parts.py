@@ -1,7 +1,11 @@
-"""Which parts of `gcn_plus` are used. Its settings decide that, before anything is traced."""
+"""Which parts of `gcn_plus` are used. Its settings and the sizes of the rows decide that."""
 
 from typing import NamedTuple
 
+from mlgcn.methods.gcn_plus.folds import Sizes
+
+# No fewer rows are padded beyond this.
+_MOST_WIDE_ROWS_FOR_ALL_KERNELS = 4096
 # Each graph's k, as a share of the widest's.
 _SCALES = (0.03, 0.1, 0.3, 1)
 # The weights with which the gate starts.
@@ -22,13 +26,23 @@ class Parts(NamedTuple):
     approximate: bool
     margins: bool = False
 
-    def for_text(self, has_numbers: bool) -> "Parts":
-        """Returns the parts for rows with text, whose linear model is that of `margins`."""
-        needless = {"linear"} if has_numbers else {"linear", "smooth"}
+    def suited_to(self, sizes: Sizes, is_narrow: bool) -> "Parts":
+        """Returns the parts without the kernels that add nothing on such rows.
+
+        Rows are narrow if they have an observed space. For text, `margins` is the linear model.
+        """
+        needless = {"linear"} if sizes.text else set()
+        if sizes.long_text:
+            needless |= {"learned"}
+        if not is_narrow and (sizes.text or sizes.labelled > _MOST_WIDE_ROWS_FOR_ALL_KERNELS):
+            needless |= {"sharp", "smooth"}
         kernels = tuple(name for name in self.kernels if name not in needless)
-        is_alone = not (kernels or self.graph or self.network)  # The gate needs something to mix.
+        if not (kernels or self.graph or self.network):
+            kernels = self.kernels  # The gate needs something to mix.
         return self._replace(
-            kernels=self.kernels if is_alone else kernels, margins="linear" in self.kernels
+            kernels=kernels,
+            metric=self.metric and bool({"linear", "learned"} & set(kernels)),
+            margins=bool(sizes.text) and "linear" in self.kernels,
         )
 
     @property

@@ -63,9 +63,16 @@ class State(NamedTuple):
         assert coding is not None
         return coding
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the features that are not text have an observed space."""
+        columns = self.columns if self.text is None else self.text.numbers
+        return columns is not None and columns.mean is not None
+
     def used(self, parts: Parts) -> Parts:
-        """Returns those of the settings' parts that these rows use."""
-        return parts if self.text is None else parts.for_text(self.text.numbers is not None)
+        """Returns the settings' parts, with only the kernels that were fitted."""
+        fitted = self.members.coefficients if self.members else {}
+        return parts._replace(kernels=tuple(name for name in parts.kernels if name in fitted))
 
     def surveyed(self) -> Survey:
         """Returns the survey, which only the saved form lacks."""

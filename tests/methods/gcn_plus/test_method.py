@@ -92,6 +92,21 @@ def test_each_switch_removes_its_own_part(make_problem):
     assert not found.context.any()
 
 
+@pytest.mark.parametrize(
+    ("sizes", "is_narrow", "kernels"),
+    [
+        (Sizes(4096), False, "linear learned sharp smooth"),
+        (Sizes(4097), True, "linear learned sharp smooth"),
+        (Sizes(4097), False, "linear learned"),
+        (Sizes(100, text=1), False, "learned"),
+        (Sizes(100, text=1, long_text=1), False, ""),
+        (Sizes(100, text=1, long_text=1), True, "sharp smooth"),
+    ],
+)
+def test_the_rows_choose_the_kernels(sizes, is_narrow, kernels):
+    assert GCNPlus().parts.suited_to(sizes, is_narrow).kernels == tuple(kernels.split())
+
+
 def test_some_evidence_must_be_left():
     with pytest.raises(mlgcn.InputError, match="cannot all be off"):
         GCNPlus(kernels=False, linear=False, graph=False, network=False).check(60, 5, 4)

@@ -15,29 +15,32 @@ from mlgcn.methods.gcn_plus import denoising, folds, kernels, network, spaces
 from mlgcn.numerics.sparse_rows import SparseRows
 
 
-def test_a_member_equals_ridge_regressions_on_its_real_anchors():
+@pytest.mark.parametrize(("width", "is_sparse"), [(12, False), (80, False), (80, True)])
+def test_a_member_equals_ridge_regressions_on_its_real_anchors(width, is_sparse):
     rng = np.random.RandomState(0)
-    sphere, observed = normalize(rng.standard_normal((24, 6))), 0.4 * rng.standard_normal((24, 3))
-    residuals, used = rng.standard_normal((21, 2)), np.arange(21) < 19
-    anchors, queries = (kernels.Points(sphere[at], observed[at]) for at in np.s_[:21, 21:])
+    sphere = normalize(rng.standard_normal((74, width)).clip(0).astype(np.float32))
+    observed = 0.4 * rng.standard_normal((74, 3))
+    residuals, used = rng.standard_normal((71, 2)), np.arange(71) < 69
+    held = (lambda x: SparseRows.from_scipy(csr_array(x))) if is_sparse else np.asarray
+    points = [kernels.Points(held(sphere[at]), observed[at]) for at in np.s_[:71, 71:]]
 
     @jax.jit
-    def answer():
+    def answer(anchors, queries):
         member = kernels.fit_member(kernels.PENALTIES, True, anchors, residuals, used)
         return kernels.consult(member, kernels.compare(member.weights, anchors, queries))
 
-    first = Ridge(kernels.PENALTIES["linear"], fit_intercept=False).fit(sphere[:19], residuals[:19])
+    first = Ridge(kernels.PENALTIES["linear"], fit_intercept=False).fit(sphere[:69], residuals[:69])
     weighted = normalize(sphere * np.sum(first.coef_**2, axis=0) ** (1 / 3))
-    cosines, squared = weighted @ weighted[:19].T, cdist(observed, observed[:19], "sqeuclidean")
+    cosines, squared = weighted @ weighted[:69].T, cdist(observed, observed[:69], "sqeuclidean")
     grams = {
         "linear": cosines,
         "learned": np.exp(-2 * np.sqrt(1 - cosines + 1e-4)),
         "sharp": np.exp(-2 * np.sqrt(squared + 1e-4)),
         "smooth": (1 + 2 * squared) ** -2,
     }
-    for name, found in answer().items():
+    for name, found in answer(*points).items():
         ridge = KernelRidge(kernels.PENALTIES[name], kernel="precomputed")
-        expected = ridge.fit(grams[name][:19], residuals[:19]).predict(grams[name][21:])
+        expected = ridge.fit(grams[name][:69], residuals[:69]).predict(grams[name][71:])
         np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
@@ -106,3 +109,16 @@ def test_the_networks_learn_what_no_linear_model_can():
     allowed, frequencies = np.arange(256) % 4 != np.arange(4)[:, None], np.full((4, 1), 0.5)
     networks = jax.jit(network.train_networks)(jax.random.key(0), x, y, allowed, 256, frequencies)
     assert abs(network.estimate(networks, x) - y).max() < 0.3
+
+
+def test_the_networks_grow_sure_with_many_rows():
+    x = np.random.RandomState(0).uniform(-0.5, 0.5, (20_000, 2)).astype(np.float32)
+    y, allowed = (x[:, :1] > x[:, 1:]).astype(np.float32), np.ones((4, len(x)), bool)
+
+    @jax.jit
+    def error(x, y, allowed, count):
+        start = np.full((4, 1), 0.5)
+        networks = network.train_networks(jax.random.key(0), x, y, allowed, count, start)
+        return abs(network.estimate(networks, x[:500]) - y[:500]).mean()
+
+    assert error(x, y, allowed, 20_000) < error(x, y, allowed, 6000) / 2

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 import mlgcn
-from mlgcn.methods.gcn_plus import margins
+from mlgcn.methods.gcn_plus import folds, margins
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
@@ -19,27 +19,30 @@ def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
     rng = np.random.RandomState(0)
     x = (rng.uniform(size=(80, 30)) * (rng.uniform(size=(80, 30)) < 0.3)).astype(np.float32)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    y, folds, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
+    y, dealt, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
 
     @jax.jit
     def fitted(y):
         rows = SideBySide.split(SparseRows.from_scipy(scipy.sparse.csr_array(x)), 3)
-        machines = margins.fit_margins(rows, y, folds, mask, None)
-        return margins.estimate(margins.with_planes(machines, rows, mask), rows)
+        machines = margins.fit_margins(rows, y, dealt, mask, None)
+        return margins.estimate(margins.with_planes(machines, rows, mask), rows), machines.left_out
 
     def svm(rows, label, penalty):
         solver = LinearSVC(C=1 / (2 * penalty), intercept_scaling=100, dual=False, tol=1e-8)
         return solver.fit(rows, label)
 
-    found = fitted(y)
-    for label, ours in zip(y.T, found[-1].T, strict=True):
-        roots = np.sqrt(abs(svm(x, label, 0.5).coef_[0]))
+    def expected(label, seen):
+        roots = np.sqrt(abs(svm(x[seen], label[seen], 0.5).coef_[0]))
         stretched = x * np.sqrt(roots / np.mean(x**2 @ roots))
-        expected = svm(stretched, label, 1.0).decision_function(stretched)
-        np.testing.assert_allclose(ours / 4, expected, atol=0.15)
-    flipped = fitted(np.where(folds[:, None] == 1, 1 - y, y))
-    np.testing.assert_array_equal(flipped[1], found[1])
-    assert not np.allclose(flipped[0], found[0], atol=0.1)
+        return svm(stretched[seen], label[seen], 1.0).decision_function(stretched)
+
+    (of_all, left_out), fold = fitted(y), dealt == 1
+    for label, ours, unseen in zip(y.T, of_all.T / 4, left_out.T / 4, strict=True):
+        np.testing.assert_allclose(ours, expected(label, mask), atol=0.15)
+        np.testing.assert_allclose(unseen[fold], expected(label, ~fold)[fold], atol=0.15)
+    _, flipped = fitted(np.where(fold[:, None], 1 - y, y))
+    np.testing.assert_array_equal(flipped[fold], left_out[fold])
+    assert not np.allclose(flipped[~fold], left_out[~fold], atol=0.1)
 
 
 def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tickets, tmp_path):
@@ -62,3 +65,19 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
     mlgcn.save(model, tmp_path / "m.npz")
     for loaded in (mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(loaded.predict_proba(frame[240:]), scores, atol=1e-5)
+
+
+def test_long_texts_do_without_kernels_and_an_empty_one_has_no_neighbours(
+    make_tickets, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(folds, "_MOST_ANCHORS_NGRAMS", 1000)
+    frame = make_tickets(150)[["id", "text", "tags"]]
+    data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text")
+    mlgcn.save(
+        mlgcn.make_classifier("gcn_plus").fit(data.x[:120], data.y[:120]), tmp_path / "m.npz"
+    )
+    assert not [name for name in np.load(tmp_path / "m.npz") if "members" in name]
+    model = mlgcn.load(tmp_path / "m.npz")
+    by_tag = average_precision_score(data.y[120:], model.predict_proba(frame[120:]), average=None)
+    assert np.delete(by_tag, data.label_names.index("late")).min() > 0.95
+    assert not model.explain(frame[:1].assign(text="")).weights.any()
