@@ -67,3 +67,9 @@ def test_an_audit_puts_planted_errors_first(make_tickets):
     assert {s[:3] for s in suspects[:3]} > {(lost, "billing", 0), (added, "login", 1)}
     with pytest.raises(mlgcn.InputError, match="needs probabilities"):
         mlgcn.audit(data, "mlsvm")
+
+
+def test_at_least_one_says_that_it_lowers_a_promised_precision(data):
+    model = mlgcn.make_classifier("br", C=100, threshold="precision:0.9", at_least_one=True)
+    with pytest.warns(mlgcn.Notice, match="at_least_one adds labels that are below their cuts"):
+        model.fit(data.x, data.y)

@@ -55,6 +55,13 @@ def test_evaluate_splits_tags_as_fit_was_told_to(run, tmp_path):
     assert "never saw" not in run("evaluate", "test.csv", "--model=m.npz")
 
 
+def test_curves_say_when_the_font_lacks_a_tags_letters(run, tmp_path):
+    path = tmp_path / "train.csv"
+    path.write_text(path.read_text().replace("billing", "請求"), "utf-8")
+    run("fit", "train.csv", *COLUMNS, "--method=prior", "--model=m.npz")
+    assert "font lacks" in run("evaluate", "train.csv", "--model=m.npz", "--curves=c.png")
+
+
 def test_an_audit_by_gcn_plus_shows_the_neighbours_that_disagree(run):
     frame = pd.read_csv("train.csv", keep_default_na=False).set_index("id")
     wrong = frame.index[frame["tags"] == "billing"][0]
