@@ -86,7 +86,7 @@ def joined(
     cues: Array,
     voters: Neighbours,
 ) -> Evidence:
-    """Adds the graphs' votes to the members' `shifts` [m, c], in the order of `Parts.shares`."""
+    """Adds the graphs' votes to the members' `shifts` [m, c], in the order of `Parts.sources`."""
     sources = [shifts[name][:, None] for name in parts.kernels]
     if parts.graph:
         sources.append(_votes(state.y, voters, parts.ks, frequencies))

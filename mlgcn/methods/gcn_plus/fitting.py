@@ -12,6 +12,7 @@ from mlgcn.methods.gcn_plus.copies import Copies, draw_batches, make_copies
 from mlgcn.methods.gcn_plus.folds import FOLDS, Deal
 from mlgcn.methods.gcn_plus.gate import Evidence
 from mlgcn.methods.gcn_plus.kernels import Member
+from mlgcn.methods.gcn_plus.needs import suited
 from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.spaces import Columns
 from mlgcn.methods.gcn_plus.state import State
@@ -33,12 +34,13 @@ def fit(
     """Fits every part, with this many `steps` for the gate."""
     deal_key, noise_key, network_key, batch_key = jax.random.split(key, 4)
     state, dealt = begin(deal_key, data, parts)
-    parts = parts.suited_to(data.sizes, state.is_narrow)
+    parts, is_needed = suited(parts, data, state)
     copies = make_copies(noise_key, data.x, dealt, blur)
-    state, found = fit_members(network_key, state, parts, dealt, copies)
+    state, found = fit_members(network_key, state, parts, is_needed, dealt, copies)
     batches = draw_batches(batch_key, copies, dealt, (steps, *gate.batch_shape(data.y.shape[1])))
     labels, known_cells = data.y[copies.sources[copies.places.ravel()]], jnp.sum(~jnp.isnan(data.y))
-    fitted, info = gate.train_gate(parts.shares, found, labels, batches, known_cells)
+    shares = jnp.array([share * is_needed.get(name, True) for name, share in parts.sources])
+    fitted, info = gate.train_gate(shares, found, labels, batches, known_cells)
     # These are most of a saved model. Rounded here, they predict the same before and after saving.
     learned = state.members, state.networks
     members, networks = jax.tree.map(lambda part: part.astype(jnp.float16), learned)
@@ -83,7 +85,7 @@ def begin(key: Array, data: TrainingSet, parts: Parts) -> tuple[State, Deal]:
 
 
 def fit_members(
-    key: Array, state: State, parts: Parts, dealt: Deal, copies: Copies
+    key: Array, state: State, parts: Parts, is_needed: dict, dealt: Deal, copies: Copies
 ) -> tuple[State, Evidence]:
     """Adds the kernel fits and the networks. Also returns the evidence at the copies' `places`."""
     stage = _stage(state, "finding neighbours")
@@ -91,7 +93,7 @@ def fit_members(
     answers: dict[str, Array] = {}
     frequencies = state.frequencies
     if parts.kernels:
-        members, answers = _fit_kernels(state, parts, copies, located.sphere)
+        members, answers = _fit_kernels(state, parts, is_needed, copies, located.sphere)
         state = state._replace(members=members)
     if parts.network:
         inputs = evidence.network_inputs(state, parts, located)
@@ -122,7 +124,7 @@ def fit_members(
 
 
 def _fit_kernels(
-    state: State, parts: Parts, copies: Copies, sphere: AnyMatrix
+    state: State, parts: Parts, is_needed: dict, copies: Copies, sphere: AnyMatrix
 ) -> tuple[Member, dict[str, Array]]:
     """Returns the members, and their answers for their own folds' copies [FOLDS, p, c]."""
 
@@ -133,7 +135,8 @@ def _fit_kernels(
         residuals = jnp.nan_to_num(state.y[rows] - state.frequencies[number])
         used = rows != folds.NO_ROW
         member = kernels.fit_member(parts.kernels, parts.metric, anchors, residuals, used)
-        places = copies.places[number]
+        silenced = {name: alpha * is_needed[name] for name, alpha in member.coefficients.items()}
+        member, places = member._replace(coefficients=silenced), copies.places[number]
         own = evidence.place(state, take_rows(copies.x, places), take_rows(sphere, places))
         return member, kernels.consult(member, kernels.compare(member.weights, anchors, own))
 

@@ -8,32 +8,15 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-
-from mlgcn.methods.contract import TrainingSet
-from mlgcn.numerics.sparse_rows import SparseRows
-from mlgcn.runtime.padding import next_power_of_two
-from mlgcn.validation import labelled_rows
 
 FOLDS = 4
 # A kernel fit's time grows as the cube of its rows.
 MOST_ANCHORS = 3840
-# On more n-grams than this, it would be most of a fit's time, for next to no gain.
-_MOST_ANCHORS_NGRAMS = 2**21
 # The number of an anchor that does not exist.
 NO_ROW = 2**30
 
 _Count = TypeVar("_Count", int, Array)
-
-
-class Sizes(NamedTuple):
-    """Room for the `labelled` rows. The others are 1 or 0: `unlabelled` if any row is."""
-
-    labelled: int
-    unlabelled: int = 0
-    text: int = 0
-    long_text: int = 0
 
 
 class Deal(NamedTuple):
@@ -66,17 +49,6 @@ class Picks(NamedTuple):
     counts: Array
 
 
-def find_sizes(data: TrainingSet) -> Sizes:
-    """Returns the room that these rows need, which is the same for most sets of this padding."""
-    labelled, n = int(labelled_rows(np.asarray(data.y)).sum()), np.count_nonzero(data.mask)
-    sizes = Sizes(len(data.mask)) if labelled == n else Sizes(next_power_of_two(labelled), 1)
-    if not (data.views and isinstance(data.x, SparseRows)):
-        return sizes
-    ngrams = np.count_nonzero(data.x.values[data.x.columns >= sum(data.views)]) / n
-    is_long = ngrams * min(_three_folds(labelled), MOST_ANCHORS) > _MOST_ANCHORS_NGRAMS
-    return sizes._replace(text=1, long_text=int(is_long))
-
-
 def deal(key: Array, labelled: Array, groups: Array, room: int) -> Deal:
     """Deals the `groups` [n] into folds with equally many `labelled` rows [n], or nearly."""
     n = len(groups)
@@ -93,11 +65,11 @@ def anchors(dealt: Deal) -> Array:
 
     Where it cannot have all the rows outside its fold, each member starts at another part of them.
     """
-    folds, room = dealt.sample_folds(), _three_folds(len(dealt.sample))
+    folds, room = dealt.sample_folds(), three_folds(len(dealt.sample))
     folds_ahead = (folds - jnp.arange(FOLDS)[:, None]) % FOLDS
     turn = (jnp.arange(len(folds)) + folds_ahead * dealt.size // (FOLDS - 1)) % dealt.size
     places = jnp.argsort(jnp.where(dealt.outside(), turn, NO_ROW))[:, : min(room, MOST_ANCHORS)]
-    counts = jnp.minimum(dealt.outside().sum(axis=1), _three_folds(dealt.size))
+    counts = jnp.minimum(dealt.outside().sum(axis=1), three_folds(dealt.size))
     return jnp.where(jnp.arange(places.shape[1]) < counts[:, None], dealt.sample[places], NO_ROW)
 
 
@@ -116,5 +88,6 @@ def _one_fold(n: _Count) -> _Count:
     return (n + FOLDS - 1) // FOLDS
 
 
-def _three_folds(n: _Count) -> _Count:
+def three_folds(n: _Count) -> _Count:
+    """Returns how many of n rows lie outside a fold."""
     return n - n // FOLDS

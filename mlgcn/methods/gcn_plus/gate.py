@@ -154,12 +154,12 @@ def batch_shape(c: int) -> tuple[int, int]:
 
 
 def train_gate(
-    shares: list[float], evidence: Evidence, y: Array, batches: Array, known_cells: Array
+    shares: Array, evidence: Evidence, y: Array, batches: Array, known_cells: Array
 ) -> tuple[Gate, FitInfo]:
     """Minimises the cross-entropy with the labels `y` [m, c] by Adam.
 
     Args:
-        shares: The sources' starting weights.
+        shares: The sources' starting weights [e].
         evidence: For the m rows, none of it from their own labels. Each fold has an equal part.
         y: Their labels.
         batches: The rows of each step [steps, parts, b]. To save time, a gate that leaves out a
@@ -184,7 +184,7 @@ def train_gate(
     zeros, unravel = ravel_pytree(start)
     gate = Gate(
         start,
-        jnp.array(shares) / sum(shares),
+        shares / shares.sum(),
         jnp.array(np.random.RandomState(0).standard_normal((cues, _HIDDEN)) / cues**0.5),
         evidence.context[batches[0].ravel()].mean(axis=0),
     )

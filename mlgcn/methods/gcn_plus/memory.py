@@ -38,5 +38,5 @@ def _shared(parts: Parts, n: int, width: int, c: int) -> int:
     in_search = 4 * sample * min(parts.widest, n)
     # The inputs before and after the convolution; the weights, their gradient and two moments.
     in_networks = 3 * sample * width + 4 * FOLDS * network.HIDDEN * (width + c)
-    in_evidence = 3 * len(parts.shares) * gate_rows * c
+    in_evidence = 3 * len(parts.sources) * gate_rows * c
     return in_kernels + in_search + in_networks + in_evidence

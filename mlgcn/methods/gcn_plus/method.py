@@ -15,8 +15,8 @@ from mlgcn.graph.leaves import MOST_NEIGHBOURS
 from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
-from mlgcn.methods.gcn_plus import evidence, first_design, fitting, folds, gate, margins, memory
-from mlgcn.methods.gcn_plus.folds import Sizes
+from mlgcn.methods.gcn_plus import evidence, first_design, fitting, gate, margins, memory
+from mlgcn.methods.gcn_plus.needs import Sizes, find_sizes
 from mlgcn.methods.gcn_plus.parts import Parts
 from mlgcn.methods.gcn_plus.state import State
 from mlgcn.methods.gcn_plus.survey import survey
@@ -120,7 +120,7 @@ class GCNPlus(Method):
 
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k or 1, None)
-        if not self.parts.shares:
+        if not self.parts.sources:
             raise InputError("graph, kernels, linear and network cannot all be off")
         if self.parts.approximate and self.parts.widest > MOST_NEIGHBOURS:
             raise InputError(f"with search=approximate, k must be at most {MOST_NEIGHBOURS}")
@@ -134,7 +134,7 @@ class GCNPlus(Method):
         return {"blur": (0.16, 0.06, 0.0)}
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
-        return folds.find_sizes(data)
+        return find_sizes(data)
 
     def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
         return super().working_bytes(n, d, c, sizes) + memory.dense_bytes(self.parts, n, d, c)

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -5,9 +7,10 @@ from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import mlgcn
-from mlgcn.methods.gcn_plus import GCNPlus, evidence
-from mlgcn.methods.gcn_plus.folds import Sizes
+from mlgcn.methods.gcn_plus import GCNPlus, evidence, needs
+from mlgcn.methods.gcn_plus.needs import Sizes
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.text.rows import Views
 
 GROUPS = np.arange(60) % 20
 
@@ -92,19 +95,41 @@ def test_each_switch_removes_its_own_part(make_problem):
     assert not found.context.any()
 
 
+def wide_set(n, sparse=False, **others):
+    x = np.random.RandomState(0).uniform(size=(n, 600)).astype(np.float32)
+    rows = SparseRows.from_scipy(csr_array(x)) if sparse else x
+    data = mlgcn.TrainingSet(rows, (x[:, :2] > 0.5) * np.float32(1), np.ones(n, bool), **others)
+    return dataclasses.replace(data, sizes=needs.find_sizes(data))
+
+
 @pytest.mark.parametrize(
-    ("sizes", "is_narrow", "kernels"),
+    ("n", "numbers", "kernels"),
     [
-        (Sizes(4096), False, "linear learned sharp smooth"),
-        (Sizes(4097), True, "linear learned sharp smooth"),
-        (Sizes(4097), False, "linear learned"),
-        (Sizes(100, text=1), False, "learned"),
-        (Sizes(100, text=1, long_text=1), False, ""),
-        (Sizes(100, text=1, long_text=1), True, "sharp smooth"),
+        (4096, None, "linear learned sharp smooth"),
+        (4097, None, "linear learned"),
+        (4600, 0, "learned"),
+        (4700, 0, ""),
+        (4800, 2, "sharp smooth"),
     ],
 )
-def test_the_rows_choose_the_kernels(sizes, is_narrow, kernels):
-    assert GCNPlus().parts.suited_to(sizes, is_narrow).kernels == tuple(kernels.split())
+def test_the_rows_choose_the_kernels(n, numbers, kernels):
+    data = wide_set(n) if numbers is None else wide_set(n, True, views=Views(numbers, 0))
+    state, _ = jax.eval_shape(GCNPlus().fit, jax.random.key(0), data)
+    assert set(state.members.coefficients if state.members else ()) == set(kernels.split())
+
+
+def test_room_for_kernels_that_the_rows_do_not_need_changes_nothing(monkeypatch):
+    monkeypatch.setattr(needs, "_MOST_FEW_ROWS", 59)
+    method, data = GCNPlus(steps=5, network=False), wide_set(60)
+
+    @jax.jit
+    def scores(data):
+        state, _ = method.fit(jax.random.key(0), data)
+        return method.predict(state, data.x)[0], len(state.members.coefficients)
+
+    (tight, few), (roomy, more) = scores(data), scores(dataclasses.replace(data, sizes=Sizes(60)))
+    assert (few, more) == (2, 4)
+    np.testing.assert_allclose(roomy, tight, atol=1e-4)
 
 
 def test_some_evidence_must_be_left():

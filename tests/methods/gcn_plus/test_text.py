@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 import mlgcn
-from mlgcn.methods.gcn_plus import folds, margins
+from mlgcn.methods.gcn_plus import margins, needs
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
@@ -70,7 +70,7 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
 def test_long_texts_do_without_kernels_and_an_empty_one_has_no_neighbours(
     make_tickets, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(folds, "_MOST_ANCHORS_NGRAMS", 1000)
+    monkeypatch.setattr(needs, "_MOST_ANCHORS_NGRAMS", 1000)
     frame = make_tickets(150)[["id", "text", "tags"]]
     data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text")
     mlgcn.save(
