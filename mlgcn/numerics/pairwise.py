@@ -34,13 +34,13 @@ def _of_sparse(queries: SparseRows, rows: SparseRows, lower: bool) -> Array:
 
     def on_block(numbers: Array) -> Array:
         block = take_rows(queries, numbers, distinct=True)
-        # Only the block's own columns are made dense, and one of zeros stands for all others.
-        zeros = len(block.values)
-        places = jnp.full(block.width, zeros, jnp.int32).at[block.columns].min(jnp.arange(zeros))
-        dense = jnp.zeros((zeros + 1, size), block.dtype)
-        dense = dense.at[places[block.columns], block.owners()].add(block.values)
         needed = rows.first(numbers[-1] + 1) if lower else rows
-        return (needed.renumbered(places, zeros + 1) @ dense).T
+        if (room := len(block.values)) < block.width:
+            # Only the block's own columns are made dense, and one of zeros stands for all others.
+            places = jnp.full(block.width, room, jnp.int32).at[block.columns].min(jnp.arange(room))
+            block, needed = block.renumbered(places, room + 1), needed.renumbered(places, room + 1)
+        dense = jnp.zeros((block.width, size), block.dtype)
+        return (needed @ dense.at[block.columns, block.owners()].add(block.values)).T
 
     blocks = jnp.arange(math.ceil(m / size) * size).reshape(-1, size)
     return jax.lax.map(on_block, blocks).reshape(-1, len(rows))[:m]

@@ -135,15 +135,16 @@ def compare_in_place(
 
 def _by_features(x: Array, targets: Array) -> Array:
     """Returns the linear alpha = (r - X w) / penalty, where w = (X^T X + penalty I)^-1 X^T r."""
+    # The barrier makes a real transpose, along whose rows the product runs faster.
     penalty, columns = PENALTIES["linear"], jax.lax.optimization_barrier(x.T)
     system = inner_products(columns, columns) + penalty * jnp.eye(len(columns))
     return (targets - x @ positive_definite_solve(system, columns @ targets)) / penalty
 
 
 def _gram(rows: AnyMatrix) -> Array:
-    """Returns the rows' products [a, a]. Only the upper triangle may be used."""
+    """Returns the rows' products [a, a]. Only the upper triangle, which a solve reads, is right."""
     products = inner_products(rows, rows, lower=True)
-    return products if isinstance(rows, Array) else products.T
+    return products if isinstance(rows, Array) else products.T  # Dense ones are whole.
 
 
 def _reweighted(rows: AnyMatrix, weights: Array) -> AnyMatrix:

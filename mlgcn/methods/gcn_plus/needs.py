@@ -21,7 +21,11 @@ _MOST_FEW_ROWS, _MOST_ANCHORS_NGRAMS = 4096, 2**21
 
 
 class Sizes(NamedTuple):
-    """Room for the `labelled` rows. The others are 1 or 0: `unlabelled` if any row is."""
+    """Room for the `labelled` rows. The others are 1 or 0.
+
+    They tell whether some rows are `unlabelled`, whether they have `text`, whether the labelled
+    ones are `few`, and whether any text is `short`.
+    """
 
     labelled: int
     unlabelled: int = 0

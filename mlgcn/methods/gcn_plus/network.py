@@ -27,9 +27,10 @@ _INPUT_LENGTH = 2.0
 _LEARNING_RATE, _WEIGHT_DECAY = 0.02, 1.0
 _INPUT_DROPOUT, _HIDDEN_DROPOUT = 0.2, 0.5
 _BATCH_ROWS, _EPOCHS, _LEAST_STEPS = 128, 10, 100
-# With more rows than this, decay and dropout fade, or the network would underfit them. They also
-# get fewer epochs, once the steps times the inputs and outputs would exceed the second number.
-_MANY_ROWS, _MOST_WORK = 6144, 2**20
+# With more rows than this, decay and dropout fade, or the network would underfit them.
+_MANY_ROWS = 6144
+# Many rows get fewer epochs, once the steps times the inputs and outputs would exceed this.
+_MOST_WORK = 2**20
 _STEPS_PER_REPORT = 50
 # Sparse rows are folded into at most so many columns, and all of them into so many cells.
 _MOST_COLUMNS, _LEAST_COLUMNS, _MOST_CELLS = 4096, 128, 2**26
