@@ -16,8 +16,8 @@ from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.text.rows import Views
 
-# Beside the n-grams' share of 1.
-_NUMBERS_SHARE, _EMBEDDINGS_SHARE = 0.5, 1.0
+# Beside the n-grams' share of 1. At an equal share, embeddings blur the words of rare tags.
+_NUMBERS_SHARE, _EMBEDDINGS_SHARE = 0.5, 0.4
 # More features than this are sparse, like the n-grams, and join their view.
 _MOST_NUMBERS = 2000
 

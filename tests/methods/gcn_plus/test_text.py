@@ -8,9 +8,11 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 import mlgcn
-from mlgcn.methods.gcn_plus import margins, needs
+from mlgcn.methods.gcn_plus import margins, needs, views
+from mlgcn.numerics.matrices import map_values, row_sums
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.text.rows import Views
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
@@ -43,6 +45,24 @@ def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
     _, flipped = fitted(np.where(fold[:, None], 1 - y, y))
     np.testing.assert_array_equal(flipped[fold], left_out[fold])
     assert not np.allclose(flipped[~fold], left_out[~fold], atol=0.1)
+
+
+def test_each_view_has_its_share_whatever_its_width_and_scale():
+    rng = np.random.RandomState(0)
+    numbers, embeddings = 1000 * rng.normal(size=(20, 2)), rng.normal(size=(20, 8))
+    ngrams = rng.uniform(size=(20, 50)) * (rng.uniform(size=(20, 50)) < 0.4)
+    rows = np.hstack([numbers, embeddings, ngrams]).astype(np.float32)
+    x = SparseRows.from_scipy(scipy.sparse.csr_array(rows))
+
+    @jax.jit
+    def coded(x):
+        return views.coded(views.measure(x, np.ones(20, bool), Views(2, 8), True), x)
+
+    code = coded(x)
+    squares = np.square(code.dense)
+    np.testing.assert_allclose(squares[:, :8].sum(axis=1), 0.4, rtol=1e-4)
+    np.testing.assert_allclose(squares[:, 8:].sum(axis=1), 0.5, rtol=1e-4)
+    np.testing.assert_allclose(row_sums(map_values(np.square, code.sparse)), 1, rtol=1e-4)
 
 
 def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tickets, tmp_path):
