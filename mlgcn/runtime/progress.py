@@ -31,6 +31,11 @@ def report_traced(stage: str, done: Any, total: Any, every: int = 1) -> None:
     """
     import jax
 
+    try:
+        jax.local_devices(backend="cpu")
+    except RuntimeError:
+        return  # A callback needs one, and JAX_PLATFORMS=cuda leaves it out.
+
     def send() -> None:
         jax.debug.callback(functools.partial(report, stage), done, total)
 

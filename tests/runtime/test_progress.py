@@ -1,3 +1,5 @@
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
@@ -23,6 +25,15 @@ def test_a_program_reports_to_whoever_listens_when_it_runs():
             jax.effects_barrier()
     report("too late", 1, 2)
     assert sorted(heard) == [("adding", 2, 5), ("adding", 5, 5)]
+
+
+def test_a_program_has_no_callback_where_jax_has_no_cpu_to_run_one(monkeypatch):
+    def effects():
+        return jax.make_jaxpr(lambda done: report_traced("adding", done, 5))(1).effects
+
+    assert effects()
+    monkeypatch.setattr(jax, "local_devices", mock.Mock(side_effect=RuntimeError("no backend")))
+    assert not effects()
 
 
 @pytest.mark.parametrize("name", ["prior", "on_host"])
