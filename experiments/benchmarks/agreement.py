@@ -15,9 +15,10 @@ import mlgcn
 from mlgcn.metrics import HEADLINE_METRICS
 
 from .measure import run_module
+from .workloads import Side, Work
 
 # The second is large enough to be searched by tiles.
-GRAPHS = ("yeast", "synthetic:rows=70000")
+GRAPHS = {"small": "yeast", "large": "synthetic:rows=70000"}
 METHODS = "gcn,gcn_inductive,gcn_plus,mlknn,br"
 # Rounding may swap two neighbours that are all but equally far, and so move a few test rows.
 DISTANCE_TOLERANCE, METRIC_TOLERANCE = 1e-5, 0.005
@@ -55,6 +56,16 @@ def metrics_agree(platform: str) -> bool:
     gaps = abs(means[0] - means[1])
     print(f"Differences in the mean scores, allowed {METRIC_TOLERANCE}:\n{gaps.round(5)}")
     return bool((gaps <= METRIC_TOLERANCE).all(axis=None))
+
+
+def work_agrees(work: Work, platform: str) -> bool:
+    """Times the work on the CPU and on the platform, and compares its average precision."""
+    on_cpu, on_device = (pd.DataFrame(work.on(Side(platform=side))).T for side in ("cpu", platform))
+    both = pd.concat([on_cpu, on_device], keys=["cpu", platform])
+    print(f"\n{work.title}\n{both.round(4).to_string(na_rep='')}")
+    # The last part is the one that predicts.
+    gap = abs(on_cpu["average_precision"].iloc[-1] - on_device["average_precision"].iloc[-1])
+    return bool(gap <= METRIC_TOLERANCE)
 
 
 if __name__ == "__main__":

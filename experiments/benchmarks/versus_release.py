@@ -21,7 +21,6 @@ import pandas as pd
 from .pages import markdown_table
 from .workloads import TOY, Side, Sizes, Work, workloads
 
-_THIS_CHECKOUT = Path(__file__).resolve().parents[2]
 _COSTS = {
     "seconds": "Wall seconds",
     "cpu_seconds": "CPU seconds",
@@ -33,7 +32,7 @@ _COLUMNS = _COSTS | {"average_precision": "average_precision"}
 
 def take_turns(work: Work, earlier: Path, turns: int) -> Iterator[dict[str, Any]]:
     """Yields the measures of each run. The checkouts take turns at going first."""
-    sides = [Side(_THIS_CHECKOUT, is_earlier=False)]
+    sides = [Side()]
     if not work.is_new:
         sides.insert(0, Side(earlier, is_earlier=True))
     for turn in range(turns):

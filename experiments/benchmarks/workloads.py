@@ -1,8 +1,9 @@
-"""The pieces of work that `versus_release` measures, each in a new process with empty caches."""
+"""The pieces of work that `versus_release` and `gpu` time, each in a new process with no cache."""
 
 import contextlib
 import dataclasses
 import json
+import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
@@ -53,10 +54,11 @@ TOY = Sizes(150, 500, 50, (120, 2_000), ("--methods=prior", "--repeats=2", "--no
 
 
 class Side(NamedTuple):
-    """A checkout of mlgcn."""
+    """A checkout of mlgcn, and the platform that JAX must use, if any."""
 
-    checkout: Path
-    is_earlier: bool
+    checkout: Path = Path(__file__).resolve().parents[2]
+    is_earlier: bool = False
+    platform: str | None = None
 
     def run(self, *arguments: object) -> Usage:
         """Runs Python on this checkout, with the working directory as the user's cache."""
@@ -65,6 +67,7 @@ class Side(NamedTuple):
             "XDG_CACHE_HOME": str(Path.cwd()),
             "JAX_ENABLE_COMPILATION_CACHE": "true",
             "JAX_COMPILATION_CACHE_DIR": None,
+            "JAX_PLATFORMS": self.platform or os.environ.get("JAX_PLATFORMS"),
         }
         return run_python("-P", *arguments, environment=variables)
 
