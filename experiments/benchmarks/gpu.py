@@ -15,6 +15,8 @@ from collections.abc import Callable
 
 import jax
 
+from mlgcn import InputError
+
 from .agreement import GRAPHS, metrics_agree, neighbours_agree, work_agrees
 from .chapter_size import DATASET as CHAPTER_SIZE
 from .versus_pyg import compare
@@ -52,10 +54,10 @@ def checks(rows: int) -> dict[str, Callable[..., bool]]:
 
 
 def passes(check: Callable[..., bool], platform: str) -> bool:
-    """Runs a check. A program that fails, as for lack of memory, stops nothing else."""
+    """Runs a check. One that fails, as for lack of memory or of a download, stops no other."""
     try:
         return check(platform=platform)
-    except ChildProcessError as error:
+    except (ChildProcessError, InputError) as error:
         print(error)
         return False
 
