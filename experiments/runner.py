@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from mlgcn import __version__
-from mlgcn.errors import describe_error, notify
+from mlgcn.errors import counted, describe_error, notify
 from mlgcn.runtime.console import one_line, progress_bar, say
 
 from .cluster.hosts import describe_devices, require_accelerator
@@ -83,7 +83,7 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
                         store.put(result._replace(device=describe_devices()), content)
                     progress.advance(bar)
                 if progress.disable:
-                    took = f"{len(cells)} results in {time.perf_counter() - start:.1f} s"
+                    took = f"{counted(len(cells), 'result')} in {time.perf_counter() - start:.1f} s"
                     say(f"[{number}/{len(pending)}] {pair}: {took}")
     return failures
 

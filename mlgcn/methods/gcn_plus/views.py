@@ -17,6 +17,7 @@ from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.text.rows import Views
 
 # Beside the n-grams' share of 1. At an equal share, embeddings blur the words of rare tags.
+# They are not saved with a model, so changing one needs a migration.
 _NUMBERS_SHARE, _EMBEDDINGS_SHARE = 0.5, 0.4
 # More features than this are sparse, like the n-grams, and join their view.
 _MOST_NUMBERS = 2000
