@@ -129,7 +129,7 @@ def draw_curves(chart: Chart, datasets: Sequence[str], groups: Sequence[int]) ->
 
     panels = [panel for name in datasets for panel in _panels(chart, name, groups, panel_width)]
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
-    legends = _legends(chart, groups, across, step if across > 1 else panel_width)
+    legends = _legends(chart, groups, across, panel_width)
     heading = drawable(f"{metric_title(chart.metric)} ({direction(chart.metric)})", width, 8.5)
     x_title = drawable(chart.axis.title, width - _Y_TICKS_WIDTH - _RIGHT_MARGIN)
 
