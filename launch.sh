@@ -3,7 +3,7 @@
 #
 #   ./launch.sh --dataset=yeast [FLAGS]    an experiment; --help lists the flags
 #   ./launch.sh slurm [FLAGS] [-- SBATCH]  the same as a Slurm job array; see slurm --help
-#   ./launch.sh test [PYTEST ARGUMENTS]    the tests
+#   ./launch.sh test [PYTEST ARGUMENTS]    the quick tests; --all adds the slow ones
 #
 # --accelerator=cuda, cuda12 or tpu also installs that build of JAX, and the experiment then fails
 # unless it finds such a device. search=approximate also installs faiss.

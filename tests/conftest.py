@@ -14,7 +14,11 @@ import mlgcn
 
 # Three simulated devices, so that every run in the suite is spread unevenly.
 jax.config.update("jax_num_cpu_devices", 3)
-jax.config.update("jax_enable_compilation_cache", False)
+# The processes of a run share their compiled programs, and later runs reuse them.
+CACHE = Path(__file__).parents[1] / ".pytest_cache" / "compiled"
+CACHE.mkdir(0o700, parents=True, exist_ok=True)
+jax.config.update("jax_compilation_cache_dir", str(CACHE))
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 # Tracing makes objects by the million, and records the stack for each operation.
 gc.set_threshold(100_000, 50, 50)
 jax.config.update("jax_traceback_in_locations_limit", 0)
@@ -25,6 +29,17 @@ if jax.__version_info__ < (0, 11):
     QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 with mock.patch.dict(os.environ, XLA_FLAGS=" ".join(QUICK_COMPILING)):
     jax.numpy.ones(2).sum()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session", autouse=True)

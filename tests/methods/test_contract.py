@@ -67,6 +67,7 @@ def test_only_a_real_setting_can_be_traced():
         mlgcn.METHODS["br"](C=jax.numpy.float32(-1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["gcn", "gcn_plus", "br", "clr", "mlknn", "mlsvm", "rethinknet", "lift", "deep_mlp"]
 )

@@ -36,12 +36,14 @@ def test_br_on_emotions(data_dir):
     )
 
 
+@pytest.mark.slow
 def test_gcn_on_yeast(tmp_path):
     hamming_loss, average_precision = on_yeast(tmp_path)
     assert hamming_loss <= 0.192
     assert average_precision >= 0.768
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "published_loss", "published_precision"),
     [("mlknn", 0.194, 0.765), ("bpmll", 0.206, 0.756)],
@@ -51,12 +53,14 @@ def test_zhang_and_zhous_scores_on_yeast(tmp_path, name, published_loss, publish
     assert ours.tolist() == pytest.approx([published_loss, published_precision], abs=0.003)
 
 
+@pytest.mark.slow
 def test_rank_svm_on_yeast(tmp_path):
     # Zhang and Zhou's 0.207 and 0.749 are of another kernel. These are the manual's, and better.
     ours = on_yeast(tmp_path, "--methods=mlsvm", "--folds=10")
     assert ours.tolist() == pytest.approx([0.198, 0.765], abs=0.002)
 
 
+@pytest.mark.slow
 def test_lift_on_emotions_is_near_chen_and_zhangs_scores(tmp_path, data_dir):
     flags = ["--dataset=emotions", f"--data_dir={data_dir}", "--folds=10", "--noreport"]
     ours = through_runner(tmp_path, "--methods=lift", *flags)

@@ -22,6 +22,7 @@ def test_a_missing_extra_is_one_line_that_says_what_to_install():
         Encoder.find(NAME)
 
 
+@pytest.mark.slow
 def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     make_tickets, tmp_path, monkeypatch, capsys
 ):
