@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError
-from mlgcn.pipeline.recipes import Recipe
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 
 from .protocol import Protocol

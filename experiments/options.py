@@ -12,7 +12,7 @@ from mlgcn.data.options import SPLIT_FLAGS
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.gcn import GCN
 from mlgcn.metrics import METRICS
-from mlgcn.pipeline.grids import Validation
+from mlgcn.model.grids import TuningOptions
 from mlgcn.runtime.resources import Resources
 from mlgcn.settings import Rule, Settings
 
@@ -73,7 +73,7 @@ _SECTIONS = {
         "repeats": _Flag(None, "Rounds of splitting: 10, or 1 with --folds."),
         **_setting_flags(Protocol),
     },
-    "Tuning, unless a variant says otherwise, as in br:tune=false": _setting_flags(Validation),
+    "Tuning, unless a variant says otherwise, as in br:tune=false": _setting_flags(TuningOptions),
     "The report": {
         "report": _Flag(True, "Write the report when methods are compared."),
         "reference": _Flag(None, "The method that the others are tested against."),
@@ -186,7 +186,7 @@ def read_config(
     shard = Shard.from_text("shard", values.shard) if values.shard else WHOLE
     if values.force and not values.compute:
         raise InputError("--force discards results, so it does not go with --nocompute")
-    flagged = _typed_settings(values, GCN) | _typed_settings(values, Validation)
+    flagged = _typed_settings(values, GCN) | _typed_settings(values, TuningOptions)
     variants = parse_methods(_items(values, "methods"), flagged)
     return RunConfig(
         datasets=tuple(_items(values, "dataset")),
@@ -257,7 +257,7 @@ def _display_names(items: Sequence[str], labels: Collection[str]) -> dict[str, s
 def _default_folder(values: flags.FlagValues) -> Path:
     """Returns a name that differs between runs whose results must not mix."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
-    for name in [*Protocol.defaults(), *Validation.defaults(), *GCN.defaults(), *DATA_FLAGS]:
+    for name in [*Protocol.defaults(), *TuningOptions.defaults(), *GCN.defaults(), *DATA_FLAGS]:
         if str(values[name].value) != str(values[name].default):
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))

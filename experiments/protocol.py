@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.pipeline.splits import stratified_parts
+from mlgcn.selection.splits import stratified_parts
 from mlgcn.settings import Settings, setting
 
 from .noise import NOISE_KINDS, Corruption, NoiseKind, add_noise

@@ -11,12 +11,13 @@ from mlgcn.runtime.console import one_line, progress_bar, say
 
 from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
+from .fits import PairFits
 from .results import summary
 from .results.answers import Answers
-from .results.manifests import ConflictError, Manifests, as_it_was_run
+from .results.manifests import ConflictError, Manifests
+from .results.migrations import as_it_was_run
 from .results.store import Failure, Store
 from .sweep import Pair, Sweep, load_sweep, require_room_for_noise
-from .trials import Trials
 
 
 def run(config: RunConfig) -> list[Failure]:
@@ -67,7 +68,7 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
     for pair, cells in sweep.share().items():
         if missing := [cell for cell in cells if not store.has(pair, cell)]:
             with _noting_failure(failures, pair):
-                Trials(sweep, pair).check(missing)
+                PairFits(sweep, pair).check(missing)
                 pending[pair] = missing
 
     with progress_bar(sum(map(len, pending.values()))) as progress:
@@ -76,7 +77,7 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
             start = time.perf_counter()
             progress.update(bar, description=one_line(str(pair)))
             with _noting_failure(failures, pair):
-                for result, answers in Trials(sweep, pair).run(cells):
+                for result, answers in PairFits(sweep, pair).run(cells):
                     content = _within_limit(answers, sweep.config.scores_mb, pair.dataset)
                     with store.lock():
                         manifests.confirm(pair)

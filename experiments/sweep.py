@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgcn.data import Dataset, TextRows, load_dataset
+from mlgcn.data import Blocks, Dataset, load_dataset
 from mlgcn.data.catalogue import in_catalogue
 from mlgcn.data.matrix import is_sparse
+from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, counted, listing, notify
-from mlgcn.pipeline.groups import find_groups
-from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
+from mlgcn.features.preprocessor import Preprocessor
+from mlgcn.features.transformer import Preprocessing
 from mlgcn.runtime.memory import require_memory
+from mlgcn.selection.duplicates import find_groups
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
@@ -44,11 +46,11 @@ class Cell(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """A run's `config`, its `datasets` by name, and those of them that are `always_dense`."""
+    """A run's `config`, its `datasets` by name, and any `scaling` that a data set must have."""
 
     config: RunConfig
     datasets: Mapping[str, Dataset]
-    always_dense: frozenset[str] = frozenset()
+    scaling: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def splits(self) -> dict[str, list[Split]]:
@@ -86,6 +88,13 @@ class Sweep:
             ]
             for position, pair in enumerate(self.pairs)
         }
+
+    def recipe(self, pair: Pair) -> Recipe:
+        """Returns what is fitted for a pair."""
+        recipe = self.config.methods[pair.method]
+        scaling = self.scaling.get(pair.dataset, recipe.preprocessing.scaling)
+        preprocessing = recipe.preprocessing.with_values({"scaling": scaling})
+        return dataclasses.replace(recipe, preprocessing=preprocessing)
 
     def is_transductive(self, label: str) -> bool:
         """Tells whether a method has the test rows in its graph."""
@@ -126,19 +135,19 @@ def load_sweep(config: RunConfig) -> Sweep:
                 "training rows"
             )
         if not in_catalogue(source):
-            _notify_of_extremes_and_copies(data)
+            _notify_of_extremes_and_duplicates(data)
         datasets[data.name] = data
     return Sweep(config, datasets)
 
 
 def require_room_for_noise(sweep: Sweep) -> None:
-    """Refuses feature noise on text, and on sparse data that there is no room to make dense."""
+    """Refuses feature noise on anything but numbers, and where it would not fit in memory."""
     noise = sweep.config.protocol.noise
     for name, data in sweep.datasets.items():
         if not any(sweep.config.noise) or noise.train_labels:
             continue
-        if isinstance(data.x, TextRows):
-            raise InputError(f"{name}: text takes no feature noise; {_WITHOUT_FEATURE_NOISE}")
+        if isinstance(data.x, Blocks):
+            raise InputError(f"{name}: only numbers take feature noise; {_WITHOUT_FEATURE_NOISE}")
         if is_sparse(data.x):
             n, d = data.x.shape
             rows = n if noise.train_features else max(len(s.test) for s in sweep.splits[name])
@@ -159,13 +168,10 @@ def _check_standard_split(data: Dataset) -> None:
         raise InputError(f"the standard split of {data.name} needs both training and test rows")
 
 
-def _notify_of_extremes_and_copies(data: Dataset) -> None:
+def _notify_of_extremes_and_duplicates(data: Dataset) -> None:
     """Names what an estimator would guard against, and the fixed protocol does not."""
-    steps = Preprocessor.fit(DEFAULT_STEPS, data.x)
-    squeezed = {*np.flatnonzero(steps.wild_counts(data.x)), *steps.long_tailed()}
-    if "sparse" in steps.steps:  # The factor that the other columns share is a median.
-        squeezed &= {*steps.steps["sparse"].apart}
-    if names := [data.feature_names[column] for column in sorted(squeezed)]:
+    preprocessor, x = Preprocessor.fit(Preprocessing(), data.x)
+    if names := [data.feature_names[j] for j in preprocessor.squeezed_columns(data.x)]:
         notify(
             f"{data.name}: the protocol scales by minimum and maximum, so the extreme cells of "
             f"{listing(names)} squeeze the rest of their column"
@@ -176,9 +182,9 @@ def _notify_of_extremes_and_copies(data: Dataset) -> None:
             "hardly differ, and their spread says little"
         )
     named = len(data.y if data.groups is None else np.unique(data.groups))
-    if copies := named - len(np.unique(find_groups(steps.apply(data.x), data.groups))):
+    if duplicates := named - len(np.unique(find_groups(x, data.groups))):
         notify(
-            f"{data.name}: found {counted(copies, 'row')} with another's features, or "
-            "nearly; a split that parts them flatters every method, so remove them, or "
-            "--group them if the splits are drawn"
+            f"{data.name}: found {counted(duplicates, 'duplicate or near-duplicate row')}; a split "
+            "that separates duplicates flatters every method, so remove them, or --group them if "
+            "the splits are drawn"
         )

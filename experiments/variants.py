@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.contract import Method
+from mlgcn.methods.importing import IMPORT_PATH, import_object, resolve
 from mlgcn.methods.registry import BUILT_IN, METHODS
-from mlgcn.pipeline.grids import Validation, listed_values
-from mlgcn.pipeline.preprocessing import MIN_MAX
-from mlgcn.pipeline.recipes import IMPORT_PATH, Recipe, import_object, resolve
+from mlgcn.model.grids import TuningOptions, listed_values
 from mlgcn.settings import parse_literal, split_variant
 
 from .config import Series
@@ -91,7 +91,7 @@ def parse_methods(texts: Sequence[str], flagged: Mapping[str, str]) -> Variants:
 
 
 def _reaches(flag: str, name: str) -> bool:
-    if flag in Validation.setting_fields():
+    if flag in TuningOptions.setting_fields():
         return True
     has_setting = "." not in name and flag in runner_methods()[name].setting_fields()
     return has_setting and (name in FLAGGED_METHODS or flag == _SHARED_FLAG)
@@ -103,7 +103,7 @@ def _expand(
     """Returns one item's recipes by label: one for each listed value, unless it is tuned."""
     kind, given = _method_class(name), flagged | typed
     lists = listed_values(kind, given) if kind else listed_arguments(name, given)
-    if tunes := Validation.read_value("tune", given.get("tune", "false")):
+    if tunes := TuningOptions.read_value("tune", given.get("tune", "false")):
         lists = {}  # They are its grid.
     if (count := math.prod(map(len, lists.values()))) > _MOST_VARIANTS:
         raise InputError(
@@ -142,5 +142,8 @@ def _method_class(name: str) -> type[Method] | None:
 
 
 def _recipe(name: str, kind: type[Method] | None, typed: Mapping[str, str]) -> Recipe:
+    if kind and "robust" in typed:
+        raise InputError("the protocol scales by minimum and maximum alone, so leave out robust")
     recipe = Recipe.from_text(kind, typed) if kind else imported_recipe(name, typed)
-    return dataclasses.replace(recipe, steps=MIN_MAX)
+    min_max = recipe.preprocessing.with_values({"robust": False})
+    return dataclasses.replace(recipe, preprocessing=min_max)

@@ -5,13 +5,9 @@ them may change.
 """
 
 import importlib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
-
-# Released pickles and manuals name modules that have moved since.
-__path__.append(str(Path(__file__).with_name("_released")))
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a command pays only for the libraries that it needs.
 _MODULES = {

@@ -1,6 +1,5 @@
 """Every method as a scikit-learn estimator."""
 
-import contextlib
 import dataclasses
 import functools
 import inspect
@@ -11,7 +10,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -22,51 +20,39 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from mlgcn.data import Schema, frames
 from mlgcn.data.options import Names as ColumnNames
 from mlgcn.data.options import Options
+from mlgcn.engine.predict import Explanation, explain, predict_raw
+from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
+from mlgcn.features.blocks import RawRows
+from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.contract import Grid, Method, Traits
 from mlgcn.methods.gcn import GCN
 from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
-from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
-from mlgcn.pipeline.engine import fit_one
-from mlgcn.pipeline.grids import Tuning, Validation
-from mlgcn.pipeline.groups import group_numbers
-from mlgcn.pipeline.model import Explanation, Model, Names
-from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, MIN_MAX, notify_missing
-from mlgcn.pipeline.problems import Problem
-from mlgcn.pipeline.recipes import Recipe
-from mlgcn.pipeline.saving import Packed, load_model, pack, save_model, unpack
-from mlgcn.pipeline.skill import compare_on_training_rows, notify_if_unlearned
+from mlgcn.migrations import pickles
+from mlgcn.migrations.models import open_packed
+from mlgcn.model.decisions import DECISION_HELP
+from mlgcn.model.fitted import Model, Names
+from mlgcn.model.grids import TuningOptions
+from mlgcn.model.saving import pack, save_model
+from mlgcn.selection.duplicates import group_numbers
+from mlgcn.selection.fitting import fit_one, prepare_for
 from mlgcn.settings import Rule
-from mlgcn.text.rows import RawRows, numbers_of
-from mlgcn.validation import (
-    check_any_features,
-    missing_cells,
-)
+from mlgcn.validation import check_any_features
+from mlgcn.workflows.loading import load_model
+from mlgcn.workflows.skill import compare_on_training_rows, notify_if_unlearned
 
+pickles.provide_old_classes()
+
+_RECIPE_HELP = DECISION_HELP | Preprocessing.docs() | TuningOptions.docs()
+_RECIPE_HELP["tune"] = (
+    "Choose the settings that are at their defaults by validation inside the training rows; or a "
+    "grid of your own, as in {'k': [5, 10, 20]}."
+)
+# What every estimator takes beside its method's settings: each default and description.
 _SHARED_PARAMETERS = {
-    "threshold": (
-        None,
-        "Predict the labels that score above this; 'tuned' finds each label's best for F1, "
-        "'micro_f1' the one cut that is best for micro F1, and 'precision:0.9' each label's cut "
-        "for that precision.",
-    ),
-    "top_k": (None, "Instead, predict exactly this many labels per row."),
-    "at_least_one": (False, "Give a row that would have no label its best one."),
-    "robust": (
-        True,
-        "Bound wild values and long tails before scaling; False scales by min-max alone.",
-    ),
-    "tune": (
-        False,
-        "Choose the settings that are at their defaults by validation inside the training rows; "
-        "or a grid of your own, as in {'k': [5, 10, 20]}.",
-    ),
-    "tune_metric": (Validation.tune_metric, "What tuning optimises: any metric's name."),
-    "tune_folds": (Validation.tune_folds, "Its stratified folds; 1 validates once, on a fifth."),
+    **{name: (RECIPE_OPTIONS[name], doc) for name, doc in _RECIPE_HELP.items()},
     "random_state": (0, "The seed; None draws a new one for each fit."),
-}
-# These came later, so a user's method may have settings of the same names, which then stand.
-_TEXT_PARAMETERS = {
     "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
     "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
 }
@@ -90,14 +76,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _method_name: ClassVar[str]
     _method_class: ClassVar[type[Method]]
     _model: Model
+    random_state: Any
+    text: Any
+    encoder: Any
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
 
         `X` may also be a DataFrame with categories and `text`, or a list of texts; and `y` each
         row's tags. Those are read as a file's are.
-        Rows that share a value of `groups` [n], like copies of one row, are left out together
-        wherever the fit scores its own training rows: in `gcn_plus`, and when it tunes thresholds.
+        Rows that share a value of `groups` [n], like duplicates, are held out together wherever
+        the fit scores its own training rows: in `gcn_plus`, in tuning, and for thresholds.
         Features that are wide and mostly 0 stay sparse, in whatever container they come.
         """
         recipe = self._recipe()
@@ -107,14 +96,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         x, schema, implied_groups = self._training_features(X, y)
         check_consistent_length(x, labels)
 
-        names, groups = Names(schema, label_names), implied_groups if groups is None else groups
-        seed = self._seed()
-        rows = np.arange(len(labels))
-        grouping = None if groups is None else group_numbers(groups, len(rows))
-        problem = Problem(jax.random.key(seed), seed, x, labels, rows, names, groups=grouping)
-        model = fit_one(recipe, problem)
+        groups = implied_groups if groups is None else groups
+        numbers = None if groups is None else group_numbers(groups, len(labels))
+        problem = Problem.of_rows(x, labels, Names(schema, label_names), self._seed(), numbers)
+        check_problem(recipe, problem)
+        prepared = prepare_for(recipe, problem)
+        model = fit_one(recipe, prepared)
         model.notify_of_training(x)
-        notify_if_unlearned(model.method, labels, compare_on_training_rows(model, x, labels))
+        notify_if_unlearned(model.method, labels, compare_on_training_rows(model, prepared))
         return self._adopt(model)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -137,8 +126,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self._traits().explains)
     def explain(self, X: ArrayLike) -> Explanation:
         """Returns the training rows behind each prediction, with their weights and labels."""
-        check_is_fitted(self)
-        return self._model.explain(self._features(X))
+        x = self._features(X)
+        self._model.notify_of_rows(x)
+        return explain(self._model, self._model.preprocessor.apply(x))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns the share of labelled rows on which every known label is predicted right."""
@@ -173,8 +163,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # It names a user's class itself, which another process may not have registered.
         fields = dict(super().__getstate__())
         if "_model" in fields:
-            with contextlib.suppress(InputError):  # A state that has no saved form stays as it is.
+            del fields["schema_"]
+            try:
                 fields["_model"] = tuple(pack(self._model, self._method_name))
+            except InputError:
+                fields["_model"] = tuple(
+                    pack(self._model, self._method_name, state_as_arrays=False)
+                )
         outside = None if self._method_name in BUILT_IN else self._method_class
         if type(self) is _estimator_class(self._method_name, self._method_class):
             return _blank_estimator, (self._method_name, outside), fields
@@ -182,39 +177,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         super().__setstate__(fields)
-        model = self.__dict__.pop("_model", None)
-        if isinstance(model, tuple):
-            model = unpack(Packed(*model), self._method_class, Schema.from_json)
-        if model is not None:
-            self._adopt(model)
-
-    def _parameter(self, name: str) -> Any:
-        # A user's subclass may not list a parameter that was added after it was written.
-        return getattr(self, name, _parameters(self._method_class)[name][0])
+        if (stored := self.__dict__.pop("_model", None)) is not None:
+            self._adopt(open_packed(pickles.to_packed(stored), self._method_class))
 
     def _method(self) -> Method:
         kind = self._method_class
-        return kind(**{name: self._parameter(name) for name in kind.setting_fields()})
+        return kind(**{name: getattr(self, name) for name in kind.setting_fields()})
 
     def _recipe(self) -> Recipe:
-        method, given = self._method(), {name: self._parameter(name) for name in _SHARED_PARAMETERS}
-        decision = Decision(**{name: given[name] for name in METHOD_DECIDES.settings()})
-        steps = DEFAULT_STEPS if Rule(bool).check("robust", given["robust"]) else MIN_MAX
-        grid = given["tune"] if isinstance(given["tune"], Mapping) else {}
-        validation = Validation(
-            tune=bool(grid) or given["tune"],
-            tune_metric=given["tune_metric"],
-            tune_folds=given["tune_folds"],
-        )
-        if not validation.tune and validation != Validation():
-            notify("tune_metric and tune_folds do nothing without tune=True")
+        method, options = self._method(), {name: getattr(self, name) for name in _RECIPE_HELP}
+        grid = options["tune"] if isinstance(options["tune"], Mapping) else {}
         # An estimator passes every setting, so only one that differs from its default was chosen.
         defaults = method.defaults()
         fixed = [name for name, value in method.settings().items() if value != defaults[name]]
-        return Recipe(method, decision, steps, Tuning.of(method, validation, grid, fixed))
+        recipe = Recipe.of(method, options | {"tune": bool(grid) or options["tune"]}, grid, fixed)
+        if not options["tune"] and not TuningOptions.defaults().items() <= options.items():
+            notify("tune_metric and tune_folds do nothing without tune=True")
+        return recipe
 
     def _seed(self) -> int:
-        random_state: Any = self._parameter("random_state")
+        random_state = self.random_state
         if isinstance(random_state, numbers.Integral):
             return Rule(int, at_least=0, below=2**32).check("random_state", random_state)
         return int(check_random_state(random_state).randint(2**31))
@@ -228,15 +210,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._method_class().traits
 
     def _text_options(self) -> Options:
-        own = self._method_class.setting_fields()
-        return Options(**{n: self._parameter(n) for n in _TEXT_PARAMETERS if n not in own})
+        return Options(text=self.text, encoder=self.encoder)
 
     def _training_features(
         self, X: ArrayLike, y: ArrayLike
     ) -> tuple[RawRows, Schema, np.ndarray | None]:
         """Also returns how to read new rows alike, and any groups that repeated ids imply."""
         if found := frames.read_training_rows(X, y, self._text_options()):
-            notify_missing(missing_cells(numbers_of(found[0])))
             return found
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
         reader = object.__new__(type(self))
@@ -246,24 +226,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return x, Schema.numeric(features), None
 
     def _features(self, X: ArrayLike) -> RawRows:
-        if (x := frames.read_new_rows(X, self.schema_)) is None:
-            return self._numbers(X)
-        notify_missing(missing_cells(numbers_of(x)))
-        return x
+        check_is_fitted(self)
+        x = frames.read_new_rows(X, self.schema_)
+        return self._numbers(X) if x is None else x
 
     def _numbers(self, X: ArrayLike, reset: bool = False) -> RawRows:
         x = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
         )
-        x = check_any_features(x, "X")
-        notify_missing(missing_cells(x))
-        return x
+        return check_any_features(x, "X")
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self)
         x = self._features(X)
-        self._model.notify_of_rows(x)
-        return self._model.predict(x)
+        return predict_raw(self._model, x)
 
     def _adopt(self, model: Model) -> Self:
         self._model, schema, info = model, model.names.schema, model.info
@@ -274,9 +249,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(schema.feature_names, object)
         self.loss_curve_ = None if info.losses is None else np.array(info.losses)
         self.n_iter_, self.converged_ = int(info.steps), bool(info.converged)
-        choice = model.choice
-        self.best_params_ = choice.best if choice else {}
-        self.tuning_scores_ = choice.ranked() if choice else []
+        self.best_params_ = model.tuning.best if model.tuning else {}
+        self.tuning_scores_ = model.tuning.ranked() if model.tuning else []
         # Of the shapes that scikit-learn accepts, only this one serves both its scorers and
         # cross_val_predict for every number of labels.
         self.classes_ = np.tile([0, 1], (len(self.label_names_), 1))
@@ -305,9 +279,10 @@ class GCNClassifier(Classifier):
     top_k: int | None = None
     at_least_one: bool = False
     robust: bool = True
+    scaling: str = "auto"
     tune: bool | Grid = False
-    tune_metric: str = Validation.tune_metric
-    tune_folds: int = Validation.tune_folds
+    tune_metric: str = TuningOptions.tune_metric
+    tune_folds: int = TuningOptions.tune_folds
     random_state: int | np.random.RandomState | None = 0
     text: ColumnNames | None = None
     encoder: str | None = None
@@ -318,8 +293,8 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
 
     Args:
         name: The method: one of ours, or one that `register` has added.
-        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`, `tune`,
-            `tune_metric`, `tune_folds`, `random_state`, `text` and `encoder`.
+        **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`,
+            `scaling`, `tune`, `tune_metric`, `tune_folds`, `random_state`, `text` and `encoder`.
 
     Example:
         >>> make_classifier("mlknn", k=5)
@@ -346,16 +321,13 @@ def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -
     model has the chosen values as its parameters, so fitting it again does not tune. Give the
     folder of its `encoder` if that has moved.
     """
-    model, name = load_model(Path(path).expanduser(), Schema.from_json)
+    model, name = load_model(Path(path).expanduser())
     schema = model.names.schema.with_encoder_in(encoder)
-    model, parameters = (
-        model.with_schema(schema),
-        model.method.settings() | model.decision.settings(),
-    )
+    model, preprocessing = model.with_schema(schema), model.preprocessor.settings
+    parameters = model.method.settings() | model.decision.settings() | preprocessing.settings()
     if schema.text_columns:
         encoded_by = schema.encoder and schema.encoder.name
-        parameters = {"text": list(schema.text_columns), "encoder": encoded_by} | parameters
-    parameters["robust"] = "bounds" in model.preprocessor.steps
+        parameters |= {"text": list(schema.text_columns), "encoder": encoded_by}
     return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
 
 
@@ -391,9 +363,8 @@ def _blank_estimator(name: str, outside: type[Method] | None) -> Classifier:
 
 
 def _parameters(kind: type[Method]) -> dict[str, tuple[Any, str]]:
-    fields = kind.setting_fields().items()
-    own = {name: (f.default, f.metadata["doc"]) for name, f in fields}
-    return own | _SHARED_PARAMETERS | {n: p for n, p in _TEXT_PARAMETERS.items() if n not in own}
+    defaults = kind.defaults()
+    return {name: (defaults[name], doc) for name, doc in kind.docs().items()} | _SHARED_PARAMETERS
 
 
 def _docstring(kind: type[Method]) -> str:

@@ -26,6 +26,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.engine import calls
 from mlgcn.graph.adjacency import Adjacency, propagate, propagate_to_new, renormalise
 from mlgcn.graph.affinity import affinity, project_simplex
 from mlgcn.graph.sparse import Graph, neighbour_sum
@@ -35,7 +36,6 @@ from mlgcn.nn.gcn import GCN, GraphConvolution, precompute
 from mlgcn.nn.losses import bpmll, cross_entropy, squared_error
 from mlgcn.nn.training import train
 from mlgcn.numerics.diagnostics import FitInfo
-from mlgcn.pipeline import execution
 
 __all__ = [
     "GCN",
@@ -116,10 +116,10 @@ def fit(method: Method, key: Array, x: Array, y: Array, sizes: Any = None) -> tu
         True
     """
     mask: Any = np.ones(len(x), bool)
-    if sizes is None:
-        sizes = method.find_sizes(TrainingSet(x, y, mask))
-    data = TrainingSet(_as_float(x), _as_float(y), jnp.asarray(mask), sizes=sizes)
-    return execution.fit(method, key, data)
+    given = TrainingSet(x, y, mask)
+    sizes, plan = method.find_sizes(given) if sizes is None else sizes, method.choose_plan(given)
+    data = TrainingSet(_as_float(x), _as_float(y), jnp.asarray(mask), sizes=sizes, plan=plan)
+    return calls.fit(method, key, data)
 
 
 def _as_float(array: Array) -> Array:

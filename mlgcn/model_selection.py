@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_consistent_length
 
 from mlgcn.data import frames
 from mlgcn.errors import InputError, unknown_name
+from mlgcn.features.blocks import Blocks
+from mlgcn.features.preprocessor import Preprocessor
+from mlgcn.features.transformer import Preprocessing
 from mlgcn.metrics import METRICS, evaluate
-from mlgcn.pipeline.groups import find_groups, group_numbers
-from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
-from mlgcn.pipeline.splits import assign_folds
+from mlgcn.selection.duplicates import find_groups, group_numbers
+from mlgcn.selection.splits import assign_folds
 from mlgcn.settings import Rule
-from mlgcn.text.rows import TextRows
 from mlgcn.validation import check_any_features
 
 
@@ -77,7 +78,7 @@ class MultilabelKFold(BaseCrossValidator):
     Args:
         n_splits: The folds.
         random_state: The seed of the shuffle.
-        copies: Also keep the copies and near copies of a row together. X must then be numbers,
+        copies: Also keep duplicate and near-duplicate rows together. X must then be numbers,
             or the `x` of a data set.
 
     Example:
@@ -107,8 +108,8 @@ class MultilabelKFold(BaseCrossValidator):
         check_consistent_length(X, labels)
         numbers = np.arange(len(labels)) if groups is None else group_numbers(groups, len(labels))
         if self.copies:
-            x = X if isinstance(X, TextRows) else check_any_features(X, "X")
-            numbers = find_groups(Preprocessor.fit(DEFAULT_STEPS, x).apply(x), numbers)
+            x = X if isinstance(X, Blocks) else check_any_features(X, "X")
+            numbers = find_groups(Preprocessor.fit(Preprocessing(), x)[1], numbers)
         folds = assign_folds(labels, self.n_splits, self.random_state, numbers)
         if (found := folds.max() + 1) < self.n_splits:
             raise InputError(

@@ -172,6 +172,11 @@ class Settings:
         return {name: field.default for name, field in cls.setting_fields().items()}
 
     @classmethod
+    def docs(cls) -> dict[str, str]:
+        """Returns the description of every setting."""
+        return {name: field.metadata["doc"] for name, field in cls.setting_fields().items()}
+
+    @classmethod
     def from_text(cls, typed: Mapping[str, str]) -> Self:
         """Makes the record from values as a user typed them."""
         if unknown := typed.keys() - cls.setting_fields().keys():

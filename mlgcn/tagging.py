@@ -8,32 +8,32 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from mlgcn.data import Dataset
-from mlgcn.data.loading import FileOrFrame, load_labelled_rows
+from mlgcn.data.loading import FileOrFrame
 from mlgcn.data.options import LabelChoice, Options, UnknownValues
+from mlgcn.engine.problem import Problem
 from mlgcn.errors import InputError
 from mlgcn.estimators import Classifier, make_classifier
-from mlgcn.pipeline.audit import Suspect, find_suspects
-from mlgcn.pipeline.engine import fit_one
-from mlgcn.pipeline.evaluation import Evaluation
-from mlgcn.pipeline.holdout import DEFAULT_METRIC, Trial, best_of, check_metric, hold_out
-from mlgcn.pipeline.problems import Problem
-from mlgcn.text.encoder import Encoder
+from mlgcn.features.encoder import Encoder
+from mlgcn.workflows import fit
+from mlgcn.workflows.audit import Suspect, find_suspects
+from mlgcn.workflows.evaluate import Evaluation, evaluate_on
+from mlgcn.workflows.hold_out import HeldOutScores
 
 
-class Contest(NamedTuple):
-    """The best `model`, fitted on all rows; its `name`; and every method's held-out `trials`."""
+class BestModel(NamedTuple):
+    """The best `model`, fitted on all rows; its `name`; and in `trials`, each one's scores."""
 
     model: Classifier
     name: str
-    trials: dict[str, Trial]
+    trials: dict[str, HeldOutScores]
 
 
 def fit_best(
     data: Dataset,
     methods: Iterable[str | Classifier] = ("gcn_plus", "br", "deep_mlp"),
     *,
-    metric: str = DEFAULT_METRIC,
-) -> Contest:
+    metric: str = fit.DEFAULT_METRIC,
+) -> BestModel:
     """Scores each method on the same held-out fifth of the rows, and fits the best on all.
 
     Args:
@@ -46,14 +46,9 @@ def fit_best(
     if not estimators:
         raise InputError("give at least one method")
     recipes = {name: estimator._recipe() for name, estimator in estimators.items()}
-    check_metric(metric, recipes)
-    first = next(iter(estimators))
-    split = hold_out(Problem.of_dataset(data, estimators[first]._seed()), recipes[first])
-    trials = {name: split.trial(recipe) for name, recipe in recipes.items()}
-    name = best_of(trials, metric)
-    model = fit_one(recipes[name], split.whole)
-    model.notify_of_training(data.x)
-    return Contest(estimators[name]._adopt(model), name, trials)
+    problem = Problem.of_dataset(data, next(iter(estimators.values()))._seed())
+    model, name, scores = fit.fit_best(recipes, problem, metric)
+    return BestModel(estimators[name]._adopt(model), name, scores)
 
 
 def evaluate_model(
@@ -81,8 +76,7 @@ def evaluate_model(
         unknown=unknown,
         sparse="auto",
     )
-    rows, y, unseen = load_labelled_rows(source, model.schema_, model.label_names_, options)
-    return Evaluation.of(model._model, rows.x, y, unseen)
+    return evaluate_on(model._model, source, options)
 
 
 def audit(

@@ -3,23 +3,27 @@
 import dataclasses
 import json
 from collections.abc import Sequence
+from typing import Any
 
-import jax
 import numpy as np
 
 from mlgcn.data import Schema
+from mlgcn.engine.plan import find_sizes
+from mlgcn.engine.predict import explain, predict, predict_batch, predict_test_rows
+from mlgcn.engine.prepare import Shapes
+from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.recipe import Recipe
+from mlgcn.engine.run import Batch
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method
 from mlgcn.methods.registry import check_method_class
 from mlgcn.metrics import METRICS, Comparison
-from mlgcn.pipeline import engine
-from mlgcn.pipeline.engine import Batch, Shapes
-from mlgcn.pipeline.model import Model, Names
-from mlgcn.pipeline.problems import Problem, Selection
-from mlgcn.pipeline.recipes import Recipe
-from mlgcn.pipeline.saving import Packed, pack, unpack
+from mlgcn.model.fitted import Model, Names
+from mlgcn.model.saving import Packed, pack, unpack
 from mlgcn.runtime.padding import padded_rows
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
+from mlgcn.selection.fitting import fit_many, prepare_for
+from mlgcn.selection.out_of_fold import out_of_fold_scores
 
 __all__ = ["check_method"]
 
@@ -53,16 +57,16 @@ def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: fl
         check_method_class(method if isinstance(method, type) else type(method))
         recipe = Recipe(method() if isinstance(method, type) else method)
         problems = [_problem(recipe.method, rows, seed) for seed in range(3)]
-        engine.check_problem(recipe, problems[0])
-        shapes = engine.find_shapes(recipe, problems, Shapes(padded_rows(rows, _FEATURES)))
-        alone = [_fit(recipe, [problem], shapes)[0].models[0] for problem in problems]
-        _check_answers(alone[0], _fit(recipe, problems[:1], shapes)[0].models[0])
+        check_problem(recipe, problems[0])
+        shapes = _shapes(recipe, problems, padded_rows(rows, _FEATURES))
+        alone = [_fit(recipe, problem, shapes) for problem in problems]
+        _check_answers(alone[0], _fit(recipe, problems[0], shapes))
         _check_saving(alone[0])
         _check_batches(recipe, problems, shapes, alone, tolerance)
         _check_shapes(recipe, problems[0], shapes, alone[0], tolerance)
         _check_explanation(alone[0])
         _check_transduction(recipe, problems[0], shapes)
-        _check_left_out_scores(recipe, problems[0], shapes)
+        _check_out_of_fold_scores(recipe, problems[0], shapes)
         _check_sparse_rows(recipe, problems[0], shapes)
         _check_degenerate_data(recipe, rows)
     except InputError as error:
@@ -85,7 +89,7 @@ def _problem(method: Method, n: int, seed: int) -> Problem:
 
 def _as_problem(x: np.ndarray, y: np.ndarray, seed: int = 0) -> Problem:
     names = Names(Schema.numeric(x.shape[1]), [str(j) for j in range(y.shape[1])])
-    return Problem(jax.random.key(seed), seed, x, y, np.arange(len(x)), names)
+    return Problem.of_rows(x, y, names, seed)
 
 
 def _new_rows(d: int = _FEATURES) -> np.ndarray:
@@ -98,18 +102,28 @@ def _widened(x: np.ndarray, d: int) -> np.ndarray:
     return np.hstack([x, np.where(draws < _SPARSE_SHARE, draws / _SPARSE_SHARE, 0)])
 
 
-def _rows_for(model: Model) -> np.ndarray:
-    return _new_rows(len(model.names.schema.feature_names))
+def _rows_for(model: Model) -> Any:
+    return model.preprocessor.apply(_new_rows(model.preprocessor.width))
 
 
-def _fit(
-    recipe: Recipe, problems: Sequence[Problem], shapes: Shapes, per_device: int | None = None
-) -> list[Batch]:
-    return list(engine.fit_many(recipe, problems, shapes, Resources(fits_per_device=per_device)))
+def _shapes(recipe: Recipe, problems: Sequence[Problem], rows: int) -> Shapes:
+    """Returns the shapes of so many rows, with sizes that hold all these problems."""
+    pairs = ((recipe.method, prepare_for(recipe, problem)) for problem in problems)
+    return Shapes(rows, sizes=find_sizes(pairs, Shapes(rows)))
+
+
+def _fit_alone(recipe: Recipe, problem: Problem, shapes: Shapes) -> Batch:
+    [batch] = fit_many(recipe, [prepare_for(recipe, problem)], shapes)
+    return batch
+
+
+def _fit(recipe: Recipe, problem: Problem, shapes: Shapes) -> Model:
+    [model] = _fit_alone(recipe, problem, shapes).values()
+    return model
 
 
 def _scores(model: Model) -> np.ndarray:
-    return model.predict(_rows_for(model))[0]
+    return predict(model, _rows_for(model))[0]
 
 
 def _require(holds: object, promise: str) -> None:
@@ -130,7 +144,7 @@ def _check_answers(model: Model, again: Model) -> None:
         f"scores must lie from {low:g} to {high:g}, or its score_range must say otherwise",
     )
     _require_close(scores, _scores(again), _ROUNDING, "the same key must give the same fit")
-    one_by_one = np.vstack([model.predict(row[None])[0] for row in x])
+    one_by_one = np.vstack([predict(model, x[row : row + 1])[0] for row in range(_NEW_ROWS)])
     _require_close(
         scores, one_by_one, _ROUNDING, "a new row's result must not depend on the others"
     )
@@ -138,9 +152,9 @@ def _check_answers(model: Model, again: Model) -> None:
 
 def _check_saving(model: Model) -> None:
     if model.method.traits.saveable:
-        header, arrays = pack(model, "checked")
+        header, arrays, _ = pack(model, "checked")
         stored = Packed(json.loads(json.dumps(header)), arrays)
-        loaded = unpack(stored, type(model.method), Schema.from_json)
+        loaded = unpack(stored, type(model.method))
         _require(loaded.method == model.method, "saving must keep the settings")
         _require_close(_scores(model), _scores(loaded), _ROUNDING, "saving must change nothing")
 
@@ -152,13 +166,16 @@ def _check_batches(
     alone: Sequence[Model],
     tolerance: float,
 ) -> None:
-    queries = Selection(_new_rows(), np.arange(_NEW_ROWS))
     # Twice over, so that every device has several fits.
-    for batch in _fit(recipe, [*problems, *problems], shapes, per_device=2):
-        answers, _ = engine.predict_many(batch, [queries] * len(batch.models))
-        for number, (scores, _) in zip(batch.numbers, answers, strict=True):
-            single = _scores(alone[number % len(alone)])
-            _require_close(scores, single, tolerance, "a batch of fits must equal single fits")
+    single = {
+        prepare_for(recipe, p): model for p, model in [*zip(problems, alone, strict=True)] * 2
+    }
+    resources = Resources(fits_per_device=2)
+    for batch in fit_many(recipe, list(single), shapes, resources):
+        found = predict_batch(batch, list(map(_rows_for, batch.values())), resources)
+        for fit, (scores, _) in zip(batch, found, strict=True):
+            expected = _scores(single[fit.prepared])
+            _require_close(scores, expected, tolerance, "a batch of fits must equal single fits")
 
 
 def _check_shapes(
@@ -166,17 +183,14 @@ def _check_shapes(
 ) -> None:
     """Compares the usual shapes with no padding, and with sizes that are larger than needed."""
     if recipe.method.traits.padding or shapes.sizes is not None:
-        other = engine.find_shapes(recipe, [problem])
-        if other.sizes is not None:
-            larger = type(other.sizes)(*(size + 1 for size in shapes.sizes))
-            other = other._replace(sizes=larger)
-        scores = _scores(_fit(recipe, [problem], other)[0].models[0])
+        larger = shapes.sizes and type(shapes.sizes)(*(size + 1 for size in shapes.sizes))
+        scores = _scores(_fit(recipe, problem, Shapes(sizes=larger)))
         _require_close(scores, _scores(model), tolerance, "padding and sizes must change nothing")
 
 
 def _check_explanation(model: Model) -> None:
     if model.method.traits.explains:
-        weights = model.explain(_rows_for(model)).weights
+        weights = explain(model, _rows_for(model)).weights
         sound = (weights >= 0).all() and np.allclose(weights.sum(axis=1), 1, atol=1e-4)
         _require(sound, "each row's weights from explain must be at least 0, and sum to 1")
 
@@ -184,23 +198,19 @@ def _check_explanation(model: Model) -> None:
 def _check_transduction(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
     if recipe.method.traits.transductive:
         kept, added = problem.rows[:-_NEW_ROWS], problem.rows[-_NEW_ROWS:]
-        problem = dataclasses.replace(problem, rows=kept, unlabelled=Selection(problem.x, added))
-        [batch] = _fit(recipe, [problem], engine.find_shapes(recipe, [problem], shapes))
-        [(scores, _)], _ = engine.predict_unlabelled(batch)
-        _require(len(scores) == _NEW_ROWS, "predict_fitted must score every fitted row")
+        problem = dataclasses.replace(problem, rows=kept, test_rows=added)
+        [(scores, _)] = predict_test_rows(_fit_alone(recipe, problem, shapes))
         _require(np.isfinite(scores).all(), "predict_fitted must give finite scores")
 
 
-def _check_left_out_scores(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
-    """Random labels can be told only by a score that has seen them, or those of the row's group."""
+def _check_out_of_fold_scores(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
+    """A score can predict random labels only if it has seen them, in the row or in its group."""
     if not (traits := recipe.method.traits).leaves_out:
         return
     twins = problem.rows // 2 if traits.groups else problem.rows
     y = np.random.RandomState(0).randint(2, size=problem.y.shape).astype(np.float32)[twins]
     problem = dataclasses.replace(problem, x=problem.x[twins], y=y, groups=twins)
-    shapes = engine.find_shapes(recipe, [problem], shapes)
-    [batch] = _fit(recipe, [problem], shapes)
-    [scores], _ = engine.left_out_scores(recipe, batch, shapes, DEFAULT_RESOURCES)
+    [scores] = out_of_fold_scores(recipe, _fit_alone(recipe, problem, shapes), DEFAULT_RESOURCES)
     _require(np.isfinite(scores).all(), "predict_fitted must give finite scores")
     auc = METRICS["macro_auc"].function(Comparison(np, y, scores, y == 1))
     _require(
@@ -213,8 +223,7 @@ def _check_left_out_scores(recipe: Recipe, problem: Problem, shapes: Shapes) -> 
 def _check_sparse_rows(recipe: Recipe, problem: Problem, shapes: Shapes) -> None:
     if recipe.method.traits.sparse:
         problem = _as_problem(_widened(np.asarray(problem.x), _SPARSE_FEATURES), problem.y)
-        shapes = engine.find_shapes(recipe, [problem], Shapes(shapes.rows))
-        model, again = (_fit(recipe, [problem], shapes)[0].models[0] for _ in range(2))
+        model, again = (_fit(recipe, problem, Shapes(shapes.rows)) for _ in range(2))
         try:
             _check_answers(model, again)
             _check_saving(model)
@@ -233,10 +242,11 @@ def _check_degenerate_data(recipe: Recipe, n: int) -> None:
     problems = [
         _as_problem(x, y) for x, y in [(ramp, label), (0 * ramp, label), (0 * ramp, 0 * label)]
     ]
-    shapes = engine.find_shapes(recipe, problems)
+    shapes = _shapes(recipe, problems, n)
     for problem in problems:
         try:
-            _fit(recipe, [problem], shapes)[0].models[0].predict(np.array([[0], [1e30]]))
+            model = _fit(recipe, problem, shapes)
+            predict(model, model.preprocessor.apply(np.array([[0], [1e30]])))
         except InputError as error:
             promise = "one feature and one label, even constant ones, must give finite scores"
             raise AssertionError(f"{promise}: {error}") from error

@@ -61,11 +61,6 @@ def compressed(x: Any) -> csr_array:
     return rows
 
 
-def missing_cells(x: Features) -> int:
-    """Counts the cells that are NaN."""
-    return int(np.isnan(x if isinstance(x, np.ndarray) else x.data).sum())
-
-
 def check_labels(values: Any, name: str = "y") -> np.ndarray:
     """Returns labels [n, c] of 0, 1 and NaN in float32."""
     y = check_matrix(values, name)

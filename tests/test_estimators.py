@@ -45,7 +45,8 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_the_written_out_classifier_has_the_gcns_settings():
     shared = {"threshold": None, "top_k": None, "at_least_one": False}
-    shared |= {"robust": True, "tune": False, "tune_metric": "average_precision", "tune_folds": 3}
+    shared |= {"robust": True, "scaling": "auto", "tune": False}
+    shared |= {"tune_metric": "average_precision", "tune_folds": 3}
     shared |= {"random_state": 0, "text": None, "encoder": None}
     written = inspect.signature(mlgcn.GCNClassifier).parameters.values()
     expected = mlgcn.METHODS["gcn"].defaults() | shared

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlgcn.engine.prepare import prepare
+from mlgcn.engine.problem import with_noise
+from mlgcn.engine.recipe import Recipe
+from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.prior import Prior
-from mlgcn.pipeline.preprocessing import MIN_MAX, Preprocessor
-from mlgcn.pipeline.recipes import Recipe
 
 from ..config import RunConfig
+from ..fits import PairFits
 from ..sweep import Cell, load_sweep
-from ..trials import Trials
 
 
 class Repeat(NamedTuple):
@@ -27,11 +29,11 @@ def protocol_rows(dataset: str, repeats: int, noise: tuple[float, ...] = (0.0,))
     """Returns each repeat of the default protocol."""
     methods = {"prior": Recipe(Prior())}
     sweep = load_sweep(RunConfig(datasets=(dataset,), methods=methods, out=Path(), rounds=repeats))
-    trials, found = Trials(sweep, sweep.pairs[0]), []
-    for repeat in range(repeats):
-        problem = trials.problem(Cell(0, repeat))
-        steps = Preprocessor.fit(MIN_MAX, problem.features())
-        tests = [trials.test_rows(Cell(level, repeat)) for level in noise]
-        x_train, x_test = steps.apply(problem.features()), [rows.inputs(steps) for rows in tests]
-        found.append(Repeat(x_train, problem.labels(), np.stack(x_test), problem.y[tests[0].rows]))
+    fits, found = PairFits(sweep, sweep.pairs[0]), []
+    for repeat, split in enumerate(sweep.splits[fits.pair.dataset]):
+        problem = fits.problem(Cell(0, repeat))
+        prepared = prepare(problem, Preprocessing(robust=False))
+        clean = prepared.preprocessor.apply(problem.x[split.test])
+        x_test = np.stack([with_noise(clean, split.noise(level)) for level in noise])
+        found.append(Repeat(prepared.x, problem.labels(), x_test, problem.y[split.test]))
     return found

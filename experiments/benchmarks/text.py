@@ -25,8 +25,9 @@ from sklearn.svm import LinearSVC
 
 import mlgcn
 from mlgcn.data import Dataset
-from mlgcn.pipeline.preprocessing import DEFAULT_STEPS, Preprocessor
-from mlgcn.text.rows import RawRows
+from mlgcn.features.blocks import RawRows
+from mlgcn.features.preprocessor import Preprocessor
+from mlgcn.features.transformer import Preprocessing
 
 from .measure import run_module
 from .pages import markdown_table
@@ -138,8 +139,8 @@ def _training_rows(path: Path) -> pd.DataFrame:
 
 def _vectorised(training: RawRows, *others: RawRows) -> list[csr_matrix]:
     """Returns the features that mlgcn's methods get, with the 32-bit indices of liblinear."""
-    fitted = Preprocessor.fit(DEFAULT_STEPS, training)
-    found = (csr_matrix(fitted.apply(x), dtype=float) for x in (training, *others))
+    fitted, transformed = Preprocessor.fit(Preprocessing(), training)
+    found = (csr_matrix(x, dtype=float) for x in (transformed, *map(fitted.apply, others)))
     return [
         csr_matrix((x.data, x.indices.astype("i4"), x.indptr.astype("i4")), x.shape) for x in found
     ]

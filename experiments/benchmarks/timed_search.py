@@ -11,8 +11,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from mlgcn.graph.search import find_neighbours
 from mlgcn.methods.gcn import GCN
-from mlgcn.runtime.compilation import timed
 from mlgcn.runtime.startup import configure
+from mlgcn.runtime.timing import timed
 
 from .inputs import protocol_rows
 
@@ -24,7 +24,8 @@ def main(dataset: str, kind: str, path: str) -> None:
     configure(compile_cache=False)
     [repeat] = protocol_rows(dataset, repeats=1)
     x, search = np.vstack([repeat.x_train, *repeat.x_test]), GCN(search=kind).neighbour_search(None)
-    neighbours, seconds = timed(find_neighbours, jax.device_put(x - x.mean(axis=0)), search)
+    rows = jax.device_put(x - x.mean(axis=0))
+    neighbours, seconds = timed(lambda: jax.block_until_ready(find_neighbours(rows, search)))
 
     found = np.asarray(neighbours.indices)[:_SAMPLE_ROWS]
     peer = NearestNeighbors(n_neighbors=search.count + 1, algorithm="brute").fit(x)

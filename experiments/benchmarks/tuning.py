@@ -16,10 +16,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlgcn.selection.fitting import prepare_for
+from mlgcn.selection.out_of_fold import folds_of
+
+from ..fits import PairFits
 from ..options import parse_flags, read_config
 from ..results.store import Store
 from ..sweep import Cell, load_sweep
-from ..trials import Trials
 from .measure import run_module
 
 # Two networks start from different weights, and may choose differently among near ties.
@@ -63,20 +66,20 @@ def compare(method: str, repeats: int, turns: int) -> bool:
 def _write_splits(flags: list[str], path: Path) -> str:
     """Stores the rows and folds that the runner uses, and returns its grid as JSON."""
     sweep = load_sweep(read_config(parse_flags(flags), flags))
-    trials = Trials(sweep, sweep.pairs[0])
+    fits = PairFits(sweep, sweep.pairs[0])
     tuning, cells = (
-        trials.recipe.tuning,
+        fits.recipe.tuning,
         [Cell(0, repeat) for repeat in range(sweep.config.repeats)],
     )
     assert tuning is not None
-    problems = [trials.problem(cell).prepared_for(trials.recipe) for cell in cells]
+    problems = [prepare_for(fits.recipe, fits.problem(cell)).problem for cell in cells]
     np.savez(
         path,
-        x=trials.data.x,
-        y=trials.data.y,
+        x=fits.data.x,
+        y=fits.data.y,
         train=[problem.rows for problem in problems],
-        folds=[problem.folds(tuning.folds) for problem in problems],
-        test=[trials.test_rows(cell).rows for cell in cells],
+        folds=[folds_of(problem, tuning.folds) for problem in problems],
+        test=[split.test for split in sweep.splits[fits.pair.dataset]],
     )
     return json.dumps(tuning.grid)
 

@@ -15,11 +15,12 @@ from mlgcn.runtime.console import one_line
 from mlgcn.settings import Rule
 
 from ..config import RunConfig
+from ..fits import PairFits
 from ..options import parse_flags, read_config
-from ..results.manifests import Manifests, as_it_was_run
+from ..results.manifests import Manifests
+from ..results.migrations import as_it_was_run
 from ..results.store import Store
 from ..sweep import Sweep, load_sweep
-from ..trials import Trials
 from . import sbatch
 
 HELP = """\
@@ -141,7 +142,7 @@ def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
         for pair in sweep.pairs:
             try:
                 # Memory is left to the nodes, which may have more than this one.
-                Trials(sweep, pair).check(sweep.cells, memory=False)
+                PairFits(sweep, pair).check(sweep.cells, memory=False)
             except InputError as error:
                 raise InputError(f"{pair}: {error}") from error
     return sweep

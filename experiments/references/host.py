@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlgcn.methods.contract import Traits
-from mlgcn.pipeline.constants import constant_labels
+from mlgcn.model.constants import constant_labels
 
 on_host = functools.partial(Traits, traced_fit=False, traced_predict=False, saveable=False)
 

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from mlgcn.engine.recipe import Recipe, read_options
 from mlgcn.errors import InputError, describe_error
-from mlgcn.pipeline.decisions import METHOD_DECIDES, Decision
-from mlgcn.pipeline.grids import Tuning, Validation
-from mlgcn.pipeline.recipes import Recipe, import_object
+from mlgcn.methods.importing import import_object
+from mlgcn.model.decisions import METHOD_DECIDES
+from mlgcn.model.grids import TuningOptions
 from mlgcn.settings import parse_literal
 
 from .scikit import ScikitLearner
@@ -75,21 +76,20 @@ def imported_recipe(path: str, typed: Mapping[str, str]) -> Recipe:
     """
     own, listed = _defaults(import_object(path)), listed_arguments(path, typed)
     rule = {key: typed[key] for key in METHOD_DECIDES.settings() if key in typed and key not in own}
-    validation = {
+    tuning = {
         key: typed[key]
-        for key in Validation.defaults()
+        for key in TuningOptions.defaults()
         if key in typed and (key not in own or listed)
     }
     grid = {key: [parse_literal(text) for text in texts] for key, texts in listed.items()}
     arguments = tuple(
         (key, grid[key][0] if key in grid else _argument(text))
         for key, text in typed.items()
-        if key not in rule | validation
+        if key not in rule | tuning
     )
     method = ImportedEstimator(path=path, arguments=arguments, searched=tuple(grid))
     method.estimator()
-    tuning = Tuning.of(method, Validation.from_text(validation), grid)
-    return Recipe(method, Decision.from_text(rule), tuning=tuning)
+    return Recipe.of(method, read_options(rule | tuning), grid)
 
 
 def listed_arguments(path: str, typed: Mapping[str, str]) -> dict[str, list[str]]:

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from mlgcn.data import Dataset
-from mlgcn.pipeline.decisions import METHOD_DECIDES
-from mlgcn.pipeline.recipes import Recipe
+from mlgcn.engine.recipe import Recipe
+from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.validation import labelled_rows
 
 from ..protocol import Split
 from ..report import Study, write_report
 from ..report.study import Curve, DatasetStatistics, MethodSettings
 from ..sweep import Pair, Sweep
-from .answers import PER_LABEL
+from .predictions import PER_LABEL
 from .store import Failure, Result, Store
 from .summary import devices_of
 

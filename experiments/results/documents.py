@@ -7,15 +7,18 @@ from typing import Any
 
 from mlgcn.errors import InputError
 
+ANOTHER_FOLDER = "choose another --out"
+FORCE_OR_ANOTHER_FOLDER = f"replace those results with --force, or {ANOTHER_FOLDER}"
+
 
 def to_json(content: Mapping[str, Any]) -> str:
     """Returns the text of such a file."""
     return json.dumps(content, indent=1) + "\n"
 
 
-def read_json(path: Path, cure: str = "delete it and run again") -> dict[str, Any]:
-    """Reads such a file, or raises `InputError` with the `cure` for a damaged one."""
+def read_json(path: Path, advice: str = "delete it and run again") -> dict[str, Any]:
+    """Reads such a file, or raises `InputError` with the `advice` for a damaged one."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged; {cure}") from error
+        raise InputError(f"{path} is damaged; {advice}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlgcn.errors import is_users_file
 from mlgcn.methods.contract import Method
-from mlgcn.pipeline.recipes import search_working_directory
+from mlgcn.methods.importing import search_working_directory
 
 from ..references import ImportedEstimator
 

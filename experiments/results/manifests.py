@@ -12,27 +12,30 @@ from typing import Any
 
 import numpy as np
 
-from mlgcn.data import TextRows
 from mlgcn.errors import InputError, listing, notify
-from mlgcn.pipeline.decisions import METHOD_DECIDES
-from mlgcn.pipeline.sparse_scaling import sparse_values
+from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.runtime.files import write_text
 
 from ..sweep import Pair, Sweep
-from .documents import read_json, to_json
+from .documents import ANOTHER_FOLDER, FORCE_OR_ANOTHER_FOLDER, read_json, to_json
+from .migrations import (
+    ALWAYS_DENSE,
+    GROUPS,
+    REVISION,
+    UNWRITTEN_DATA_ENTRIES,
+    settings_of_earlier_design,
+)
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
-_SOURCE, _GROUPS, _TEST_ROWS = "source_sha256", "groups_sha256", "test_rows_sha256"
-_ALWAYS_DENSE, _REVISION = "always_dense", "revision"
+_SOURCE, _TEST_ROWS = "source_sha256", "test_rows_sha256"
 _DIFFERENT_HASHES = {
     _SOURCE: "from before its source code changed",
-    _REVISION: "from another design of that method",
-    _GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
+    REVISION: "from another design of that method",
+    GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
     _TEST_ROWS: "with another standard split",
 }
 # Entries that are written only where they apply, so that their absence is a value too.
-_ABSENT = {_REVISION: None, "tune": None, _TEST_ROWS: None}
-_ANOTHER_FOLDER = "choose another --out"
+_ABSENT = {REVISION: None, "tune": None, "scaling": None, _TEST_ROWS: None}
 
 
 class ConflictError(InputError):
@@ -48,14 +51,14 @@ class Manifest:
         subject: Those results, in words.
         content: This run's values.
         defaults: What stands in for entries that an older release did not write.
-        cure: What to do about a conflict.
+        advice: What to do about a conflict.
     """
 
     path: Path
     subject: str
     content: Mapping[str, Any]
     defaults: Mapping[str, Any]
-    cure: str = _ANOTHER_FOLDER
+    advice: str = ANOTHER_FOLDER
 
     def check(self) -> None:
         """Raises `InputError` if results that were made in another way are stored here."""
@@ -65,18 +68,18 @@ class Manifest:
     def confirm(self) -> None:
         """Raises `InputError` unless this is the manifest on record, as another run's may be."""
         try:
-            recorded = read_json(self.path, self.cure)
+            recorded = read_json(self.path, self.advice)
         except FileNotFoundError as error:
             raise ConflictError(
                 f"{self.path} is missing, so what made the stored {self.subject} is not known; "
-                f"{self.cure}"
+                f"{self.advice}"
             ) from error
         stored = json.loads(to_json(self.defaults)) | recorded
         for name, value in json.loads(to_json({**_ABSENT, **self.content})).items():
             if stored.get(name) != value:
                 difference = _difference(name, stored.get(name), value)
                 raise ConflictError(
-                    f"this result folder holds {self.subject} {difference}; {self.cure}"
+                    f"this result folder holds {self.subject} {difference}; {self.advice}"
                 )
 
     def write(self) -> None:
@@ -105,10 +108,10 @@ class Manifests:
             name: Manifest(
                 store.folder_of(name) / "data.json",
                 name,
-                {"sha256": sweep.hashes[name], _GROUPS: _hash_of(data.groups)}
-                | {_ALWAYS_DENSE: name in sweep.always_dense}
+                {"sha256": sweep.hashes[name], GROUPS: _hash_of(data.groups)}
+                | {ALWAYS_DENSE: sweep.scaling.get(name) == "dense"}
                 | ({_TEST_ROWS: _hash_of(data.standard_test)} if is_standard else {}),
-                {_GROUPS: None, _ALWAYS_DENSE: True},
+                UNWRITTEN_DATA_ENTRIES,
             )
             for name, data in sweep.datasets.items()
         }
@@ -163,9 +166,9 @@ class Manifests:
     def _check_ownership(self) -> None:
         path, folder = self._protocol.path, self._store.folder
         if path.exists():
-            stored = read_json(path, self._protocol.cure).get("format")
+            stored = read_json(path, self._protocol.advice).get("format")
             if type(stored) is not int:
-                raise InputError(f"{path} is damaged; {self._protocol.cure}")
+                raise InputError(f"{path} is damaged; {self._protocol.advice}")
             if stored != FORMAT:
                 raise InputError(f"{folder} was written by a newer mlgcn; upgrade to open it")
             return
@@ -179,55 +182,16 @@ class Manifests:
 
 
 def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
-    """An earlier design's results stand as they are, unless this run would add to them."""
-    config, path = sweep.config, store.folder_of(*pair) / "settings.json"
-    recipe, sha256 = config.methods[pair.method], config.sources.get(pair.method)
+    recipe, sha256 = sweep.config.methods[pair.method], sweep.config.sources.get(pair.method)
     method, source = recipe.method, {_SOURCE: sha256} if sha256 else {}
-    revision = {_REVISION: method.revision} if method.revision > 1 else {}
-    manifest = Manifest(
-        path,
+    settings = recipe.settings() | ({REVISION: method.revision} if method.revision > 1 else {})
+    return Manifest(
+        store.folder_of(*pair) / "settings.json",
         str(pair),
-        recipe.settings() | source | revision,
+        (settings_of_earlier_design(sweep, store, pair) or settings) | source,
         METHOD_DECIDES.settings() | method.defaults() | source,
-        "replace those results with --force, or choose another --out",
+        FORCE_OR_ANOTHER_FOLDER,
     )
-    if not revision or config.force or not path.exists():
-        return manifest
-    recorded = read_json(path, manifest.cure)
-    stored = [store.has(pair, cell) for cell in sweep.cells]
-    stands = all(stored) if config.compute else any(stored)
-    if not stands or recorded.get(_REVISION, 1) not in range(method.revision):
-        return manifest
-    notify(f"the results of {pair} are from an earlier design of it; --force replaces them")
-    # The defaults were that design's own.
-    left = {name for name, value in method.defaults().items() if getattr(method, name) == value}
-    chosen = {name: value for name, value in recipe.settings().items() if name not in left}
-    as_it_was = {name: recorded[name] for name in recorded if name in {*left, _REVISION}}
-    return dataclasses.replace(manifest, content=chosen | as_it_was | source)
-
-
-def as_it_was_run(sweep: Sweep, store: Store) -> Sweep:
-    """Splits and scales each data set as its stored results were, if an older release made them."""
-    datasets, always_dense = dict(sweep.datasets), set()
-    for name, data in sweep.datasets.items():
-        path = store.folder_of(name) / "data.json"
-        if not (path.exists() and any(path.parent.rglob(CELL_FILES))):
-            continue
-        stored = read_json(path, _ANOTHER_FOLDER)
-        if data.groups is not None and not data.named_group and not stored.get(_GROUPS):
-            notify(
-                f"{name}: the stored results part the rows of one id, which flatters every method, "
-                f"and this run does the same; to keep them together, {_ANOTHER_FOLDER}"
-            )
-            datasets[name] = dataclasses.replace(data, groups=None)
-        if stored.get(_ALWAYS_DENSE, True):
-            always_dense.add(name)
-            if not isinstance(data.x, TextRows) and sparse_values(data.x) is not None:
-                notify(
-                    f"{name}: the stored results scale each column apart and make it dense, and "
-                    f"this run does the same; to keep the data sparse, {_ANOTHER_FOLDER}"
-                )
-    return dataclasses.replace(sweep, datasets=datasets, always_dense=frozenset(always_dense))
 
 
 def _difference(name: str, stored: Any, ours: Any) -> str:

@@ -1,1 +1,1 @@
-"""The `mlgcn` command: fit, predict and describe."""
+"""The `mlgcn` command: it parses flags, calls a workflow, and prints."""

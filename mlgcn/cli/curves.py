@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mlgcn.cli import sheets
 from mlgcn.errors import notify
-from mlgcn.pipeline.evaluation import Evaluation
 from mlgcn.runtime.files import atomic_write
+from mlgcn.workflows.evaluate import Evaluation
 
 SUFFIXES = (".png", ".pdf", ".svg", *sheets.SUFFIXES)
 

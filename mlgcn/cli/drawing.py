@@ -12,18 +12,20 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from mlgcn.data import Dataset
-from mlgcn.data.matrix import Matrix
 from mlgcn.errors import InputError, notify
+from mlgcn.features.blocks import Blocks, RawRows
+from mlgcn.features.numbers import MinMax
+from mlgcn.features.preprocessor import Preprocessor
+from mlgcn.features.transformer import Preprocessing
 from mlgcn.graph.embedding import laplacian_embedding
 from mlgcn.graph.learn import learn_graph
-from mlgcn.pipeline.preprocessing import MIN_MAX, Preprocessor, Scaling
 from mlgcn.runtime.files import atomic_write
-from mlgcn.text.rows import RawRows, TextRows
+from mlgcn.validation import Features
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
+_DIRECTIONS = 50
 # Sparse features are drawn from a dense copy, which scaling copies again.
-_TEXT_DIRECTIONS = 50
 _MOST_SPARSE_CELLS = 10**8
 # Edges are drawn if they weigh this many times the mean.
 _DRAWN_WEIGHT = 1.5
@@ -37,7 +39,7 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     if len(rows) < len(data.y):
         notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
     x, positive = _dense_features(_vectorised(data.x[rows])), data.y[rows] == 1
-    affinity = learn_graph(Scaling.fit(x).apply(x), k=k).to_scipy()
+    affinity = learn_graph(MinMax.fit(x).apply(x), k=k).to_scipy()
     points = _lay_out(affinity)
     edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]
 
@@ -72,20 +74,19 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
 
-def _vectorised(x: RawRows) -> Matrix:
-    """Reduces rows with text to their main directions, which can be drawn like numbers."""
-    if not isinstance(x, TextRows):
+def _vectorised(x: RawRows) -> Features:
+    """Reduces rows of several blocks to their main directions, which can be drawn like numbers."""
+    if not isinstance(x, Blocks):
         return x
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    left, lengths, _ = randomized_svd(
-        Preprocessor.fit(MIN_MAX, x).apply(x), _TEXT_DIRECTIONS, random_state=0
-    )
+    _, features = Preprocessor.fit(Preprocessing(robust=False), x)
+    left, lengths, _ = randomized_svd(features, _DIRECTIONS, random_state=0)
     return normalize(left * lengths)
 
 
-def _dense_features(x: Matrix) -> np.ndarray:
+def _dense_features(x: Features) -> np.ndarray:
     if isinstance(x, np.ndarray):
         return x
     if math.prod(x.shape) > _MOST_SPARSE_CELLS:

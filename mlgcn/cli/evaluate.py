@@ -10,13 +10,11 @@ from mlgcn.cli import curves
 from mlgcn.cli.inputs import check_holds_no_data, check_output
 from mlgcn.cli.models import read_model
 from mlgcn.cli.tables import show_each_label, show_scores
-from mlgcn.data.loading import load_labelled_rows
 from mlgcn.data.options import LABEL_FLAGS, Options
-from mlgcn.pipeline.evaluation import Evaluation
-from mlgcn.pipeline.preprocessing import notify_missing
 from mlgcn.runtime.console import print_table, working
 from mlgcn.runtime.files import write_text
 from mlgcn.runtime.startup import configure
+from mlgcn.workflows.evaluate import Evaluation, evaluate_on
 
 
 def run(options: argparse.Namespace) -> None:
@@ -36,12 +34,8 @@ def run(options: argparse.Namespace) -> None:
             taken.append(path)
 
     typed = Options(**{n: getattr(options, n) for n in (*LABEL_FLAGS, "id")}, sparse="auto")
-    with working(f"Reading {options.file}"):
-        found = load_labelled_rows(options.file, model.names.schema, model.names.labels, typed)
-    notify_missing(found.rows.missing_cells)
-    model.notify_of_rows(found.rows.x)
-    with working(f"Predicting {len(found.y):,} rows"):
-        evaluation = Evaluation.of(model, found.rows.x, found.y, found.unseen)
+    with working(f"Scoring the rows of {options.file}"):
+        evaluation = evaluate_on(model, options.file, typed)
 
     _show(evaluation)
     if options.out:

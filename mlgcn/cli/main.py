@@ -24,6 +24,8 @@ def _path(text: str) -> Path:
 
 
 def _add_method_arguments(parser: argparse.ArgumentParser, note: str = "") -> None:
+    from mlgcn.features.transformer import Preprocessing
+
     parser.add_argument(
         "--method",
         default=DEFAULT_METHOD,
@@ -36,6 +38,7 @@ def _add_method_arguments(parser: argparse.ArgumentParser, note: str = "") -> No
         action="store_false",
         help="scale by minimum and maximum alone, without bounding wild values and long tails",
     )
+    parser.add_argument("--scaling", help=Preprocessing.docs()["scaling"].replace("%", "%%"))
     parser.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
 
 
@@ -62,6 +65,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def _parser() -> argparse.ArgumentParser:
     from mlgcn.cli.inputs import add_dataset_arguments
     from mlgcn.data.options import DATA_FLAGS, LABEL_FLAGS
+    from mlgcn.model.decisions import DECISION_HELP
 
     parser = _Parser(
         prog="mlgcn",
@@ -97,18 +101,10 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--tune_folds", help="tuning's folds; 1 validates once, on a fifth (default: 3)"
     )
+    fit.add_argument("--threshold", help=DECISION_HELP["threshold"])
+    fit.add_argument("--top_k", type=int, help=DECISION_HELP["top_k"])
     fit.add_argument(
-        "--threshold",
-        help="predict labels that score above this number; 'tuned' finds each label's best for F1, "
-        "'micro_f1' the one cut with the best micro F1, and 'precision:0.9' each label's cut for "
-        "that precision",
-    )
-    fit.add_argument("--top_k", type=int, help="predict exactly this many labels per row")
-    fit.add_argument(
-        "--at_least_one",
-        action="store_true",
-        default=None,
-        help="give a row that would have no label its best one",
+        "--at_least_one", action="store_true", default=None, help=DECISION_HELP["at_least_one"]
     )
 
     predict = command("predict", "Write the tags and scores of new rows.")

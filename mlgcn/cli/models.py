@@ -3,18 +3,17 @@
 import argparse
 import dataclasses
 
-from mlgcn.data import Schema
-from mlgcn.pipeline.decisions import Decision
-from mlgcn.pipeline.model import Model
-from mlgcn.pipeline.recipes import resolve
-from mlgcn.pipeline.saving import load_model
+from mlgcn.methods.importing import resolve
+from mlgcn.model.decisions import Decision
+from mlgcn.model.fitted import Model
 from mlgcn.settings import split_variant
+from mlgcn.workflows.loading import load_model
 
 
 def read_model(options: argparse.Namespace) -> Model:
     """Returns the saved model, under any rule that the flags give it."""
-    outside = resolve(split_variant(options.method)[0]) if options.method else None
-    model, _ = load_model(options.model, Schema.from_json, outside)
+    users_class = resolve(split_variant(options.method)[0]) if options.method else None
+    model, _ = load_model(options.model, users_class)
     model = model.with_decision(_decision(model.decision, options))
     if options.threshold is not None:  # It replaces thresholds that were set by hand, too.
         model = model.with_thresholds(options.threshold)

@@ -9,9 +9,9 @@ from mlgcn.cli.inputs import check_holds_no_data, check_output
 from mlgcn.cli.models import read_model
 from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
 from mlgcn.data import load_rows
+from mlgcn.engine.predict import Explanation, explain, predict
 from mlgcn.errors import notify
-from mlgcn.pipeline.model import Explanation, Names
-from mlgcn.pipeline.preprocessing import notify_missing
+from mlgcn.model.fitted import Names
 from mlgcn.runtime.console import working
 from mlgcn.runtime.startup import configure
 
@@ -28,12 +28,12 @@ def run(options: argparse.Namespace) -> None:
         check_holds_no_data(output, model.names.schema)
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id, sparse="auto")
-    notify_missing(rows.missing_cells)
     model.notify_of_rows(rows.x)
 
     with working(f"Predicting {rows.x.shape[0]:,} rows"):
-        explanation = model.explain(rows.x) if options.explain else None
-        scores, labels = model.predict(rows.x)
+        x = model.preprocessor.apply(rows.x)
+        explanation = explain(model, x) if options.explain else None
+        scores, labels = predict(model, x)
     if untagged := np.sum(~labels.any(axis=1)):
         notify(
             f"{untagged:,} of {len(labels):,} rows got no tag; "

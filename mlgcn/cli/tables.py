@@ -6,10 +6,10 @@ import numpy as np
 
 from mlgcn.errors import counted
 from mlgcn.metrics import HEADLINE_METRICS, METRICS
-from mlgcn.pipeline.evaluation import Evaluation
-from mlgcn.pipeline.grids import Choice
-from mlgcn.pipeline.holdout import RULE_METRICS
+from mlgcn.model.grids import TuningResult
 from mlgcn.runtime.console import print_table
+from mlgcn.workflows.evaluate import Evaluation
+from mlgcn.workflows.hold_out import RULE_METRICS
 
 _SHOWN_POINTS = 10
 _SHOWN_METRICS = (*HEADLINE_METRICS, "subset_accuracy", "micro_f1", "macro_f1_present")
@@ -27,7 +27,7 @@ def show_scores(rows: str, evaluations: Mapping[str, Evaluation], also: Sequence
     """Prints the main metrics, and `also` some others, of models on these `rows`."""
     first = next(iter(evaluations.values()))
     print_table(
-        f"Scores on {rows}, beside prior: the best of ignoring the features",
+        f"Scores on {rows}, beside prior, a baseline that ignores the features",
         ["metric", *evaluations, "prior", "better"],
         (
             [
@@ -68,8 +68,9 @@ def show_rules(rules: Mapping[str, Mapping[str, float]]) -> None:
         )
 
 
-def show_choice(choice: Choice) -> None:
-    tuning, ranked = choice.tuning, choice.ranked()
+def show_tuning(result: TuningResult) -> None:
+    """Prints the best points of the grid."""
+    tuning, ranked = result.tuning, result.ranked()
     print_table(
         f"Tuning on all rows chose the first of these; it tried {counted(len(ranked), 'point')}",
         [*tuning.grid, tuning.metric],

@@ -5,11 +5,15 @@ from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.loading import load_dataset, load_rows
 from mlgcn.data.options import DATA_FLAGS
 from mlgcn.data.schema import Schema
-from mlgcn.text.rows import TextRows
+from mlgcn.features.blocks import Blocks
+
+# What `x` is when the rows have text.
+TextRows = Blocks
 
 __all__ = [
     "CATALOGUE_NAMES",
     "DATA_FLAGS",
+    "Blocks",
     "Dataset",
     "Rows",
     "Schema",

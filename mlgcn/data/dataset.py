@@ -9,7 +9,7 @@ import numpy as np
 
 from mlgcn.data import matrix
 from mlgcn.data.schema import Schema
-from mlgcn.text.rows import TextRows, numbers_of
+from mlgcn.features.blocks import blocks_of
 
 
 class ColumnUse(NamedTuple):
@@ -66,19 +66,16 @@ class Dataset:
 
     def missing_by_column(self) -> dict[str, int]:
         """Returns the number of missing cells in each of the file's feature columns."""
-        missing, counts, start = matrix.count_missing(numbers_of(self.x)), {}, 0
-        for feature in self.schema.features:
-            counts[feature.name] = 0 if feature.kind == "text" else int(missing[start])
-            start += feature.width
-        return counts
+        return self.schema.missing_by_column(self.x)
 
     def sha256(self) -> str:
         """Returns a hash of the shapes and values of `x` and `y`, be `x` dense or sparse."""
-        digest = matrix.sha256(numbers_of(self.x), self.y)
-        if not isinstance(self.x, TextRows):
+        blocks = blocks_of(self.x)
+        digest = matrix.sha256(blocks["numbers"], self.y)
+        if "texts" not in blocks:
             return digest
         revision = self.schema.encoder and self.schema.encoder.revision
-        content = json.dumps([digest, revision, self.x.texts.tolist()])
+        content = json.dumps([digest, revision, blocks["texts"].tolist()])
         return hashlib.sha256(content.encode()).hexdigest()
 
 

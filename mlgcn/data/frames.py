@@ -21,9 +21,9 @@ from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import fold
 from mlgcn.errors import InputError, listing, notify
+from mlgcn.features.blocks import Blocks, RawRows
+from mlgcn.features.encoder import Encoder
 from mlgcn.runtime.memory import densify
-from mlgcn.text.encoder import Encoder
-from mlgcn.text.rows import RawRows, TextRows
 from mlgcn.validation import check_labels, in_column_order
 
 _TEXT, _TAGS = "text", "tags"
@@ -35,7 +35,7 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
 
     Columns of `x` that are those of `y` are left out.
     """
-    if isinstance(x, TextRows):
+    if isinstance(x, Blocks):
         schema = x.schema
         if options.encoder is not None:
             schema = dataclasses.replace(schema, encoder=Encoder.find(options.encoder))
@@ -56,7 +56,7 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
 
 def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
     """Returns the rows, encoded by `schema`; or None if `x` is to be read as numbers."""
-    if isinstance(x, TextRows):
+    if isinstance(x, Blocks):
         if x.schema.features != schema.features:
             raise InputError(
                 "these rows were read with other columns or categories than the model's; read "

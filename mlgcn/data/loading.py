@@ -35,7 +35,7 @@ from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.text.encoder import Encoder
+from mlgcn.features.encoder import Encoder
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,9 +8,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+from mlgcn.data import matrix
 from mlgcn.data.limits import MAX_SPARSE_COLUMNS
 from mlgcn.errors import InputError, listing, quote
-from mlgcn.text.encoder import Encoder
+from mlgcn.features.blocks import RawRows, blocks_of
+from mlgcn.features.encoder import Encoder
 
 _MALFORMED = "the saved description of the columns is malformed"
 _NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
@@ -109,6 +111,14 @@ class Schema:
     def text_columns(self) -> tuple[str, ...]:
         """The names of the features that are text."""
         return tuple(feature.name for feature in self.features if feature.kind == "text")
+
+    def missing_by_column(self, x: RawRows) -> dict[str, int]:
+        """Counts the missing cells of these rows in each of the file's feature columns."""
+        missing, counts, start = matrix.count_missing(blocks_of(x)["numbers"]), {}, 0
+        for feature in self.features:
+            counts[feature.name] = 0 if feature.kind == "text" else int(missing[start])
+            start += feature.width
+        return counts
 
     def with_encoder_in(self, name: str | os.PathLike[str] | None) -> Self:
         """Returns the schema with the same encoder in another place, if one is given."""

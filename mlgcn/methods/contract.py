@@ -1,7 +1,7 @@
-"""The contract that every method keeps, ours or a user's. `docs/extending.md` explains it.
+"""The contract that every method keeps, ours or a user's. The manual explains it.
 
 Shapes: n training rows, m new rows, d features, c labels. Features arrive scaled to about [0, 1]
-in float32, and labels are 0, 1 or NaN (unknown). The engine does that, and it also overrides the
+in float32, and labels are 0, 1 or NaN (unknown). The engine sees to that. It also overrides the
 labels that are constant in training, so a method need only stay finite on those.
 """
 
@@ -20,6 +20,7 @@ import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError
+from mlgcn.features.transformer import Views
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import Search
 from mlgcn.graph.sparse import Graph
@@ -28,7 +29,6 @@ from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.numerics.matrices import Matrix, column_sums, scale_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.settings import Settings
-from mlgcn.text.rows import Views
 
 # Graded scores and boolean decisions, both [m, c].
 Prediction = tuple[Array, Array]
@@ -38,8 +38,32 @@ _UNSTATED = (math.nan, math.nan)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Traits:
-    """What a method can do, and how it must be run. No caller asks what class a method is.
+class ExecutionTraits:
+    """How a method is run. These change its speed and memory, and never its results.
+
+    Attributes:
+        traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
+            they run on the host, and the training set holds NumPy arrays.
+        traced_predict: The same for `predict` and `explain`.
+        padding: It ignores the rows that `TrainingSet.mask` marks as padding, so data sets of
+            similar size can share one compiled program.
+        row_cost: The time that a fit spends on a row, where `gcn`'s is 1. Tuning pads its folds
+            to the size of the final fit if that costs less than compiling for both sizes.
+        quick_compile: Compiling is most of its cost, so a CPU uses its quicker code generator.
+        searches: It compares all rows with each other, so one large fit keeps every core busy.
+    """
+
+    traced_fit: bool = True
+    traced_predict: bool = True
+    padding: bool = False
+    row_cost: float = 1.0
+    quick_compile: bool = False
+    searches: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Traits(ExecutionTraits):
+    """What a method can do. It also takes the fields of `ExecutionTraits`.
 
     Attributes:
         partial_labels: It can learn from rows whose labels are partly unknown.
@@ -49,24 +73,16 @@ class Traits:
         explains: It has `explain`. This implies `unlabelled_rows`.
         probabilistic: Its scores are probabilities.
         score_range: The scores that stand for "certainly not" and "certainly": by default 0 and 1
-            for probabilities, and else -1000 and 1000.
-        padding: It honours `TrainingSet.mask`, so data sets of like size can share one program.
-        row_cost: The time that a fit spends on a row, where `gcn`'s is 1. Tuning pads its folds
-            to the size of the final fit if that costs less than compiling for both.
-        groups: It is given `TrainingSet.groups`, because it scores training rows by the others.
-        leaves_out: Its `predict_fitted` scores each fitted row as if the labels of its group were
-            unknown, so thresholds need no further fit.
-        sparse: Where the training rows are wide and sparse, it gets them, and new rows, as
+            for probabilities, and otherwise -1000 and 1000.
+        groups: It is given `TrainingSet.groups`, so that it can hold out whole groups.
+        leaves_out: Its `predict_fitted` gives out-of-fold scores: each training row is scored as
+            if the labels of its group were unknown. Thresholds then need no further fit.
+        sparse: If the training rows are wide and sparse, it gets them and new rows as
             `SparseRows`. Any other method gets the same values in a dense array.
-        traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
-            they run on the host, and the training set is NumPy's.
-        traced_predict: Likewise for `predict` and `explain`.
-        quick_compile: Compiling is most of its cost, so a CPU uses its quicker code generator.
-        searches: It compares all rows with each other, so one large fit keeps every core busy.
         saveable: Its state is arrays, in dicts, lists, tuples and the records of `state_type`.
         memory_advice: What to change when `working_bytes` is more than the machine has.
         solver_advice: What to change when a fit diverges, or does not converge.
-        learning_advice: What to try when a fit learns next to nothing, or None if that is no fault.
+        learning_advice: What to try when a fit learns almost nothing, or None if that is expected.
     """
 
     partial_labels: bool = False
@@ -75,19 +91,13 @@ class Traits:
     explains: bool = False
     probabilistic: bool = True
     score_range: tuple[float, float] = _UNSTATED
-    padding: bool = False
-    row_cost: float = 1.0
     groups: bool = False
     leaves_out: bool = False
     sparse: bool = False
-    traced_fit: bool = True
-    traced_predict: bool = True
-    searches: bool = False
     saveable: bool = True
     memory_advice: str = "use fewer rows or features, or smaller settings"
     solver_advice: str = "change its settings"
     learning_advice: str | None = "try other settings, another method, or other features"
-    quick_compile: bool = False
 
     def __post_init__(self) -> None:
         if self.score_range is _UNSTATED:
@@ -106,13 +116,14 @@ class TrainingSet:
         y: Labels [n, c] of 0, 1 or NaN (unknown).
         mask: False for the rows that are padding [n]. Those come last, with features of 0 and
             unknown labels. Without the trait `padding`, there are none.
+        width: How many columns are not padding. With the traits `padding` and `sparse`, empty
+            columns may follow those.
         neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
-        groups: With the trait `groups`, a number [n] that the rows of a group, or the copies of a
-            row, share.
+        groups: With the trait `groups`, each row's group number [n]. Duplicates share one.
         precomputed: What `Method.precompute` returned.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
-        views: If the rows have text, which columns hold the other features, the embeddings and the
-            n-grams. Static too.
+        views: Which columns hold what, if the rows are more than numbers. Static too.
+        plan: What `Method.choose_plan` decided. Static too.
     """
 
     x: Array
@@ -121,8 +132,10 @@ class TrainingSet:
     neighbours: Neighbours | None = None
     groups: Array | None = None
     precomputed: Any = None
+    width: Array | None = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
     views: Views | None = flax.struct.field(pytree_node=False, default=None)
+    plan: Any = flax.struct.field(pytree_node=False, default=None)
 
     def mean(self, values: Matrix) -> Array:
         """Averages `values` [n, d] over the rows that are not padding."""
@@ -141,7 +154,7 @@ class Method(Settings, abc.ABC):
     Attributes:
         traits: What it can do. Make this a property where that depends on the settings.
         state_type: The `NamedTuple` that `fit` returns, so that a saved state can be rebuilt.
-        revision: Of its design. The runner never adds to the results of an earlier one.
+        revision: The version of its design. The runner never adds to an earlier one's results.
 
     Example:
         >>> import dataclasses, jax, jax.numpy as jnp
@@ -190,6 +203,13 @@ class Method(Settings, abc.ABC):
 
     def check(self, n: int, d: int, c: int) -> None:
         """Raises `InputError` if the settings cannot suit data of this size. Runs on the host."""
+
+    def choose_plan(self, data: TrainingSet) -> Any:
+        """Decides from the training rows what `fit` will do, and returns that as a hashable value.
+
+        It runs on the host, on rows without padding. Fits with different plans compile apart.
+        """
+        return None
 
     def find_sizes(self, data: TrainingSet) -> Any:
         """Returns a `NamedTuple` of the array sizes that depend on the data. Runs on the host.

@@ -199,7 +199,7 @@ class DeepMLP(Method):
             return (first, optax.apply_updates(layers, updates)), (of_first, of_layers)
 
         first_key, other_key = jax.random.split(key)
-        first = sparse_layer.start_weights(first_key, d, self.hidden)
+        first = sparse_layer.start_weights(first_key, d, self.hidden, data.width)
         layers = self._start(other_key, 0, known)
         stepper = Stepper(lambda _: (sparse_layer.start_moments(d), optimiser.init(layers)), step)
         (first, layers), info = train(loss, (first, layers), stepper)

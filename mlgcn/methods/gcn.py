@@ -20,7 +20,6 @@ from mlgcn.graph.affinity import (
     support_width,
     without_padding,
 )
-from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import Search, check_search, require_exact
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.methods import network
@@ -31,7 +30,7 @@ from mlgcn.nn.gcn import Propagated, precompute
 from mlgcn.nn.losses import LOSSES
 from mlgcn.nn.training import Params
 from mlgcn.runtime.compilation import call
-from mlgcn.runtime.padding import blocks_of, join_blocks, next_power_of_two
+from mlgcn.runtime.padding import chunks_of, join_chunks, next_power_of_two
 from mlgcn.settings import setting
 
 
@@ -130,23 +129,12 @@ class GCN(network.NetworkMethod):
         )
         return state, info
 
-    def fit_with_neighbours(
-        self, key: Array, x: Array, y: Array, neighbours: Neighbours
-    ) -> GCNState:
-        """Returns the state of a `fit` to scaled rows, given their nearest other rows.
-
-        Nothing here calls it: it is kept because a released manual names it.
-        """
-        given = {"k": neighbours.indices.shape[1] - 1} if self.beta is None else {}
-        data = TrainingSet(x, y, jnp.ones(len(x), bool), neighbours)
-        return self.with_values(given).fit(key, data)[0]
-
     def predict(self, state: GCNState, x: Array) -> Prediction:
         if self.beta is None:
             return _join_graph(self, state, x, self.explain(state, x))
-        blocks = blocks_of(np.asarray(x))
-        results = (call(_join_graph, self, state, b, self._links(state, b)) for b in blocks)
-        scores, labels = jax.device_put(join_blocks(results, len(x)))
+        chunks = chunks_of(np.asarray(x))
+        results = (call(_join_graph, self, state, b, self._links(state, b)) for b in chunks)
+        scores, labels = jax.device_put(join_chunks(results, len(x)))
         return scores, labels
 
     def predict_fitted(self, state: GCNState) -> Prediction:
@@ -158,8 +146,8 @@ class GCN(network.NetworkMethod):
             return self._weighted(
                 query_graph(state.rows, queries, None, None, state.mask, width=self.k)
             )
-        links = (self._links(state, block) for block in blocks_of(np.asarray(x)))
-        return Graph(*jax.device_put(join_blocks(links, len(x))))
+        links = (self._links(state, chunk) for chunk in chunks_of(np.asarray(x)))
+        return Graph(*jax.device_put(join_chunks(links, len(x))))
 
     def check(self, n: int, d: int, c: int) -> None:
         super().check(n, d, c)
@@ -197,7 +185,7 @@ class GCN(network.NetworkMethod):
         )
 
     def _links(self, state: GCNState, x: np.ndarray) -> Graph:
-        """Returns the weights that `beta` gives new rows. Most blocks share one width."""
+        """Returns the weights that `beta` gives new rows. Most chunks share one width."""
         assert self.beta is not None
         queries = x - np.asarray(state.mean)
         needed = support_width(state.rows, queries, self.beta, mask=state.mask)

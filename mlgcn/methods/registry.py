@@ -55,8 +55,8 @@ BUILT_IN = tuple(METHODS)
 
 # An estimator has these beside its method's settings.
 _ESTIMATOR_NAMES = {
-    *("threshold", "top_k", "at_least_one", "robust", "random_state", "score"),
-    *("tune", "tune_metric", "tune_folds", "drop_unlabelled"),
+    *("threshold", "top_k", "at_least_one", "robust", "scaling", "random_state", "score"),
+    *("tune", "tune_metric", "tune_folds", "drop_unlabelled", "text", "encoder"),
 }
 _Kind = TypeVar("_Kind", bound=type[Method])
 

@@ -1,7 +1,8 @@
 """A method's state as plain named arrays, and back. Those names are the saved format."""
 
+import types
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
@@ -37,24 +38,22 @@ def to_arrays(state: Any, state_type: type) -> dict[str, np.ndarray]:
         raise _cannot_save(str(error)) from error
     if _structure(restored) != _structure(state):
         raise _cannot_save(f"{_first_difference(state, restored)} would come back in another form")
-    if not (mask_name := _mask_name(state_type)):
+    if not (masks := _marked(restored, [RowMask])):
         return arrays
-    n = int(np.count_nonzero(arrays[mask_name]))
-    trimmed = _map_rows(lambda rows: _with_rows(rows, n), restored)._replace(**{mask_name: None})
-    return dict(_named_arrays(trimmed, ""))
+    n = int(np.count_nonzero(masks[0]))
+    trimmed = _replace_marked(restored, _PER_ROW, lambda rows: _with_rows(rows, n))
+    return dict(_named_arrays(_replace_marked(trimmed, [RowMask], lambda _: None), ""))
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], state_type: type, d: int) -> Any:
     """Rebuilds the state of a model of d features, padded as a new fit would be."""
-    tree = unflatten_dict(dict(arrays), sep="/")
-    if not (mask_name := _mask_name(state_type)):
-        return _rebuild(tree, state_type)
-    state, lengths = _rebuild(tree | {mask_name: None}, state_type), set()
-    _map_rows(lambda rows: lengths.add(len(rows)), state)
-    [n] = lengths
+    state = _rebuild(unflatten_dict(dict(arrays), sep="/"), state_type)
+    if not _marked(state, [RowMask]):
+        return state
+    [n] = set(map(len, _marked(state, _PER_ROW)))
     size = padded_rows(n, d)
-    padded = _map_rows(lambda rows: _with_rows(rows, size), state)
-    return padded._replace(**{mask_name: np.arange(size) < n})
+    padded = _replace_marked(state, _PER_ROW, lambda rows: _with_rows(rows, size))
+    return _replace_marked(padded, [RowMask], lambda _: np.arange(size) < n)
 
 
 def _with_rows(rows: Any, n: int) -> Any:
@@ -108,38 +107,48 @@ def _rebuild(tree: Any, kind: Any) -> Any:
     if _SPARSE in tree:
         return _sparse_rows(**tree[_SPARSE])
     if _is_record(kind):
-        hints = typing.get_type_hints(kind)
-        # An empty dict leaves no array behind.
-        empty: dict = {name: {} for name in hints if typing.get_origin(hints[name]) is dict}
-        return kind(**{name: _rebuild(tree, hints[name]) for name, tree in (empty | tree).items()})
-    item_kind = next(filter(_is_record, typing.get_args(kind)), None)
+        hints = typing.get_type_hints(kind, include_extras=True)
+        # An empty dict leaves no array behind, and a mask is made anew by `from_arrays`.
+        unsaved: dict = {name: {} for name in hints if typing.get_origin(hints[name]) is dict}
+        unsaved |= {name: np.ones(0, bool) for name in hints if hints[name] == RowMask}
+        return kind(
+            **{name: _rebuild(part, hints[name]) for name, part in (unsaved | tree).items()}
+        )
+    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+        options = [option for option in typing.get_args(kind) if option is not type(None)]
+        fitting = (k for k in options if not _is_record(k) or tree.keys() <= set(k._fields))
+        return _rebuild(tree, next(fitting, None))
+    item_kind = next(filter(_holds_record, typing.get_args(kind)), None)
     for sequence, (opening, closing) in _BRACKETS.items():
         if f"{opening}0{closing}" in tree:
             items = (tree[f"{opening}{index}{closing}"] for index in range(len(tree)))
             return sequence(_rebuild(item, item_kind) for item in items)
-    if item_kind and typing.get_origin(kind) is not dict:
-        return _rebuild(tree, item_kind)  # An optional record.
     return {unquote(name): _rebuild(child, item_kind) for name, child in tree.items()}
 
 
-def _map_rows(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Applies `function` to every `PerRow` field."""
+def _replace_marked(tree: Any, marks: Collection[Any], function: Callable[[Any], Any]) -> Any:
+    """Applies `function` to every record's field whose type is one of these `marks`."""
     if isinstance(tree, dict):
-        return {name: _map_rows(function, child) for name, child in tree.items()}
+        return {name: _replace_marked(child, marks, function) for name, child in tree.items()}
     if not _is_record(type(tree)):
         return tree
     hints = typing.get_type_hints(type(tree), include_extras=True)
     fields = {
-        name: function(value) if hints[name] in _PER_ROW else _map_rows(function, value)
+        name: function(value) if hints[name] in marks else _replace_marked(value, marks, function)
         for name, value in tree._asdict().items()
         if value is not None
     }
     return tree._replace(**fields)
 
 
-def _mask_name(kind: type) -> str | None:
-    hints = typing.get_type_hints(kind, include_extras=True) if _is_record(kind) else {}
-    return next((name for name, hint in hints.items() if hint == RowMask), None)
+def _marked(tree: Any, marks: Collection[Any]) -> list[Any]:
+    found: list[Any] = []
+    _replace_marked(tree, marks, found.append)
+    return found
+
+
+def _holds_record(kind: Any) -> bool:
+    return _is_record(kind) or any(map(_holds_record, typing.get_args(kind)))
 
 
 def _is_record(kind: Any) -> bool:

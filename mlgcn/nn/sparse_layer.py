@@ -42,12 +42,13 @@ class Moments(NamedTuple):
     steps: Array
 
 
-def start_weights(key: Array, d: int, h: int) -> Weights:
-    """Draws uniform weights, in blocks because one draw of them all would hold five copies."""
+def start_weights(key: Array, d: int, h: int, fan_in: Array | int) -> Weights:
+    """Draws uniform weights [d, h] within 1 / sqrt(`fan_in`), the columns that are not padding."""
 
     def draw(column: Array) -> Array:
-        return jax.random.uniform(jax.random.fold_in(key, column), (h,), minval=-1) / d**0.5
+        return jax.random.uniform(jax.random.fold_in(key, column), (h,), minval=-1) / fan_in**0.5
 
+    # In blocks, because one draw of them all would hold five copies.
     return Weights(map_in_blocks(draw, jnp.arange(d), row_elements=h), jnp.ones(()))
 
 

@@ -24,16 +24,16 @@ _CHUNK_ELEMENTS = 2**17
 _VECTOR_WIDTH = 8
 
 
-class Room(NamedTuple):
-    """The `capacity` of some `SparseRows`, and their bounds `longest` and `heaviest`."""
+class Capacity(NamedTuple):
+    """The static sizes of `SparseRows`: how many `values` fit, and `longest` and `heaviest`."""
 
-    capacity: int = 0
+    values: int = 0
     longest: int = 0
     heaviest: int = 0
 
     @classmethod
     def of(cls, x: "csr_array") -> Self:
-        """Returns the room that `x` needs."""
+        """Returns the capacity that `x` needs."""
         lengths = np.sort(np.diff(x.indptr))
         bounds = int(lengths[-1]), int(lengths[-HEAVIEST_ROWS:].sum())
         return cls(capacity_for(x.nnz), *map(next_power_of_two, bounds))
@@ -62,9 +62,9 @@ class SparseRows:
     heaviest: int = flax.struct.field(pytree_node=False)
 
     @classmethod
-    def within(cls, x: "csr_array", room: Room) -> Self:
-        """Returns `x` in NumPy's arrays, with the bounds of `room` where those are enough."""
-        capacity, longest, heaviest = map(max, Room.of(x), room)
+    def within(cls, x: "csr_array", least: Capacity) -> Self:
+        """Returns `x` in NumPy's arrays, with the capacity that it needs or else the `least`."""
+        capacity, longest, heaviest = map(max, Capacity.of(x), least)
         rows: Any = cls.from_scipy(x, capacity)
         return rows.replace(longest=min(longest, rows.width), heaviest=heaviest)
 
@@ -72,7 +72,7 @@ class SparseRows:
     def from_scipy(cls, x: "csr_array", capacity: int | None = None) -> Self:
         """Returns `x` in NumPy's arrays. Given a `capacity`, nothing static depends on its rows."""
         if capacity is None:
-            capacity, longest, heaviest = Room.of(x)
+            capacity, longest, heaviest = Capacity.of(x)
         else:
             longest = heaviest = capacity
         padding = (0, capacity - x.nnz)

@@ -7,16 +7,15 @@ the host goes through `call`.
 
 import enum
 import functools
-import time
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 
+from mlgcn.runtime.timing import not_timed
+
 MOST_PROGRAMS = 24
-# On so few features and labels, optimising a fit takes as long as it would save in ten fits.
-_MOST_TINY_CELLS = 8192
 
 
 class Effort(enum.IntEnum):
@@ -25,18 +24,13 @@ class Effort(enum.IntEnum):
     FULL = 0
     # The CPU's older code generator takes half the time, but some programs run at half the speed.
     QUICK = 1
-    # Without optimising its code either, it takes half of that.
+    # As QUICK, and without optimising the machine code, which halves the time again.
     LEAST = 2
 
-    def for_rows(self, x: Any, y: Any) -> "Effort":
-        """Returns the effort for fitting `x` [n, d] to `y` [n, c], less if they are tiny."""
-        is_tiny = len(y) * (x.shape[1] + y.shape[1]) <= _MOST_TINY_CELLS
-        return Effort.LEAST if self is Effort.QUICK and is_tiny else self
-
     def options(self) -> dict[str, Any]:
-        """Returns XLA's."""
+        """Returns XLA's compiler options for this effort."""
         options: dict[str, Any] = {}
-        if self >= Effort.QUICK and jax.__version_info__ < (0, 11):  # It has only the newer one.
+        if self >= Effort.QUICK and jax.__version_info__ < (0, 11):  # Later ones lack the older.
             options["xla_cpu_use_fusion_emitters"] = False
         if self is Effort.LEAST and jax.default_backend() == "cpu":
             options["xla_backend_optimization_level"] = 0
@@ -47,38 +41,22 @@ class Effort(enum.IntEnum):
 _compiled: weakref.WeakSet = weakref.WeakSet()
 
 
-def call(function: Callable[..., Any], /, *arguments: Any, **static: Hashable) -> Any:
-    """Returns function(*arguments, **static), compiled for these shapes and static values."""
-    return _program(function, arguments, static, Effort.FULL)(*arguments)
-
-
-def timed_call(
+def call(
     function: Callable[..., Any],
     /,
     *arguments: Any,
     effort: Effort = Effort.FULL,
     **static: Hashable,
-) -> tuple[Any, float]:
-    """Like `call`, and also returns the seconds that it took without compiling."""
-    program = _program(function, arguments, static, effort)
-    if program not in _compiled and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-        program.lower(*arguments).compile()
-        _compiled.add(program)
-    return timed(program, *arguments)
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """Returns function(*arguments), once it is computed, and the seconds that it took."""
-    start = time.perf_counter()
-    result = jax.block_until_ready(function(*arguments))
-    return result, time.perf_counter() - start
-
-
-def _program(
-    function: Callable[..., Any], arguments: tuple, static: dict[str, Hashable], effort: Effort
 ) -> Any:
+    """Returns function(*arguments, **static), compiled for these shapes and static values."""
     leaves, structure = jax.tree.flatten(arguments)
-    return _jit(function, tuple(static.items()), effort, structure, tuple(map(jax.typeof, leaves)))
+    types = tuple(map(jax.typeof, leaves))
+    program = _jit(function, tuple(static.items()), effort, structure, types)
+    if program not in _compiled and not jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        with not_timed():
+            program.lower(*arguments).compile()
+        _compiled.add(program)
+    return program(*arguments)
 
 
 @functools.lru_cache(MOST_PROGRAMS)

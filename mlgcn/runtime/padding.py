@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from mlgcn.validation import Features
 
-# New rows go through a model in blocks of a few sizes, so that any batch reuses one of as many
-# programs, and a single row does not pay for a full block.
-BLOCK_SIZES = (1, 16, 256)
-BLOCK_ROWS = BLOCK_SIZES[-1]
+# New rows go through a model in chunks of a few sizes, so that any batch reuses one of as many
+# programs, and a single row does not pay for a full chunk.
+CHUNK_SIZES = (1, 16, 256)
+CHUNK_ROWS = CHUNK_SIZES[-1]
 _SMALL_SIZES = (160, 320, 640)
 _LARGE_STEP = 512
 # Beyond these, compiling again costs less than the copy, or than the work on the extra rows.
@@ -60,6 +60,15 @@ def pad_rows(array: _Rows, size: int, fill: float = 0) -> _Rows:
     return np.pad(array, widths, constant_values=fill)  # type: ignore[return-value]
 
 
+def pad_columns(x: _Rows, size: int) -> _Rows:
+    """Appends columns of zeros to sparse rows until there are `size`. It copies no value."""
+    if x.shape[1] == size:
+        return x
+    if isinstance(x, np.ndarray) or x.shape[1] > size:
+        raise ValueError(f"{x.shape[1]} features were given for {size}")
+    return type(x)((x.data, x.indices, x.indptr), shape=(x.shape[0], size))
+
+
 def repeat_last_row(array: np.ndarray, size: int) -> np.ndarray:
     """Like `pad_rows`, with rows that are as harmless to compute on as the last one."""
     if len(array) == size:
@@ -67,20 +76,20 @@ def repeat_last_row(array: np.ndarray, size: int) -> np.ndarray:
     return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1), "edge")
 
 
-def block_rows(m: int) -> int:
-    """Returns the size of the blocks in which m new rows go through a model."""
-    return next((size for size in BLOCK_SIZES if size >= m), BLOCK_ROWS)
+def chunk_rows(m: int) -> int:
+    """Returns the size of the chunks in which m new rows go through a model."""
+    return next((size for size in CHUNK_SIZES if size >= m), CHUNK_ROWS)
 
 
-def blocks_of(rows: np.ndarray, size: int | None = None) -> Iterator[np.ndarray]:
-    """Cuts `rows` into blocks of exactly this size, or else of the usual one for so many."""
-    size = size or block_rows(len(rows))
+def chunks_of(rows: np.ndarray, size: int | None = None) -> Iterator[np.ndarray]:
+    """Cuts `rows` into chunks of exactly this size, or else of the usual one for so many."""
+    size = size or chunk_rows(len(rows))
     for start in range(0, len(rows), size):
         yield repeat_last_row(rows[start : start + size], size)
 
 
-def join_blocks(results: Iterable[Sequence[ArrayLike]], m: int) -> tuple[np.ndarray, ...]:
-    """Joins the matrices that each block gave, up to m rows. Narrower ones gain zero columns."""
+def join_chunks(results: Iterable[Sequence[ArrayLike]], m: int) -> tuple[np.ndarray, ...]:
+    """Joins the matrices that each chunk gave, up to m rows. Narrower ones gain zero columns."""
 
     def join(parts: Sequence[np.ndarray]) -> np.ndarray:
         width = max(part.shape[1] for part in parts)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from mlgcn.runtime.compilation import Effort, call, timed_call
+from mlgcn.runtime.compilation import Effort, call
 from mlgcn.runtime.padding import repeat_last_row, round_up
 
 _WHOLE, _SHARDED = PartitionSpec(), PartitionSpec("shards")
@@ -46,13 +46,11 @@ def unstack(batch: Any, layout: Layout, count: int) -> list[Any]:
     return [jax.tree.map(lambda leaf, i=i: leaf[i], batch) for i in range(count)]
 
 
-def run_batch(
-    function: Callable[..., Any], layout: Layout, *batch: Any, effort: Effort
-) -> tuple[Any, float]:
-    """Returns function(*inputs) for stacked inputs, and the seconds it took without compiling."""
+def run_batch(function: Callable[..., Any], layout: Layout, *batch: Any, effort: Effort) -> Any:
+    """Returns function(*inputs) for each job of a batch whose inputs came from `stack`."""
     if layout.size == 1:
-        return timed_call(function, *batch, effort=effort)
-    return timed_call(_map_jobs, *batch, effort=effort, function=function, layout=layout)
+        return call(function, *batch, effort=effort)
+    return call(_map_jobs, *batch, effort=effort, function=function, layout=layout)
 
 
 def replicate(tree: Any) -> Any:
@@ -80,7 +78,7 @@ def shard_rows(
 
 
 def _on_device(leaf: Any) -> Any:
-    # A program takes a number as it is, and an array that is there already needs no second look.
+    # Python numbers, and arrays that are on a device already, need no transfer.
     return jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 

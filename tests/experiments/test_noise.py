@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mlgcn
-from experiments import noise, trials
+from experiments import fits, noise
 from experiments.main import main
 from experiments.protocol import Protocol
 from experiments.results import read_answers
@@ -13,21 +13,21 @@ from tests.experiments.runs import config, results
 IN_TRAINING = ["train_features", "label_flips", "missing_labels", "unlabelled"]
 
 
-def trials_of(*flags):
+def fits_of(*flags):
     sweep = load_sweep(config(*flags))
-    return [trials.Trials(sweep, pair) for pair in sweep.pairs]
+    return [fits.PairFits(sweep, pair) for pair in sweep.pairs]
 
 
 @pytest.mark.parametrize("kind", IN_TRAINING)
 def test_only_training_rows_change_and_alike_for_every_method(toy, kind):
-    gcn, br = trials_of(*toy, "--methods=gcn,br", f"--noise_kind={kind}")
+    gcn, br = fits_of(*toy, "--methods=gcn,br", f"--noise_kind={kind}")
     ours, theirs, data = gcn.problem(Cell(0.5, 1)), br.problem(Cell(0.5, 1)), gcn.data
     np.testing.assert_array_equal(np.hstack([ours.x, ours.y]), np.hstack([theirs.x, theirs.y]))
-    test = ours.unlabelled.rows
+    test = ours.test_rows
     np.testing.assert_array_equal(ours.y[test], data.y[test])
-    for rows in (ours.unlabelled, br.test_rows(Cell(0.5, 1))):
-        assert rows.corrupt is None
-        np.testing.assert_array_equal(rows.x[test], data.x[test])
+    for problem in (ours, theirs):
+        assert problem.test_noise is None
+        np.testing.assert_array_equal(problem.x[test], data.x[test])
     on_features = kind == "train_features"
     assert ((ours.x != data.x).any(), (ours.y != data.y).any()) == (on_features, not on_features)
 
@@ -37,7 +37,7 @@ def test_only_training_rows_change_and_alike_for_every_method(toy, kind):
     [("label_flips", [19, 154]), ("missing_labels", [19, 154]), ("unlabelled", [5 * 4, 38 * 4])],
 )
 def test_a_level_is_an_exact_share_and_holds_the_lower_levels(toy, kind, counts):
-    [br] = trials_of(*toy, "--methods=br", f"--noise_kind={kind}")
+    [br] = fits_of(*toy, "--methods=br", f"--noise_kind={kind}")
     cells = Cell(0.1, 0), Cell(0.8, 0)
     low, high = (br.problem(cell).y != br.data.y for cell in cells)
     assert [low.sum(), high.sum()] == counts  # Of 48 rows with 4 labels.
@@ -87,7 +87,7 @@ def test_a_method_that_cannot_take_unknown_labels_gets_them_as_absent(toy, tmp_p
     assert ("mlknn^" in printed, "br^" in printed, "counts as absent" in printed) == (1, 0, 1)
 
     hidden, answers = (
-        trials_of(*flags)[0].problem(Cell(0.6, 0)),
+        fits_of(*flags)[0].problem(Cell(0.6, 0)),
         read_answers(tmp_path, "toy", "mlknn", 0.6),
     )
     kept = ~np.isnan(hidden.labels()).all(axis=1)
@@ -101,14 +101,14 @@ def test_a_method_that_cannot_take_unknown_labels_gets_them_as_absent(toy, tmp_p
 def test_large_data_is_corrupted_a_few_fits_at_a_time_to_the_same_results(
     toy, tmp_path, monkeypatch
 ):
-    def spy(recipe, problems, *rest, fit_many=trials.engine.fit_many):
+    def spy(recipe, problems, *rest, choose_fits=fits.choose_fits):
         held.append(len(problems))
-        return fit_many(recipe, problems, *rest)
+        return choose_fits(recipe, problems, *rest)
 
     flags, held = [*toy, "--methods=br", "--noise_kind=train_features"], []
     assert main([*flags, f"--out={tmp_path / 'whole'}"]) == 0
-    monkeypatch.setattr(trials, "_COPIES_BYTES", 1)
-    monkeypatch.setattr(trials.engine, "fit_many", spy)
+    monkeypatch.setattr(fits, "_HELD_BYTES", 1)
+    monkeypatch.setattr(fits, "choose_fits", spy)
     assert main([*flags, f"--out={tmp_path / 'parts'}"]) == 0
     assert held == [3, 1, 3, 1]  # One for each device.
     pd.testing.assert_frame_equal(results(tmp_path / "parts"), results(tmp_path / "whole"))

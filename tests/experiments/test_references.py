@@ -19,9 +19,9 @@ from experiments import options
 from experiments.benchmarks.inputs import protocol_rows
 from experiments.main import main
 from experiments.references import REFERENCES, ImportedEstimator, imported_recipe, listed_arguments
+from mlgcn.engine import calls
 from mlgcn.methods.seeds import seed_from
-from mlgcn.pipeline import execution
-from mlgcn.pipeline.grids import Tuning, Validation
+from mlgcn.model.grids import Tuning, TuningOptions
 from tests.experiments.runs import results
 
 
@@ -86,7 +86,7 @@ def test_a_search_is_fitted_whole_if_its_estimator_takes_all_labels(
 def fit_and_score(method, x, y):
     """Returns the scores of the training rows, and the seed that the method derived."""
     key, data = jax.random.key(0), mlgcn.TrainingSet(x, y, np.ones(len(x), bool))
-    return method.predict(execution.fit(method, key, data)[0], x)[0], seed_from(key)
+    return method.predict(calls.fit(method, key, data)[0], x)[0], seed_from(key)
 
 
 @pytest.fixture
@@ -171,7 +171,7 @@ def test_a_reference_takes_labels_that_never_vary(make_problem, name):
 @pytest.mark.parametrize("name", REFERENCES)
 def test_a_grid_starts_at_the_default(name):
     method = REFERENCES[name]()
-    assert method.with_values(Tuning.of(method, Validation(tune=True), {}).points[0]) == method
+    assert method.with_values(Tuning.of(method, TuningOptions(tune=True), {}).points[0]) == method
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mlgcn
-from experiments import trials
+from experiments import fits
 from experiments.main import main
 from mlgcn.metrics import METRICS
 from tests.experiments.runs import GCN, KEYS, results, stamps, start
@@ -60,7 +60,7 @@ def test_a_stopped_run_carries_on_to_the_same_results(toy, tmp_path, stop):
 
 def test_a_failing_method_is_reported_and_the_rest_go_on(toy, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("MLGCN_MEMORY_GB", "40e-6")
-    monkeypatch.setattr("mlgcn.pipeline.problems.used_bytes", lambda: 0)
+    monkeypatch.setattr("mlgcn.engine.memory.used_bytes", lambda: 0)
     assert main([*toy, "--methods=mlsvm,sklearn.svm.SVC:C=-1,prior", f"--out={tmp_path}"]) == 1
     assert "kernel matrix" in capsys.readouterr().err
     assert set(results(tmp_path).index.get_level_values("method")) == {"prior"}
@@ -84,7 +84,7 @@ def test_a_shards_failure_is_kept_until_its_work_is_done(toy, tmp_path, capsys, 
         return json.loads((tmp_path / "run.json").read_text())["failures"]
 
     with monkeypatch.context() as patch:
-        patch.setattr(trials, "evaluate", lambda *arrays, **options: 1 / 0)
+        patch.setattr(fits, "evaluate", lambda *arrays, **options: 1 / 0)
         assert main([*arguments, "--shard=0/2"]) == 1
     assert main([*arguments, "--shard=1/2"]) == 0
     assert [failure["method"] for failure in failures()] == ["prior"]

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.sparse import issparse
 
+from experiments.fits import PairFits
 from experiments.main import main
 from experiments.sweep import Cell, load_sweep
-from experiments.trials import Trials
+from mlgcn.engine.problem import with_noise
 from mlgcn.runtime import memory
+from mlgcn.selection.fitting import prepare_for
 from tests.experiments.runs import config, results
 
 ROWS, WIDTH = 400, 2_500
@@ -37,10 +39,11 @@ def test_feature_noise_reaches_the_zeros_or_is_refused_in_one_line(
 ):
     flags = [*words, "--methods=br,prior", f"--noise_kind={kind}", f"--out={tmp_path / 'out'}"]
     sweep = load_sweep(config(*flags))
-    trials, cell = Trials(sweep, sweep.pairs[0]), Cell(0.12, 0)
-    problem = trials.problem(cell).prepared_for(trials.recipe)
-    tested = trials.test_rows(cell).inputs(problem.preprocessor)
-    assert issparse(trials.data.x)
+    fits, cell = PairFits(sweep, sweep.pairs[0]), Cell(0.12, 0)
+    problem = fits.problem(cell)
+    test = prepare_for(fits.recipe, problem).preprocessor.apply(problem.x[:9])
+    tested = with_noise(test, problem.test_noise)
+    assert issparse(fits.data.x)
     noisy = tested.toarray() if kind == "test_features" else problem.features()
     assert noisy[:, :2].all()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mlgcn
-from mlgcn.pipeline import execution
+from mlgcn.engine import calls
 from mlgcn.runtime.resources import SCRATCH_BYTES
 from mlgcn.testing import check_method
 from tests.add_released import QUICK, VARIANTS
@@ -75,8 +75,8 @@ def test_the_memory_estimate_is_near_what_the_compiler_plans(name):
     n, d, c, method = 8000, 300, 20, mlgcn.METHODS[name]()
     y = (np.arange(n * c).reshape(n, c) % 7 == 0).astype(np.float32)
     data = mlgcn.TrainingSet(np.zeros((n, d), np.float32), y, np.ones(n, bool))
-    data = data.replace(sizes=method.find_sizes(data))
-    plan = jax.jit(execution.fit).lower(method, jax.random.key(0), data).compile().memory_analysis()
+    data = data.replace(sizes=method.find_sizes(data), plan=method.choose_plan(data))
+    plan = jax.jit(calls.fit).lower(method, jax.random.key(0), data).compile().memory_analysis()
     planned = plan.argument_size_in_bytes + plan.temp_size_in_bytes + plan.output_size_in_bytes
     estimate = method.working_bytes(n, d, c, data.sizes)
     assert estimate / 3 < planned < estimate + SCRATCH_BYTES / 2

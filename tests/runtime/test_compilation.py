@@ -1,10 +1,14 @@
 import gc
+import types
 
 import jax.extend.backend
 import numpy as np
 import pytest
 
-from mlgcn.runtime.compilation import MOST_PROGRAMS, Effort, call, timed_call
+import mlgcn
+from mlgcn.engine.plan import effort_for
+from mlgcn.runtime import timing
+from mlgcn.runtime.compilation import MOST_PROGRAMS, Effort, call
 
 
 def scaled(x, factor, power=1):
@@ -18,7 +22,7 @@ def live_programs():
 
 def test_only_a_new_shape_or_static_value_compiles(compilations):
     with compilations() as compiled:
-        assert timed_call(scaled, np.ones(3), 2.0)[0].tolist() == [2, 2, 2]
+        assert call(scaled, np.ones(3), 2.0).tolist() == [2, 2, 2]
         assert call(scaled, np.ones(3), 3.0).tolist() == [3, 3, 3]
     assert len(compiled) == 1
     with compilations() as compiled:
@@ -29,20 +33,37 @@ def test_only_a_new_shape_or_static_value_compiles(compilations):
 
 def test_old_programs_are_freed():
     for size in range(MOST_PROGRAMS):
-        timed_call(scaled, np.ones(10 + size), 2.0)
+        call(scaled, np.ones(10 + size), 2.0)
     before = live_programs()
     for size in range(2 * MOST_PROGRAMS):
-        timed_call(scaled, np.ones(100 + size), 2.0)
+        call(scaled, np.ones(100 + size), 2.0)
     assert MOST_PROGRAMS <= live_programs() <= before
 
 
 @pytest.mark.parametrize("effort", Effort)
 def test_every_effort_is_one_that_xla_takes(effort):
-    assert timed_call(jax.numpy.add, 1, 2, effort=effort)[0] == 3
+    assert call(jax.numpy.add, 1, 2, effort=effort) == 3
 
 
 def test_only_a_quick_compile_for_tiny_rows_is_cut_further():
-    tiny, wide, y = np.ones((160, 5)), np.ones((160, 100)), np.ones((160, 3))
-    assert Effort.QUICK.for_rows(tiny, y) is Effort.LEAST
-    assert Effort.QUICK.for_rows(wide, y) is Effort.QUICK
-    assert Effort.FULL.for_rows(tiny, y) is Effort.FULL
+    quick, usual = mlgcn.Traits(quick_compile=True), mlgcn.Traits()
+    assert effort_for(quick, 160 * 8) is Effort.LEAST
+    assert effort_for(quick, 160 * 103) is effort_for(quick) is Effort.QUICK
+    assert effort_for(usual, 160 * 8) is Effort.FULL
+
+
+def test_the_clock_stops_while_a_program_compiles(monkeypatch):
+    def slow_to_trace(x):
+        now[0] += 100
+        return x
+
+    def work():
+        now[0] += 3
+        return call(slow_to_trace, 1.0)
+
+    now = [0.0]
+    monkeypatch.setattr(timing, "time", types.SimpleNamespace(perf_counter=lambda: now[0]))
+    assert timing.timed(work) == (1, pytest.approx(3))
+    assert [seconds for _, seconds in timing.each_timed(work() for _ in "ab")] == pytest.approx(
+        [3, 3]
+    )

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import mlgcn
-from mlgcn.pipeline import execution
 from mlgcn.runtime import console
 from mlgcn.runtime.progress import listening, report, report_traced
 
@@ -42,7 +41,7 @@ def test_a_long_prediction_reports_its_blocks(name, make_problem, registry, monk
         traits = mlgcn.Traits(traced_fit=False, traced_predict=False)
 
     mlgcn.register("on_host", OnHost)
-    monkeypatch.setattr(execution, "_HOST_BLOCK_ROWS", 256)
+    monkeypatch.setattr("mlgcn.engine.predict._HOST_CHUNK_ROWS", 256)
     x, y = make_problem()
     model, heard = mlgcn.make_classifier(name).fit(x, y), []
     with listening(lambda *said: heard.append(said)):

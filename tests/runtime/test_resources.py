@@ -4,7 +4,7 @@ import jax
 import pytest
 
 import mlgcn
-from mlgcn.pipeline.problems import check_memory
+from mlgcn.engine.memory import check_memory
 from mlgcn.runtime.resources import Resources
 
 

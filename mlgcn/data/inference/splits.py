@@ -26,7 +26,7 @@ from mlgcn.data.options import Options, spelled
 from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import CategoryColumn, NumberColumn, Table, zero_columns
 from mlgcn.errors import counted, listing, notify, quote
-from mlgcn.text.rows import TextRows, numbers_of
+from mlgcn.features.blocks import blocks_of
 
 
 def to_split_dataset(
@@ -77,7 +77,7 @@ def _read_parts(
     require_positives(test, targets)
     if options.tags is not None and label_table is None and group != data.schema.id_column:
         test, targets = merge_like_training(data.schema, test, targets)
-    is_sparse = matrix.is_sparse(numbers_of(data.x))
+    is_sparse = matrix.is_sparse(blocks_of(data.x)["numbers"])
     rows = to_rows(test, data.schema, options.id, is_sparse)
     y, label_names = _unite(data, test, targets, are_tags=options.tags is not None)
     if not is_sparse:
@@ -182,8 +182,8 @@ def _notify_of_overlap(train: Table, test: Table, name: str) -> None:
 
 
 def _notify_of_copies(data: Dataset, training_rows: int, path: str) -> None:
-    parts: list = [matrix.row_bytes(numbers_of(data.x)), matrix.row_bytes(data.y)]
-    parts += list(data.x.texts.T) if isinstance(data.x, TextRows) else []
+    parts: list = [matrix.row_bytes(blocks_of(data.x)["numbers"]), matrix.row_bytes(data.y)]
+    parts += list(np.transpose(blocks_of(data.x).get("texts", [])))
     hashes = list(map(hash, zip(*parts, strict=True)))
     if copies := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
         notify(

@@ -1,4 +1,18 @@
-"""`gcn_plus`: a GCN, the neighbours' labels and ridge regressions, each out of fold, and a gate."""
+"""`gcn_plus`: several sources estimate each label, and a small gate learns to weigh them.
+
+It is a stacked ensemble. Read the modules in this order:
+
+method        The settings, and the calls that the engine makes.
+plan          Which sources are used and how. It is chosen once from the rows, and saved.
+fitting       The steps of a fit, and of a prediction.
+space         Where rows are compared: as codes of length 1, on a sphere. It uses `codes`,
+              `views` and `denoising`, none of which reads a label.
+folds         The four folds. Each source has a model for each fold, which never sees that fold.
+rows          What a source is given: the training rows, and queries with their neighbours.
+sources/      One file for each source: kernels, the neighbours' votes, a GCN, and linear SVMs.
+augmentation  The rows that train the gate: training rows, as they are and with noise.
+gate          The weights of the sources, and the calibration of the result.
+"""
 
 from mlgcn.methods.gcn_plus.method import GCNPlus
 

@@ -19,7 +19,7 @@ _GRID = np.linspace(-0.5, 1.5, 201, dtype=np.float32)
 _STEP = 0.01
 # The first level stands for a clean row; it is half a grid step, for the rounding.
 _LEVELS = np.array([0.005, 0.03, 0.06, 0.09, 0.12, 0.16, 0.22], np.float32)
-# In the tables and in what they are made from, for each column of the code.
+# How many numbers the tables, and the arrays that make them, hold for each column of the code.
 NUMBERS_PER_COLUMN = 4 * len(_GRID) * len(_LEVELS)
 _LOG_ODDS_OF_CLEAN = 2.0
 _SMOOTHING_WIDTH = 0.08
@@ -84,25 +84,25 @@ def tabulate(histograms: Histograms, code: Code) -> Denoiser:
 
 
 def denoise(
-    denoiser: Denoiser, code: Code, x: Array, sources: Array | None = None
+    denoiser: Denoiser, code: Code, x: Array, originals: Array | None = None
 ) -> tuple[Array, Array]:
     """Returns the expected codes of the clean rows [m, h, d] and their noise levels [m].
 
     Args:
         denoiser: From `tabulate`.
-        code: The one that was tabulated.
+        code: The code that was tabulated.
         x: The rows [m, d].
-        sources: The training rows that they were made from [m, d], if any. Each is taken out of
-            the histograms for its own copy, which would otherwise look cleaner than a new row.
+        originals: The training rows that they were made from [m, d], if any. Each is taken out
+            of the histograms for its own row, which would otherwise look cleaner than a new one.
     """
     density, means, row_mass = denoiser
     features = jnp.arange(x.shape[1])
 
-    def denoise_row(row: Array, source: Array | None = None) -> tuple[Array, Array]:
+    def denoise_row(row: Array, original: Array | None = None) -> tuple[Array, Array]:
         cells = _cell(row)
         likelihood = density[features, cells]
-        if source is not None:
-            likelihood -= row_mass[:, None] * jnp.asarray(_spreads())[cells, _cell(source)]
+        if original is not None:
+            likelihood -= row_mass[:, None] * jnp.asarray(_spreads())[cells, _cell(original)]
         evidence = jnp.log(jnp.maximum(likelihood, _LEAST_DENSITY)).sum(axis=0)
         belief = jax.nn.softmax(evidence.at[0].add(_LOG_ODDS_OF_CLEAN))
         by_level = means[features, cells].T
@@ -110,7 +110,7 @@ def denoise(
         if_noisy = sum(belief[level] * by_level[level] for level in range(1, len(_LEVELS)))
         return belief[0] * code(row[None])[0] + if_noisy, jnp.sum(_LEVELS[1:] * belief[1:])
 
-    arrays = (x,) if sources is None else (x, sources)
+    arrays = (x,) if originals is None else (x, originals)
     return map_in_blocks(denoise_row, *arrays, row_elements=4 * x.shape[1] * len(_LEVELS))
 
 

@@ -1,154 +1,134 @@
-"""A fit: the rows are dealt into folds, each fold's member learns from the others, and the gate
-learns from what the members say about their own folds.
+"""The steps of a fit, and of a prediction.
+
+The gate must learn how far to trust each source on rows that are new to it. So every source has a
+model for each fold, and the gate trains on what those models say about the folds they never saw.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods.contract import FitInfo, TrainingSet
-from mlgcn.methods.gcn_plus import evidence, folds, gate, kernels, margins, network, spaces, views
-from mlgcn.methods.gcn_plus.copies import Copies, draw_batches, make_copies
-from mlgcn.methods.gcn_plus.folds import FOLDS, Deal
-from mlgcn.methods.gcn_plus.gate import Evidence
-from mlgcn.methods.gcn_plus.kernels import Member
-from mlgcn.methods.gcn_plus.needs import suited
-from mlgcn.methods.gcn_plus.parts import Parts
-from mlgcn.methods.gcn_plus.spaces import Columns
-from mlgcn.methods.gcn_plus.state import State
-from mlgcn.methods.gcn_plus.survey import survey
-from mlgcn.methods.gcn_plus.views import TextColumns
-from mlgcn.numerics.matrices import AnyMatrix, map_values, take_rows
-from mlgcn.numerics.side_by_side import SideBySide
-from mlgcn.numerics.sparse_rows import SparseRows
-from mlgcn.runtime.progress import report_traced
+from mlgcn.methods.gcn_plus import gate
+from mlgcn.methods.gcn_plus.augmentation import augment, draw_batches
+from mlgcn.methods.gcn_plus.folds import Folds, assign_folds
+from mlgcn.methods.gcn_plus.gate import Evidence, Gate
+from mlgcn.methods.gcn_plus.plan import Plan
+from mlgcn.methods.gcn_plus.rows import TrainingRows, locate
+from mlgcn.methods.gcn_plus.sources import SourceState
+from mlgcn.methods.gcn_plus.sources.source import GateRows
+from mlgcn.methods.gcn_plus.space import build_index
+from mlgcn.numerics.matrices import Matrix
 from mlgcn.validation import labelled_rows
 
-_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS = 2**16, 2**26
-_LEAST_ROWS_TO_REPORT = 5000
+
+class State(NamedTuple):
+    """A fitted `gcn_plus`. The names of its fields, and of theirs, are the saved format.
+
+    Attributes:
+        rows: The training rows.
+        sources: The state of each source that has one, by its name.
+        gate: What weighs the sources.
+        plan: Which sources those are, and how they are used. It is saved apart, as JSON.
+    """
+
+    rows: TrainingRows
+    sources: dict[str, SourceState]
+    gate: Gate
+    plan: Plan = None  # type: ignore[assignment]
 
 
-def fit(
-    key: Array, data: TrainingSet, parts: Parts, blur: float, steps: int
-) -> tuple[State, FitInfo]:
-    """Fits every part, with this many `steps` for the gate."""
-    deal_key, noise_key, network_key, batch_key = jax.random.split(key, 4)
-    state, dealt = begin(deal_key, data, parts)
-    parts, is_needed = suited(parts, data, state)
-    copies = make_copies(noise_key, data.x, dealt, blur)
-    state, found = fit_members(network_key, state, parts, is_needed, dealt, copies)
-    batches = draw_batches(batch_key, copies, dealt, (steps, *gate.batch_shape(data.y.shape[1])))
-    labels, known_cells = data.y[copies.sources[copies.places.ravel()]], jnp.sum(~jnp.isnan(data.y))
-    shares = jnp.array([share * is_needed.get(name, True) for name, share in parts.sources])
-    fitted, info = gate.train_gate(shares, found, labels, batches, known_cells)
-    # These are most of a saved model. Rounded here, they predict the same before and after saving.
-    learned = state.members, state.networks
-    members, networks = jax.tree.map(lambda part: part.astype(jnp.float16), learned)
-    state = state._replace(members=members, networks=networks, gate=fitted)
-    return state._replace(lengths=_weighted_lengths(state)), info
+def fit(key: Array, data: TrainingSet, blur: float, steps: int) -> tuple[State, FitInfo]:
+    """Follows `data.plan`. The gate takes this many `steps`, on rows with noise of up to `blur`."""
+    plan: Plan = data.plan
+    folds_key, noise_key, sources_key, batch_key = jax.random.split(key, 4)
+    rows, folds = training_rows(folds_key, data)
+
+    augmented = augment(noise_key, data.x, folds, blur)
+    queries = locate(rows, augmented.x, augmented.origins, rows.stage("finding neighbours"))
+    gate_rows = GateRows(queries, augmented.for_gate)
+    fitted = {
+        source.name: source.fit(sources_key, rows, folds, gate_rows) for source in plan.sources
+    }
+    states = {name: state for name, (state, _) in fitted.items() if state is not None}
+
+    positions = gate_rows.positions.ravel()
+    frequencies, features = queries.frequencies, plan.gate.row_features(queries)
+    estimates = [out_of_fold for _, out_of_fold in fitted.values()]
+    evidence = _evidence(plan, frequencies[positions], features[positions], estimates)
+    y, known_cells = data.y[augmented.origins[positions]], jnp.sum(~jnp.isnan(data.y))
+    batches = draw_batches(batch_key, augmented, folds, (steps, *gate.batch_shape(y.shape[1])))
+    weights = jnp.array([weight for source in plan.sources for weight in source.starting_weights])
+    fitted_gate, info = gate.train_gate(plan.gate, weights, evidence, y, batches, known_cells)
+    return State(rows, states, fitted_gate, plan), info
 
 
-def sample_room(labelled: int, input_width: int) -> int:
-    """Returns the most of so many `labelled` rows that the members learn from."""
-    return min(labelled, _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS // input_width)
-
-
-def begin(key: Array, data: TrainingSet, parts: Parts) -> tuple[State, Deal]:
-    """Deals and surveys the rows."""
-    n, labelled = len(data.x), labelled_rows(data.y)
+def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
+    """Assigns the rows to folds, and places them in their space."""
+    plan, n = data.plan, len(data.x)
     groups = jnp.arange(n) if data.groups is None else data.groups
-    coding: Columns | TextColumns
-    if data.views and isinstance(data.x, SparseRows):
-        coding = views.measure(data.x, data.mask, data.views, parts.ranks)
-    else:
-        coding = spaces.measure_columns(data.x, data.mask, parts.ranks)
-    surveyed = survey(data.x, data.mask, coding, parts)
-    room = sample_room(min(data.sizes.labelled, n), surveyed.network_rows().shape[1])
-    dealt = folds.deal(key, labelled, groups, room)
-    anchors, labels = folds.anchors(dealt), data.y[dealt.sample]
-    outside, counts = dealt.outside().astype(labels.dtype), jnp.sum(anchors < n, axis=1)
-    state = State(
+    capacity = min(data.sizes.labelled, n, plan.most_sample_rows)
+    folds = assign_folds(key, labelled_rows(data.y), groups, capacity)
+    y, counts = data.y[folds.sample], folds.support_counts()
+    outside = folds.outside().astype(y.dtype)
+    statistics = plan.space.measure(data.x, data.mask)
+    rows = TrainingRows(
         x=data.x,
         y=data.y,
         groups=groups,
-        folds=dealt.folds,
+        folds=folds.of_row,
         mask=data.mask,
-        anchors=anchors,
-        shares=counts / counts.sum(),
-        frequencies=(outside @ (labels == 1) + 0.5) / (outside @ ~jnp.isnan(labels) + 1),
-        columns=coding if isinstance(coding, Columns) else None,
-        text=coding if isinstance(coding, TextColumns) else None,
-        unlabelled=jnp.sum(data.mask & ~labelled) if data.sizes.unlabelled else None,
-        survey=surveyed,
+        frequencies=(outside @ (y == 1) + 0.5) / (outside @ ~jnp.isnan(y) + 1),
+        fold_weights=counts / counts.sum(),
+        statistics=statistics,
+        placed=build_index(plan.space, statistics, data.x, data.mask),
     )
-    return state, dealt
+    return rows, folds
 
 
-def fit_members(
-    key: Array, state: State, parts: Parts, is_needed: dict, dealt: Deal, copies: Copies
-) -> tuple[State, Evidence]:
-    """Adds the kernel fits and the networks. Also returns the evidence at the copies' `places`."""
-    stage = _stage(state, "finding neighbours")
-    located = evidence.locate(state, parts, copies.x, copies.sources, stage)
-    answers: dict[str, Array] = {}
-    frequencies = state.frequencies
-    if parts.kernels:
-        members, answers = _fit_kernels(state, parts, is_needed, copies, located.sphere)
-        state = state._replace(members=members)
-    if parts.network:
-        inputs = evidence.network_inputs(state, parts, located)
-        labels, stage = state.y[dealt.sample], _stage(state, "training the network")
-        networks = network.train_networks(
-            key, inputs, labels, dealt.outside(), dealt.size, frequencies, stage
-        )
-
-        def ask(member: Array) -> Array:
-            return network.estimate(networks, inputs[copies.places[member]])[member]
-
-        answers["network"] = jax.lax.map(ask, jnp.arange(FOLDS)) - frequencies[:, None]
-        state = state._replace(networks=networks)
-
-    places = copies.places.ravel()
-    shifts = {name: each.reshape(len(places), -1) for name, each in answers.items()}
-    cues, voters = jax.tree.map(lambda part: part[places], (located.cues, located.voters))
-    frequencies = frequencies.repeat(copies.places.shape[1], axis=0)
-    found = evidence.joined(state, parts, frequencies, shifts, cues, voters)
-    if parts.margins:
-        sphere = state.surveyed().sphere
-        assert isinstance(sphere, SideBySide)
-        stage = _stage(state, "fitting the linear machines")
-        machines = margins.fit_margins(sphere, state.y, state.folds, state.mask, stage)
-        state = state._replace(margins=margins.with_planes(machines, sphere, state.mask))
-        found = found._replace(margins=machines.of_training_rows(copies.sources[places]))
-    return state, found
+def gather_evidence(state: State, x: Matrix, origins: Array | None = None) -> Evidence:
+    """Asks every source about new rows [m, d], or about the training rows numbered `origins`."""
+    plan, queries = state.plan, locate(state.rows, x, origins)
+    estimates = [s.estimate(state.sources.get(s.name), state.rows, queries) for s in plan.sources]
+    return _evidence(plan, queries.frequencies, plan.gate.row_features(queries), estimates)
 
 
-def _fit_kernels(
-    state: State, parts: Parts, is_needed: dict, copies: Copies, sphere: AnyMatrix
-) -> tuple[Member, dict[str, Array]]:
-    """Returns the members, and their answers for their own folds' copies [FOLDS, p, c]."""
-
-    def fit_one(number: Array) -> tuple[Member, dict[str, Array]]:
-        if stage := _stage(state, "fitting kernels"):
-            report_traced(stage, number + 1, FOLDS)
-        rows, anchors = state.anchors[number], evidence.anchor_points(state, number)
-        residuals = jnp.nan_to_num(state.y[rows] - state.frequencies[number])
-        used = rows != folds.NO_ROW
-        member = kernels.fit_member(parts.kernels, parts.metric, anchors, residuals, used)
-        silenced = {name: alpha * is_needed[name] for name, alpha in member.coefficients.items()}
-        member, places = member._replace(coefficients=silenced), copies.places[number]
-        own = evidence.place(state, take_rows(copies.x, places), take_rows(sphere, places))
-        return member, kernels.consult(member, kernels.compare(member.weights, anchors, own))
-
-    return jax.lax.map(fit_one, jnp.arange(FOLDS))
+def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
+    """Returns the logits [m, c] of new rows, or the out-of-fold ones of the rows `origins`."""
+    evidence = gather_evidence(state, x, origins)
+    if origins is None:
+        return gate.logits(state.gate, evidence)
+    return gate.out_of_fold_logits(state.gate, evidence, state.rows.folds[origins])
 
 
-def _weighted_lengths(state: State) -> Array | None:
-    sphere, weights = state.surveyed().sphere, state.members and state.members.weights
-    if isinstance(sphere, Array) or weights is None:
-        return None
-    return jnp.sqrt(map_values(jnp.square, sphere) @ weights.T.astype(state.y.dtype) ** 2)
+def to_save(state: State) -> State:
+    """Returns the state without what `restore` computes again."""
+    sources = {s.name: s.to_save(state.sources[s.name]) for s in _with_state(state)}
+    return state._replace(rows=state.rows._replace(placed=None), sources=sources)  # type: ignore[arg-type]
 
 
-def _stage(state: State, name: str) -> str | None:
-    return name if len(state.mask) >= _LEAST_ROWS_TO_REPORT else None
+def restore(state: State) -> State:
+    """Undoes `to_save`."""
+    rows = state.rows
+    rows = rows._replace(placed=build_index(state.plan.space, rows.statistics, rows.x, rows.mask))
+    sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
+    return state._replace(rows=rows, sources=sources)
+
+
+def _with_state(state: State) -> list:
+    return [source for source in state.plan.sources if source.name in state.sources]
+
+
+def _evidence(
+    plan: Plan, frequencies: Array, row_features: Array, estimates: Sequence[Array]
+) -> Evidence:
+    residuals, log_odds = [], None
+    for source, estimate in zip(plan.sources, estimates, strict=True):
+        if source.gives_log_odds:
+            log_odds = estimate[:, 0]
+        else:
+            residuals.append(estimate)
+    return Evidence(frequencies, jnp.concatenate(residuals, axis=1), row_features, log_odds)

@@ -1,7 +1,7 @@
-"""The gate: it weighs the evidence by how noisy and isolated a row looks, and how rare a label is.
+"""The gate: it weighs the sources by how noisy and isolated a row looks, and how rare a label is.
 
 It never sees the features, so it is small and needs little data however many of those there are.
-Like the members, it is also fitted without each fold, for the scores of the training rows.
+Like the sources, it is also fitted without each fold, for the training rows' out-of-fold scores.
 """
 
 import math
@@ -9,59 +9,96 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from mlgcn.methods.gcn_plus.folds import FOLDS
+from mlgcn.methods.gcn_plus.rows import Queries
 from mlgcn.nn.losses import cross_entropy
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
-_MIXTURE_GAIN = 0.3
-_MARGINS_SHARE = 0.5
-# The log odds on a machine's negative margin, near which most rows lie. Its slope turns about them.
+# A row's noise is read twice: in units of the first figure, and as how clean the row is, which
+# falls off on the scale of the second.
+_NOISE_UNIT, _CLEAN_SCALE = 0.05, 0.02
+# Logarithms are read of a code's squared length plus this, and of squared distances within these.
+_SHORTEST, _NEAREST, _FARTHEST = 0.1, 0.01, 4
+
+# All weights learn at one rate, so these gains set how far each kind can move the result.
+_MIXTURE_GAIN, _LABEL_MIXING_GAIN, _SLOPE_GAIN, _OFFSET_GAIN = 0.3, 2.0, 0.3, 0.6
+_STARTING_SHARE_OF_LOG_ODDS = 0.5
+# Most rows have about these log odds, so a label's slope turns about them.
 _PIVOT = -4.0
 _HIDDEN = 8
+# The calibration also reads a label's logit and rarity, and the row's best and total score.
+_CALIBRATION_INPUTS = 4
+# A row's total score, as a multiple of the usual one, is cut off here.
+_MOST_TOTAL = 9
+_SHARPNESS = 30
+
 _LEARNING_RATE = 0.04
 _MOST_PARTS, _MOST_PART_ROWS, _LEAST_PART_ROWS, _BATCH_CELLS = 4, 64, 32, 8192
 # A Gaussian prior around the start, so that few training labels leave a plain average.
 _PRIOR_PRECISION = 3.0
-_MOST_BORROWING_LABELS, _BORROWING_GAIN = 32, 2.0
-_SLOPE_GAIN, _OFFSET_GAIN = 0.3, 0.6
-_SHARPNESS = 30
-# A row's total score, as a multiple of the usual one, is cut off here.
-_MOST_TOTAL = 9
-_CUES_PER_LABEL = 4
+
+
+class GatePlan(msgspec.Struct, frozen=True):
+    """The part of the plan that says what the gate reads and learns.
+
+    Attributes:
+        reads_rows: Whether its weights depend on the row at all.
+        isolation_rank: It reads the distances of the nearest neighbour and of the one at this
+            rank; or, with None, no distances.
+        mixes_labels: Whether labels borrow from each other. If not, each is rescaled instead.
+    """
+
+    reads_rows: bool
+    isolation_rank: int | None
+    mixes_labels: bool
+
+    def row_features(self, queries: Queries) -> Array:
+        """Returns how noisy, how long and how isolated each row is [m, 5]; 0 for what is unread."""
+        distances = queries.labelled_neighbours.distances
+        ranks = jnp.array([0, min(self.isolation_rank or 0, distances.shape[1] - 1)])
+        isolation = jnp.log(jnp.minimum(distances[:, ranks], _FARTHEST) + _NEAREST)
+        features = [
+            queries.noise / _NOISE_UNIT,
+            2 * jnp.exp(-queries.noise / _CLEAN_SCALE),
+            jnp.log(queries.squared_lengths + _SHORTEST),
+            isolation * (self.isolation_rank is not None),
+        ]
+        return jnp.column_stack(features) * self.reads_rows
 
 
 class Evidence(NamedTuple):
     """What the gate reads for m rows.
 
     Attributes:
-        frequencies: Each label's, among the rows that the evidence comes from [m, c].
-        shifts: What each of e sources adds to those [m, e, c].
-        context: How noisy and how isolated each row looks [m, u].
-        margins: The linear machines' log odds [m, c], if there are such machines.
+        frequencies: The label frequencies among the rows that the sources learned from [m, c].
+        residuals: What each of e estimates adds to those [m, e, c].
+        row_features: From `GatePlan.row_features` [m, u].
+        log_odds: The estimate of the source that gives log odds [m, c], if there is one.
     """
 
     frequencies: Array
-    shifts: Array
-    context: Array
-    margins: Array | None = None
+    residuals: Array
+    row_features: Array
+    log_odds: Array | None = None
 
 
 class Weights(NamedTuple):
-    """What the gate learns. At zero they leave the average under the starting shares.
+    """What the gate learns. At zero, they leave the average under the starting weights.
 
     Attributes:
-        by_row: From the context and a constant, to the sources' weights [u + 1, e].
+        by_row: From the row features and a constant, to the estimates' weights [u + 1, e].
         by_label: From a label's rarity to the same [e].
         hidden: The calibration's first layer, less its random start [u + 5, h].
-        output: Its second [h].
-        borrowing: From each label's shift to the others' [c, c], if there are few labels.
-        own: If there are many, each one's slope and offset on its logit instead [2, c].
-        margins: The share of the machines' log odds in the result, less its start.
+        output: Its second layer [h].
+        label_mixing: From each label's residual to the others' [c, c], if labels are mixed.
+        label_scaling: If not, a slope and an offset on each label's logit [2, c].
+        log_odds_share: The share of the log odds in the result, less its start.
         platt: What is added to each label's slope of 1, and to its offset of 0, on those [2, c].
     """
 
@@ -69,149 +106,155 @@ class Weights(NamedTuple):
     by_label: Array
     hidden: Array
     output: Array
-    borrowing: Array | None = None
-    own: Array | None = None
-    margins: Array | None = None
+    label_mixing: Array | None = None
+    label_scaling: Array | None = None
+    log_odds_share: Array | None = None
     platt: Array | None = None
 
 
 class Gate(NamedTuple):
-    """The `weights`, and what they act on.
+    """The fitted gate.
 
     Attributes:
-        weights: Learned from all folds.
-        shares: The sources' starting weights [e].
+        weights: The weights learned from all folds.
+        weights_by_fold: The weights learned without each fold, with a first axis of FOLDS.
+        starting_weights: The estimates' weights before any learning [e]. They sum to 1.
         hidden_start: The calibration's random first layer [u + 5, h].
-        usual_context: The mean in training [u].
-        left_out: The weights learned without each fold, with a first axis of FOLDS.
-        rarity: Each label's [c], in models of revision 2, whose mixture may also be negative.
+        mean_row_features: The mean of the row features in training [u].
     """
 
     weights: Weights
-    shares: Array
+    weights_by_fold: Weights
+    starting_weights: Array
     hidden_start: Array
-    usual_context: Array
-    left_out: Weights | None = None
-    rarity: Array | None = None
+    mean_row_features: Array
 
 
 def logits(gate: Gate, evidence: Evidence) -> Array:
-    """Turns the evidence into logits [m, c], in three steps.
+    """Turns the evidence into logits [m, c], in four steps.
 
-    1. shift_j = sum_e w_e shift_ej, where w >= 0 is linear in the row's context and the label's
+    1. r_j = sum_e w_e residual_ej, where w >= 0 is linear in the row features and in label j's
        rarity. A negative w would invert the labels of a row that repeats a training row.
-    2. p = frequencies + shift (I + M), so that a few labels borrow from each other.
-    3. A small network corrects the logit of p, which calibrates it. For text, that logit is first
-       mixed with the machines' log odds, scaled for each label as by Platt.
+    2. p = frequencies + r (I + M), so that labels borrow from each other.
+    3. The logit of p is mixed with any log odds, which are scaled for each label as by Platt.
+    4. A small network corrects the result, which calibrates it.
     """
     weights, c = gate.weights, evidence.frequencies.shape[1]
-    usual = soft_logit(evidence.frequencies)
-    rarity, least = (usual - usual.mean(axis=1, keepdims=True))[:, None] / 2, 0.0
-    if gate.rarity is not None:
-        rarity, least = gate.rarity, -jnp.inf
-    context = jnp.pad(evidence.context - gate.usual_context, ((0, 0), (0, 1)), constant_values=1)
-    by_row, by_label = context @ weights.by_row, weights.by_label[:, None] * rarity
-    mixture = gate.shares[:, None] + _MIXTURE_GAIN * (by_row[:, :, None] + by_label)
-    shift = jnp.sum(jnp.maximum(mixture, least) * evidence.shifts, axis=1)
-    if weights.borrowing is not None:
-        shift += _BORROWING_GAIN / c * shift @ weights.borrowing
-    blend = evidence.frequencies + shift
-    plain = soft_logit(blend)
-    if weights.own is not None:
-        slope, offset = weights.own
-        plain += _SLOPE_GAIN * slope * (plain - usual) + _OFFSET_GAIN * offset
-    if evidence.margins is not None and weights.margins is not None and weights.platt is not None:
+    prior_logits = soft_logit(evidence.frequencies)
+    rarity = (prior_logits - prior_logits.mean(axis=1, keepdims=True))[:, None] / 2
+    centred = evidence.row_features - gate.mean_row_features
+    features = jnp.pad(centred, ((0, 0), (0, 1)), constant_values=1)
+    by_row, by_label = features @ weights.by_row, weights.by_label[:, None] * rarity
+    mixture = gate.starting_weights[:, None] + _MIXTURE_GAIN * (by_row[:, :, None] + by_label)
+    residual = jnp.sum(jnp.maximum(mixture, 0.0) * evidence.residuals, axis=1)
+
+    if weights.label_mixing is not None:
+        residual += _LABEL_MIXING_GAIN / c * residual @ weights.label_mixing
+    p = evidence.frequencies + residual
+    result = soft_logit(p)
+    if weights.label_scaling is not None:
+        slope, offset = weights.label_scaling
+        result += _SLOPE_GAIN * slope * (result - prior_logits) + _OFFSET_GAIN * offset
+
+    if evidence.log_odds is not None:
+        assert weights.platt is not None
+        assert weights.log_odds_share is not None
         slope, offset = weights.platt
-        odds = evidence.margins + slope * (evidence.margins - _PIVOT) + offset
-        # Near 0 the blend is mostly noise, where margins still tell the unlikely from the absurd.
-        plain += (_MARGINS_SHARE + _MIXTURE_GAIN * weights.margins) * (odds - plain)
+        odds = evidence.log_odds + slope * (evidence.log_odds - _PIVOT) + offset
+        # Near 0, p is mostly noise, whereas log odds still rank the unlikely labels.
+        share = _STARTING_SHARE_OF_LOG_ODDS + _MIXTURE_GAIN * weights.log_odds_share
+        result += share * (odds - result)
 
     # The row's best and total scores let labels compete, as when only one can be true.
-    fixed = jax.lax.stop_gradient(blend)
+    fixed = jax.lax.stop_gradient(p)
     total = jnp.minimum(fixed.sum(axis=1) / evidence.frequencies.sum(axis=1), _MOST_TOTAL)
-    of_row = jnp.column_stack([2 * fixed.max(axis=1) - 1, total - 1, context])
+    of_row = jnp.column_stack([2 * fixed.max(axis=1) - 1, total - 1, features])
     layer = gate.hidden_start + weights.hidden
     hidden = (
-        layer[0, :, None] * plain[:, None] / 2
+        layer[0, :, None] * result[:, None] / 2
         + layer[1, :, None] * rarity
         + (of_row @ layer[2:])[:, :, None]
     )
-    return plain + jnp.sum(weights.output[:, None] * jax.nn.silu(hidden), axis=1)
+    return result + jnp.sum(weights.output[:, None] * jax.nn.silu(hidden), axis=1)
 
 
-def left_out_logits(gate: Gate, evidence: Evidence, folds: Array) -> Array:
+def out_of_fold_logits(gate: Gate, evidence: Evidence, folds: Array) -> Array:
     """Returns the logits [m, c] of training rows, from the gates that never saw their `folds`."""
-    if gate.left_out is None:
-        return logits(gate, evidence)
-    each = jax.vmap(lambda weights: logits(gate._replace(weights=weights), evidence))(gate.left_out)
-    return each[folds, jnp.arange(len(folds))]
+    by_fold = jax.vmap(lambda weights: logits(gate._replace(weights=weights), evidence))
+    return by_fold(gate.weights_by_fold)[folds, jnp.arange(len(folds))]
 
 
 def batch_shape(c: int) -> tuple[int, int]:
-    """Returns the parts of one training step for c labels, and the rows of each."""
+    """Returns how many parts a training batch has for c labels, and the rows of each."""
     rows = min(max(_BATCH_CELLS // c, _LEAST_PART_ROWS), _MOST_PART_ROWS)
     return min(math.ceil(_BATCH_CELLS / c / rows), _MOST_PARTS), rows
 
 
 def train_gate(
-    shares: Array, evidence: Evidence, y: Array, batches: Array, known_cells: Array
+    plan: GatePlan,
+    starting_weights: Array,
+    evidence: Evidence,
+    y: Array,
+    batches: Array,
+    known_cells: Array,
 ) -> tuple[Gate, FitInfo]:
-    """Minimises the cross-entropy with the labels `y` [m, c] by Adam.
+    """Minimises the cross-entropy with the labels `y` [m, c] by Adam, for five gates at once.
 
     Args:
-        shares: The sources' starting weights [e].
-        evidence: For the m rows, none of it from their own labels. Each fold has an equal part.
+        plan: What the gate learns.
+        starting_weights: The estimates' weights before any learning [e].
+        evidence: Out of fold, for the m rows. The folds have equal parts of them, in order.
         y: Their labels.
-        batches: The rows of each step [steps, parts, b]. To save time, a gate that leaves out a
-            fold gets only the first part.
-        known_cells: How many distinct labels they repeat, which sets the strength of the prior.
+        batches: The rows of each step [steps, parts, b]. To save time, the four gates that leave
+            out a fold get only the first part.
+        known_cells: How many labels the training rows have, which sets the prior's strength.
     """
-    (_, e, c), u = evidence.shifts.shape, evidence.context.shape[1]
+    (_, e, c), u = evidence.residuals.shape, evidence.row_features.shape[1]
     steps, parts, _ = batches.shape
-    cues = _CUES_PER_LABEL + u + 1
-    borrows, has_margins = c <= _MOST_BORROWING_LABELS, evidence.margins is not None
+    inputs, has_log_odds = _CALIBRATION_INPUTS + u + 1, evidence.log_odds is not None
     start = Weights(
         jnp.zeros((u + 1, e)),
         jnp.zeros(e),
-        jnp.zeros((cues, _HIDDEN)),
+        jnp.zeros((inputs, _HIDDEN)),
         jnp.zeros(_HIDDEN),
-        borrowing=jnp.zeros((c, c)) if borrows else None,
-        own=None if borrows else jnp.zeros((2, c)),
-        margins=jnp.zeros(()) if has_margins else None,
-        platt=jnp.zeros((2, c)) if has_margins else None,
+        label_mixing=jnp.zeros((c, c)) if plan.mixes_labels else None,
+        label_scaling=None if plan.mixes_labels else jnp.zeros((2, c)),
+        log_odds_share=jnp.zeros(()) if has_log_odds else None,
+        platt=jnp.zeros((2, c)) if has_log_odds else None,
     )
     # As one vector, the weights take a fraction of the time to compile.
     zeros, unravel = ravel_pytree(start)
     gate = Gate(
         start,
-        shares / shares.sum(),
-        jnp.array(np.random.RandomState(0).standard_normal((cues, _HIDDEN)) / cues**0.5),
-        evidence.context[batches[0].ravel()].mean(axis=0),
+        start,
+        starting_weights / starting_weights.sum(),
+        jnp.array(np.random.RandomState(0).standard_normal((inputs, _HIDDEN)) / inputs**0.5),
+        evidence.row_features[batches[0].ravel()].mean(axis=0),
     )
     optimiser = optax.adam(optax.cosine_decay_schedule(_LEARNING_RATE, steps))
 
-    def loss(vector: Array, unseen_fold: Array, rows: Array) -> Array:
+    def loss(vector: Array, held_fold: Array, rows: Array) -> Array:
         batch = jax.tree.map(lambda part: part[rows], evidence)
         found = logits(gate._replace(weights=unravel(vector)), batch)
-        is_unseen = rows // (len(y) // FOLDS) == unseen_fold
-        labels = jnp.where(is_unseen[:, None], jnp.nan, y[rows])
+        is_held = rows // (len(y) // FOLDS) == held_fold
+        labels = jnp.where(is_held[:, None], jnp.nan, y[rows])
         return cross_entropy(found, labels) + _PRIOR_PRECISION / 2 * vector @ vector / known_cells
 
-    # The gate of all folds comes last, once for each part.
-    owners, taken = np.r_[:FOLDS, [FOLDS] * parts], np.r_[[0] * FOLDS, :parts]
+    # Gates 0 to 3 each leave out their fold. Gate 4 leaves out none, and runs once for each part.
+    gates, part_of = np.r_[:FOLDS, [FOLDS] * parts], np.r_[[0] * FOLDS, :parts]
 
     def step(carry: tuple[Array, optax.OptState], rows: Array) -> tuple[tuple, Array]:
         vectors, moments = carry
-        values, gradients = jax.vmap(jax.value_and_grad(loss))(vectors[owners], owners, rows[taken])
+        values, gradients = jax.vmap(jax.value_and_grad(loss))(vectors[gates], gates, rows[part_of])
         of_whole = gradients[FOLDS:].mean(axis=0)
         updates, moments = optimiser.update(jnp.vstack([gradients[:FOLDS], of_whole]), moments)
         return (vectors + updates, moments), values[FOLDS:].mean()
 
     first = jnp.tile(zeros, (FOLDS + 1, 1))
     (vectors, _), losses = jax.lax.scan(step, (first, optimiser.init(first)), batches)
-    weights, left_out = unravel(vectors[FOLDS]), jax.vmap(unravel)(vectors[:FOLDS])
+    weights, weights_by_fold = unravel(vectors[FOLDS]), jax.vmap(unravel)(vectors[:FOLDS])
     info = FitInfo(losses, steps=steps, diverged=~all_finite(vectors))
-    return gate._replace(weights=weights, left_out=left_out), info
+    return gate._replace(weights=weights, weights_by_fold=weights_by_fold), info
 
 
 def soft_logit(p: Array) -> Array:

@@ -1,35 +1,45 @@
-"""`gcn_plus`: a GCN, labels passed along Eq. 1's graph and ridge regressions, weighed by a gate."""
+"""`gcn_plus` as a method: its settings, and the calls that the engine makes."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 from jax import Array
 
 from mlgcn.errors import InputError, notify
+from mlgcn.features.transformer import Views
 from mlgcn.graph.affinity import check_graph_size
 from mlgcn.graph.leaves import MOST_NEIGHBOURS
 from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
-from mlgcn.methods.gcn_plus import evidence, first_design, fitting, gate, margins, memory
-from mlgcn.methods.gcn_plus.needs import Sizes, find_sizes
-from mlgcn.methods.gcn_plus.parts import Parts
-from mlgcn.methods.gcn_plus.state import State
-from mlgcn.methods.gcn_plus.survey import survey
+from mlgcn.methods.gcn_plus import fitting
+from mlgcn.methods.gcn_plus.fitting import State
+from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, outside_a_fold
+from mlgcn.methods.gcn_plus.plan import Plan, Summary, choose_plan, count_labelled, working_bytes
+from mlgcn.methods.gcn_plus.rows import graph_of, locate
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
-from mlgcn.numerics.matrices import Matrix, take_rows
-from mlgcn.runtime.compilation import Effort, timed_call
+from mlgcn.numerics.matrices import take_rows
+from mlgcn.runtime.compilation import Effort, call
+from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.settings import setting
 
 _WIDEST = 100
-_EXPLAINED_NEIGHBOURS = 10
-# The squared distance on the sphere.
+EXPLAINED_NEIGHBOURS = 10
+# The squared distance on the sphere between rows that have nothing in common.
 _AT_RIGHT_ANGLES = 2
+
+
+class Sizes(NamedTuple):
+    """The capacity for `labelled` rows; and, for the estimate of memory, 1 if they have `text`."""
+
+    labelled: int
+    text: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -53,7 +63,7 @@ class GCNPlus(Method):
     ranks: bool = setting(True, "Code narrow rows by their features' ranks.")
     metric: bool = setting(True, "Learn a weight for each feature.")
     denoising: bool = setting(True, "Estimate each row's noise, and remove it on the sphere.")
-    gating: bool = setting(True, "Let the weights of the evidence differ from row to row.")
+    gating: bool = setting(True, "Let the sources' weights differ from row to row.")
     steps: int = setting(150, "Adam steps that train the gate.", at_least=1, below=2**24)
     linear: bool = setting(True, "Use the linear model.")
     network: bool = setting(True, "Use the graph convolutional network.")
@@ -76,55 +86,51 @@ class GCNPlus(Method):
     )
 
     @property
-    def parts(self) -> Parts:
-        """What the settings turn on."""
-        names = ("linear",) if self.linear else ()
-        names += ("learned", "sharp", "smooth") if self.kernels else ()  # type: ignore[assignment]
-        return Parts(
-            kernels=names,
-            widest=self.k or _WIDEST,
-            graph=self.graph,
-            network=self.network,
-            ranks=self.ranks,
-            metric=self.metric and bool(names),
-            denoising=self.denoising,
-            gating=self.gating,
-            approximate=self.search == "approximate",
-        )
+    def widest(self) -> int:
+        """The k of the widest graph."""
+        return self.k or _WIDEST
 
+    def choose_plan(self, data: TrainingSet) -> Plan:
+        return choose_plan(self, Summary.of(data))
+
+    def find_sizes(self, data: TrainingSet) -> Sizes:
+        labelled, has_unlabelled = count_labelled(data)
+        capacity = next_power_of_two(labelled) if has_unlabelled else len(data.mask)
+        return Sizes(capacity, int(data.views is not None))
+
+    # GPUs and TPUs round the operands of a product unless they are told not to.
+    @jax.default_matmul_precision("highest")
     def fit(self, key: Array, data: TrainingSet) -> tuple[State, FitInfo]:
-        with jax.default_matmul_precision("highest"):
-            return fitting.fit(key, data, self.parts, self.blur, self.steps)
+        return fitting.fit(key, data, self.blur, self.steps)
 
-    def predict(self, state: Any, x: Array) -> Prediction:
-        if isinstance(state, first_design.State):
-            return _decided(first_design.logits(state, self.parts, x))
-        return _decided(self._logits(state, x))
+    @jax.default_matmul_precision("highest")
+    def predict(self, state: State, x: Array) -> Prediction:
+        return decide(fitting.logits(state, x))
 
+    @jax.default_matmul_precision("highest")
     def predict_fitted(self, state: State) -> Prediction:
-        def left_out(numbers: Array) -> Array:
-            return self._logits(state, take_rows(state.x, numbers, distinct=True), numbers)
+        def out_of_fold(numbers: Array) -> Array:
+            return fitting.logits(state, take_rows(state.rows.x, numbers, distinct=True), numbers)
 
-        n = len(state.mask)
-        return _decided(map_blocks(left_out, n, row_elements=state.anchors.size))
+        n = len(state.rows.mask)
+        support_rows = FOLDS * min(outside_a_fold(n), MOST_SUPPORT_ROWS)
+        return decide(map_blocks(out_of_fold, n, row_elements=support_rows))
 
-    def explain(self, state: Any, x: Array) -> Graph:
-        k = min(_EXPLAINED_NEIGHBOURS, self.parts.widest)
-        if isinstance(state, first_design.State):
-            return first_design.explain(state, self.parts, x, k)
-        voters = evidence.locate(state, self.parts, x).voters
-        graph = evidence.graph_at(voters, k)
+    @jax.default_matmul_precision("highest")
+    def explain(self, state: State, x: Array) -> Graph:
+        neighbours = locate(state.rows, x).labelled_neighbours
+        graph = graph_of(neighbours, min(EXPLAINED_NEIGHBOURS, state.plan.space.k))
         # A sparse row may share nothing with any training row, and then they all tie.
-        is_alone = voters.distances[:, :1] >= _AT_RIGHT_ANGLES
+        is_alone = neighbours.distances[:, :1] >= _AT_RIGHT_ANGLES
         return graph._replace(weights=jnp.where(is_alone, 0, graph.weights))
 
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k or 1, None)
-        if not self.parts.sources:
+        if not (self.graph or self.kernels or self.linear or self.network):
             raise InputError("graph, kernels, linear and network cannot all be off")
-        if self.parts.approximate and self.parts.widest > MOST_NEIGHBOURS:
+        if self.search == "approximate" and self.widest > MOST_NEIGHBOURS:
             raise InputError(f"with search=approximate, k must be at most {MOST_NEIGHBOURS}")
-        if not self.parts.approximate and exact_is_slow(n, d):
+        if self.search == "exact" and exact_is_slow(n, d):
             notify(
                 "gcn_plus compares each new row with every training row, which is slow at this "
                 "size; for dense features, the setting search=approximate is faster"
@@ -133,47 +139,28 @@ class GCNPlus(Method):
     def tuning_grid(self) -> Grid:
         return {"blur": (0.16, 0.06, 0.0)}
 
-    def find_sizes(self, data: TrainingSet) -> Sizes:
-        return find_sizes(data)
-
     def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
-        return super().working_bytes(n, d, c, sizes) + memory.dense_bytes(self.parts, n, d, c)
+        data = Summary(n, d, c, labelled=n)
+        return super().working_bytes(n, d, c, sizes) + working_bytes(choose_plan(self, data), data)
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Sizes | None) -> int:
+        views = Views(0, 0) if sizes and sizes.text else None
+        data = Summary(n, d, c, labelled=n, is_sparse=True, views=views)
         held = super().sparse_working_bytes(n, d, c, values, sizes)
-        for_text = memory.margins_bytes(n, d, c) if sizes and sizes.text and self.linear else 0
-        return held + for_text + memory.sparse_bytes(self.parts, n, d, c)
+        return held + working_bytes(choose_plan(self, data), data)
 
-    def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
-        if isinstance(state, first_design.State):
-            return to_arrays(state, first_design.State)
-        saved = state.margins and state.margins._replace(planes=None)
-        return to_arrays(state._replace(survey=None, margins=saved), State)
+    def state_to_arrays(self, state: State) -> dict[str, np.ndarray]:
+        arrays = to_arrays(fitting.to_save(state)._replace(plan=None), State)  # type: ignore[arg-type]
+        return arrays | {"plan": np.array(msgspec.json.encode(state.plan))}
 
-    def state_from_arrays(self, arrays: Mapping[str, np.ndarray], d: int) -> Any:
-        if first_design.wrote(arrays):
-            return from_arrays(arrays, first_design.State, d)
-        state = from_arrays(arrays, State, d)
-        rows, effort = (state.x, state.mask, state.coding), Effort.QUICK.for_rows(state.x, state.y)
-        found, _ = timed_call(survey, *rows, effort=effort, parts=self.parts)
-        state = state._replace(survey=found)
-        if state.margins is None:
-            return state
-        machines, placed = state.margins, (found.sphere, state.mask)
-        if machines.left_out is None:
-            machines, _ = timed_call(margins.from_revision_3, machines, *placed, state.folds)
-        machines, _ = timed_call(margins.with_planes, machines, *placed, effort=effort)
-        return state._replace(margins=machines)
-
-    def _logits(self, state: State, x: Matrix, sources: Array | None = None) -> Array:
-        assert state.gate is not None
-        with jax.default_matmul_precision("highest"):
-            found = evidence.read(state, state.used(self.parts), x, sources)
-            if sources is None:
-                return gate.logits(state.gate, found)
-            return gate.left_out_logits(state.gate, found, state.folds[sources])
+    @jax.default_matmul_precision("highest")
+    def state_from_arrays(self, arrays: Mapping[str, np.ndarray], d: int) -> State:
+        plan = msgspec.json.decode(arrays["plan"].item(), type=Plan)
+        state = from_arrays({name: arrays[name] for name in arrays if name != "plan"}, State, d)
+        return call(fitting.restore, state._replace(plan=plan), effort=Effort.QUICK)
 
 
-def _decided(logits: Array) -> Prediction:
+def decide(logits: Array) -> Prediction:
+    """Returns the probabilities, and the labels above one half."""
     scores = jax.nn.sigmoid(logits)
     return scores, scores > 0.5

@@ -3,7 +3,6 @@ import csv
 import functools
 import hashlib
 import http.server
-import os
 import subprocess
 import sys
 import threading
@@ -18,7 +17,6 @@ from mlgcn.data import catalogue, load_dataset
 from mlgcn.errors import InputError, Notice
 
 TINY = "@relation t\n@attribute a real\n@attribute b {0,1}\n@data\n1.5,0\n2.5,1\n"
-LARGE = pytest.mark.skipif(not os.environ.get("MLGCN_LARGE"), reason="slow; set MLGCN_LARGE=1")
 
 
 def test_yeast_needs_no_files(tmp_path):
@@ -86,8 +84,8 @@ HASHES = {
         ("rcv1", 6000, 944, 101, 17278 / 6000, 0),
         ("stackex_chess", 1675, 585, 227, 4039 / 1675, 0),
         ("20ng", 19300, 1006, 20, 19857 / 19300, 0),
-        pytest.param("delicious", 16105, 500, 983, 19.020, 3185, marks=LARGE),
-        pytest.param("imdb", 120919, 1001, 28, 2.000, 0, marks=LARGE),
+        pytest.param("delicious", 16105, 500, 983, 19.020, 3185, marks=pytest.mark.slow),
+        pytest.param("imdb", 120919, 1001, 28, 2.000, 0, marks=pytest.mark.slow),
     ],
 )
 def test_benchmarks_have_their_published_sizes(data_dir, name, n, d, c, per_row, test_rows):

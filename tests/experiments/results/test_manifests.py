@@ -6,7 +6,7 @@ import pytest
 from sklearn.svm import SVC
 
 import mlgcn
-from experiments import trials
+from experiments import fits
 from experiments.main import main
 from tests.experiments.runs import results, stamps
 
@@ -57,7 +57,7 @@ def test_a_run_stores_and_shows_nothing_once_another_has_taken_its_folder(
         return mlgcn.evaluate(*arrays, **options)
 
     rivals = {}
-    monkeypatch.setattr(trials, "evaluate", evaluate_while_a_rival_runs)
+    monkeypatch.setattr(fits, "evaluate", evaluate_while_a_rival_runs)
     assert main(arguments) == 1
     out, err = capsys.readouterr()
     assert (out, stamps(tmp_path / "out")) == ("", rivals)

@@ -1,28 +1,31 @@
-import dataclasses
-
 import jax
+import msgspec
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 
 import mlgcn
-from mlgcn.methods.gcn_plus import GCNPlus, evidence, needs
-from mlgcn.methods.gcn_plus.needs import Sizes
+from mlgcn import functional as F
+from mlgcn.features.transformer import Views
+from mlgcn.methods.gcn_plus import GCNPlus
+from mlgcn.methods.gcn_plus.fitting import gather_evidence
+from mlgcn.methods.gcn_plus.plan import Plan
 from mlgcn.numerics.sparse_rows import SparseRows
-from mlgcn.text.rows import Views
 
 GROUPS = np.arange(60) % 20
 
 
-def training_set(x, y):
-    return mlgcn.TrainingSet(x, y, np.ones(60, bool), groups=GROUPS, sizes=Sizes(60))
-
-
 @jax.jit
-def fit_and_read(method, data):
+def _fit_and_read(method, data):
     state, _ = method.fit(jax.random.key(0), data)
-    return state, evidence.read(state, method.parts, data.x, jax.numpy.arange(60))
+    return state, gather_evidence(state, data.x, jax.numpy.arange(60))
+
+
+def fit_and_read(method, x, y):
+    data = mlgcn.TrainingSet(x, y, np.ones(60, bool), groups=GROUPS)
+    planned = data.replace(sizes=method.find_sizes(data), plan=method.choose_plan(data))
+    return _fit_and_read(method, planned)
 
 
 def fitted_scores(model):
@@ -35,14 +38,14 @@ def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem
     x = SparseRows.from_scipy(csr_array(x * (x > 0.2))) if is_sparse else x
     own = GROUPS == 5
     (state, before), (_, after) = (
-        fit_and_read(GCNPlus(steps=5), training_set(x, labels))
+        fit_and_read(GCNPlus(steps=5), x, labels)
         for labels in (y, np.where(own[:, None], 1 - y, y))
     )
     for part, changed in zip(*map(jax.tree.leaves, (before, after)), strict=True):
         np.testing.assert_array_equal(part[own], changed[own])
     # Every source does hear of them elsewhere.
-    others = state.folds != state.folds[5]
-    assert abs(after.shifts - before.shifts)[others].max(axis=(0, 2)).min() > 1e-3
+    others = state.rows.folds != state.rows.folds[5]
+    assert abs(after.residuals - before.residuals)[others].max(axis=(0, 2)).min() > 1e-3
 
 
 @pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
@@ -76,30 +79,31 @@ def test_one_group_is_as_none_and_says_so(make_problem):
 
 
 def test_each_switch_removes_its_own_part(make_problem):
-    data = training_set(*make_problem())
-    state, found = fit_and_read(GCNPlus(steps=5), data)
-    assert found.shifts.shape[1] == 4 + 4 + 1
-    assert np.ptp(state.members.weights) > 0.1
-    assert state.survey.sphere.shape[1] == 4 * 5 + 1
-    assert found.context.any(axis=0).all()
+    data = make_problem()
+    state, found = fit_and_read(GCNPlus(steps=5), *data)
+    assert found.residuals.shape[1] == 4 + 4 + 1
+    assert np.ptp(state.sources["kernels"].ridges.feature_weights) > 0.1
+    assert state.rows.placed.sphere.shape[1] == 4 * 5 + 1
+    assert found.row_features.any(axis=0).all()
 
     plain = {"kernels": False, "network": False, "ranks": False, "metric": False}
-    state, found = fit_and_read(GCNPlus(steps=5, denoising=False, **plain), data)
-    assert found.shifts.shape[1] == 1 + 4
-    assert state.networks is state.members.weights is state.survey.denoiser is None
-    assert state.survey.sphere.shape[1] == 5 + 1
+    state, found = fit_and_read(GCNPlus(steps=5, denoising=False, **plain), *data)
+    assert found.residuals.shape[1] == 1 + 4
+    assert list(state.sources) == ["kernels"]
+    assert state.sources["kernels"].ridges.feature_weights is None
+    assert state.rows.placed.coder.denoiser is None
+    assert state.rows.placed.sphere.shape[1] == 5 + 1
 
     alone = GCNPlus(steps=5, kernels=False, linear=False, graph=False, gating=False)
-    _, found = fit_and_read(alone, data)
-    assert found.shifts.shape[1] == 1
-    assert not found.context.any()
+    _, found = fit_and_read(alone, *data)
+    assert found.residuals.shape[1] == 1
+    assert not found.row_features.any()
 
 
 def wide_set(n, sparse=False, **others):
     x = np.random.RandomState(0).uniform(size=(n, 600)).astype(np.float32)
     rows = SparseRows.from_scipy(csr_array(x)) if sparse else x
-    data = mlgcn.TrainingSet(rows, (x[:, :2] > 0.5) * np.float32(1), np.ones(n, bool), **others)
-    return dataclasses.replace(data, sizes=needs.find_sizes(data))
+    return mlgcn.TrainingSet(rows, (x[:, :2] > 0.5) * np.float32(1), np.ones(n, bool), **others)
 
 
 @pytest.mark.parametrize(
@@ -114,22 +118,16 @@ def wide_set(n, sparse=False, **others):
 )
 def test_the_rows_choose_the_kernels(n, numbers, kernels):
     data = wide_set(n) if numbers is None else wide_set(n, True, views=Views(numbers, 0))
-    state, _ = jax.eval_shape(GCNPlus().fit, jax.random.key(0), data)
-    assert set(state.members.coefficients if state.members else ()) == set(kernels.split())
+    plan = GCNPlus().choose_plan(data)
+    assert getattr(plan.sources[0], "kernels", ()) == tuple(kernels.split())
+    assert (plan.sources[-1].name == "svm") == (numbers is not None)
+    assert msgspec.json.decode(msgspec.json.encode(plan), type=Plan) == plan
 
 
-def test_room_for_kernels_that_the_rows_do_not_need_changes_nothing(monkeypatch):
-    monkeypatch.setattr(needs, "_MOST_FEW_ROWS", 59)
-    method, data = GCNPlus(steps=5, network=False), wide_set(60)
-
-    @jax.jit
-    def scores(data):
-        state, _ = method.fit(jax.random.key(0), data)
-        return method.predict(state, data.x)[0], len(state.members.coefficients)
-
-    (tight, few), (roomy, more) = scores(data), scores(dataclasses.replace(data, sizes=Sizes(60)))
-    assert (few, more) == (2, 4)
-    np.testing.assert_allclose(roomy, tight, atol=1e-4)
+def test_a_fit_can_be_traced_with_its_labels(make_problem):
+    (x, y), method = make_problem(), GCNPlus(steps=5)
+    state, _ = jax.eval_shape(F.fit, method, jax.random.key(0), x, y)
+    assert [source.name for source in state.plan.sources] == ["kernels", "votes", "network"]
 
 
 def test_some_evidence_must_be_left():

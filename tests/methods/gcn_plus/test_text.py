@@ -8,11 +8,12 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 import mlgcn
-from mlgcn.methods.gcn_plus import margins, needs, views
+from mlgcn.features.transformer import Views
+from mlgcn.methods.gcn_plus import plan, views
+from mlgcn.methods.gcn_plus.sources import svm as machines
 from mlgcn.numerics.matrices import map_values, row_sums
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
-from mlgcn.text.rows import Views
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
@@ -21,13 +22,14 @@ def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
     rng = np.random.RandomState(0)
     x = (rng.uniform(size=(80, 30)) * (rng.uniform(size=(80, 30)) < 0.3)).astype(np.float32)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    y, dealt, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
+    y, folds, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
 
     @jax.jit
     def fitted(y):
         rows = SideBySide.split(SparseRows.from_scipy(scipy.sparse.csr_array(x)), 3)
-        machines = margins.fit_margins(rows, y, dealt, mask, None)
-        return margins.estimate(margins.with_planes(machines, rows, mask), rows), machines.left_out
+        found = machines.fit_machines(rows, y, folds, mask, None)
+        planes = machines.hyperplanes(found, rows, mask)
+        return rows @ jax.numpy.vstack(planes[:2]) + planes.offsets, found.out_of_fold
 
     def svm(rows, label, penalty):
         solver = LinearSVC(C=1 / (2 * penalty), intercept_scaling=100, dual=False, tol=1e-8)
@@ -38,8 +40,8 @@ def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
         stretched = x * np.sqrt(roots / np.mean(x**2 @ roots))
         return svm(stretched[seen], label[seen], 1.0).decision_function(stretched)
 
-    (of_all, left_out), fold = fitted(y), dealt == 1
-    for label, ours, unseen in zip(y.T, of_all.T / 4, left_out.T / 4, strict=True):
+    (of_all, left_out), fold = fitted(y), folds == 1
+    for label, ours, unseen in zip(y.T, of_all.T, left_out.T / 4, strict=True):
         np.testing.assert_allclose(ours, expected(label, mask), atol=0.15)
         np.testing.assert_allclose(unseen[fold], expected(label, ~fold)[fold], atol=0.15)
     _, flipped = fitted(np.where(fold[:, None], 1 - y, y))
@@ -56,8 +58,10 @@ def test_each_view_has_its_share_whatever_its_width_and_scale():
 
     @jax.jit
     def coded(x):
-        return views.coded(views.measure(x, np.ones(20, bool), Views(2, 8), True), x)
+        return views.encode(shares, views.measure(shares, x, np.ones(20, bool), 4, True), x)
 
+    summary = plan.Summary(20, 60, 1, 20, is_sparse=True, views=Views(2, 8))
+    shares = plan.choose_plan(mlgcn.METHODS["gcn_plus"](), summary).space.views
     code = coded(x)
     squares = np.square(code.dense)
     np.testing.assert_allclose(squares[:, :8].sum(axis=1), 0.4, rtol=1e-4)
@@ -90,13 +94,13 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
 def test_long_texts_do_without_kernels_and_an_empty_one_has_no_neighbours(
     make_tickets, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(needs, "_MOST_ANCHORS_NGRAMS", 1000)
+    monkeypatch.setattr(plan, "_MOST_TERMS_IN_SUPPORT", 1000)
     frame = make_tickets(150)[["id", "text", "tags"]]
     data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text")
     mlgcn.save(
         mlgcn.make_classifier("gcn_plus").fit(data.x[:120], data.y[:120]), tmp_path / "m.npz"
     )
-    assert not [name for name in np.load(tmp_path / "m.npz") if "members" in name]
+    assert not [name for name in np.load(tmp_path / "m.npz") if "kernels" in name]
     model = mlgcn.load(tmp_path / "m.npz")
     by_tag = average_precision_score(data.y[120:], model.predict_proba(frame[120:]), average=None)
     assert np.delete(by_tag, data.label_names.index("late")).min() > 0.95

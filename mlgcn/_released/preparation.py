@@ -1,5 +1,0 @@
-"""Now `mlgcn.pipeline.preprocessing`."""
-
-from mlgcn.pipeline.preprocessing import Scaling
-
-__all__ = ["Scaling"]

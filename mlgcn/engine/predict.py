@@ -1,0 +1,195 @@
+"""Scoring rows with fitted models.
+
+New rows go through in chunks of a few fixed sizes, so that any number of them reuses a program.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from mlgcn.engine import calls
+from mlgcn.engine.plan import effort_for
+from mlgcn.engine.prepare import method_input, stays_sparse
+from mlgcn.engine.run import Batch
+from mlgcn.errors import InputError
+from mlgcn.features.blocks import RawRows
+from mlgcn.methods.contract import Traits, with_traced_counts
+from mlgcn.model.fitted import HostPrediction, Model
+from mlgcn.numerics.sparse_rows import SparseRows, capacity_for
+from mlgcn.runtime import padding
+from mlgcn.runtime.progress import reporting
+from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
+from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
+from mlgcn.validation import Features
+
+# Arrays with a row for each new row.
+_PerRow = tuple[np.ndarray, ...]
+# On the host no shape is compiled, so chunks only bound the memory and show progress.
+_HOST_CHUNK_ROWS = 4096
+
+
+class _Neighbours(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+
+class Explanation(_Neighbours):
+    """The training rows behind m predictions, heaviest first.
+
+    Attributes:
+        rows: Their positions in the training data [m, k], counted from 0.
+        weights: Their Eq. 1 weights [m, k], which sum to 1. A weight of 0 is padding, and a row
+            that resembles no training row may have only those.
+        labels: Their labels [m, k, c], with NaN where one was unknown.
+        texts: The start of their text [m, k], if they have any. Unpacking leaves this out.
+    """
+
+    texts: np.ndarray | None = None
+
+
+def predict(
+    model: Model, rows: Features, resources: Resources = DEFAULT_RESOURCES
+) -> HostPrediction:
+    """Returns the scores and the labels [m, c] of rows that `model.preprocessor` transformed."""
+    [own] = _map_rows(calls.predict, [model], [rows], Layout(), resources)
+    scores, labels = model.decide(*model.with_constant_labels(*own))
+    model.require_sound(scores)
+    return scores, labels
+
+
+def predict_raw(model: Model, x: RawRows) -> HostPrediction:
+    """Like `predict`, for raw rows. It tells the user about their missing and wild cells."""
+    model.notify_of_rows(x)
+    return predict(model, model.preprocessor.apply(x))
+
+
+def explain(model: Model, rows: Features) -> Explanation:
+    """Returns the training rows behind the predictions for transformed rows."""
+    if model.training_labels is None:
+        raise InputError("only graph methods can explain, and this model has no graph")
+    near, weights = neighbours(model, rows)
+    explanation = Explanation(near, weights, model.training_labels[near])
+    if model.names.texts is not None:
+        explanation.texts = np.array(model.names.texts, object)[near]
+    return explanation
+
+
+def neighbours(model: Model, rows: Features) -> _PerRow:
+    """Returns only the rows and the weights of `explain`."""
+    return _map_rows(calls.explain, [model], [rows], Layout(), DEFAULT_RESOURCES)[0]
+
+
+def check_can_predict(model: Model) -> None:
+    """Raises an error if the model could not score a row. It traces, and compiles nothing."""
+    row = model.preprocessor.apply(model.preprocessor.blank_row())
+    row = method_input(model.method.traits, padding.pad_columns(row, model.columns))
+    if model.method.traits.traced_predict:
+        scores, _ = jax.eval_shape(calls.predict, model.method, model.state, row)
+    else:
+        scores, _ = calls.predict(model.method, model.state, row)
+    model.with_constant_labels(np.zeros(scores.shape), np.zeros(scores.shape, bool))
+
+
+def predict_batch(
+    batch: Batch, rows: Sequence[Features], resources: Resources
+) -> list[HostPrediction]:
+    """Returns each model's scores for its own transformed `rows`, and the method's own decisions.
+
+    `Model.decide` then applies the model's rule.
+    """
+    models, layout = list(batch.values()), next(iter(batch)).plan.layout
+    found = _map_rows(calls.predict, models, rows, layout, resources)
+    return [model.with_constant_labels(*own) for model, own in zip(models, found, strict=True)]
+
+
+def predict_fitted(batch: Batch) -> list[HostPrediction]:
+    """Like `predict_batch`, for the training rows and then any test rows that were in the fit."""
+    models, layout = list(batch.values()), next(iter(batch)).plan.layout
+    if (traits := models[0].method.traits).traced_fit:
+        jobs = stack([(with_traced_counts(m.method), m.state) for m in models], layout)
+        results = run_batch(calls.predict_fitted, layout, *jobs, effort=effort_for(traits))
+        found = unstack(results, layout, len(models))
+    else:
+        found = [calls.predict_fitted(model.method, model.state) for model in models]
+    predictions = []
+    for (fit, model), (scores, labels) in zip(batch.items(), found, strict=True):
+        if len(scores) < (n := fit.prepared.size[0]):
+            raise InputError("predict_fitted must score every fitted row")
+        predictions.append(
+            model.with_constant_labels(np.asarray(scores)[:n], np.asarray(labels)[:n])
+        )
+    return predictions
+
+
+def predict_test_rows(batch: Batch) -> list[HostPrediction]:
+    """Like `predict_batch`, for the test rows that transductive models were fitted with."""
+    starts = (len(fit.prepared.problem.rows) for fit in batch)
+    found = zip(starts, predict_fitted(batch), strict=True)
+    return [(scores[start:], labels[start:]) for start, (scores, labels) in found]
+
+
+def _map_rows(
+    function: Callable[..., Any],
+    models: Sequence[Model],
+    rows: Sequence[Features],
+    layout: Layout,
+    resources: Resources,
+) -> list[_PerRow]:
+    """Returns function(method, state, rows) for each model and its own rows."""
+    rows = [padding.pad_columns(x, model.columns) for model, x in zip(models, rows, strict=True)]
+    traits, pairs = models[0].method.traits, zip(models, rows, strict=True)
+    if not traits.traced_predict:
+        return [_on_host(function, model, x) for model, x in pairs]
+    is_large = max(x.shape[0] for x in rows) >= resources.least_rows_to_shard
+    if layout.size == 1 and is_large and not stays_sparse(traits, rows[0]):
+        return [_sharded(function, model, x) for model, x in pairs]
+    return _batched(function, models, rows, layout)
+
+
+def _on_host(function: Callable[..., Any], model: Model, x: Features) -> _PerRow:
+    m, size, method = x.shape[0], _HOST_CHUNK_ROWS, model.method
+    chunks = (method_input(method.traits, x[start : start + size]) for start in range(0, m, size))
+    results = (function(method, model.state, chunk) for chunk in _reported(chunks, m, size))
+    return padding.join_chunks(results, m)
+
+
+def _sharded(function: Callable[..., Any], model: Model, x: Features) -> _PerRow:
+    shared, m = replicate((model.method, model.state)), x.shape[0]
+    size = padding.CHUNK_ROWS * jax.local_device_count()
+    chunks = _reported(_equal_chunks(model.method.traits, x, size, m), m, size)
+    return padding.join_chunks((shard_rows(function, shared, chunk) for chunk in chunks), m)
+
+
+def _batched(
+    function: Callable[..., Any], models: Sequence[Model], rows: Sequence[Features], layout: Layout
+) -> list[_PerRow]:
+    traits, longest = models[0].method.traits, max(x.shape[0] for x in rows)
+    fitted, size = stack([(m.method, m.state) for m in models], layout), padding.chunk_rows(longest)
+    side_by_side = zip(*(_equal_chunks(traits, x, size, longest) for x in rows), strict=True)
+    results = []
+    for chunks in _reported(side_by_side, longest, size):
+        inputs = *fitted, stack(chunks, layout)
+        result = run_batch(function, layout, *inputs, effort=effort_for(traits))
+        results.append(jax.device_get(unstack(result, layout, len(models))))
+    by_model = zip(zip(*results, strict=True), rows, strict=True)
+    return [padding.join_chunks(chunks, x.shape[0]) for chunks, x in by_model]
+
+
+def _equal_chunks(traits: Traits, x: Features, size: int, m: int) -> Iterator[Any]:
+    """Yields equally shaped chunks of `size` rows, as many as m rows would fill."""
+    if isinstance(x, np.ndarray):
+        yield from padding.chunks_of(padding.repeat_last_row(x, m), size)
+        return
+    x = padding.pad_rows(x, m)
+    capacity = capacity_for(int(np.diff(x.indptr[::size], append=x.nnz).max()))
+    for start in range(0, m, size):
+        chunk = padding.pad_rows(x[start : start + size], size)
+        yield SparseRows.from_scipy(chunk, capacity) if traits.sparse else chunk.toarray()
+
+
+def _reported(chunks: Iterable[Any], m: int, size: int) -> Iterator[Any]:
+    return reporting("scoring rows", chunks, math.ceil(m / size))

@@ -1,0 +1,125 @@
+"""The raw rows that a recipe is fitted to. They are named by number, and copied only when used."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import numpy as np
+from jax import Array
+from scipy.sparse import csr_array
+
+from mlgcn.data import Dataset
+from mlgcn.engine.memory import check_memory
+from mlgcn.engine.recipe import Recipe
+from mlgcn.errors import InputError
+from mlgcn.features.blocks import RawRows
+from mlgcn.features.preprocessor import estimate_values
+from mlgcn.model.fitted import Names
+from mlgcn.runtime.memory import densify
+from mlgcn.validation import Features, labelled_rows
+
+# Returns a noisy copy of dense, scaled rows.
+Noise = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """The data of one fit.
+
+    Attributes:
+        key: The method's randomness.
+        seed: The seed of the folds, which are drawn on the host.
+        x: Raw features, with NaN for a missing cell.
+        y: Their labels of 0, 1 or NaN.
+        rows: The numbers of the rows to train on. No other row's labels are read.
+        names: What the columns, the labels and the rows are called.
+        groups: A number for each row of `x`. Rows that share one stay together in every split.
+        test_rows: The numbers of the rows that a transductive method gets without their labels.
+            The preprocessor is not fitted on them.
+        test_noise: What is added to those rows once they are scaled, if anything.
+    """
+
+    key: Array
+    seed: int
+    x: RawRows
+    y: np.ndarray
+    rows: np.ndarray
+    names: Names
+    groups: np.ndarray | None = None
+    test_rows: np.ndarray | None = None
+    test_noise: Noise | None = None
+
+    @classmethod
+    def of_rows(
+        cls, x: RawRows, y: np.ndarray, names: Names, seed: int, groups: np.ndarray | None = None
+    ) -> Self:
+        """Returns the problem that trains on every row."""
+        return cls(jax.random.key(seed), seed, x, y, np.arange(len(y)), names, groups)
+
+    @classmethod
+    def of_dataset(cls, data: Dataset, seed: int) -> Self:
+        """Returns the problem that trains on every row of a data set."""
+        names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
+        return cls.of_rows(data.x, data.y, names, seed, data.groups)
+
+    @property
+    def row_count(self) -> int:
+        """How many rows the method is given."""
+        return len(self.rows) + (0 if self.test_rows is None else len(self.test_rows))
+
+    def features(self) -> RawRows:
+        """Returns the training rows' raw features."""
+        takes_all = np.array_equal(self.rows, np.arange(self.x.shape[0]))
+        return self.x if takes_all else self.x[self.rows]
+
+    def labels(self) -> np.ndarray:
+        """Returns the training rows' labels."""
+        return self.y[self.rows]
+
+    def keeping(self, kept: np.ndarray) -> Self:
+        """Returns the problem of the training rows that `kept` marks."""
+        return dataclasses.replace(self, rows=self.rows[kept])
+
+    def usable_by(self, recipe: Recipe) -> Self:
+        """Leaves out the rows that a method has no use for, or says why it cannot use them."""
+        traits, y = recipe.method.traits, self.labels()
+        labelled = labelled_rows(y)
+        if not labelled.any():
+            raise InputError("every label is unknown, so there is nothing to learn from")
+        partly = np.sum(labelled & np.isnan(y).any(axis=1))
+        if partly and not traits.partial_labels:
+            raise InputError(
+                f"this method cannot use rows whose labels are partly unknown ({partly} here); "
+                "drop those rows, or choose a method that can, such as gcn or br"
+            )
+        takes_all = traits.unlabelled_rows and not recipe.drop_unlabelled
+        return self if takes_all or labelled.all() else self.keeping(labelled)
+
+
+def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None:
+    """Raises `InputError`, before any real work, if the recipe cannot suit the data or `memory`.
+
+    Of a grid, one point that suits them is enough. A column of text still counts as one feature.
+    """
+    n, d, c = problem.usable_by(recipe).row_count, problem.x.shape[1], problem.y.shape[1]
+    recipe.decision.check(c, recipe.method.traits.score_range)
+    values = estimate_values(problem.x, recipe.preprocessing)
+    refusals = []
+    for method in recipe.candidates:
+        try:
+            method.check(n, d, c)
+            if memory:
+                check_memory(method, n, d, c, values=values and values * n // len(problem.y))
+            return
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def with_noise(rows: Features, noise: Noise | None) -> Features:
+    """Returns scaled rows with any noise added, in the container that they came in."""
+    if noise is None:
+        return rows
+    noisy = noise(densify(rows, "the rows that get noise"))
+    return noisy if isinstance(rows, np.ndarray) else csr_array(noisy)

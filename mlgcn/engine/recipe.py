@@ -1,0 +1,86 @@
+"""What is to be fitted: a method, its preprocessing, its decision rule and any tuning."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from mlgcn.errors import unknown_name
+from mlgcn.features.transformer import Preprocessing
+from mlgcn.methods.contract import Grid, Method
+from mlgcn.model.decisions import METHOD_DECIDES, Decision
+from mlgcn.model.grids import Tuning, TuningOptions, listed_values
+from mlgcn.settings import Rule, parse_literal
+
+# The options that every method takes beside its own settings, with their defaults.
+RECIPE_OPTIONS = {
+    **METHOD_DECIDES.settings(),
+    **Preprocessing.defaults(),
+    **TuningOptions.defaults(),
+    "drop_unlabelled": False,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A method, and all that is done around it.
+
+    Attributes:
+        method: The method, with the settings that are not tuned.
+        decision: The rule that turns its scores into labels.
+        preprocessing: How numbers are scaled.
+        tuning: The search for its other settings, if there is one.
+        drop_unlabelled: Whether to drop the training rows with no known label even if the method
+            can use them. Comparing the two shows what those rows add.
+    """
+
+    method: Method
+    decision: Decision = METHOD_DECIDES
+    preprocessing: Preprocessing = dataclasses.field(default_factory=Preprocessing)
+    tuning: Tuning | None = None
+    drop_unlabelled: bool = False
+
+    @classmethod
+    def of(
+        cls, method: Method, options: Mapping[str, Any], grid: Grid, fixed: Collection[str] = ()
+    ) -> Self:
+        """Makes a recipe from some of `RECIPE_OPTIONS`. `Tuning.of` takes `grid` and `fixed`."""
+
+        def record(kind: Any) -> Any:
+            names = (field.name for field in dataclasses.fields(kind))
+            return kind(**{name: options[name] for name in names if name in options})
+
+        tuning = Tuning.of(method, record(TuningOptions), grid, fixed)
+        drops = Rule(bool).check("drop_unlabelled", options.get("drop_unlabelled", False))
+        return cls(method, record(Decision), record(Preprocessing), tuning, drops)
+
+    @classmethod
+    def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
+        """Makes a recipe from settings and options as a user typed them, such as k=5/10."""
+        valid = [*kind.defaults(), *RECIPE_OPTIONS]
+        if unknown := typed.keys() - set(valid):
+            raise unknown_name("setting", min(unknown), valid)
+        own = {name: text for name, text in typed.items() if name not in RECIPE_OPTIONS}
+        listed = listed_values(kind, own)
+        method = kind.from_text({name: own[name] for name in own if name not in listed})
+        grid = {name: [kind.read_value(name, text) for text in listed[name]] for name in listed}
+        options = read_options({name: typed[name] for name in typed if name not in own})
+        return cls.of(method, options, grid, fixed=own)
+
+    @property
+    def candidates(self) -> list[Method]:
+        """The method at each point of the grid, or as it is if nothing is tuned."""
+        return [*map(self.method.with_values, self.tuning.points)] if self.tuning else [self.method]
+
+    def settings(self) -> dict[str, Any]:
+        """Returns the method's settings, the decision's, and any other options that are set."""
+        own = self.method.settings()
+        # A scikit-learn estimator may have a `threshold` of its own, which wins.
+        rule = {name: value for name, value in self.decision.settings().items() if name not in own}
+        tuning = self.tuning.settings() if self.tuning else {}
+        unusual = {"scaling": self.preprocessing.scaling, "drop_unlabelled": self.drop_unlabelled}
+        return own | rule | tuning | {n: v for n, v in unusual.items() if v != RECIPE_OPTIONS[n]}
+
+
+def read_options(typed: Mapping[str, str]) -> dict[str, Any]:
+    """Reads the values of `RECIPE_OPTIONS` as a user typed them."""
+    return {name: parse_literal(text.strip().lower()) for name, text in typed.items()}

@@ -1,0 +1,1 @@
+"""From raw rows to a method's input: one transformer for each kind of block. No JAX."""

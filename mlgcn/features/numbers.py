@@ -1,0 +1,110 @@
+"""Dense numbers: missing cells are filled, and each column is scaled to [0, 1]."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mlgcn.features.transformer import Preprocessing, Transformer, nonzero_counts
+from mlgcn.features.wild_values import Bounds, Tails, column_range
+from mlgcn.runtime.memory import densify
+from mlgcn.validation import Features
+
+# New rows may leave [0, 1], but not so far that their squares overflow float32.
+LARGEST_SCALED = 1e12
+# Scaling a few rows at a time avoids a float64 copy of them all.
+_CHUNK_ROWS = 4096
+
+
+class MinMax(NamedTuple):
+    """Per column [d], from the training rows: the mean that fills a gap, the minimum, the range."""
+
+    fill: np.ndarray
+    minimum: np.ndarray
+    range: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray) -> Self:
+        """Measures the training rows [n, d], which hold NaN where a cell is missing."""
+        present = ~np.isnan(x)
+        counts = present.sum(axis=0)
+        minimum = np.where(counts, np.fmin.reduce(x, axis=0), 0.0)
+        mean = x.sum(axis=0, where=present) / np.maximum(counts, 1)
+        return cls(mean, minimum, column_range(minimum, np.fmax.reduce(x, axis=0)))
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Fills and scales rows [m, d]."""
+        shifted = np.where(np.isnan(x), self.fill, x) - self.minimum
+        return (shifted / self.range).clip(-LARGEST_SCALED, LARGEST_SCALED)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Numbers(Transformer):
+    """Scales by `min_max`. If it is robust, `bounds` and `tails` first tame the extreme cells."""
+
+    min_max: MinMax
+    bounds: Bounds | None = None
+    tails: Tails | None = None
+
+    block = view = "numbers"
+    description = "scaled column by column"
+
+    @classmethod
+    def fit(cls, cells: Features, settings: Preprocessing) -> tuple[Self, np.ndarray]:
+        fitted = cls.measure(densify(cells, "the features"), settings.robust)
+        return fitted, fitted.apply(cells)
+
+    @classmethod
+    def measure(cls, x: np.ndarray, robust: bool) -> Self:
+        """Fits each step to the training rows [n, d] as the earlier steps leave them."""
+        x = np.asarray(x, np.float64)
+        if not robust:
+            return cls(MinMax.fit(x))
+        bounds = Bounds.fit(x)
+        x = bounds.without_wild(x)
+        tails = Tails.fit(x)
+        return cls(MinMax.fit(tails.apply(x)), bounds, tails)
+
+    def apply(self, cells: Features) -> np.ndarray:
+        scaled = np.empty(cells.shape, np.float32)
+        for rows, chunk in _dense_chunks(cells):
+            scaled[rows] = self.scale(chunk)
+        return scaled
+
+    def scale(self, x: np.ndarray) -> np.ndarray:
+        """Scales rows [m, d] in float64, in which a large common offset loses no precision."""
+        for step in (self.bounds, self.tails, self.min_max):
+            x = x if step is None else step.apply(x)
+        return x
+
+    @property
+    def width(self) -> int:
+        return len(self.min_max.fill)
+
+    def blank_row(self) -> np.ndarray:
+        return np.full((1, self.width), np.nan)
+
+    def to_arrays(self) -> dict[str, Any]:
+        return {name: step._asdict() for name, step in vars(self).items() if step is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        steps = {"min_max": MinMax, "bounds": Bounds, "tails": Tails}
+        return cls(**{name: steps[name](**arrays[name]) for name in arrays})
+
+    def wild_counts(self, cells: Features) -> dict[int, int]:
+        if self.bounds is None:
+            return {}
+        by_chunk = [self.bounds.wild(chunk).sum(axis=0) for _, chunk in _dense_chunks(cells)]
+        return nonzero_counts(np.sum(by_chunk, axis=0))
+
+    def long_tailed(self) -> list[int]:
+        return [] if self.tails is None else self.tails.columns.tolist()
+
+
+def _dense_chunks(x: Features) -> Iterator[tuple[slice, np.ndarray]]:
+    for start in range(0, x.shape[0], _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        chunk = x[rows] if isinstance(x, np.ndarray) else x[rows].toarray()
+        yield rows, np.asarray(chunk, np.float64)

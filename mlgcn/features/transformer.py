@@ -1,0 +1,111 @@
+"""What every kind of block provides: a transformer that can fit, apply and save."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from mlgcn.settings import Settings, setting
+from mlgcn.validation import Features
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Preprocessing(Settings):
+    """How numbers are scaled."""
+
+    robust: bool = setting(
+        True, "Bound wild values and long tails before scaling; False scales by min-max alone."
+    )
+    scaling: str = setting(
+        "auto",
+        "'dense' scales each column to [0, 1], and 'sparse' divides all by one factor, which keeps "
+        "zeros at zero; 'auto' takes 'sparse' for over 2,000 columns that are at least 90% zeros.",
+        choices=("auto", "dense", "sparse"),
+    )
+
+
+class Views(NamedTuple):
+    """Which columns of a method's input hold what, if it is more than numbers.
+
+    Attributes:
+        numbers: How many columns come first, and hold scaled numbers.
+        embeddings: How many follow them, and hold embeddings. All the rest hold TF-IDF.
+    """
+
+    numbers: int
+    embeddings: int
+
+
+class Transformer(abc.ABC):
+    """Turns one block of raw rows into columns of a method's input.
+
+    Attributes:
+        block: The name of the block that it reads.
+        view: What its columns are to a method: see `Views`.
+        description: What they are to a user, in a few words that follow their number.
+    """
+
+    block: ClassVar[str]
+    view: ClassVar[Literal["numbers", "embeddings", "terms"]]
+    description: ClassVar[str]
+
+    @classmethod
+    @abc.abstractmethod
+    def fit(cls, cells: Any, settings: Preprocessing) -> tuple[Self, Features]:
+        """Learns from the training rows' block. Also returns those rows, transformed."""
+
+    @abc.abstractmethod
+    def apply(self, cells: Any) -> Features:
+        """Transforms the block of m rows into float32 [m, width]."""
+
+    @property
+    @abc.abstractmethod
+    def width(self) -> int:
+        """How many columns `apply` gives."""
+
+    @abc.abstractmethod
+    def blank_row(self) -> Any:
+        """Returns the block of one row in which every cell is missing."""
+
+    @abc.abstractmethod
+    def to_arrays(self) -> dict[str, Any]:
+        """Returns what a model saves: arrays, in nested dictionaries."""
+
+    @classmethod
+    @abc.abstractmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Undoes `to_arrays`."""
+
+    @classmethod
+    def suits(cls, cells: Any, settings: Preprocessing) -> bool:
+        """Tells whether to use this transformer, where a block has several to choose from."""
+        return True
+
+    @classmethod
+    def estimate_values(cls, cells: Any) -> int | None:
+        """Estimates how many values a sparse result will store, or is None for a dense one."""
+        return None
+
+    @classmethod
+    def excerpts(cls, cells: Any) -> list[str] | None:
+        """Returns a line for each row by which a person can recognise it, if the block has any."""
+        return None
+
+    def wild_counts(self, cells: Any) -> Mapping[int, int]:
+        """Counts the cells that `apply` will bound, by the position of their column."""
+        return {}
+
+    def long_tailed(self) -> Sequence[int]:
+        """Returns the positions of the columns that are scaled by their quantiles."""
+        return ()
+
+    def squeezed_columns(self, cells: Any) -> set[int]:
+        """Returns the columns in which, under min-max alone, extreme cells squeeze the rest."""
+        return {*self.wild_counts(cells), *self.long_tailed()}
+
+
+def nonzero_counts(counts: np.ndarray) -> dict[int, int]:
+    """Returns the counts [d] that are not 0, by their position."""
+    return {column: int(counts[column]) for column in np.flatnonzero(counts).tolist()}

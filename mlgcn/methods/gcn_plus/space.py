@@ -1,0 +1,125 @@
+"""Where rows are compared. No label is read here.
+
+Every row is coded, and its code is scaled to length 1, which puts it on a sphere. The graph and
+most sources work there. Narrow rows are also compared by their plain Euclidean distance, under
+which noise is the same in every direction.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import msgspec
+from jax import Array
+
+from mlgcn.graph.leaves import Leaves, grow_leaves
+from mlgcn.methods.gcn_plus import codes, views
+from mlgcn.methods.gcn_plus.codes import ColumnStatistics
+from mlgcn.methods.gcn_plus.denoising import Denoiser, denoise, fit_histograms, tabulate
+from mlgcn.methods.gcn_plus.views import ViewShares, ViewStatistics
+from mlgcn.numerics.matrices import AnyMatrix, Matrix
+from mlgcn.numerics.side_by_side import SideBySide
+from mlgcn.numerics.sparse_rows import SparseRows
+
+Statistics = ColumnStatistics | ViewStatistics
+
+
+@jax.tree_util.register_static
+class Space(msgspec.Struct, frozen=True):
+    """The part of the plan that says how rows are coded and searched.
+
+    Attributes:
+        harmonics: How many cosines code each number's rank, or 0 to code numbers as counts.
+        euclidean: Whether the numbers are also compared by Euclidean distance.
+        views: The views and their shares, if the rows are more than numbers.
+        denoising: Whether a query's noise is estimated and removed before it is coded.
+        tree: Whether neighbours are searched approximately, in the leaves of a tree.
+        k: How many labelled neighbours each query gets.
+        k_of_all_rows: If some rows are unlabelled, how many neighbours it also gets among all.
+    """
+
+    harmonics: int
+    euclidean: bool
+    views: ViewShares | None
+    denoising: bool
+    tree: bool
+    k: int
+    k_of_all_rows: int | None
+
+    def measure(self, x: Matrix, mask: Array) -> Statistics:
+        """Measures the training rows [n, d] that `mask` [n] does not mark as padding."""
+        if self.views is None:
+            return codes.measure(x, mask, self.harmonics, self.euclidean)
+        assert isinstance(x, SparseRows)
+        return views.measure(self.views, x, mask, self.harmonics, self.euclidean)
+
+
+class Coder(NamedTuple):
+    """Places rows in a `space`, given the training rows' `statistics` and any `denoiser`."""
+
+    space: Space
+    statistics: Statistics
+    denoiser: Denoiser | None = None
+
+    def encode(self, x: Matrix) -> AnyMatrix:
+        """Returns the code of rows [m, d], without denoising."""
+        if isinstance(self.statistics, ColumnStatistics):
+            return codes.encode(self.statistics, x)
+        assert self.space.views is not None
+        assert isinstance(x, SparseRows)
+        return views.encode(self.space.views, self.statistics, x)
+
+    def encode_denoised(self, x: Array, originals: Array | None) -> tuple[Array, Array]:
+        """Returns the expected code of dense rows [m, d] before their noise, and its level [m]."""
+        assert self.denoiser is not None
+        assert isinstance(self.statistics, ColumnStatistics)
+        by_feature = functools.partial(codes.feature_codes, self.statistics)
+        expected, noise = denoise(self.denoiser, by_feature, x, originals)
+        return codes.with_constant(self.statistics, expected), noise
+
+    def euclidean(self, x: Matrix) -> Array | None:
+        """Returns the numbers of rows [m, d] for Euclidean distances, if the space has those."""
+        if not self.space.euclidean:
+            return None
+        if isinstance(self.statistics, ColumnStatistics):
+            return codes.standardised(self.statistics, jnp.asarray(x))
+        assert self.statistics.numbers is not None
+        assert isinstance(x, SparseRows)
+        numbers = SideBySide.split(x, len(self.statistics.numbers.rarity)).dense
+        return codes.standardised(self.statistics.numbers, numbers)
+
+
+class Index(NamedTuple):
+    """The n training rows, ready for queries to be compared with. It is made anew on loading.
+
+    Attributes:
+        coder: What places a query in the space.
+        sphere: The rows on the sphere.
+        leaves: The rows in the leaves of a tree, for an approximate search.
+        euclidean: The numbers of sparse rows for Euclidean distances, which take long to pick out.
+    """
+
+    coder: Coder
+    sphere: AnyMatrix
+    leaves: Leaves | None = None
+    euclidean: Array | None = None
+
+
+def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) -> Index:
+    """Indexes the training rows [n, d] that `mask` [n] does not mark as padding."""
+    # The barriers make a fit and a loaded model compile this alike, and so round it alike.
+    x, mask, statistics = jax.lax.optimization_barrier((x, mask, statistics))
+    coder = Coder(space, statistics)
+    sphere = codes.unit_rows(coder.encode(x))
+    if space.denoising:
+        assert isinstance(statistics, ColumnStatistics)
+        by_feature = functools.partial(codes.feature_codes, statistics)
+        coder = coder._replace(denoiser=tabulate(fit_histograms(jnp.asarray(x), mask), by_feature))
+    index = Index(
+        coder,
+        sphere,
+        grow_leaves(jnp.asarray(sphere)) if space.tree else None,
+        coder.euclidean(x) if isinstance(x, SparseRows) else None,
+    )
+    return jax.lax.optimization_barrier(index)

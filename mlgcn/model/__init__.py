@@ -1,0 +1,1 @@
+"""A fitted model, the rules that turn its scores into labels, and its saved form."""

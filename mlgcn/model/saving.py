@@ -1,0 +1,190 @@
+"""Saved models: one `.npz` of plain arrays and a JSON header, which the manual describes."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import jax
+import msgspec
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from mlgcn import __version__
+from mlgcn.data import Schema
+from mlgcn.errors import InputError
+from mlgcn.features.preprocessor import Preprocessor
+from mlgcn.features.transformer import Preprocessing
+from mlgcn.methods.contract import FitInfo, Method
+from mlgcn.model.baseline import Baseline
+from mlgcn.model.decisions import Decision
+from mlgcn.model.fitted import Model, Names
+from mlgcn.model.grids import TuningResult
+from mlgcn.runtime.files import atomic_write
+from mlgcn.runtime.memory import require_memory
+
+FORMAT = "mlgcn model"
+VERSION = 3
+NEWER = f"this model was saved by a newer mlgcn than {__version__}; upgrade to open it"
+
+
+class Packed(NamedTuple):
+    """A model as it is stored, in a file or in a pickle.
+
+    Attributes:
+        header: Plain values.
+        arrays: By path, such as "state/weights".
+        state: In a pickle, the method's state itself, if that cannot be saved as arrays.
+    """
+
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    state: Any = None
+
+
+class _Fit(msgspec.Struct):
+    losses: Any = None
+    converged: bool | int = True
+    steps: float = 0
+
+
+class _Header(msgspec.Struct):
+    """The entries that `unpack` reads, with the types that it checks."""
+
+    settings: dict[str, Any]
+    preprocessing: dict[str, Any]
+    decision: dict[str, Any]
+    tuning: dict[str, Any] | None
+    seed: int
+    fit: _Fit
+    columns: int
+    schema: Any
+    labels: list[str]
+    ids: list[str] | None
+    texts: list[str] | None
+
+
+def save_model(model: Model, name: str, path: Path) -> None:
+    """Writes a model of the method with this name. The file appears whole or not at all."""
+    header, arrays, _ = pack(model, name)
+    header["arrays"] = _types_and_shapes(arrays)
+    content: dict[str, Any] = {"header": np.array(json.dumps(header).encode()), **arrays}
+    with atomic_write(path) as file:
+        np.savez(file, **content)
+
+
+def read_packed(file: BinaryIO) -> Packed:
+    """Reads what `save_model` of this or an earlier release wrote."""
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        assert archive.zip is not None
+        size = sum(member.file_size for member in archive.zip.infolist())
+        require_memory(size, "the model", "use a larger machine")
+        header = json.loads(archive["header"].item()) if "header" in archive else None
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
+            raise InputError("this .npz file is not an mlgcn model")
+        if header["version"] > VERSION:
+            raise InputError(NEWER)
+        arrays = {name: np.asarray(archive[name]) for name in header["arrays"]}
+    if _types_and_shapes(arrays) != header["arrays"]:
+        raise ValueError("the arrays are not those that the header lists")
+    return Packed(header, arrays)
+
+
+def holds_other_arrays(path: Path) -> bool:
+    """Tells whether `path` is an `.npz` file of something other than a model."""
+    return zipfile.is_zipfile(path) and not zipfile.Path(path, "header.npy").exists()
+
+
+def require_saveable(method: Method) -> None:
+    """Raises `InputError` if the method's models cannot be saved."""
+    if not method.traits.saveable:
+        raise InputError(f"{type(method).__name__} declares that its state cannot be saved")
+
+
+def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
+    """Turns a model into plain values and arrays. A pickle may keep the state as it is."""
+    tree = {
+        "features": model.preprocessor.to_arrays(),
+        "baseline": model.baseline and model.baseline._asdict(),
+        "constants": model.constants,
+        "thresholds": model.thresholds,
+        "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
+    }
+    if state_as_arrays:
+        require_saveable(model.method)
+        tree["state"] = model.method.state_to_arrays(model.state)
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "method": name,
+        "class": type(model.method).__name__,
+        "revision": model.method.revision,
+        "settings": model.method.settings(),
+        "preprocessing": model.preprocessor.settings.settings(),
+        "decision": model.decision.settings(),
+        "tuning": model.tuning.to_json() if model.tuning else None,
+        "seed": model.seed,
+        "fit": jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), model.info)._asdict(),
+        "columns": model.columns,
+        "schema": model.names.schema.to_json(),
+        "labels": model.names.labels,
+        "ids": model.names.ids,
+        "texts": model.names.texts,
+    }
+    return Packed(header, flat_arrays(tree), None if state_as_arrays else model.state)
+
+
+def unpack(packed: Packed, kind: type[Method]) -> Model:
+    """Undoes `pack`. Raises `ValueError` or the like if the parts do not fit together."""
+    header = msgspec.convert(packed.header, _Header)
+    tree, method = unflatten_dict(packed.arrays, sep="/"), kind(**header.settings)
+    if (state := packed.state) is None:
+        arrays = flatten_dict(tree.get("state", {}), sep="/")
+        state = method.state_from_arrays(arrays, header.columns)
+        if method.traits.traced_fit or method.traits.traced_predict:
+            state = jax.device_put(state)
+    losses: Any = None if header.fit.losses is None else np.array(header.fit.losses, np.float32)
+    schema, training = Schema.from_json(header.schema), tree.get("training", {})
+    preprocessing = Preprocessing(**header.preprocessing)
+    model = Model(
+        method=method,
+        state=state,
+        info=FitInfo(losses, bool(header.fit.converged), int(header.fit.steps)),
+        preprocessor=Preprocessor.from_arrays(preprocessing, tree["features"]),
+        columns=header.columns,
+        constants=tree["constants"],
+        decision=Decision(**header.decision),
+        thresholds=tree["thresholds"],
+        names=Names(schema, header.labels, training.get("row_numbers"), header.ids, header.texts),
+        seed=header.seed,
+        training_labels=training.get("labels"),
+        tuning=TuningResult.from_json(header.tuning) if header.tuning else None,
+        baseline=Baseline(**tree["baseline"]) if "baseline" in tree else None,
+    )
+    _check_lengths(model)
+    return model
+
+
+def flat_arrays(tree: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Returns the arrays in nested dictionaries by their paths, and leaves out any None."""
+    leaves = flatten_dict(tree, sep="/").items()
+    return {path: np.asarray(leaf) for path, leaf in leaves if leaf is not None}
+
+
+def _check_lengths(model: Model) -> None:
+    names, c = model.names, len(model.names.labels)
+    rows = 0 if model.training_labels is None else len(model.training_labels)
+    per_row = [part for part in (names.row_numbers, names.ids, names.texts) if part is not None]
+    per_label = [model.constants, model.thresholds, *(model.baseline or ())]
+    if (
+        any(len(part) != rows for part in per_row)
+        or any(part.shape != (c,) for part in per_label)
+        or model.preprocessor.blank_row().shape[1] != len(names.schema.feature_names)
+    ):
+        raise ValueError("the header does not match the arrays")
+    model.decision.check(c, model.method.traits.score_range)
+
+
+def _types_and_shapes(arrays: dict[str, np.ndarray]) -> dict[str, list]:
+    return {name: [array.dtype.name, *array.shape] for name, array in arrays.items()}

@@ -1,0 +1,103 @@
+"""Fitting a whole recipe: the settings are tuned first, then the method, and thresholds last."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mlgcn.engine.plan import Fit, plan_fits, usual_shapes
+from mlgcn.engine.prepare import Prepared, Shapes, prepare
+from mlgcn.engine.problem import Problem
+from mlgcn.engine.recipe import Recipe
+from mlgcn.engine.run import Batch, fit_batches
+from mlgcn.errors import notify
+from mlgcn.methods.registry import display_name
+from mlgcn.model.fitted import Model
+from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
+from mlgcn.selection.duplicates import find_groups
+from mlgcn.selection.out_of_fold import out_of_fold_scores
+from mlgcn.selection.tuning import tune
+from mlgcn.validation import labelled_rows
+
+
+def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepared:
+    """Prepares the rows that a recipe can use, and groups their duplicates if any are held out.
+
+    That is so if the method or the recipe holds rows out, or if the caller `splits` them.
+    """
+    prepared = prepare(problem.usable_by(recipe), recipe.preprocessing)
+    if splits or recipe.method.traits.groups or recipe.tuning or recipe.decision.is_fitted:
+        return with_duplicates_grouped(prepared)
+    return prepared
+
+
+def with_duplicates_grouped(prepared: Prepared) -> Prepared:
+    """Returns the same rows, with groups that also join the duplicates among the training rows."""
+    problem, groups = prepared.problem, np.arange(len(prepared.problem.y))
+    named = None if problem.groups is None else problem.groups[problem.rows]
+    training = prepared.x if problem.test_rows is None else prepared.x[: len(problem.rows)]
+    groups[problem.rows] = problem.rows[find_groups(training, named)]
+    return prepared.with_groups(groups)
+
+
+def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
+    """Fits a batch of one, or raises `InputError` if it diverges."""
+    [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
+    [model] = batch.values()
+    model.require_sound()
+    return model
+
+
+def fit_many(
+    recipe: Recipe,
+    prepared: Sequence[Prepared],
+    least: Shapes,
+    resources: Resources = DEFAULT_RESOURCES,
+) -> Iterator[Batch]:
+    """Fits the recipe to each of these rows, and yields each batch as it is finished.
+
+    Args:
+        recipe: What to fit.
+        prepared: From `prepare_for`, for problems that have passed `check_problem`.
+        least: What they are padded to, so that they share a compiled program.
+        resources: How to use the devices.
+    """
+    for fits in choose_fits(recipe, prepared, least, resources):
+        yield from run_fits(recipe, fits, resources)
+
+
+def choose_fits(
+    recipe: Recipe, prepared: Sequence[Prepared], least: Shapes, resources: Resources
+) -> Iterator[list[Fit]]:
+    """The first half of `fit_many`: it tunes, if the recipe asks for that, and plans the fits."""
+    if recipe.tuning:
+        yield from tune(recipe, prepared, least, resources)
+    else:
+        yield plan_fits([(recipe.method, each) for each in prepared], least, resources)
+
+
+def run_fits(recipe: Recipe, fits: Sequence[Fit], resources: Resources) -> Iterator[Batch]:
+    """The second half of `fit_many`: it runs the fits, and finds any fitted thresholds."""
+    for batch in fit_batches(fits, recipe.decision, resources):
+        for model in batch.values():
+            _notify_if_not_converged(model)
+        if recipe.decision.is_fitted:
+            scores = zip(batch, out_of_fold_scores(recipe, batch, resources), strict=True)
+            batch = {fit: _with_thresholds(batch[fit], fit, found) for fit, found in scores}
+        yield batch
+
+
+def _with_thresholds(model: Model, fit: Fit, scores: np.ndarray) -> Model:
+    y = fit.prepared.problem.labels()
+    if not np.isfinite(scores[labelled_rows(y)]).all():
+        return dataclasses.replace(model, info=model.info._replace(diverged=True))
+    return dataclasses.replace(model, thresholds=model.decision.fitted_thresholds(y, scores))
+
+
+def _notify_if_not_converged(model: Model) -> None:
+    if not (model.info.converged or model.info.diverged):
+        notify(
+            f"the solver of {display_name(model.method)} reached its cap of "
+            f"{int(model.info.steps):,} steps before it converged; "
+            f"{model.method.traits.solver_advice}"
+        )

@@ -1,1 +1,0 @@
-"""Columns of text: the rows that carry them, their n-grams, and their embeddings."""

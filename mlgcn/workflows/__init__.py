@@ -1,0 +1,1 @@
+"""Whole jobs: what the commands print, and what `mlgcn.fit_best` and its kin return."""

@@ -1,0 +1,78 @@
+"""Finding the labels that are likeliest to be wrong or missing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mlgcn.engine.plan import usual_shapes
+from mlgcn.engine.predict import neighbours
+from mlgcn.engine.prepare import Prepared
+from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.recipe import Recipe
+from mlgcn.errors import InputError
+from mlgcn.model.fitted import Model
+from mlgcn.runtime.resources import DEFAULT_RESOURCES
+from mlgcn.selection.fitting import fit_many, prepare_for
+from mlgcn.selection.out_of_fold import out_of_fold_scores
+from mlgcn.settings import Rule
+
+_MOST_NEIGHBOURS = 3
+
+
+class Suspect(NamedTuple):
+    """A label that may be wrong or missing.
+
+    Attributes:
+        row: Its row's position in the data, counted from 0.
+        tag: Its name.
+        given: 1 if the row has it, and 0 if not.
+        score: The probability that it applies, from a model that never saw this row's labels.
+        neighbours: The positions of up to three of the nearest rows that say otherwise, if the
+            method has a graph.
+    """
+
+    row: int
+    tag: str
+    given: int
+    score: float
+    neighbours: tuple[int, ...]
+
+
+def find_suspects(recipe: Recipe, problem: Problem, top: int | None = None) -> list[Suspect]:
+    """Returns the `top` least likely labels, or all that the method would decide otherwise."""
+    top = Rule(int, at_least=1, optional=True).check("top", top)
+    if not recipe.method.traits.probabilistic:
+        raise InputError("an audit needs probabilities; choose a method such as gcn_plus or br")
+    check_problem(recipe, problem)
+    prepared = prepare_for(recipe, problem, splits=True)
+    [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
+    [model], rows, y = batch.values(), prepared.problem.rows, prepared.problem.labels()
+    model.require_sound()
+    model.notify_of_rows(problem.x)
+    [scores] = out_of_fold_scores(recipe, batch, DEFAULT_RESOURCES)
+
+    doubts = abs(y - scores).ravel()
+    cells = np.flatnonzero(doubts > 0.5 if top is None else ~np.isnan(doubts))
+    cells = cells[np.argsort(-doubts[cells], kind="stable")[:top]]
+    places, labels = np.unravel_index(cells, y.shape)
+    disagreeing = _disagreeing_neighbours(model, prepared, places, labels)
+    return [
+        Suspect(int(rows[i]), model.names.labels[j], int(y[i, j]), float(scores[i, j]), near)
+        for i, j, near in zip(places, labels, disagreeing, strict=True)
+    ]
+
+
+def _disagreeing_neighbours(
+    model: Model, prepared: Prepared, places: np.ndarray, labels: np.ndarray
+) -> Iterator[tuple[int, ...]]:
+    """Yields, for each cell of the training labels, the neighbours with the opposite value."""
+    if model.training_labels is None or not len(places):
+        yield from [()] * len(places)
+        return
+    distinct, which = np.unique(places, return_inverse=True)
+    near, weights = neighbours(model, prepared.x[distinct])
+    y = model.training_labels
+    for place, label, found in zip(places, labels, which, strict=True):
+        opposes = (y[near[found], label] == 1 - y[place, label]) & (weights[found] > 0)
+        yield tuple(prepared.problem.rows[near[found][opposes][:_MOST_NEIGHBOURS]].tolist())

@@ -1,0 +1,130 @@
+"""Scoring recipes on held-out rows, and fitting the best of them on all rows."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mlgcn.engine.plan import usual_shapes
+from mlgcn.engine.predict import check_can_predict
+from mlgcn.engine.prepare import Prepared, prepare
+from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.recipe import Recipe
+from mlgcn.errors import InputError, counted, notify, unknown_name
+from mlgcn.metrics import METRICS
+from mlgcn.model.fitted import Model
+from mlgcn.selection.fitting import fit_one, with_duplicates_grouped
+from mlgcn.selection.out_of_fold import Fold, make_fold
+from mlgcn.workflows.hold_out import HeldOutScores, choose_held_rows, score_held_rows
+
+DEFAULT_METRIC = "average_precision"
+
+# Given a description of a long step, it returns the context in which that step runs.
+Working = Callable[[str], contextlib.AbstractContextManager]
+
+
+class Best(NamedTuple):
+    """The best recipe's `model`, fitted on all rows; its `name`; and every recipe's `scores`."""
+
+    model: Model
+    name: str
+    scores: dict[str, HeldOutScores]
+
+
+def fit_best(
+    recipes: Mapping[str, Recipe],
+    problem: Problem,
+    metric: str = DEFAULT_METRIC,
+    working: Working = contextlib.nullcontext,
+    show: Callable[[str, dict[str, HeldOutScores]], None] | None = None,
+) -> Best:
+    """Scores each recipe on the same held-out rows, and fits the best on all rows.
+
+    Args:
+        recipes: By name. The first one's preprocessing is used to find duplicates.
+        problem: The rows. If none can be held out, a lone recipe is still fitted.
+        metric: What chooses among the recipes.
+        working: Wraps each long step.
+        show: Is given the best name and the scores as soon as they are known.
+    """
+    check_metric(metric, recipes)
+    for recipe in recipes.values():
+        check_problem(recipe, problem)
+    wholes = _prepare_each(recipes, problem)
+    scores = _held_out_scores(recipes, wholes, working)
+    name = _best_name(scores, metric) if scores else next(iter(recipes))
+    if show and scores:
+        show(name, scores)
+    with working(f"Fitting {name} on all {len(problem.rows):,} rows"):
+        model = fit_one(recipes[name], wholes[name])
+        check_can_predict(model)  # Before a caller saves it over an older model.
+    model.notify_of_training(problem.x)
+    return Best(model, name, scores)
+
+
+def check_metric(metric: str, recipes: Mapping[str, Recipe]) -> None:
+    """Raises `InputError` unless this metric can judge all the recipes."""
+    if metric not in METRICS:
+        raise unknown_name("metric", metric, METRICS)
+    for name, recipe in recipes.items():
+        if METRICS[metric].needs_probabilities and not recipe.method.traits.probabilistic:
+            raise InputError(f"{metric} needs probabilities, and {name} gives none")
+
+
+def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, Prepared]:
+    """Prepares each recipe's rows, under the same groups. Recipes share what they can."""
+    preprocessing = next(iter(recipes.values())).preprocessing
+    first = with_duplicates_grouped(prepare(problem, preprocessing))
+    if duplicates := _count_groups(problem) - _count_groups(first.problem):
+        rows = counted(duplicates, "duplicate or near-duplicate row")
+        notify(f"found {rows}; each stays with its original in every split")
+    shared, wholes = {(preprocessing, len(problem.rows)): first}, {}
+    for name, recipe in recipes.items():
+        usable = first.problem.usable_by(recipe)
+        if (key := (recipe.preprocessing, len(usable.rows))) not in shared:
+            shared[key] = prepare(usable, recipe.preprocessing)
+        wholes[name] = shared[key]
+    return wholes
+
+
+def _count_groups(problem: Problem) -> int:
+    return len(problem.rows if problem.groups is None else np.unique(problem.groups[problem.rows]))
+
+
+def _held_out_scores(
+    recipes: Mapping[str, Recipe], wholes: Mapping[str, Prepared], working: Working
+) -> dict[str, HeldOutScores]:
+    folds: dict[Prepared, Fold] = {}
+    try:
+        for name, recipe in recipes.items():
+            problem = wholes[name].problem
+            held = choose_held_rows(problem)
+            check_problem(recipe, problem.keeping(~held))
+            if wholes[name] not in folds:
+                folds[wholes[name]] = make_fold(recipe, problem, held)
+    except InputError as error:
+        if len(recipes) > 1:
+            raise InputError(f"no rows could be held out to compare methods on: {error}") from error
+        notify(f"no rows could be held out for scoring: {error}")
+        return {}
+    scores = {}
+    for name, recipe in recipes.items():
+        fold = folds[wholes[name]]
+        kept, held_count = fold.training.size[0], len(fold.y)
+        with working(f"Fitting {name} on {kept:,} rows, to score it on the other {held_count:,}"):
+            # Padded like the fit to all rows, which then compiles nothing.
+            scores[name] = score_held_rows(recipe, fold, usual_shapes(wholes[name]))
+    return scores
+
+
+def _best_name(scores: Mapping[str, HeldOutScores], metric: str) -> str:
+    """Of equally good recipes, the first wins."""
+    sign = -1 if METRICS[metric].lower_is_better else 1
+    values = np.array([sign * each.evaluation.metrics[metric] for each in scores.values()])
+    if len(scores) > 1 and np.isnan(values).all():
+        raise InputError(
+            f"{metric} is undefined on the held-out rows; choose another metric, such as "
+            "hamming_loss"
+        )
+    return list(scores)[np.nan_to_num(values, nan=-np.inf).argmax()]
