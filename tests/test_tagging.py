@@ -71,5 +71,7 @@ def test_an_audit_puts_planted_errors_first(make_tickets):
 
 def test_at_least_one_says_that_it_lowers_a_promised_precision(data):
     model = mlgcn.make_classifier("br", C=100, threshold="precision:0.9", at_least_one=True)
-    with pytest.warns(mlgcn.Notice, match="at_least_one adds labels that are below their cuts"):
+    with pytest.warns(
+        mlgcn.Notice, match="at_least_one adds labels that are below their thresholds"
+    ):
         model.fit(data.x, data.y)

@@ -60,14 +60,13 @@ def test_scikit_learn_can_split_text_and_tags(make_tickets):
     np.testing.assert_allclose(scores, by_frame)
 
 
-def test_a_users_setting_called_encoder_stays_its_own(registry, make_problem):
+def test_a_users_setting_cannot_take_the_name_of_a_shared_parameter(registry):
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Coded(mlgcn.METHODS["prior"]):
         encoder: str = mlgcn.setting("linear", "Its own.")
 
-    mlgcn.register("coded", Coded)
-    model = mlgcn.make_classifier("coded").fit(*make_problem())
-    assert model.get_params()["encoder"] == "linear"
+    with pytest.raises(mlgcn.InputError, match="cannot have a setting called encoder"):
+        mlgcn.register("coded", Coded)
 
 
 def test_tags_that_are_left_in_x_are_no_features(make_tickets):

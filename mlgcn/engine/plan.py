@@ -6,7 +6,7 @@ than rounding.
 
 import collections
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -150,14 +150,14 @@ def _plan_family(
     widest = max(
         (method for method, _ in pairs), key=lambda m: search_width(m.neighbour_search(sizes))
     )
-    batches: dict[Hashable, list[int]] = collections.defaultdict(list)
+    batches: dict[tuple[Shapes, Any, Any], list[int]] = collections.defaultdict(list)
     for number, (method, prepared) in enumerate(pairs):
         shapes = _padded(method.traits, prepared, least)._replace(sizes=sizes)
         key = shapes, _method_plan(method, prepared), jax.tree.structure(method)
         batches[key].append(number)
 
     plans: dict[int, Plan] = {}
-    for (shapes, method_plan, _), numbers in batches.items():  # type: ignore[misc]
+    for (shapes, method_plan, _), numbers in batches.items():
         prepared = pairs[numbers[0]][1]
         size = shapes.rows, shapes.columns, prepared.size[2]
         check_memory(widest, *size, sizes, prepared.sparse_values)

@@ -91,7 +91,7 @@ def test_the_hold_out_fit_and_the_final_fit_compile_once(make_problem, tmp_path,
     command = ["fit", str(tmp_path / "data.npz"), f"--model={tmp_path / 'm.npz'}"]
     with compilations() as compiled:
         assert main([*command, "--method=gcn:epochs=3", "--threshold=tuned"]) == 0
-    assert sum("jit(fit)" in line for line in compiled) == 1
+    assert sum("jit(_fit)" in line for line in compiled) == 1
 
 
 def test_a_blank_cell_gets_one_notice(table, capsys):

@@ -32,9 +32,9 @@ def test_near_copies_stay_on_one_side(fit, capsys):
     x, y = np.vstack([PLOTS, PLOTS.round(2)]), np.vstack([COINS, COINS])
     scores, printed = fit(x, y, "--method=mlknn:k=1")
     assert scores["hamming_loss"][0] > 0.35
-    assert "found 120 rows with another" in printed
+    assert "found 120 duplicate or near-duplicate rows" in printed
     assert experiment(["--dataset=data.csv", "--labels=is_*", "--methods=prior"]) == 0
-    assert "found 120 rows with another" in capsys.readouterr().err
+    assert "found 120 duplicate or near-duplicate rows" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("flag", "is_honest"), [("id", True), ("group", True), ("ignore", False)])

@@ -99,5 +99,5 @@ def test_the_runner_takes_text_without_feature_noise(run, capsys):
     assert results["noise"].tolist() == [0, 0]
     assert results["micro_f1"].min() > 0.9
     assert experiment([*flags, "--noise=0.1"]) == 1
-    assert "text takes no feature noise" in capsys.readouterr().err
+    assert "only numbers take feature noise" in capsys.readouterr().err
     assert "text" in run("describe", "train.csv", *COLUMNS, "--plot=graph.png")

@@ -19,7 +19,7 @@ from mlgcn.methods.gcn_plus.gate import Evidence, Gate
 from mlgcn.methods.gcn_plus.plan import Plan
 from mlgcn.methods.gcn_plus.rows import TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
-from mlgcn.methods.gcn_plus.sources.source import GateRows
+from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
 from mlgcn.methods.gcn_plus.space import build_index
 from mlgcn.numerics.matrices import Matrix
 from mlgcn.validation import labelled_rows
@@ -92,7 +92,8 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
 def gather_evidence(state: State, x: Matrix, origins: Array | None = None) -> Evidence:
     """Asks every source about new rows [m, d], or about the training rows numbered `origins`."""
     plan, queries = state.plan, locate(state.rows, x, origins)
-    estimates = [s.estimate(state.sources.get(s.name), state.rows, queries) for s in plan.sources]
+    sources: Sequence[Source] = plan.sources
+    estimates = [s.estimate(state.sources.get(s.name), state.rows, queries) for s in sources]
     return _evidence(plan, queries.frequencies, plan.gate.row_features(queries), estimates)
 
 
@@ -118,7 +119,7 @@ def restore(state: State) -> State:
     return state._replace(rows=rows, sources=sources)
 
 
-def _with_state(state: State) -> list:
+def _with_state(state: State) -> list[Source]:
     return [source for source in state.plan.sources if source.name in state.sources]
 
 

@@ -111,7 +111,7 @@ def count_labelled(data: TrainingSet) -> tuple[int, bool]:
     if isinstance(data.y, jax.core.Tracer):
         return len(data.y), True
     labelled = int(labelled_rows(np.asarray(data.y)).sum())
-    return labelled, labelled < np.count_nonzero(data.mask)
+    return labelled, labelled < int(np.count_nonzero(data.mask))
 
 
 def graph_sizes(widest: int) -> tuple[int, ...]:

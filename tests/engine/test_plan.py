@@ -1,0 +1,49 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import mlgcn
+from mlgcn.engine.problem import Problem
+from mlgcn.engine.recipe import Recipe
+from mlgcn.numerics.sparse_rows import Capacity
+from mlgcn.selection.fitting import fit_many, prepare_for
+from tests.fitting import fit_batches, problem, scores_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        mlgcn.METHODS["br"](),
+        mlgcn.METHODS["deep_mlp"](hidden=8, epochs=5),
+        pytest.param(mlgcn.METHODS["gcn_plus"](steps=20), marks=pytest.mark.slow),
+    ],
+    ids=lambda method: type(method).__name__,
+)
+def test_padding_text_with_rows_columns_and_capacity_changes_no_score(method, make_tickets):
+    data = mlgcn.load_dataset(make_tickets(60), tags="tags", id="id", text="text")
+    recipe = Recipe(method)
+    prepared = prepare_for(recipe, Problem.of_dataset(data, 0))
+    own = prepared.shapes
+    padded = own._replace(rows=75, columns=2 * own.columns, capacity=Capacity(2**15))
+    [tight], [roomy] = (next(fit_many(recipe, [prepared], s)).values() for s in (own, padded))
+    assert roomy.columns == 2 * tight.columns
+    np.testing.assert_allclose(scores_of(roomy, data.x), scores_of(tight, data.x), atol=2e-3)
+
+
+def test_fits_share_a_batch_only_if_their_method_chooses_one_plan_for_them(make_problem):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Planned(mlgcn.METHODS["prior"]):
+        def choose_plan(self, data):
+            return 0.25 if len(data.x) < 30 else 0.75
+
+        def fit(self, key, data):
+            state, info = super().fit(key, data)
+            return state._replace(frequencies=0 * state.frequencies + data.plan), info
+
+    x, y = make_problem()
+    batches = fit_batches(Recipe(Planned()), [problem(x, y, (0, n)) for n in (20, 40, 25)])
+    found = [[scores_of(model, x)[0, 0] for model in batch.values()] for batch in batches]
+    assert found == [[0.25, 0.25], [0.75]]
