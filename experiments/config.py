@@ -1,4 +1,8 @@
-"""One run's whole configuration, which `main` reads from the flags."""
+"""The configuration of a run, which `options` reads from the flags.
+
+Throughout the runner, a method is identified by its name in `results.csv`, such as "gcn:k=30". A
+name that includes settings is a variant.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -20,7 +24,7 @@ class Shard(NamedTuple):
 
     @classmethod
     def from_text(cls, flag: str, text: str) -> Self:
-        """Reads `2/8`."""
+        """Parses text such as `2/8`. An error names the `flag`."""
         number, _, total = text.partition("/")
         if not (number.isdecimal() and total.isdecimal() and int(number) < int(total)):
             raise InputError(
@@ -29,7 +33,7 @@ class Shard(NamedTuple):
         return cls(int(number), int(total))
 
     def divide(self, inner: Self) -> Self:
-        """Returns part `inner` of this part."""
+        """Splits this shard into `inner.total` parts, and returns part `inner.number`."""
         return type(self)(self.number + self.total * inner.number, self.total * inner.total)
 
 
@@ -37,58 +41,54 @@ WHOLE = Shard()
 DEFAULT_SCORES_MB = 4.0
 
 
-class Series(NamedTuple):
-    """Variants that a list made of one `setting`: the `name` they share, and `values` by label.
+class Curve(NamedTuple):
+    """The variants that a list of values, as in gcn:k=5/10/20, makes of one method.
 
-    `default` is the label that has the setting's default, if that was listed.
+    Attributes:
+        name: The method's name without the listed setting.
+        setting: The listed setting.
+        values: Each variant's value of that setting.
+        default: The variant that has the setting's default value, if there is one.
     """
 
     name: str
     setting: str
-    values: dict[str, Any]
+    values: Mapping[str, Any]
     default: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Presentation:
-    """How results are shown. None of it changes a result, so no manifest records it.
+    """How results are shown. None of this changes a result, so no manifest records it.
 
     Attributes:
-        reference: The label of the method that the others are tested against.
-        metrics: What is printed, tested and drawn, in the place of the headline metrics.
-        names: What to call a method, by its label.
-        series: The variants to draw as curves.
+        reference: The method that the others are tested against.
+        metrics: The metrics to print, test and draw, instead of the headline metrics.
+        names: The display name of each method that has one.
+        curves: The lists of values to draw as sensitivity curves.
     """
 
     reference: str | None = None
     metrics: Sequence[str] = ()
     names: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    series: Sequence[Series] = ()
+    curves: Sequence[Curve] = ()
+
+    def name(self, method: str) -> str:
+        """Returns a method's display name, which by default is its own name."""
+        return self.names.get(method, method)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """What `run` and `submit` take. `--help` describes the flag behind each field.
+    """Everything that a run needs. `--help` describes the fields that are named after a flag.
 
     Attributes:
         datasets: Catalogue names and paths.
-        methods: What to fit, by the label that it has in the results.
-        sources: The hash of a method's source by its label, if that source is the user's.
-        out: The result folder.
-        noise: The levels to score at.
-        rounds: Of the protocol's splitting.
-        protocol: How the rows are split, and what the noise corrupts.
-        data_dir: Where to look for catalogue files.
+        methods: The recipe of each method.
+        sources: The hash of the source code of each method that the user wrote.
+        rounds: How many times the rows are split. With k folds, a round makes k repeats.
         file_options: `load_dataset`'s arguments for the data sets that are files.
-        compute: Whether to compute missing results, or only to name them.
-        report: Whether to write the report when methods are compared.
-        presentation: How to show the results.
-        scores_mb: The most that a cell's stored answers may take.
-        force: Whether to discard results that other settings or another source made.
-        shard: The part of the sweep to compute.
-        resources: How to use the devices.
-        accelerator: The kind of device that JAX must run on, if any.
-        arguments: The command line, for the record.
+        arguments: The command line, which `run.json` records.
     """
 
     datasets: tuple[str, ...]
@@ -112,5 +112,5 @@ class RunConfig:
 
     @property
     def repeats(self) -> int:
-        """The splits of each data set."""
+        """The number of train/test splits of each data set."""
         return self.rounds * (self.protocol.folds or 1)

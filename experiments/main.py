@@ -1,6 +1,6 @@
-"""The experiment runner's entry point: from flags to a configuration to one call.
+"""The experiment runner's entry point: it parses the flags into a configuration and runs that.
 
-Imports wait until they are needed, so that Ctrl-C during them ends the command like any other.
+Modules are imported inside the functions, so that Ctrl-C during a slow import gives no traceback.
 """
 
 import sys
@@ -22,19 +22,19 @@ def _main(arguments: Sequence[str]) -> int:
     require_address_space()
     from mlgcn.runtime.startup import configure
 
-    from . import options, runner
+    from . import flags, options, runner
     from .cluster import hosts, slurm
 
     if arguments and arguments[0] == "slurm":
         return slurm.main(arguments[1:])
-    if {"-h", "--help", "--helpfull", "--helpshort"} & set(arguments):
-        print(options.help_text(), slurm.HELP, sep="\n\n")
+    if flags.HELP_FLAGS.intersection(arguments):
+        print(flags.help_text(), slurm.help_text(), sep="\n\n")
         return 0
     values = options.parse_flags(arguments)
     # JAX is set up first, because importing a user's method may start it.
     configure(values.compile_cache)
-    share = hosts.share_of_host(values.distributed, values.coordinator, values.process)
-    failures = runner.run(options.read_config(values, arguments, share))
+    host = hosts.join_hosts(values.distributed, values.coordinator, values.process)
+    failures = runner.run(options.read_config(values, arguments, host))
     return 1 if failures else 0
 
 

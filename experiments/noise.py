@@ -1,6 +1,7 @@
-"""What a noise level means: each kind of noise, and what it does to the rows.
+"""The kinds of noise: what each does to the features or labels, and how it is described.
 
-A repeat's draw does not depend on the level, so a higher level holds the damage of a lower one.
+A repeat uses the same random numbers at every level, so the labels that a higher level corrupts
+include those that a lower level does.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from numpy.random import RandomState
 from mlgcn.settings import Rule
 from mlgcn.validation import labelled_rows
 
-# Returns a damaged copy of some rows' features or labels, for a level above 0.
+# Returns a corrupted copy of some rows' features or labels, for a level above 0.
 Corruption = Callable[[RandomState, np.ndarray, float], np.ndarray]
 
 
@@ -24,7 +25,7 @@ def add_noise(rng: RandomState, x: np.ndarray, level: float) -> np.ndarray:
 def add_noise_by_range(rng: RandomState, x: np.ndarray, level: float) -> np.ndarray:
     """Returns x + level * (max - min) * N(0, 1) for raw rows [n, d], column by column.
 
-    So a constant column stays constant, and a missing cell stays missing.
+    A constant column stays constant, and a missing value stays missing.
     """
     spread = np.fmax.reduce(x, axis=0) - np.fmin.reduce(x, axis=0)
     return x + level * spread * rng.standard_normal(x.shape)
@@ -51,7 +52,7 @@ def unknown_as_absent(y: np.ndarray) -> np.ndarray:
 
 
 def _pick(rng: RandomState, eligible: np.ndarray, share: float) -> np.ndarray:
-    """Marks the `eligible` items with the lowest draws: this share of them, to the nearest one."""
+    """Returns a mask of a random `share` of the `eligible` items, rounded to a whole number."""
     draws = np.where(eligible, rng.random_sample(eligible.shape), np.inf)
     count = round(share * int(eligible.sum()))
     if not count:
@@ -60,17 +61,23 @@ def _pick(rng: RandomState, eligible: np.ndarray, share: float) -> np.ndarray:
 
 
 class NoiseKind(NamedTuple):
-    """One value of `--noise_kind`. There is none for the test labels.
+    """One value of `--noise_kind`. Test labels are never corrupted.
 
     Attributes:
-        meaning: What a level is, in words.
+        meaning: What a level is, for `--help` and the printed table.
+        quantity: The same in fewer words, for the report's titles and axes.
+        at_zero: How a caption says that the level is zero.
+        at_level: How it gives another level: a format string with `level` or `percent`.
         levels: The default levels.
-        test_features: What it does to the scaled test rows.
-        train_features: What it does to the raw training rows.
-        train_labels: What it does to their labels.
+        test_features: The corruption of the scaled test rows.
+        train_features: The corruption of the unscaled training rows.
+        train_labels: The corruption of the training labels.
     """
 
     meaning: str
+    quantity: str
+    at_zero: str
+    at_level: str
     levels: tuple[float, ...]
     test_features: Corruption | None = None
     train_features: Corruption | None = None
@@ -78,8 +85,12 @@ class NoiseKind(NamedTuple):
 
     @property
     def in_training(self) -> bool:
-        """Whether each level needs a fit of its own."""
+        """Whether the noise changes the training rows, so that each level needs its own fit."""
         return bool(self.train_features or self.train_labels)
+
+    def at(self, level: float) -> str:
+        """Returns a phrase such as "with 5% of training labels flipped"."""
+        return self.at_level.format(level=level, percent=100 * level) if level else self.at_zero
 
     def read_level(self, text: str) -> float:
         """Reads one item of `--noise`."""
@@ -90,21 +101,42 @@ class NoiseKind(NamedTuple):
 NOISE_KINDS = {
     "test_features": NoiseKind(
         "the standard deviation of Gaussian noise on the scaled test rows",
+        "noise on test features",
+        "without noise",
+        "with noise {level:.12g} on test features",
         (0.0, 0.06, 0.12),
         test_features=add_noise,
     ),
     "train_features": NoiseKind(
         "the standard deviation of Gaussian noise on the training rows, in columns' ranges",
+        "noise on training features",
+        "without noise",
+        "with noise {level:.12g} on training features",
         (0.0, 0.06, 0.12),
         train_features=add_noise_by_range,
     ),
     "label_flips": NoiseKind(
-        "the share of training labels that are flipped", (0.0, 0.05, 0.1), train_labels=flip_labels
+        "the share of training labels that are flipped",
+        "share of training labels flipped",
+        "with no training label flipped",
+        "with {percent:.12g}% of training labels flipped",
+        (0.0, 0.05, 0.1),
+        train_labels=flip_labels,
     ),
     "missing_labels": NoiseKind(
-        "the share of training labels that are unknown", (0.0, 0.3, 0.6), train_labels=hide_labels
+        "the share of training labels that are unknown",
+        "share of training labels missing",
+        "with no training label missing",
+        "with {percent:.12g}% of training labels missing",
+        (0.0, 0.3, 0.6),
+        train_labels=hide_labels,
     ),
     "unlabelled": NoiseKind(
-        "the share of training rows that have no labels", (0.0, 0.8, 0.9), train_labels=hide_rows
+        "the share of training rows that have no labels",
+        "share of training rows unlabelled",
+        "with no training row unlabelled",
+        "with {percent:.12g}% of training rows unlabelled",
+        (0.0, 0.8, 0.9),
+        train_labels=hide_rows,
     ),
 }

@@ -1,4 +1,4 @@
-"""Which rows train, which rows test, and the stream from which their noise is drawn.
+"""The train/test splits of each repeat, and the random state for its noise.
 
 All of it is drawn on the host from NumPy's frozen `RandomState`, so it is the same for every
 method, device and library version.
@@ -29,7 +29,7 @@ class Split(NamedTuple):
     def noise(
         self, level: float, corruption: Corruption | None = add_noise
     ) -> Callable[[np.ndarray], np.ndarray] | None:
-        """Returns what corrupts rows at this level, if anything. Every call has the same draw."""
+        """Returns a function that adds the same noise on every call, or None for no noise."""
         if not (level and corruption):
             return None
 
@@ -41,7 +41,7 @@ class Split(NamedTuple):
         return corrupt
 
     def with_training_noise(self, values: Any, level: float, corruption: Corruption | None) -> Any:
-        """Returns all rows' features or labels, or a dense copy with corrupted training rows."""
+        """Returns the features or labels, as a dense copy if their training rows get noise."""
         if not (corrupt := self.noise(level, corruption)):
             return values
         corrupted = values.copy() if isinstance(values, np.ndarray) else values.toarray()
@@ -80,12 +80,12 @@ class Protocol(Settings):
 
     @property
     def is_standard(self) -> bool:
-        """Whether the data sets bring their own splits."""
+        """Whether each data set's standard train/test split is used."""
         return self.split == "standard"
 
     @property
     def noise(self) -> NoiseKind:
-        """What a noise level means."""
+        """The kind of noise that `noise_kind` names."""
         return NOISE_KINDS[self.noise_kind]
 
     def splits(
@@ -99,8 +99,8 @@ class Protocol(Settings):
 
         Args:
             y: Labels [n, c].
-            rounds: Of splitting.
-            groups: Each row's group [n], which a drawn split keeps on one side.
+            rounds: How many times the rows are shuffled and split.
+            groups: Each row's group [n]. A random split keeps each group on one side.
             standard_test: True for the test rows [n] of the standard split, if that is used.
         """
         n, splits = len(y), []
@@ -120,7 +120,7 @@ class Protocol(Settings):
         return splits
 
     def describe(self, rounds: int, grouped: bool = False) -> str:
-        """Says in one phrase how the rows are split."""
+        """Returns a phrase such as "10 random 80/20 splits, seed 0"."""
         kind = "stratified" if self.stratified else "random"
         plural = "s" if rounds > 1 else ""
         if self.is_standard:
@@ -134,7 +134,7 @@ class Protocol(Settings):
         return f"{rounds} {scheme}, seed {self.seed}"
 
     def _draw_parts(self, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-        """Returns each shuffled row's fold [n], or else 0 to train and 1 to test."""
+        """Returns each shuffled row's fold [n]. Without folds, 0 means train and 1 means test."""
         n = len(y)
         count, units = (n, "rows") if groups is None else (len(np.unique(groups)), "groups")
         if count < (self.folds or 2):
@@ -142,10 +142,10 @@ class Protocol(Settings):
         if self.folds:
             sizes = [len(part) for part in np.array_split(range(n), self.folds)]
         else:
-            # As a decimal fraction, since in floating point (1 - 0.9) * 10 is below 1.
+            # An exact fraction, because in floating point (1 - 0.9) * 10 is below 1.
             trained = math.floor((1 - Fraction(str(self.test_share))) * n)
             if not trained:
                 raise InputError(f"--test_share={self.test_share} leaves none of {n} rows to train")
             sizes = [trained, n - trained]
-        # With no label to balance, the rows fill the parts in their order.
+        # Given no labels to stratify by, it fills the parts with the rows in order.
         return stratified_parts(y if self.stratified else np.zeros((n, 0)), sizes, groups)

@@ -1,4 +1,4 @@
-"""Runs what a sweep still lacks, stores each result as it is finished, and sums up."""
+"""Computes a sweep's missing results, stores each as it is finished, and summarises them."""
 
 import contextlib
 import math
@@ -12,26 +12,27 @@ from mlgcn.runtime.console import one_line, progress_bar, say
 from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
 from .fits import PairFits
-from .results import summary
 from .results.answers import Answers
 from .results.manifests import ConflictError, Manifests
-from .results.migrations import as_it_was_run
+from .results.migrations import match_stored_results
+from .results.run_record import write_run_record
 from .results.store import Failure, Store
-from .sweep import Pair, Sweep, load_sweep, require_room_for_noise
+from .results.summary import devices_of, print_summary
+from .sweep import Pair, Sweep, check_feature_noise, load_sweep
 
 
 def run(config: RunConfig) -> list[Failure]:
-    """Runs an experiment, carrying on from what its folder holds. Returns what failed."""
+    """Runs an experiment, resuming from the results in its folder, and returns the failures."""
     if config.accelerator:
         require_accelerator(config.accelerator)
     store = Store(config.out)
-    sweep = as_it_was_run(load_sweep(config), store)
+    sweep = match_stored_results(load_sweep(config), store)
     if config.compute:
-        require_room_for_noise(sweep)
+        check_feature_noise(sweep)
     manifests = Manifests(sweep, store)
     manifests.write()
     try:
-        failures = _compute(sweep, store, manifests) if config.compute else _name_gaps(sweep, store)
+        failures = _compute(sweep, store, manifests) if config.compute else _gaps(sweep, store)
     except KeyboardInterrupt:
         note = f"finished work is in {store.folder}, and the same command carries on"
         raise KeyboardInterrupt(note) from None
@@ -39,12 +40,12 @@ def run(config: RunConfig) -> list[Failure]:
         with store.lock():
             store.tidy()
             store.write_csv()
-    # Of several shards, only one that finds the sweep complete has anything to sum up.
-    if config.shard.total == 1 or not summary.gaps(sweep, store):
+    # Among several shards, only one that finds the sweep complete summarises it.
+    if config.shard.total == 1 or not any(store.missing(pair, sweep.cells) for pair in sweep.pairs):
         with store.lock():
             for pair in sweep.pairs:
                 manifests.confirm(pair)
-            _sum_up(sweep, store, failures)
+            _summarise(sweep, store, failures)
     return failures
 
 
@@ -52,11 +53,11 @@ def _compute(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
     shard = sweep.config.shard
     part = f"; shard {shard.number}/{shard.total}" if shard.total > 1 else ""
     print(f"Devices: {describe_devices()}{part}", flush=True)
-    with store.lock():  # Written first too, so that a run that is killed leaves its record.
-        summary.record_run(sweep, store, [])
+    with store.lock():  # Also written before computing, in case the run is killed.
+        write_run_record(sweep, store, [])
     failures = _compute_missing(sweep, store, manifests)
     with store.lock():
-        summary.record_run(sweep, store, failures)
+        write_run_record(sweep, store, failures)
     return failures
 
 
@@ -64,9 +65,9 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
     """Computes this shard's missing cells. A method that fails is reported, and the rest go on."""
     failures: list[Failure] = []
     pending = {}
-    # What cannot fit, or will be slow, is told now and not when its turn comes.
-    for pair, cells in sweep.share().items():
-        if missing := [cell for cell in cells if not store.has(pair, cell)]:
+    # Every method is checked first, so that errors and notices do not wait for the earlier fits.
+    for pair, cells in sweep.shard_cells().items():
+        if missing := store.missing(pair, cells):
             with _noting_failure(failures, pair):
                 PairFits(sweep, pair).check(missing)
                 pending[pair] = missing
@@ -90,7 +91,7 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
 
 
 def _within_limit(answers: Answers, megabytes: float, dataset: str) -> bytes | None:
-    """Returns the file of all the answers if it is small enough, or else of the decisions alone."""
+    """Returns the `.npz` to store: without the scores if it is too large, or None if still so."""
     if not megabytes:
         return None
     if len(content := answers.to_bytes()) <= megabytes * 1e6:
@@ -114,26 +115,31 @@ def _noting_failure(failures: list[Failure], pair: Pair) -> Iterator[None]:
         say(f"error: {pair}: {failures[-1].reason}")
 
 
-def _name_gaps(sweep: Sweep, store: Store) -> list[Failure]:
-    found = summary.gaps(sweep, store)
-    for gap in found:
-        say(f"error: {gap.method} on {gap.dataset}: {gap.reason}; run the sweep again")
-    return found
+def _gaps(sweep: Sweep, store: Store) -> list[Failure]:
+    """Prints and returns each method that lacks results, with its last error if it has one."""
+    gaps = []
+    for pair in sweep.pairs:
+        if missing := store.missing(pair, sweep.cells):
+            cause = f" (last error: {error})" if (error := store.failure(pair)) else ""
+            reason = f"{len(missing)} of {len(sweep.cells)} results are missing{cause}"
+            say(f"error: {pair}: {reason}; run the sweep again")
+            gaps.append(Failure(*pair, reason))
+    return gaps
 
 
-def _sum_up(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
-    if not (results := summary.finished_results(sweep, store)):
+def _summarise(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
+    wanted = [(pair, cell) for pair in sweep.pairs for cell in sweep.cells]
+    if not (results := [store.get(pair, cell) for pair, cell in wanted if store.has(pair, cell)]):
         return
     if others := {result.version for result in results} - {__version__}:
         notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
     for name in sweep.config.presentation.metrics:
         blank = (result for result in results if math.isnan(result.metrics[name]))
         if any(store.answers(result.pair, result.cell) is None for result in blank):
-            notify(f"results with no stored scores may lack {name}; a new --out computes them all")
-    summary.print_summary(sweep, results)
-    print(f"\nResults on {summary.devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
+            notify(f"results without stored scores may lack {name}; to refit them, use a new --out")
+    print_summary(sweep, results)
+    print(f"\nResults on {devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
     if sweep.config.report and len(sweep.config.methods) > 1:
-        from .results.comparison import write_comparison
+        from . import report  # pandas and Matplotlib are slow to import.
 
-        report = write_comparison(sweep, store, results, failures)
-        print(f"Report: {report}")
+        print(f"Report: {report.report_on_sweep(sweep, store, results, failures)}")

@@ -22,13 +22,13 @@ from .config import RunConfig
 from .noise import hide_labels
 from .protocol import Split
 
-# The clean rows, the draw and their sum, and then the sparse form of that with its indices.
-_NOISY_CELL_BYTES = 40
+# Per matrix entry: the clean value, the noise, their sum, and the sum in sparse form.
+_NOISY_ENTRY_BYTES = 40
 _WITHOUT_FEATURE_NOISE = "give --noise=0, or a --noise_kind that corrupts labels"
 
 
 class Pair(NamedTuple):
-    """A data set's name and a method's label."""
+    """One method on one data set, both by name."""
 
     dataset: str
     method: str
@@ -38,7 +38,7 @@ class Pair(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """What one result is about, within a pair."""
+    """A noise level and a repeat. A `Pair` has one result for each cell."""
 
     noise: float
     repeat: int
@@ -46,7 +46,10 @@ class Cell(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """A run's `config`, its `datasets` by name, and any `scaling` that a data set must have."""
+    """A run's `config` and its `datasets` by name.
+
+    `scaling` overrides the methods' scaling for a data set whose stored results used another.
+    """
 
     config: RunConfig
     datasets: Mapping[str, Dataset]
@@ -69,7 +72,7 @@ class Sweep:
     @property
     def pairs(self) -> list[Pair]:
         """Every pair, in running order."""
-        return [Pair(name, label) for name in self.datasets for label in self.config.methods]
+        return [Pair(name, method) for name in self.datasets for method in self.config.methods]
 
     @property
     def cells(self) -> list[Cell]:
@@ -77,8 +80,8 @@ class Sweep:
         repeats = range(self.config.repeats)
         return [Cell(level, repeat) for repeat in repeats for level in self.config.noise]
 
-    def share(self) -> dict[Pair, list[Cell]]:
-        """Gives the repeats of all pairs to the shards in turn, and returns this shard's cells."""
+    def shard_cells(self) -> dict[Pair, list[Cell]]:
+        """Returns this shard's cells. The repeats of all pairs are assigned round-robin."""
         shard, repeats = self.config.shard, self.config.repeats
         return {
             pair: [
@@ -90,25 +93,24 @@ class Sweep:
         }
 
     def recipe(self, pair: Pair) -> Recipe:
-        """Returns what is fitted for a pair."""
+        """Returns the recipe of a method on a data set."""
         recipe = self.config.methods[pair.method]
         scaling = self.scaling.get(pair.dataset, recipe.preprocessing.scaling)
         preprocessing = recipe.preprocessing.with_values({"scaling": scaling})
         return dataclasses.replace(recipe, preprocessing=preprocessing)
 
-    def is_transductive(self, label: str) -> bool:
-        """Tells whether a method has the test rows in its graph."""
-        return self.config.methods[label].method.traits.transductive
+    def is_transductive(self, method: str) -> bool:
+        """Returns whether a method trains with the test rows in its graph."""
+        return self.config.methods[method].method.traits.transductive
 
-    def takes_unknown_as_absent(self, label: str) -> bool:
-        """Tells whether a method meets partly unknown labels that it cannot take, and gets 0."""
-        return (
-            self._has_partial_labels and not self.config.methods[label].method.traits.partial_labels
-        )
+    def takes_unknown_as_absent(self, method: str) -> bool:
+        """Returns whether a method is given 0 for unknown labels, because it cannot take them."""
+        traits = self.config.methods[method].method.traits
+        return self._has_partial_labels and not traits.partial_labels
 
     @functools.cached_property
     def _has_partial_labels(self) -> bool:
-        """Whether a study of label noise has rows that are labelled in part."""
+        """Whether the noise is on the labels, and some training rows are only partly labelled."""
         noise = self.config.protocol.noise
         if not noise.train_labels:
             return False
@@ -122,7 +124,7 @@ def load_sweep(config: RunConfig) -> Sweep:
     datasets: dict[str, Dataset] = {}
     has_files = not all(map(in_catalogue, config.datasets))
     for source in config.datasets:
-        # In a list of both kinds, the flags about a file's columns are meant for the files.
+        # When files and catalogue names are mixed, the column flags apply only to the files.
         options = {} if has_files and in_catalogue(source) else config.file_options
         data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **options)
         if data.name in datasets:
@@ -131,8 +133,8 @@ def load_sweep(config: RunConfig) -> Sweep:
             _check_standard_split(data)
         if missing := data.missing_cells:
             notify(
-                f"{data.name}: {missing:,} missing feature cells are filled from each split's "
-                "training rows"
+                f"{data.name}: filled {counted(missing, 'missing feature value')} from each "
+                "split's training rows"
             )
         if not in_catalogue(source):
             _notify_of_extremes_and_duplicates(data)
@@ -140,19 +142,19 @@ def load_sweep(config: RunConfig) -> Sweep:
     return Sweep(config, datasets)
 
 
-def require_room_for_noise(sweep: Sweep) -> None:
-    """Refuses feature noise on anything but numbers, and where it would not fit in memory."""
+def check_feature_noise(sweep: Sweep) -> None:
+    """Refuses feature noise on data that is not numeric, or that is too large to make dense."""
     noise = sweep.config.protocol.noise
+    if not any(sweep.config.noise) or noise.train_labels:
+        return
     for name, data in sweep.datasets.items():
-        if not any(sweep.config.noise) or noise.train_labels:
-            continue
         if isinstance(data.x, Blocks):
             raise InputError(f"{name}: only numbers take feature noise; {_WITHOUT_FEATURE_NOISE}")
         if is_sparse(data.x):
             n, d = data.x.shape
             rows = n if noise.train_features else max(len(s.test) for s in sweep.splits[name])
             require_memory(
-                _NOISY_CELL_BYTES * rows * d,
+                _NOISY_ENTRY_BYTES * rows * d,
                 f"{name}: feature noise is dense by definition, so on {rows:,} x {d:,} cells it",
                 _WITHOUT_FEATURE_NOISE,
             )
@@ -169,22 +171,22 @@ def _check_standard_split(data: Dataset) -> None:
 
 
 def _notify_of_extremes_and_duplicates(data: Dataset) -> None:
-    """Names what an estimator would guard against, and the fixed protocol does not."""
+    """Warns of outliers and duplicates: the estimators handle them, but the protocol does not."""
     preprocessor, x = Preprocessor.fit(Preprocessing(), data.x)
     if names := [data.feature_names[j] for j in preprocessor.squeezed_columns(data.x)]:
         notify(
-            f"{data.name}: the protocol scales by minimum and maximum, so the extreme cells of "
-            f"{listing(names)} squeeze the rest of their column"
+            f"{data.name}: the protocol scales by minimum and maximum, so outliers in "
+            f"{listing(names)} compress the other values into a narrow range"
         )
     if data.groups is not None and (largest := np.bincount(data.groups).max()) > len(data.y) / 2:
         notify(
             f"{data.name}: one group holds {largest:,} of the {len(data.y):,} rows, so the splits "
-            "hardly differ, and their spread says little"
+            "hardly differ, and the standard deviations are too small"
         )
-    named = len(data.y if data.groups is None else np.unique(data.groups))
-    if duplicates := named - len(np.unique(find_groups(x, data.groups))):
+    group_count = len(data.y if data.groups is None else np.unique(data.groups))
+    if duplicates := group_count - len(np.unique(find_groups(x, data.groups))):
         notify(
-            f"{data.name}: found {counted(duplicates, 'duplicate or near-duplicate row')}; a split "
-            "that separates duplicates flatters every method, so remove them, or --group them if "
-            "the splits are drawn"
+            f"{data.name}: found {counted(duplicates, 'duplicate or near-duplicate row')}; "
+            "duplicates on both sides of a split inflate every score, so remove them, or keep "
+            "them together in random splits with --group"
         )

@@ -1,4 +1,4 @@
-"""The devices of a run, and its share of a sweep on several hosts."""
+"""Checking a run's devices, and dividing a sweep between several hosts."""
 
 import os
 from collections.abc import Mapping
@@ -12,34 +12,31 @@ from ..config import WHOLE, Shard
 _PLATFORMS = {"cpu": "cpu", "cuda": "gpu", "cuda12": "gpu", "tpu": "tpu"}
 
 
-def share_of_host(distributed: bool, coordinator: str | None, process: str | None) -> Shard:
-    """Reads the three flags about hosts, joins the others if they say so, and returns our share."""
+def join_hosts(distributed: bool, coordinator: str | None, process: str | None) -> Shard:
+    """Returns the shard that this host computes, after meeting the others if `distributed`.
+
+    Args:
+        distributed: Whether several hosts share the sweep.
+        coordinator: Process 0's HOST:PORT. Without it, JAX asks the cluster: Slurm or a TPU pod.
+        process: I/N, this process's index and the number of processes. It needs `coordinator`.
+    """
     if bool(coordinator) != bool(process) or (process and not distributed):
         raise InputError("--coordinator and --process go together, and with --distributed")
     if not distributed:
         return WHOLE
-    return join_hosts(coordinator, Shard.from_text("process", process) if process else None)
-
-
-def join_hosts(coordinator: str | None, process: Shard | None) -> Shard:
-    """Starts `jax.distributed`, and returns this process's share of the sweep.
-
-    Args:
-        coordinator: Process 0's HOST:PORT. Without it, JAX asks the cluster: Slurm or a TPU pod.
-        process: This process's index and the process count, which go with `coordinator`.
-    """
+    place = Shard.from_text("process", process) if process else None
     # Fits never communicate, so no host needs to listen for CPU collectives.
     jax.config.update("jax_cpu_collectives_implementation", None)
-    # That service would catch SIGTERM, and a cancelled or pre-empted host would run on.
+    # The pre-emption service catches SIGTERM, so a cancelled host would keep running.
     jax.config.update("jax_enable_preemption_service", False)
     try:
-        if coordinator is None or process is None:
+        if place is None:
             jax.distributed.initialize(local_device_ids=slurm_gpus(os.environ))
         else:
             jax.distributed.initialize(
                 coordinator,
-                process.total,
-                process.number,
+                place.total,
+                place.number,
                 cluster_detection_method="deactivate",
                 coordinator_bind_address=coordinator,
             )
@@ -48,17 +45,17 @@ def join_hosts(coordinator: str | None, process: Shard | None) -> Shard:
             f"cannot join the other hosts ({error}); outside srun or a TPU pod, "
             "give --coordinator and --process"
         ) from error
-    share = Shard(jax.process_index(), jax.process_count())
-    # Left connected, every host would abort with process 0, or time out waiting for the slowest.
+    shard = Shard(jax.process_index(), jax.process_count())
+    # Connected hosts would all abort when process 0 ends, or time out waiting for the slowest.
     jax.distributed.shutdown()
-    return share
+    return shard
 
 
 def slurm_gpus(variables: Mapping[str, str]) -> list[int] | None:
     """Returns the visible GPUs that a task of `srun` should use, or None to leave that to JAX.
 
-    JAX gives the node's task i its GPU i. That GPU does not exist if Slurm shows each task only its
-    own, and the others stay idle if the task has the node to itself.
+    By default, JAX gives task i on a node GPU i. That GPU does not exist if Slurm shows each task
+    only its own GPUs, and the other GPUs stay idle if the task is alone on the node.
     """
     visible = variables.get("CUDA_VISIBLE_DEVICES")
     if not visible or "SLURM_STEP_NUM_NODES" not in variables:

@@ -1,4 +1,4 @@
-"""Talking to Slurm's `sbatch`: its options, its file name patterns and its answers."""
+"""Calling Slurm's `sbatch`: sorting its options, naming its logs and reading its output."""
 
 import argparse
 import os
@@ -36,11 +36,11 @@ ARRAY_ONLY_VARIABLES = (
 
 
 class JobFailedError(InputError):
-    """A job was submitted and waited for, and it failed."""
+    """A job that was submitted with `--wait` has failed."""
 
 
 class BatchJob(NamedTuple):
-    """A batch script, sbatch's options for it, and the variables that sbatch must not see."""
+    """A batch script, sbatch's options for it, and the environment variables to hide from it."""
 
     options: Sequence[str]
     script: str
@@ -56,7 +56,8 @@ def divide_options(
 ) -> tuple[list[str], list[str]]:
     """Returns the user's options for the array, and for the report job.
 
-    Unless `for_report` is given, the report job gets those of the array's that suit it.
+    Unless `for_report` is given, the report job gets the array's options, except those for GPUs,
+    dependencies and holding.
     """
     if _take(options, valued=["-a", "--array"])[0]:
         raise InputError("sbatch's --array is set for you; use --shards and --max_running")
@@ -86,7 +87,7 @@ def require_sbatch() -> None:
 
 
 def submit(job: BatchJob) -> tuple[str, str]:
-    """Returns the new job's ID, and its cluster if sbatch names one. Needs `--parsable`."""
+    """Submits a job that has `--parsable`. Returns its ID, and its cluster if sbatch names one."""
     done = subprocess.run(
         ["sbatch", *job.options],
         input=os.fsencode(job.script),
@@ -109,7 +110,8 @@ def submit(job: BatchJob) -> tuple[str, str]:
 def _take(
     options: Sequence[str], valued: Sequence[str] = (), switches: Sequence[str] = ()
 ) -> tuple[bool, list[str]]:
-    """Tells whether any of these options is given, and returns the others."""
+    """Returns whether any of the `valued` options or `switches` is given, and the other options."""
+    # sbatch has GNU-style options, such as -G1, which absl cannot parse.
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for name in valued:
         parser.add_argument(name, dest="found")

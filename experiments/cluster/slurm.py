@@ -1,6 +1,5 @@
 """The `slurm` command: submits a sweep as a job array, and a job that reports on it."""
 
-import argparse
 import dataclasses
 import os
 import shlex
@@ -9,139 +8,128 @@ import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from absl.flags import DEFINE_alias, DEFINE_boolean, DEFINE_string, FlagValues
+
 from mlgcn.data.catalogue import BENCHMARKS
 from mlgcn.errors import InputError, Notice
 from mlgcn.runtime.console import one_line
 from mlgcn.settings import Rule
 
+from .. import flags
 from ..config import RunConfig
 from ..fits import PairFits
-from ..options import parse_flags, read_config
+from ..options import read_config
 from ..results.manifests import Manifests
-from ..results.migrations import as_it_was_run
+from ..results.migrations import match_stored_results
 from ..results.store import Store
 from ..sweep import Sweep, load_sweep
 from . import sbatch
 
-HELP = """\
-Submitting to Slurm: a job array that computes, and then a job that reports.
+_USAGE = """\
+The slurm command submits a job array that computes a sweep, and a job that
+reports on it. It takes the flags of an experiment, and those below.
 
-  ./launch.sh slurm [FLAGS] [-- SBATCH OPTIONS]        (installed: mlgcn-experiment slurm)
-  ./launch.sh slurm --dataset=scene --methods=paper --shards=8 -- --time=30 --mem=8G
-
-  --shards          The tasks of the array, if the sweep has that many parts. Default: 8.
-  --max_running     The most tasks that run at once.
-  --report_sbatch   sbatch's options for the report job, as one quoted string. By default, the
-                    array's without its GPUs.
-  --dry_run         Print the scripts and their sbatch commands; write and submit nothing.
-
-The other flags are those of an experiment."""
-# What finds the code and the data is written into the script, to outlast --export=NONE.
+  ./launch.sh slurm [FLAGS] [-- SBATCH OPTIONS]  (installed: mlgcn-experiment slurm)
+  ./launch.sh slurm --dataset=scene --methods=paper --shards=8 -- --time=30"""
+_HEADING = "Slurm"
+# These are written into the job's script, so that it finds the code and data under --export=NONE.
 _KEPT_VARIABLES = ("PYTHONPATH", "MLGCN_DATA", "XDG_CACHE_HOME")
 # `experiments` in a checkout, and `mlgcn.experiments` once installed.
 _RUNNER = __name__.removesuffix(".cluster.slurm")
-_OWN_SHARDING = ("shard", "compute", "distributed", "coordinator", "process")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Submission:
-    """How a sweep is submitted: the flags of `HELP`, and sbatch's options for the two jobs."""
-
-    shards: int
-    max_running: int | None
-    dry_run: bool
-    array_options: Sequence[str]
-    report_options: Sequence[str]
+_SHARDING_FLAGS = ("shard", "compute", "distributed", "coordinator", "process")
 
 
 def main(arguments: Sequence[str]) -> int:
     """Runs the `slurm` command."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    if {"-h", "--help"} & set(arguments[:end]):
-        print(HELP)
+    if flags.HELP_FLAGS.intersection(arguments[:end]):
+        print(help_text())
         return 0
-    submission, experiment = _read_submission(arguments[:end], arguments[end + 1 :])
-    values = parse_flags(experiment, "sbatch's options go after --, see slurm --help")
-    for name in _OWN_SHARDING:
+    values = _slurm_flags()
+    flags.parse(values, arguments[:end], "sbatch's options go after --, see slurm --help")
+    for name in _SHARDING_FLAGS:
         if values[name].value != values[name].default:
             flag = "nocompute" if name == "compute" else name
             raise InputError(f"--{flag} does not go with slurm, which splits a sweep by --shards=N")
-    submit(read_config(values, experiment), submission)
+    _submit(read_config(values, arguments[:end]), values, arguments[end + 1 :])
     return 0
 
 
-def submit(config: RunConfig, submission: Submission) -> None:
-    """Checks everything that can be checked here, and then submits or prints both jobs."""
-    if not submission.dry_run:
+def help_text() -> str:
+    """Returns the text of `slurm --help`."""
+    return f"{_USAGE}\n{_slurm_flags().module_help(_HEADING)}"
+
+
+def _slurm_flags() -> FlagValues:
+    values = flags.experiment_flags()
+    section = flags.help_section(values, _HEADING)
+    shards = "The number of tasks in the array, or fewer if the sweep is smaller."
+    running = "The most tasks that run at once."
+    report = "The report job's sbatch options, quoted. By default, the array's without its GPUs."
+    dry_run = "Print the scripts and their sbatch commands; write and submit nothing."
+    flags.define_typed("shards", 8, shards, Rule(int, at_least=1), **section)
+    flags.define_typed(
+        "max_running", None, running, Rule(int, at_least=1, optional=True), **section
+    )
+    DEFINE_string("report_sbatch", None, report, **section)
+    DEFINE_boolean("dry_run", False, dry_run, **section)
+    DEFINE_alias("dry-run", "dry_run", **section)
+    return values
+
+
+def _submit(config: RunConfig, values: FlagValues, sbatch_options: Sequence[str]) -> None:
+    """Checks all that the login node can check, and then submits or prints both jobs."""
+    array_options, report_options = sbatch.divide_options(sbatch_options, _report_sbatch(values))
+    if not values.dry_run:
         sbatch.require_sbatch()
-    folder, report_options = config.out.absolute(), list(submission.report_options)
-    sweep, store = _checked_sweep(config, download=not submission.dry_run), Store(folder)
-    manifests = Manifests(as_it_was_run(sweep, store), store)
-    shards = min(submission.shards, len(config.datasets) * len(config.methods) * config.repeats)
-    # Stale results are discarded here. A job that starts after a later edit must not do so again.
-    kept = [flag for flag in config.arguments if flag.partition("=")[0] != "--force"]
-    kept = [flag for flag in kept if not flag.startswith("--out=")]
-    experiment, logs = [*kept, f"--out={folder}"], folder / "logs"
-    array = _array_job(experiment, shards, submission.max_running, logs, submission.array_options)
-    if submission.dry_run:
+    folder = config.out.absolute()
+    sweep, store = _checked_sweep(config, download=not values.dry_run), Store(folder)
+    manifests = Manifests(match_stored_results(sweep, store), store)
+    shards = min(values.shards, len(config.datasets) * len(config.methods) * config.repeats)
+    experiment, logs = [*_job_flags(values), f"--out={folder}"], folder / "logs"
+    array = _array_job(experiment, shards, values.max_running, logs, array_options)
+    if values.dry_run:
         manifests.check()
         report = _report_job(experiment, "ARRAY_ID", logs, report_options)
         print(array.as_text(), report.as_text(), sep="\n\n")
         return
 
     manifests.write()
-    logs.mkdir(exist_ok=True)  # Slurm does not make the folder of a log.
+    logs.mkdir(exist_ok=True)  # Slurm does not create the folder of a log.
     array_id, cluster = sbatch.submit(array)
     print(one_line(f"Submitted array {array_id}, shards 0-{shards - 1}; logs: {logs}"), flush=True)
     if cluster:
-        report_options.append(f"--clusters={cluster}")
+        report_options = [*report_options, f"--clusters={cluster}"]
     _submit_report(_report_job(experiment, array_id, logs, report_options), folder)
 
 
-def _read_submission(
-    arguments: Sequence[str], sbatch_options: Sequence[str]
-) -> tuple[Submission, list[str]]:
-    """Takes this command's own flags, and also returns the rest."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    parser.add_argument("--shards", default="8")
-    parser.add_argument("--max_running", default="none")
-    parser.add_argument("--report_sbatch")
-    parser.add_argument("--dry_run", "--dry-run", action="store_true")
-    try:
-        own, others = parser.parse_known_args(arguments)
-    except argparse.ArgumentError as error:
-        raise InputError(str(error)) from error
-    for_report = None if own.report_sbatch is None else _words(own.report_sbatch)
-    array_options, report_options = sbatch.divide_options(sbatch_options, for_report)
-    submission = Submission(
-        shards=Rule(int, at_least=1).parse("shards", own.shards),
-        max_running=Rule(int, at_least=1, optional=True).parse("max_running", own.max_running),
-        dry_run=own.dry_run,
-        array_options=array_options,
-        report_options=report_options,
-    )
-    return submission, others
+def _job_flags(values: FlagValues) -> list[str]:
+    """Returns the experiment's flags written out, so that no job depends on a `--flagfile`."""
+    # --force acts at submission only. A job that starts after a later edit must discard nothing.
+    omitted = {"force", "out", *(flag.name for flag in values.get_flags_for_module(_HEADING))}
+    given = (values[name] for name in values if values[name].present and name not in omitted)
+    return [flag.serialize() for flag in given if flag.value is not None]
 
 
-def _words(text: str) -> list[str]:
+def _report_sbatch(values: FlagValues) -> list[str] | None:
     try:
-        return shlex.split(text)
+        return None if values.report_sbatch is None else shlex.split(values.report_sbatch)
     except ValueError as error:
         raise InputError(f"--report_sbatch: {error}") from error
 
 
 def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
-    """Loads the data, which leaves downloads in the cache for nodes that are offline."""
-    if not download:  # A benchmark's name is known to be good.
+    """Loads the data and checks each method on it. Downloads are cached for offline nodes."""
+    if not download:  # Of the benchmarks, only yeast is bundled.
         local = [name for name in config.datasets if name == "yeast" or name not in BENCHMARKS]
         config = dataclasses.replace(config, datasets=tuple(local))
     sweep = load_sweep(config)
     with warnings.catch_warnings():
-        if config.accelerator not in (None, "cpu"):  # What is slow here need not be on the nodes.
+        if config.accelerator not in (None, "cpu"):  # Notices of slow CPU fits would not apply.
             warnings.simplefilter("ignore", Notice)
         for pair in sweep.pairs:
             try:
-                # Memory is left to the nodes, which may have more than this one.
+                # Each task checks its own memory, as it may have more than the login node.
                 PairFits(sweep, pair).check(sweep.cells, memory=False)
             except InputError as error:
                 raise InputError(f"{pair}: {error}") from error
@@ -165,7 +153,7 @@ def _report_job(
 ) -> sbatch.BatchJob:
     command = _command([*experiment, "--nocompute", "--accelerator=cpu"])
     return sbatch.BatchJob(
-        # `afterany`, so that the report also comes, and names the gaps, when a shard has failed.
+        # With `afterany`, the report job also runs after a failed shard, and names what is missing.
         [*_base_options("report", "%j", logs), f"--dependency=afterany:{array_id}", *options],
         _script(command, _variables() | {"JAX_PLATFORMS": "cpu"}),
         sbatch.ARRAY_ONLY_VARIABLES,
@@ -188,7 +176,7 @@ def _submit_report(job: sbatch.BatchJob, folder: Path) -> None:
 def _base_options(name: str, log_suffix: str, logs: Path) -> list[str]:
     return [
         "--parsable",
-        "--ignore-pbs",  # Or a line of a quoted argument could pass for a directive.
+        "--ignore-pbs",  # Otherwise a line inside a quoted argument could be read as a directive.
         f"--job-name=mlgcn-{name}",
         "--requeue",
         "--open-mode=append",

@@ -1,4 +1,4 @@
-"""Other libraries' learners as methods. They cannot be saved, so only the runner has them."""
+"""Baselines from scikit-learn and LightGBM. They cannot be saved, so only the runner has them."""
 
 from mlgcn.methods.contract import Method
 

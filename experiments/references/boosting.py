@@ -14,14 +14,14 @@ from mlgcn.settings import setting
 
 from .host import fit_each_label, on_host
 
-_HELD_OUT = 0.2
-# With fewer positives or negatives than this, a held-out fifth says too little to stop by.
-_LEAST_TO_VALIDATE = 25
+_VALIDATION_SHARE = 0.2
+# A label with fewer positives or negatives than this is too rare for early stopping.
+_MIN_CLASS_COUNT = 25
 _PATIENCE = 20
 
 
 class Boosters(NamedTuple):
-    """LightGBM's `models`, by the number of their label among c."""
+    """The LightGBM `models` by label index, and the number of labels `c`."""
 
     models: dict[int, Any]
     c: int
@@ -29,10 +29,10 @@ class Boosters(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Boosting(Method):
-    """Boosts each label's log loss, from its frequency.
+    """One gradient-boosted classifier for each label, trained on the log loss.
 
-    The number of rounds is that with the least loss on a stratified fifth of the training rows. The
-    label is then fitted again, on all of them.
+    Early stopping on a stratified fifth of the training rows chooses the number of trees. The
+    classifier is then refitted on all the rows.
     """
 
     learning_rate: float = setting(0.1, "Shrinks each tree.", above=0)
@@ -87,16 +87,16 @@ class Boosting(Method):
         import lightgbm
         from sklearn.model_selection import train_test_split
 
-        if np.bincount(target).min() < _LEAST_TO_VALIDATE:
+        if np.bincount(target).min() < _MIN_CLASS_COUNT:
             return min(self.rare_rounds, self.rounds)
-        kept, held = train_test_split(
-            np.arange(len(target)), test_size=_HELD_OUT, stratify=target, random_state=seed
+        train, validation = train_test_split(
+            np.arange(len(target)), test_size=_VALIDATION_SHARE, stratify=target, random_state=seed
         )
         return lightgbm.train(
             self._parameters(seed),
-            rows.subset(kept),
+            rows.subset(train),
             self.rounds,
-            valid_sets=[rows.subset(held)],
+            valid_sets=[rows.subset(validation)],
             callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
         ).best_iteration
 
@@ -110,7 +110,7 @@ class Boosting(Method):
             "lambda_l2": self.l2,
             "max_bin": 63,
             "seed": seed,
-            # Labels take a core each. Unless it is forced, LightGBM picks a layout by timing both.
+            # Labels are fitted in parallel. A forced layout keeps LightGBM from choosing by timing.
             "num_threads": 1,
             "force_row_wise": True,
             "deterministic": True,

@@ -17,12 +17,12 @@ from .scikit import ScikitLearner, ScikitState
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Forest(ScikitLearner):
-    """One forest for all labels. A score is the mean of the leaves' frequencies, cut at 0.5."""
+    """One forest for all labels. A score is a label's frequency in a leaf, averaged over trees."""
 
-    trees: int = setting(300, "Trees.", at_least=1)
+    trees: int = setting(300, "The number of trees.", at_least=1)
     min_leaf: int = setting(1, "The fewest rows in a leaf.", at_least=1)
     feature_factor: float = setting(
-        1.0, "Features tried at a split, as a multiple of the root of their number.", above=0
+        1.0, "Features tried at a split, as a multiple of the square root of d.", above=0
     )
 
     traits = on_host()
@@ -58,12 +58,12 @@ class RandomForest(Forest):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExtraTrees(Forest):
-    """Extremely randomised trees: all rows, and a random cut of each feature that is tried."""
+    """Extremely randomised trees: no bootstrap, and a random threshold for each feature tried."""
 
     blur: float = setting(
-        0.0, "Also train on copies of the rows with noise up to this strong.", at_least=0
+        0.0, "Augment the rows with Gaussian noise of up to this deviation.", at_least=0
     )
-    copies: int = setting(4, "How many blurred copies of each row.", at_least=1)
+    copies: int = setting(4, "The number of augmented rows for each training row.", at_least=1)
 
     def estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesRegressor

@@ -1,4 +1,4 @@
-"""What the references share: they run on the host, and most fit one model for each label."""
+"""Helpers for baselines that run outside JAX and fit one model for each label."""
 
 import functools
 from collections.abc import Callable
@@ -13,21 +13,21 @@ on_host = functools.partial(Traits, traced_fit=False, traced_predict=False, save
 
 
 def varying_labels(y: np.ndarray) -> np.ndarray:
-    """Returns the numbers of the labels that take both values. The engine answers for the rest."""
+    """Returns the indices of the labels that take both values. The engine predicts the others."""
     return np.flatnonzero(np.isnan(constant_labels(y)))
 
 
 def fit_each_label(
-    fit: Callable[[np.ndarray, np.ndarray], Any], y: np.ndarray, most_threads: int | None = None
+    fit: Callable[[np.ndarray, np.ndarray], Any], y: np.ndarray, max_threads: int | None = None
 ) -> dict[int, Any]:
-    """Returns fit(known, target) by the number of each label that varies.
+    """Returns `fit(known, target)` for each label that varies, by label index.
 
-    Labels are fitted side by side, and apart, so the number of cores changes no result.
+    The labels are fitted independently in threads, so the number of cores changes no result.
 
     Args:
         fit: Takes a mask [n] of the rows in which the label is known, and its 0 or 1 in those.
         y: Labels [n, c] of 0, 1 or NaN.
-        most_threads: A limit, where one thread per core would be too many.
+        max_threads: A limit on the threads. By default there is one per core.
     """
     import joblib
 
@@ -36,5 +36,5 @@ def fit_each_label(
         return fit(known, label[known].astype(int))
 
     labels, cores = varying_labels(y).tolist(), joblib.cpu_count()
-    run = joblib.Parallel(min(cores, most_threads or cores), backend="threading")
+    run = joblib.Parallel(min(cores, max_threads or cores), backend="threading")
     return dict(zip(labels, run(joblib.delayed(fit_label)(y[:, j]) for j in labels), strict=True))

@@ -27,9 +27,9 @@ class ImportedEstimator(ScikitLearner):
     """A user's estimator.
 
     Attributes:
-        path: Names a class, a function that makes one, or an instance.
-        arguments: What that is called with, or what is set on it.
-        searched: The arguments that a grid varies.
+        path: The import path of a class, an instance, or a function that returns an instance.
+        arguments: The arguments of the class or function, or the parameters to set on the instance.
+        searched: The names of the arguments that tuning searches.
     """
 
     path: str
@@ -55,7 +55,7 @@ class ImportedEstimator(ScikitLearner):
         return estimator
 
     def settings(self) -> dict[str, Any]:
-        """Includes the estimator's own parameters, so that a change to the user's code shows."""
+        """Returns all the estimator's parameters, so that the manifest detects any change."""
         estimator = self.estimator()
         parameters = {"class": type(estimator), **estimator.get_params()}
         # A function's arguments need not be parameters of the estimator that it makes.
@@ -70,9 +70,10 @@ class ImportedEstimator(ScikitLearner):
 
 
 def imported_recipe(path: str, typed: Mapping[str, str]) -> Recipe:
-    """Reads an estimator's arguments, and those of a decision rule and of tuning.
+    """Parses an estimator's arguments, a decision rule and tuning options into a recipe.
 
-    Those are ours unless the estimator has them itself. A list of values is always ours to search.
+    If the estimator has its own parameter named like an option, such as `threshold`, it gets the
+    value. The exception is a list of values, with which the tuning options are always the runner's.
     """
     own, listed = _defaults(import_object(path)), listed_arguments(path, typed)
     rule = {key: typed[key] for key in METHOD_DECIDES.settings() if key in typed and key not in own}
@@ -106,9 +107,9 @@ def listed_arguments(path: str, typed: Mapping[str, str]) -> dict[str, list[str]
 
 
 def _is_scalar(target: Any, name: str) -> bool:
-    """Asks the constraints that scikit-learn's own estimators declare, and else the default.
+    """Returns whether an argument is a scalar, by scikit-learn's constraints or else its default.
 
-    A default alone misjudges `max_depth=None`, which is scalar, and `Cs=10`, which may be a tuple.
+    The default alone would misjudge `max_depth=None`, a scalar, and `Cs=10`, which may be a tuple.
     """
     defaults = _defaults(target)
     step, _, parameter = name.rpartition("__")
@@ -131,7 +132,7 @@ def _argument(text: str) -> object:
 
 
 def _describe(value: Any) -> str:
-    """Like `repr`, but whole, and free of memory addresses, which differ from run to run."""
+    """Like `repr`, but never abbreviated, and without memory addresses, which vary between runs."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, dict):

@@ -15,7 +15,7 @@ from .host import fit_each_label, on_host, varying_labels
 
 
 class ScikitState(NamedTuple):
-    """Fitted `models`, each for one or all of the `columns` among c."""
+    """The fitted `models`, the label `columns` that each one predicts, and the label count `c`."""
 
     models: list[Any]
     columns: list[Any]
@@ -24,7 +24,7 @@ class ScikitState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScikitLearner(Method):
-    """Fits an estimator to all labels at once where it can take them, and else to each in turn.
+    """Fits one estimator to all labels if it is multi-output, and otherwise one to each label.
 
     A label that is fitted by itself skips the rows in which it is unknown.
     """
@@ -42,14 +42,14 @@ class ScikitLearner(Method):
         """Returns the unfitted estimator."""
 
     def estimator_for(self, d: int) -> Any:
-        """Returns it with any parameters that depend on the number of features."""
+        """Returns the unfitted estimator, with any parameters that depend on d features set."""
         return self.estimator()
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[ScikitState, FitInfo]:
         return self.fit_estimators(key, np.asarray(data.x), np.asarray(data.y)), FitInfo()
 
     def fit_estimators(self, key: Array, x: np.ndarray, y: np.ndarray) -> ScikitState:
-        """Fits copies of the estimator to the labels that vary."""
+        """Fits clones of the estimator to the labels that vary."""
         from sklearn.base import clone
 
         template = self.estimator_for(x.shape[1])
@@ -65,7 +65,7 @@ class ScikitLearner(Method):
             return ScikitState([template.fit(x, y[:, varying].astype(int))], [varying], y.shape[1])
         # A user's estimator need not be safe in threads.
         models = fit_each_label(
-            lambda known, target: clone(template).fit(x[known], target), y, most_threads=1
+            lambda known, target: clone(template).fit(x[known], target), y, max_threads=1
         )
         return ScikitState(list(models.values()), list(models), y.shape[1])
 
@@ -86,7 +86,7 @@ class ScikitLearner(Method):
 
 
 def _target_tags(estimator: Any) -> Any:
-    """Asks the estimator that makes the predictions, as a search does not pass its tags on."""
+    """Returns the innermost estimator's tags, because a grid search does not forward them."""
     from sklearn.pipeline import Pipeline
     from sklearn.utils import get_tags
 
@@ -98,7 +98,7 @@ def _target_tags(estimator: Any) -> Any:
 
 
 def _positive_class(probabilities: Any, target_axes: int) -> np.ndarray:
-    """Reads `predict_proba`, which has one shape for a single label and two for several."""
+    """Returns the positive class's probabilities from any of `predict_proba`'s three layouts."""
     if isinstance(probabilities, list):
         return np.column_stack([label[:, 1] for label in probabilities])
     return probabilities if target_axes else probabilities[:, 1]

@@ -13,7 +13,7 @@ from mlgcn.settings import setting
 
 from .host import fit_each_label, on_host
 
-# The share of the memory that the kernel may take unasked, and that the threads' copies may take.
+# The share of the memory that the kernel matrix may take by default. The threads get as much.
 _SPARE_MEMORY = 0.25
 _LIBSVM_CACHE_BYTES = 200 * 2**20
 _BLOCK_ROWS = 1024
@@ -30,7 +30,7 @@ class SupportVectors(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RBFSupportVectors(Method):
-    """scikit-learn's `SVC()` for each label. Where there is room, all share one kernel matrix."""
+    """scikit-learn's `SVC()` for each label. If memory allows, they share one kernel matrix."""
 
     C: float = setting(1.0, "Inverse strength of the penalty.", above=0)
     gamma_factor: float = setting(
@@ -46,7 +46,7 @@ class RBFSupportVectors(Method):
         return {"C": (1.0, 8.0), "gamma_factor": (1.0, 0.3, 3.0, 9.0)}
 
     def check(self, n: int, d: int, c: int) -> None:
-        importlib.import_module("sklearn.svm")  # Now, so that no fit's time includes it.
+        importlib.import_module("sklearn.svm")  # Keeps the import out of the first fit's time.
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         kernel = _kernel_bytes(n) if self._shares_kernel(n, d, c) else 0
@@ -77,9 +77,9 @@ class RBFSupportVectors(Method):
             weights[np.flatnonzero(known)[model.support_]] = model.dual_coef_[0]
             return weights, model.intercept_[0]
 
-        room = int(_SPARE_MEMORY * host_bytes()) // (inputs.nbytes + _LIBSVM_CACHE_BYTES)
+        threads = int(_SPARE_MEMORY * host_bytes()) // (inputs.nbytes + _LIBSVM_CACHE_BYTES)
         weights, bias = np.zeros(y.shape), np.zeros(y.shape[1])
-        for label, fitted in fit_each_label(fit_label, y, most_threads=max(room, 1)).items():
+        for label, fitted in fit_each_label(fit_label, y, max_threads=max(threads, 1)).items():
             weights[:, label], bias[label] = fitted
         supports = weights.any(axis=1)
         return SupportVectors(x[supports], gamma, weights[supports], bias), FitInfo()
@@ -100,7 +100,7 @@ class RBFSupportVectors(Method):
 
 
 def _kernel_bytes(n: int) -> int:
-    return 16 * n * n  # In float64, with its distances.
+    return 16 * n * n  # The kernel and the distances, both in float64.
 
 
 def _kernel(squared_distances: np.ndarray, gamma: float) -> np.ndarray:

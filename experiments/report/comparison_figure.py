@@ -25,7 +25,7 @@ from .figure_style import (
     text_width,
 )
 from .names import direction, metric_title
-from .pages import even_runs
+from .pages import even_chunks
 from .scores import Scores, Summary
 
 METRICS_ACROSS = 4
@@ -42,7 +42,7 @@ def comparison_pages(scores: Scores) -> list[list[str]]:
     """Returns the data sets in groups that fit a page."""
     panel = _panel_height(_names(scores)) + _TICKS_HEIGHT
     heights = [panel + _title_height(dataset) for dataset in scores.datasets]
-    return even_runs(scores.datasets, heights, PAGE_HEIGHT - _HEADER_HEIGHT)
+    return even_chunks(scores.datasets, PAGE_HEIGHT - _HEADER_HEIGHT, heights)
 
 
 def draw_comparison(
@@ -76,7 +76,9 @@ def draw_comparison(
 
 
 def _names(scores: Scores) -> list[str]:
-    return [drawable(scores.label(method), _NAME_WIDTH, _NAME_SIZE) for method in scores.methods]
+    return [
+        drawable(scores.marked_name(method), _NAME_WIDTH, _NAME_SIZE) for method in scores.methods
+    ]
 
 
 def _title(dataset: str) -> str:
@@ -119,7 +121,7 @@ def _draw_panel(
     best = shown & summary.is_best[dataset].to_numpy()
     axes.plot(means[best], heights[best], "ko", markersize=6, fillstyle="none", markeredgewidth=0.6)
 
-    # Notes sit at the panel's worse edge.
+    # A method that is not drawn gets a note, at the edge of the panel where scores are worse.
     edge, side, arrow = (
         (0.99, "right", "{:.3f} →") if summary.sign > 0 else (0.01, "left", "← {:.3f}")
     )

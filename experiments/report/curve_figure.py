@@ -1,17 +1,18 @@
 """A metric against noise or against a setting, with a panel for each data set.
 
-A few curves share a panel. Many are dealt into groups side by side, each under its own legend, on
-the data set's one scale and with the reference in all of them.
+Up to six lines share a panel. More are split into groups, which are drawn side by side with their
+own legends. The groups of a data set share one scale, and each repeats the reference.
 """
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -29,7 +30,7 @@ from .figure_style import (
     round_ticks,
 )
 from .names import direction, metric_title
-from .pages import even_runs
+from .pages import even_chunks
 from .value_axis import ValueAxis
 
 _ACROSS = 4
@@ -44,7 +45,7 @@ _HANDLE_WIDTH = 0.26
 
 
 class _Pen(NamedTuple):
-    """A colour from Okabe and Ito's palette, and a marker that also has a `glyph` for notes."""
+    """A line's style: an Okabe-Ito colour, a marker, and the same marker as a text `glyph`."""
 
     colour: str
     marker: str
@@ -64,53 +65,52 @@ _REFERENCE_PEN = _Pen(REFERENCE_COLOUR, "D", "◆", "--")
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
-    """A curve's `mean` and `deviation`, by data set, at each point of the axis."""
+class Line:
+    """A line in a chart. Its frames have a row for each point and a column for each data set."""
 
     name: str
-    mean: Mapping[str, np.ndarray]
-    deviation: Mapping[str, np.ndarray]
+    mean: pd.DataFrame
+    deviation: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Curves of one metric.
+    """The lines of one metric.
 
     Attributes:
-        metric: What is drawn.
-        axis: What it is drawn against.
-        series: The curves.
-        reference: A curve to repeat in every panel.
-        sign: The factor that turns a score into a loss, or 0 to keep stragglers on the scale.
+        metric: The metric on the y-axis.
+        axis: The x-axis.
+        lines: The lines, without the reference.
+        reference: A line to repeat in every panel.
+        sign: The factor that turns a score into a loss, or 0 to keep outliers on the scale.
     """
 
     metric: str
     axis: ValueAxis
-    series: Sequence[Series]
-    reference: Series | None = None
+    lines: Sequence[Line]
+    reference: Line | None = None
     sign: int = 0
 
     @cached_property
-    def groups(self) -> list[list[tuple[Series, _Pen]]]:
-        """The curves that share a panel."""
-        runs = even_runs(self.series, [1] * len(self.series), len(_PENS)) or [[]]
+    def groups(self) -> list[list[tuple[Line, _Pen]]]:
+        """The groups of lines that share a panel, each line with its pen."""
+        chunks = even_chunks(self.lines, len(_PENS)) or [[]]
         reference = [(self.reference, _REFERENCE_PEN)] if self.reference else []
-        return [[*reference, *zip(run, _PENS, strict=False)] for run in runs]
+        return [[*reference, *zip(chunk, _PENS, strict=False)] for chunk in chunks]
 
     def pages(self, datasets: Sequence[str]) -> Iterator[tuple[list[str], list[int]]]:
-        """Yields the data sets and the groups of each figure."""
+        """Yields the data sets and the indices of the groups in each figure."""
         count = len(self.groups)
-        room = _DOWN * (_ACROSS if count == 1 else 1)
-        for groups in even_runs(range(count), [1] * count, _ACROSS):
-            for run in even_runs(datasets, [1] * len(datasets), room):
-                yield run, groups
+        for groups in even_chunks(range(count), _ACROSS):
+            for chunk in even_chunks(datasets, _DOWN * (_ACROSS if count == 1 else 1)):
+                yield chunk, groups
 
 
 class _Panel(NamedTuple):
-    """A data set's `curves`, within `limits`, under a `title` and a `note` on those left out."""
+    """One group of `lines` on one data set. The `note` describes the lines that are not drawn."""
 
     dataset: str
-    curves: Sequence[tuple[Series, _Pen]]
+    lines: Sequence[tuple[Line, _Pen]]
     limits: tuple[float, float] | None
     title: str
     note: str
@@ -148,7 +148,7 @@ def draw_curves(chart: Chart, datasets: Sequence[str], groups: Sequence[int]) ->
     add_text(figure, centre, bottom, x_title, ha="center", va="top")
     for left, legend in zip(lefts, legends, strict=False):
         _draw_legend(figure, left, legend_top, legend)
-    if not is_grouped and len(legends) > 1:  # Or each column would seem to be one panel's.
+    if not is_grouped and len(legends) > 1:  # The frame shows that all panels share it.
         _frame_legend(figure, legend_top, LINE_HEIGHT * legend_lines)
     for index, panel in enumerate(panels):
         left, top = lefts[index % across], tops[index // across]
@@ -156,22 +156,22 @@ def draw_curves(chart: Chart, datasets: Sequence[str], groups: Sequence[int]) ->
         add_text(figure, left, above_note, panel.title, va="bottom")
         add_text(figure, left, top - 0.03, panel.note, va="bottom", size=_NOTE_SIZE)
         axes = add_panel(figure, left, top, panel_width, panel_height)
-        # Ticks are slow to draw, so only a panel with none below it has the column's.
+        # Ticks are slow to draw, so only the lowest panel of each column has them.
         chart.axis.apply(axes, panel_width, has_ticks=index + across >= len(panels))
         _draw_panel(axes, chart, panel)
     return figure
 
 
 def _columns_for(panels: int) -> int:
-    """Returns the width of a grid that has few empty places."""
+    """Returns a number of columns that leaves few empty places in the grid of panels."""
     return 2 if panels == 4 else math.ceil(panels / math.ceil(panels / _ACROSS))
 
 
 def _panels(chart: Chart, dataset: str, groups: Sequence[int], width: float) -> Iterator[_Panel]:
-    """Yields a data set's panels. One scale covers all its curves but those far behind."""
-    every = [*chart.series, *([chart.reference] if chart.reference else [])]
-    means = np.array([series.mean[dataset] for series in every])
-    bars = np.nan_to_num([series.deviation[dataset] for series in every])
+    """Yields a data set's panels. Their shared y-range covers every line except the outliers."""
+    every = [*chart.lines, *([chart.reference] if chart.reference else [])]
+    means = np.array([line.mean[dataset] for line in every])
+    bars = np.nan_to_num([line.deviation[dataset] for line in every])
     is_shown = ~np.isnan(means).all(axis=1)
     if chart.sign:
         is_shown &= ~off_scale(chart.sign * means, bars)
@@ -183,25 +183,25 @@ def _panels(chart: Chart, dataset: str, groups: Sequence[int], width: float) -> 
         limits = low - margin, high + margin
 
     for group in groups:
-        curves = chart.groups[group]
+        lines = chart.groups[group]
         notes = [
-            f"{pen.glyph} {_note(series.mean[dataset], chart.sign)}"
-            for series, pen in curves
-            if series not in shown
+            f"{pen.glyph} {_note(line.mean[dataset], chart.sign)}"
+            for line, pen in lines
+            if line not in shown
         ]
         yield _Panel(
             dataset,
-            [(series, pen) for series, pen in curves if series in shown],
+            [(line, pen) for line, pen in lines if line in shown],
             limits,
             drawable(dataset, width + _RIGHT_MARGIN) if group == groups[0] else "",
             drawable(", ".join(notes), width, _NOTE_SIZE),
         )
 
 
-def _note(means: np.ndarray, sign: int) -> str:
-    if np.isnan(means).all():
+def _note(means: pd.Series, sign: int) -> str:
+    if means.isna().all():
         return "no score"
-    return f"mean {np.nanmean(means):.3f} {'↑' if sign > 0 else '↓'}"
+    return f"mean {means.mean():.3f} {'↑' if sign > 0 else '↓'}"
 
 
 def _legends(
@@ -242,14 +242,14 @@ def _draw_legend(
 
 def _draw_panel(axes: Axes, chart: Chart, panel: _Panel) -> None:
     dataset, order = panel.dataset, np.argsort(chart.axis.positions)
-    for number, (series, pen) in enumerate(panel.curves):
+    for number, (line, pen) in enumerate(panel.lines):
         x, style = chart.axis.positions[order], _style(pen)
-        y, bar = series.mean[dataset][order], series.deviation[dataset][order]
+        y, bar = line.mean[dataset].to_numpy()[order], line.deviation[dataset].to_numpy()[order]
         if chart.axis.scale == "names" and pen is not _REFERENCE_PEN:
-            # Nothing lies between names, so their points stand apart and no line joins them.
-            x = x + 0.1 * (number - (len(panel.curves) - 1) / 2)
+            # Categories have no order, so their points are not joined, and are offset a little.
+            x = x + 0.1 * (number - (len(panel.lines) - 1) / 2)
             style["linestyle"] = "none"
-        # One line draws all the bars: a NaN lifts the pen after each.
+        # One Line2D draws all the error bars, with a NaN as the gap between them.
         ends = np.column_stack([y - bar, y + bar, np.full_like(y, np.nan)])
         axes.add_artist(Line2D(x.repeat(3), ends.ravel(), color=pen.colour, lw=0.5, alpha=0.5))
         axes.add_artist(Line2D(x, y, **style, zorder=4 if pen is _REFERENCE_PEN else 3))

@@ -1,33 +1,33 @@
-"""The report's curves: methods against noise, and a method against one of its settings."""
+"""Which curves the report draws: scores against noise, and against one setting of a method."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
+import pandas as pd
 
+from ..config import Curve
 from . import tables
-from .curve_figure import Chart, Series, draw_curves
+from .curve_figure import Chart, Line, draw_curves
 from .elements import Block, Heading, Paragraph, Picture
 from .names import file_stem, metric_title
 from .pages import part_note
 from .scores import Scores, Summary
-from .study import Curve
 from .value_axis import ValueAxis
 
-# A longer curve would crowd the comparison, skew its ranks and weaken its adjusted tests.
-_MOST_COMPARED_VARIANTS = 3
+# More variants of one method would crowd the comparison, skew the ranks and weaken Holm's tests.
+_MAX_COMPARED_VARIANTS = 3
 
 
 def compared_methods(scores: Scores) -> list[str]:
-    """Returns the methods, with one left to stand for each long curve.
+    """Returns the methods of the main comparison, in which a long curve has one representative.
 
-    That is the reference, or the method without the setting, or its default value, or else the
-    first. The best value would be one chosen on the test rows.
+    That is the first available of: the reference, the method without the setting, the default
+    value, and the first value. Taking the best value would be selecting on the test rows.
     """
     left_out: set[str] = set()
     for curve in scored_curves(scores):
-        if len(curve.values) > _MOST_COMPARED_VARIANTS:
+        if len(curve.values) > _MAX_COMPARED_VARIANTS:
             kept = next(
                 m for m in (curve.name, curve.default, *curve.values) if m in scores.methods
             )
@@ -38,10 +38,10 @@ def compared_methods(scores: Scores) -> list[str]:
 
 
 def scored_curves(scores: Scores) -> list[Curve]:
-    """Returns the study's curves that have two values with results, without any that have none."""
+    """Returns the curves without their failed variants, if at least two variants remain."""
     curves = (
         curve._replace(values={m: v for m, v in curve.values.items() if m in scores.methods})
-        for curve in scores.study.curves
+        for curve in scores.study.presentation.curves
     )
     return [curve for curve in curves if len(curve.values) > 1]
 
@@ -50,14 +50,14 @@ def noise_pictures(scores: Scores, metric: str) -> list[Picture]:
     """Returns each method's curve against the noise level."""
     levels = sorted(scores.noise_levels)
     summaries = [scores.summary(metric, noise) for noise in levels]
-    quantity = scores.noise_words.quantity
+    quantity = scores.study.noise.quantity
 
-    def series(method: str) -> Series:
-        return _series(scores.label(method), [(summary, method) for summary in summaries])
+    def line(method: str) -> Line:
+        return _line(scores.marked_name(method), [(summary, method) for summary in summaries])
 
-    axis = ValueAxis(quantity.capitalize(), levels, least_log_ratio=50)
-    rivals = [series(method) for method in scores.rivals]
-    chart = Chart(metric, axis, rivals, series(scores.reference), summaries[0].sign)
+    axis = ValueAxis(quantity.capitalize(), levels, min_log_ratio=50)
+    rivals = [line(method) for method in scores.rivals]
+    chart = Chart(metric, axis, rivals, line(scores.reference), summaries[0].sign)
     caption = (
         f"{metric_title(metric)} against the {quantity}{error_bars(scores)}. The dashed curve is "
         f"{scores.name(scores.reference)}. Above a panel, an arrow gives the mean of a curve that "
@@ -76,7 +76,7 @@ def sensitivity(scores: Scores) -> Iterator[Block]:
             "Each table's ranks and tests cover its own methods only."
         )
     for number, curve in enumerate(curves, start=1):
-        name = scores.study.display_names.get(curve.name, curve.name)
+        name = scores.name(curve.name)
         family = scores.of(curve.values)
         subject = f"{name} against {curve.setting}"
         yield Heading(3, subject)
@@ -84,11 +84,11 @@ def sensitivity(scores: Scores) -> Iterator[Block]:
             stem = file_stem("curve", str(number), metric)
             caption = f"{metric_title(metric)} of {subject}"
             if len(family.noise_levels) == 1:
-                caption += f" {scores.noise_words.at(family.noise_levels[0])}"
+                caption += f" {scores.study.noise.at(family.noise_levels[0])}"
             chart = _sensitivity_chart(family, curve, name, metric)
             yield from _pictures(family, chart, stem, f"{caption}{error_bars(scores)}.")
             for noise in family.noise_levels:
-                table = tables.score_table(family, family.summary(metric, noise))
+                table = tables.score_table(family, metric, noise)
                 yield replace(
                     table,
                     stem=file_stem(stem, noise=noise),
@@ -97,37 +97,33 @@ def sensitivity(scores: Scores) -> Iterator[Block]:
 
 
 def error_bars(scores: Scores) -> str:
-    """Returns what a caption says of the bars."""
+    """Returns the part of a caption that explains the error bars, if there are any."""
     return ", with one standard deviation either side" if scores.is_repeated else ""
 
 
 def _sensitivity_chart(scores: Scores, curve: Curve, name: str, metric: str) -> Chart:
-    """Returns a line for each noise level or, if there is one level, the reference's beside it."""
+    """Returns a line for each noise level. With one level, the reference is a horizontal line."""
     axis = ValueAxis(curve.setting, list(curve.values.values()))
     summaries = [scores.summary(metric, noise) for noise in sorted(scores.noise_levels)]
     name += scores.marks(next(iter(curve.values)))
 
-    def series(title: str, summary: Summary) -> Series:
-        return _series(title, [(summary, method) for method in curve.values])
+    def line(title: str, summary: Summary) -> Line:
+        return _line(title, [(summary, method) for method in curve.values])
 
     if len(summaries) > 1:
-        lines = [series(f"{name} {scores.noise_words.at(each.noise)}", each) for each in summaries]
+        lines = [line(f"{name} {scores.study.noise.at(each.noise)}", each) for each in summaries]
         return Chart(metric, axis, lines)
-    level = _series(
-        scores.label(scores.reference), [(summaries[0], scores.reference)] * len(curve.values)
-    )
-    reference = None if scores.reference in curve.values else level
-    return Chart(metric, axis, [series(f"{name} by {curve.setting}", summaries[0])], reference)
+    points = [(summaries[0], scores.reference)] * len(curve.values)
+    horizontal = _line(scores.marked_name(scores.reference), points)
+    reference = None if scores.reference in curve.values else horizontal
+    return Chart(metric, axis, [line(f"{name} by {curve.setting}", summaries[0])], reference)
 
 
-def _series(name: str, points: Sequence[tuple[Summary, str]]) -> Series:
-    """Returns the curve through a method's scores in a summary, for each point."""
-    datasets = points[0][0].mean.columns
-    means = np.column_stack([summary.mean.loc[method] for summary, method in points])
-    deviations = np.column_stack([summary.deviation.loc[method] for summary, method in points])
-    return Series(
-        name, dict(zip(datasets, means, strict=True)), dict(zip(datasets, deviations, strict=True))
-    )
+def _line(name: str, points: Sequence[tuple[Summary, str]]) -> Line:
+    """Returns a line through these points, each of which is a method's score in a summary."""
+    means = pd.DataFrame([summary.mean.loc[method] for summary, method in points])
+    deviations = pd.DataFrame([summary.deviation.loc[method] for summary, method in points])
+    return Line(name, means, deviations)
 
 
 def _pictures(scores: Scores, chart: Chart, stem: str, caption: str) -> list[Picture]:

@@ -1,8 +1,7 @@
 """The pieces of a report. All their text is plain: each output format does its own escaping."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
@@ -32,45 +31,35 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Entry:
+    """One cell of a table. The best ones are shown in bold."""
+
     text: str
     is_best: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose first column names the rows. It may be of any size: see `pages`.
+    """A table whose first column names the rows. `pages` splits one that is too large for a page.
 
     Attributes:
-        stem: Its file's name, without the extension.
+        stem: The name of its file, without the extension.
         caption: What it shows.
         header: The columns' titles.
-        rows: Its cells.
-        key: What its marks mean, for formats in which the table stands alone.
-        align_right: Whether the columns after the first are aligned on the right.
-        has_footer: Whether the last row sums up the others.
-        cell_width: The characters after which a cell's text takes another line on paper.
+        rows: The entries, row by row.
+        key: Sentences that explain its marks. Only LaTeX captions repeat them.
+        align_right: Whether the columns after the first are right-aligned.
+        has_footer: Whether the last row summarises the others.
+        cell_width: The number of characters at which LaTeX entries are wrapped.
     """
 
     stem: str
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Entry]]
-    key: str = ""
+    key: Sequence[str] = ()
     align_right: bool = False
     has_footer: bool = False
     cell_width: int = 28
-
-    def transposed(self, corner: str) -> Self:
-        """Returns it with rows for columns, and `corner` as the first column's title."""
-        names, *columns = zip(*self.rows, strict=True)
-        return replace(
-            self,
-            header=[corner, *(name.text for name in names)],
-            rows=[
-                [Entry(title), *cells]
-                for title, cells in zip(self.header[1:], columns, strict=True)
-            ],
-        )
 
 
 @dataclass(frozen=True)

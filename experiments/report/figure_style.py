@@ -20,8 +20,8 @@ from .names import code_point, name_lines
 PAGE_WIDTH = 7.0  # inches: both columns of a journal page
 PAGE_HEIGHT = 9.5
 FONT_SIZE = 7
-LINE_HEIGHT = 0.118  # inches, of that type
-# Blue and vermilion are from Okabe and Ito's palette. Shape or position always says the same.
+LINE_HEIGHT = 0.118  # inches, at FONT_SIZE
+# Blue and vermilion are from Okabe and Ito's palette. No meaning depends on colour alone.
 METHOD_COLOUR = "#0072B2"
 REFERENCE_COLOUR = "#D55E00"
 BAND_COLOUR = "#F1F1F1"
@@ -43,7 +43,7 @@ _STYLE = {
     "axes.titley": 1.0,  # Or else every draw measures the ticks to place the title.
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # Publishers refuse Type 3, the default.
-    "text.parse_math": False,  # A dollar in a name is a dollar.
+    "text.parse_math": False,  # A "$" in a name must not start a formula.
 }
 
 
@@ -59,7 +59,7 @@ def save(picture: Picture, folder: Path) -> None:
 
 
 def drawable(name: str, inches: float, size: float = FONT_SIZE) -> str:
-    """Returns a user's name in lines that fit `inches`, and code points for missing glyphs."""
+    """Wraps a name to a width in `inches`, and replaces missing glyphs with their code points."""
     font = font_manager.get_font(font_manager.findfont(_FONT))
     words = " ".join(name.split())
     text = "".join(c if font.get_char_index(ord(c)) else code_point(c) for c in words)
@@ -99,7 +99,7 @@ def add_text(figure: Figure, left: float, top: float, text: str, **style: Any) -
 
 @functools.cache
 def _advance(character: str) -> float:
-    """Returns a character's width, as a share of the type's size."""
+    """Returns a character's width, as a fraction of the font size."""
     font = font_manager.FontProperties(family=_FONT, size=100)
     between, bars = (
         text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
@@ -115,10 +115,10 @@ def round_ticks(low: float, high: float, most: int) -> list[float]:
 
 
 def off_scale(losses: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Finds the methods so far behind that an axis which reached them would squash the rest.
+    """Finds the outliers: methods so much worse that an axis including them would hide the rest.
 
-    The pack is the best three quarters of the methods, with their error bars. A method is off
-    the scale if all its losses trail the pack by more than the pack's own width.
+    Take the range of the best three quarters of the methods, with their error bars. A method is
+    off the scale if all its losses exceed that range by more than the range's width.
 
     Args:
         losses: [methods, points]; lower is better, and NaN is no score.
@@ -131,7 +131,7 @@ def off_scale(losses: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     scored = np.count_nonzero(~np.isnan(least))
     if scored < 3:
         return np.zeros(len(losses), bool)
-    pack = np.argsort(least)[: 3 * scored // 4]
+    best = np.argsort(least)[: 3 * scored // 4]
     bars = np.nan_to_num(deviations)
-    low, high = np.nanmin((losses - bars)[pack]), np.nanmax((losses + bars)[pack])
+    low, high = np.nanmin((losses - bars)[best]), np.nanmax((losses + bars)[best])
     return (least > high + (high - low)) & (high > low)

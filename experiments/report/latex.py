@@ -12,12 +12,13 @@ _TABLES_PER_FLUSH = 12
 
 def table_source(page: TablePage) -> str:
     """Returns a `table` float for `\\input`, which shrinks if it is wider than the line."""
-    count = max(len(band.header) for band in page.bands)
-    columns = "l" + ("r" if page.table.align_right else "l") * (count - 1)
+    table, count = page.bands[0], max(len(band.header) for band in page.bands)
+    columns = "l" + ("r" if table.align_right else "l") * (count - 1)
+    caption = " ".join([page.caption, *table.key])
     lines = [
         r"\begin{table}[!htbp]",
         r"\centering",
-        rf"\caption{{{escape(f'{page.caption} {page.table.key}')}}}",
+        rf"\caption{{{escape(caption)}}}",
         rf"\label{{tab:{page.stem}}}",
         r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -69,7 +70,7 @@ def _stacked(lines: Sequence[str], anchor: str, side: str) -> str:
 
 def _cell(cell: Entry, width: int) -> str:
     first, *rest = map(escape, printed_lines(cell.text, width))
-    # The indent tells a cell's further lines from the next row.
+    # Continuation lines are indented, so that they do not look like the next row.
     text = _stacked([first, *(rf"\enspace {line}" for line in rest)], "t", "l")
-    # Series b is as wide as the regular one, unlike \textbf, so the digits stay aligned.
+    # Unlike \textbf, font series b is as wide as regular type, so the digits stay aligned.
     return rf"{{\fontseries{{b}}\selectfont {text}}}" if cell.is_best else text

@@ -1,4 +1,4 @@
-"""Any text as LaTeX that shows it: pure ASCII, in any font encoding."""
+"""Escaping text for LaTeX. The output is ASCII, and works in any font encoding."""
 
 import functools
 import unicodedata
@@ -53,7 +53,7 @@ def escape(text: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def printed_lines(text: str, width: int) -> tuple[str, ...]:
-    """Returns the lines that a cell's text takes on paper, still to be escaped."""
+    """Wraps a table entry as it will be printed. The lines are not yet escaped."""
     return name_lines(_printable(text), width)
 
 

@@ -1,52 +1,14 @@
-"""What metrics, noise and values are called, and how users' names are fitted to the page."""
+"""The text of metrics, values and file names, and the wrapping of long names."""
 
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from mlgcn.metrics import METRICS
 
-# Where a name may break, from the best place to the worst.
-_JOINTS = (r"(?<= )", r"(?<=[:,\]])|(?<=\D\.)", r"(?<=[_/=])|(?<=[a-z]-)", r"(?<=[a-z])(?=[A-Z])")
-
-
-class NoiseWords(NamedTuple):
-    """How to speak of one kind of noise: as a `quantity`, at level zero, and at some level."""
-
-    quantity: str
-    none: str
-    some: str
-
-    def at(self, level: float) -> str:
-        return self.some.format(level=level, percent=100 * level) if level else self.none
-
-
-NOISE_WORDS = {
-    "test_features": NoiseWords(
-        "noise on test features", "without noise", "with noise {level:.12g} on test features"
-    ),
-    "train_features": NoiseWords(
-        "noise on training features",
-        "without noise",
-        "with noise {level:.12g} on training features",
-    ),
-    "label_flips": NoiseWords(
-        "share of training labels flipped",
-        "with no training label flipped",
-        "with {percent:.12g}% of training labels flipped",
-    ),
-    "missing_labels": NoiseWords(
-        "share of training labels missing",
-        "with no training label missing",
-        "with {percent:.12g}% of training labels missing",
-    ),
-    "unlabelled": NoiseWords(
-        "share of training rows unlabelled",
-        "with no training row unlabelled",
-        "with {percent:.12g}% of training rows unlabelled",
-    ),
-}
+# Where a name may break, best first: spaces, then punctuation, then inside words and camel case.
+_BREAKS = (r"(?<= )", r"(?<=[:,\]])|(?<=\D\.)", r"(?<=[_/=])|(?<=[a-z]-)", r"(?<=[a-z])(?=[A-Z])")
 
 
 def metric_title(metric: str) -> str:
@@ -69,14 +31,14 @@ def value_text(value: Any) -> str:
 
 
 def is_number(value: Any) -> bool:
-    """Returns whether a setting's value has a place on an axis."""
+    """Returns whether a setting's value can be plotted on a numeric axis."""
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
 def file_stem(*words: str, noise: float | None = None, page: int = 0) -> str:
     """Returns a name such as `scores_one_error_noise_0p06_part_2`.
 
-    It holds no user's text, and no dot, which older LaTeX takes for the start of the extension.
+    It contains no text from the user, and no dot, at which older LaTeX would start the extension.
     """
     level = [] if noise is None else ["noise", value_text(noise).replace(".", "p")]
     part = ["part", str(page + 1)] if page else []
@@ -84,26 +46,26 @@ def file_stem(*words: str, noise: float | None = None, page: int = 0) -> str:
 
 
 def code_point(character: str) -> str:
-    """Returns a stand-in for a character that a font lacks, which keeps names distinct."""
+    """Returns text such as [U+60C5], to show a character that a font lacks."""
     return f"[U+{ord(character):04X}]"
 
 
 @functools.lru_cache(maxsize=4096)
 def name_lines(name: str, width: int) -> tuple[str, ...]:
-    """Breaks a name into lines of at most `width` characters, at its own joints if it can."""
+    """Wraps a name into lines of at most `width` characters, at the best of `_BREAKS`."""
     lines = [""]
-    for piece in _pieces(" ".join(name.split()), width, _JOINTS):
+    for piece in _pieces(" ".join(name.split()), width, _BREAKS):
         if len((lines[-1] + piece).rstrip()) > width:
             lines.append("")
         lines[-1] += piece
     return tuple(line.strip() for line in lines)
 
 
-def _pieces(text: str, width: int, joints: Sequence[str]) -> Iterator[str]:
+def _pieces(text: str, width: int, breaks: Sequence[str]) -> Iterator[str]:
     if len(text.rstrip()) <= width:
         yield text
-    elif joints:
-        for part in re.split(joints[0], text):
-            yield from _pieces(part, width, joints[1:])
+    elif breaks:
+        for part in re.split(breaks[0], text):
+            yield from _pieces(part, width, breaks[1:])
     else:
         yield from (text[start : start + width] for start in range(0, len(text), width))

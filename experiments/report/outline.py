@@ -1,5 +1,6 @@
-"""What the report says, in reading order."""
+"""The report's sections, in reading order."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -7,16 +8,16 @@ from . import curves, setup_tables, tables
 from .comparison_figure import METRICS_ACROSS, comparison_pages, draw_comparison
 from .elements import Block, Bullets, Caution, Heading, Link, Paragraph, Picture
 from .names import file_stem, metric_title, value_text
-from .pages import even_runs, part_note
+from .pages import even_chunks, part_note
 from .rank_figure import draw_ranks
 from .scores import Scores
 from .significance import ALPHA, Ranking
 
 PER_LABEL_FILE = "per_label.csv"
 # Drawing takes most of the time, and few readers need every metric's curves on many data sets.
-_MOST_FIGURES_OF_OTHER_METRICS = 30
-# Beyond this, the dot plots show the first noise level alone: the curves show the rest.
-_MOST_COMPARISON_FIGURES = 12
+_MAX_FIGURES_OF_OTHER_METRICS = 30
+# Beyond this many, dot plots are drawn for the first noise level only. The curves show the others.
+_MAX_COMPARISON_FIGURES = 12
 
 
 def outline(everything: Scores) -> Iterator[Block]:
@@ -43,8 +44,8 @@ def _introduction(scores: Scores, everything: Scores) -> Iterator[Block]:
     yield Bullets(
         [
             f"Data sets: {', '.join(scores.datasets)}",
-            f"Methods: {', '.join(map(scores.label, scores.methods))}",
-            f"{scores.noise_words.quantity.capitalize()}: {levels}",
+            f"Methods: {', '.join(map(scores.marked_name, scores.methods))}",
+            f"{scores.study.noise.quantity.capitalize()}: {levels}",
             f"Protocol: {study.protocol}",
             f"Device: {study.device}",
         ]
@@ -54,7 +55,7 @@ def _introduction(scores: Scores, everything: Scores) -> Iterator[Block]:
             "One method stands for each long curve in the comparison. These appear only under "
             f'"Sensitivity to settings": {", ".join(map(everything.name, variants))}.'
         )
-    if (wanted := everything.study.reference) not in (None, scores.reference):
+    if (wanted := everything.study.presentation.reference) not in (None, scores.reference):
         yield Caution(
             f"The reference, {scores.name(wanted)}, has no results, "
             f"so {scores.name(scores.reference)} takes its place."
@@ -83,14 +84,14 @@ def _headline_results(scores: Scores) -> Iterator[Block]:
         )
     yield Heading(2, "Headline results")
     yield Bullets(key)
-    metric_runs = even_runs(scores.headline, [1] * len(scores.headline), METRICS_ACROSS)
-    pages = [(metrics, run) for metrics in metric_runs for run in comparison_pages(scores)]
+    metric_chunks = even_chunks(scores.headline, METRICS_ACROSS)
+    pages = list(itertools.product(metric_chunks, comparison_pages(scores)))
     drawn_levels = scores.noise_levels
-    if len(drawn_levels) > 1 and len(pages) * len(drawn_levels) > _MOST_COMPARISON_FIGURES:
+    if len(drawn_levels) > 1 and len(pages) * len(drawn_levels) > _MAX_COMPARISON_FIGURES:
         drawn_levels = drawn_levels[:1]
         yield Paragraph("In a study this large, dot plots show only the first noise level.")
     for noise in scores.noise_levels:
-        when = scores.noise_words.at(noise)
+        when = scores.study.noise.at(noise)
         yield Heading(3, when.capitalize())
         for page, (metrics, datasets) in enumerate(pages if noise in drawn_levels else ()):
             summaries = [scores.summary(metric, noise) for metric in metrics]
@@ -102,12 +103,12 @@ def _headline_results(scores: Scores) -> Iterator[Block]:
                 partial(draw_comparison, scores, summaries, datasets),
             )
         for metric in scores.headline:
-            yield tables.score_table(scores, scores.summary(metric, noise))
+            yield tables.score_table(scores, metric, noise)
 
 
 def _robustness(scores: Scores) -> Iterator[Block]:
     if len(scores.noise_levels) > 1:
-        yield Heading(2, f"Against the {scores.noise_words.quantity}")
+        yield Heading(2, f"Against the {scores.study.noise.quantity}")
         for metric in scores.headline:
             yield from curves.noise_pictures(scores, metric)
 
@@ -162,7 +163,7 @@ def _ranks(scores: Scores) -> Iterator[Block]:
     yield from _rank_caveats(scores, rankings)
     yield tables.friedman_table(scores, rankings)
     for (metric, noise), ranking in rankings.items():
-        title = f"{metric_title(metric)} {scores.noise_words.at(noise)}"
+        title = f"{metric_title(metric)} {scores.study.noise.at(noise)}"
         verdict = (
             "A bar joins methods that Nemenyi's test does not tell apart."
             if ranking.p_value < ALPHA
@@ -203,9 +204,9 @@ def _setup(scores: Scores) -> Iterator[Block]:
     if study.datasets:
         yield Heading(2, "Data sets")
         yield setup_tables.dataset_table(study.datasets)
-    if settings := {m: study.settings[m] for m in scores.methods if m in study.settings}:
+    if study.methods:
         yield Heading(2, "Settings")
-        yield setup_tables.settings_table(scores, settings)
+        yield setup_tables.settings_table(scores)
     yield from _choices(scores)
 
 
@@ -249,16 +250,16 @@ def _other_metrics(scores: Scores) -> Iterator[Block]:
         return
     yield Heading(2, "Other metrics")
     pictures = {}
-    if len(scores.noise_levels) > 1 and not scores.study.metrics:
+    if len(scores.noise_levels) > 1 and not scores.study.presentation.metrics:
         pictures = {m: curves.noise_pictures(scores, m) for m in scores.other_metrics}
-    if sum(map(len, pictures.values())) > _MOST_FIGURES_OF_OTHER_METRICS:
+    if sum(map(len, pictures.values())) > _MAX_FIGURES_OF_OTHER_METRICS:
         pictures = {}
         yield Paragraph("In a study this large, these are drawn only if --metrics names them.")
     for metric in scores.other_metrics:
         yield Heading(3, metric_title(metric))
         yield from pictures.get(metric, ())
         for noise in scores.noise_levels:
-            yield tables.score_table(scores, scores.summary(metric, noise))
+            yield tables.score_table(scores, metric, noise)
 
 
 def _p_values(scores: Scores) -> Iterator[Block]:
@@ -271,4 +272,4 @@ def _p_values(scores: Scores) -> Iterator[Block]:
     )
     for metric in scores.headline:
         for noise in scores.noise_levels:
-            yield tables.paired_table(scores, scores.summary(metric, noise))
+            yield tables.paired_table(scores, metric, noise)

@@ -1,4 +1,4 @@
-"""Cutting a table of any size into parts that each fit a page."""
+"""Splitting a large table into parts that each fit a page."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,71 +20,69 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class TablePage:
-    """One page of a `table`: `bands` of its columns, one under another, that repeat the first."""
+    """One page of a table. Each band has the first column and some others, and they are stacked."""
 
-    table: Table
     stem: str
     caption: str
     bands: Sequence[Table]
 
 
 def table_pages(table: Table) -> list[TablePage]:
-    """Returns the parts of a table; most tables have one part, of one band."""
+    """Splits a table into pages. Most tables make one page with one band."""
     bands = [piece for band in _column_bands(table) for piece in _row_bands(band)]
     heights = [_frame_height(band) + sum(_row_heights(band)) for band in bands]
-    parts = even_runs(bands, heights, _PAGE_HEIGHT)
+    parts = even_chunks(bands, _PAGE_HEIGHT, heights)
     return [
         TablePage(
-            table,
-            file_stem(table.stem, page=page),
-            table.caption + part_note(page, len(parts)),
-            part,
+            file_stem(table.stem, page=page), table.caption + part_note(page, len(parts)), part
         )
         for page, part in enumerate(parts)
     ]
 
 
 def part_note(page: int, pages: int) -> str:
-    """Returns what a caption ends with."""
+    """Returns an ending such as " Part 2 of 3." for a caption, or nothing for a single page."""
     return f" Part {page + 1} of {pages}." if pages > 1 else ""
 
 
-def even_runs(items: Sequence[T], sizes: Sequence[float], room: float) -> list[list[T]]:
-    """Cuts items into the fewest runs that fit the `room`, and makes the largest run small.
+def even_chunks(
+    items: Sequence[T], capacity: float, sizes: Sequence[float] | None = None
+) -> list[list[T]]:
+    """Splits items, in order, into the fewest chunks that fit the `capacity`, and evens them out.
 
-    An item that is larger than the room has a run to itself.
+    By default each item has size 1. An item larger than the capacity gets a chunk to itself.
     """
 
-    def runs_within(limit: float) -> list[list[T]]:
-        runs: list[list[T]] = []
+    def chunks_within(limit: float) -> list[list[T]]:
+        chunks: list[list[T]] = []
         used = math.inf
-        for item, size in zip(items, sizes, strict=True):
+        for item, size in zip(items, sizes or [1] * len(items), strict=True):
             if used + size > limit:
-                runs.append([])
+                chunks.append([])
                 used = 0
-            runs[-1].append(item)
+            chunks[-1].append(item)
             used += size
-        return runs
+        return chunks
 
-    fewest = len(runs_within(room))
-    tighter = (runs_within(room * (step / 40)) for step in range(20, 41))
-    return next(runs for runs in tighter if len(runs) == fewest)
+    fewest = len(chunks_within(capacity))
+    tighter = (chunks_within(capacity * (step / 40)) for step in range(20, 41))
+    return next(chunks for chunks in tighter if len(chunks) == fewest)
 
 
 def _column_bands(table: Table) -> Iterator[Table]:
     names, *widths = (_column_width(table, column) for column in range(len(table.header)))
-    for run in even_runs(range(1, len(table.header)), widths, _PAGE_WIDTH - names):
+    for chunk in even_chunks(range(1, len(table.header)), _PAGE_WIDTH - names, widths):
         yield replace(
             table,
-            header=[table.header[column] for column in (0, *run)],
-            rows=[[row[column] for column in (0, *run)] for row in table.rows],
+            header=[table.header[column] for column in (0, *chunk)],
+            rows=[[row[column] for column in (0, *chunk)] for row in table.rows],
         )
 
 
 def _row_bands(band: Table) -> Iterator[Table]:
-    runs = even_runs(band.rows, _row_heights(band), _PAGE_HEIGHT - _frame_height(band))
-    for rows in runs:
-        yield replace(band, rows=rows, has_footer=band.has_footer and rows is runs[-1])
+    chunks = even_chunks(band.rows, _PAGE_HEIGHT - _frame_height(band), _row_heights(band))
+    for rows in chunks:
+        yield replace(band, rows=rows, has_footer=band.has_footer and rows is chunks[-1])
 
 
 def _column_width(table: Table, column: int) -> int:
@@ -97,7 +95,7 @@ def _row_heights(table: Table) -> list[int]:
 
 
 def _frame_height(table: Table) -> int:
-    """Returns the lines that the header and the rules take."""
+    """Returns the height of the header and the horizontal rules, in lines."""
     return max(len(printed_lines(title, HEADER_WIDTH)) for title in table.header) + 2
 
 

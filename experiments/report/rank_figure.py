@@ -29,7 +29,7 @@ _RULER_HEIGHT = 0.28
 
 def draw_ranks(scores: Scores, ranking: Ranking, title: str) -> Figure:
     """Draws the mean ranks, with a bar over each group that the tests cannot tell apart."""
-    import scikit_posthocs  # Slow to import, and a study of one data set does without it.
+    import scikit_posthocs  # Slow to import, and not needed for a single data set.
 
     ranks, difference = ranking.mean_ranks, ranking.critical_difference
     methods = len(ranks)
@@ -56,7 +56,7 @@ def draw_ranks(scores: Scores, ranking: Ranking, title: str) -> Figure:
     heights = np.full(max(rows) + 1, _BAR_HEIGHT)
     for label, row in zip(labels, rows, strict=True):
         method = label.get_text()
-        name = drawable(f"{scores.label(method)} ({ranks[method]:.2f})", _NAME_WIDTH)
+        name = drawable(f"{scores.marked_name(method)} ({ranks[method]:.2f})", _NAME_WIDTH)
         side = -1 if label.get_horizontalalignment() == "right" else 1
         label.set(text=name, x=label.get_position()[0] + side * margin / 3)
         heights[row] = max(heights[row], LINE_HEIGHT * line_count(name) + 0.04)

@@ -13,10 +13,10 @@ from scipy import special, stats
 ALPHA = 0.05
 # Scores that agree to this many decimals differ by rounding error alone.
 _DECIMALS = 7
-# Scores are float32, and a spread of differences draws on four of them.
+# Scores are float32, and the range of two differences carries the rounding errors of four scores.
 _RELATIVE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
-# Up to this many data sets, a signed-rank test with ties tries every pattern of signs.
-_MOST_PERMUTED = 13
+# Up to this many data sets, a signed-rank test with ties is an exact permutation test.
+_MAX_PERMUTED = 13
 
 
 def corrected_t_test(
@@ -25,15 +25,15 @@ def corrected_t_test(
     """Returns the two-sided p-value of Nadeau and Bengio's corrected resampled t-test.
 
     Splits of one data set share rows, so the r differences d are correlated, and the plain
-    paired test is too bold. With r - 1 degrees of freedom,
+    paired test rejects too often. With r - 1 degrees of freedom,
 
         t = mean(d) / sqrt((1 / r + n_test / n_train) var(d)).
 
     Args:
-        differences: [r, ...], one method's score less the other's on each split, for any number
+        differences: [r, ...], one method's score minus the other's on each split, for any number
             of comparisons; NaN is left out.
         test_train_ratio: n_test / n_train.
-        scale: The largest score, which tells what spread is only rounding error.
+        scale: The largest score, which sets the size of a rounding error.
 
     Returns:
         1 if the methods always agree. NaN if the variance cannot be estimated: there is one
@@ -82,10 +82,10 @@ class SignedRanks(NamedTuple):
 
 
 def signed_rank_test(differences: np.ndarray) -> SignedRanks:
-    """Makes Wilcoxon's two-sided signed-rank test over data sets. Ties of the two are dropped.
+    """Runs Wilcoxon's two-sided signed-rank test over data sets. Zero differences are dropped.
 
     Args:
-        differences: [N], a method's loss less the reference's on each data set; NaN is left out.
+        differences: [N], a method's loss minus the reference's on each data set; NaN is left out.
 
     Returns:
         The p-value is NaN below two data sets. The reference leads if its wins have the larger
@@ -98,8 +98,8 @@ def signed_rank_test(differences: np.ndarray) -> SignedRanks:
     elif len(decided) < 2:
         p_value = 1.0
     else:
-        # SciPy's own choice for a few tied ranks depends on its version.
-        is_permuted = len(set(abs(decided))) < len(decided) <= _MOST_PERMUTED
+        # With tied ranks in a small sample, SciPy's default method depends on its version.
+        is_permuted = len(set(abs(decided))) < len(decided) <= _MAX_PERMUTED
         method = stats.PermutationMethod(n_resamples=np.inf) if is_permuted else "auto"
         p_value = float(stats.wilcoxon(decided, method=method).pvalue)
     wins, loses = int((decided > 0).sum()), int((decided < 0).sum())
@@ -116,7 +116,7 @@ def wilcoxon_holm(losses: pd.DataFrame, reference: str) -> dict[str, SignedRanks
 
 
 def fewest_datasets(comparisons: int) -> int:
-    """Returns the least N at which one of m signed-rank tests can survive Holm's adjustment.
+    """Returns the fewest data sets on which one of m Holm-adjusted tests can be significant.
 
     A method that wins on all N data sets has p = 2 / 2^N, which is then multiplied by m.
     """
@@ -140,7 +140,7 @@ class Ranking:
     """Friedman's comparison of methods over data sets.
 
     Attributes:
-        mean_ranks: By method; 1 is best.
+        mean_ranks: Each method's mean rank; 1 is best.
         datasets: How many data sets were ranked.
         p_value: For the hypothesis that all methods rank alike.
     """
@@ -157,8 +157,8 @@ class Ranking:
     @property
     def has_too_few_datasets(self) -> bool:
         """Whether only methods at opposite ends of the ranking could be told apart."""
-        half_the_field = len(self.mean_ranks) / 2
-        return self.datasets < fewest_datasets(1) or self.critical_difference > half_the_field
+        half_the_methods = len(self.mean_ranks) / 2
+        return self.datasets < fewest_datasets(1) or self.critical_difference > half_the_methods
 
     def separated(self) -> np.ndarray:
         """Returns [k, k], true for the pairs that differ: none unless Friedman's test rejects."""
@@ -169,8 +169,8 @@ class Ranking:
 def friedman(losses: pd.DataFrame) -> Ranking | None:
     """Ranks the methods on each data set, and tests whether their mean ranks differ.
 
-    Ranks compare only within one field of methods, so a method that lacks a score on a data set
-    is left out. A data set on which no method has a score is left out first.
+    Every data set must rank the same methods. So data sets without any score are dropped, and then
+    the methods that lack a score on a remaining data set.
 
     Args:
         losses: Methods by data sets; lower is better.

@@ -1,7 +1,7 @@
-"""What each table of results holds, cell by cell."""
+"""The tables of scores, tests and times."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -18,7 +18,8 @@ _METHOD_MARKS = {
     "‡": "Cannot take unknown labels: in a partly labelled training row, they count as absent.",
 }
 
-Column = Callable[[str], Entry]
+# A column's title, and its entry for each method.
+_Column = tuple[str, Mapping[str, Entry]]
 
 
 def score_key(scores: Scores, metric: str) -> list[str]:
@@ -47,81 +48,67 @@ def method_key(scores: Scores) -> list[str]:
     return [f"{mark} {meaning}" for mark, meaning in _METHOD_MARKS.items() if mark in used]
 
 
-def score_table(scores: Scores, summary: Summary) -> Table:
-    """Returns mean and deviation, with the best and the significant differences marked.
-
-    Each data set is a row, above the mean ranks. A lone data set reads better as a column.
-    """
+def score_table(scores: Scores, metric: str, noise: float) -> Table:
+    """Returns the means and deviations, with the best and the significant differences marked."""
+    summary = scores.summary(metric, noise)
     columns = [(dataset, _score_column(summary, dataset)) for dataset in scores.datasets]
     if ranking := summary.ranking:
-        columns.append(("Mean rank", _rank_column(ranking)))
+        ranks, best = ranking.mean_ranks, ranking.mean_ranks.min()
+        entries = {method: Entry(f"{rank:.2f}", rank == best) for method, rank in ranks.items()}
+        columns.append(("Mean rank", entries))
     table = Table(
-        file_stem("scores", summary.metric, noise=summary.noise),
-        f"{_subject(scores, summary)}.",
+        file_stem("scores", metric, noise=noise),
+        f"{_subject(scores, metric, noise)}.",
         *_by_method(scores, scores.methods, columns),
-        key=" ".join(score_key(scores, summary.metric)),
+        key=score_key(scores, metric),
+        has_footer=ranking is not None,
     )
-    if len(scores.datasets) == 1:
-        return table
-    return replace(table.transposed("Data set"), has_footer=ranking is not None)
+    return _datasets_as_rows(scores, table)
 
 
-def paired_table(scores: Scores, summary: Summary) -> Table:
+def paired_table(scores: Scores, metric: str, noise: float) -> Table:
     """Returns each method's difference from the reference, with its adjusted p-value."""
+    summary = scores.summary(metric, noise)
     columns = [(dataset, _paired_column(summary, dataset)) for dataset in scores.datasets]
     table = Table(
-        file_stem("paired", summary.metric, noise=summary.noise),
-        f"{_subject(scores, summary)}: each method less {scores.name(scores.reference)}, "
+        file_stem("paired", metric, noise=noise),
+        f"{_subject(scores, metric, noise)}: each method less {scores.name(scores.reference)}, "
         "with the Holm-adjusted p-value.",
         *_by_method(scores, scores.rivals, columns),
-        key=" ".join(["Corrected resampled t-test.", *method_key(scores)]),
+        key=["Corrected resampled t-test.", *method_key(scores)],
     )
-    return table if len(scores.datasets) == 1 else table.transposed("Data set")
+    return _datasets_as_rows(scores, table)
 
 
 def tally_table(scores: Scores) -> Table:
     """Returns how often the reference wins, draws and loses its tests against each method."""
-
-    def column(metric: str) -> Column:
-        by_level = [scores.summary(metric, noise).verdicts for noise in scores.noise_levels]
-        verdicts = pd.concat(by_level, axis="columns")
-        return lambda method: Entry(
-            " / ".join(str((verdicts.loc[method] == verdict).sum()) for verdict in (1, 0, -1))
-        )
-
+    columns = [(metric_title(metric), _tally_column(scores, metric)) for metric in scores.headline]
     return Table(
         file_stem("paired", "tally"),
         f"How often {scores.name(scores.reference)} is significantly better / not significantly "
         "different / significantly worse than each method, over all data sets and noise levels.",
-        *_by_method(scores, scores.rivals, [(metric_title(m), column(m)) for m in scores.headline]),
-        key=" ".join(
-            [f"Corrected resampled t-test, Holm-adjusted p < {ALPHA}.", *method_key(scores)]
-        ),
+        *_by_method(scores, scores.rivals, columns),
+        key=[f"Corrected resampled t-test, Holm-adjusted p < {ALPHA}.", *method_key(scores)],
         align_right=True,
     )
 
 
 def wilcoxon_table(scores: Scores, noise: float) -> Table:
-    """Returns the reference's record against each method over the data sets, and its test."""
-    tests = {}
-    for metric in scores.headline:
-        summary = scores.summary(metric, noise)
-        tests[metric] = wilcoxon_holm(summary.sign * summary.mean, scores.reference)
-
-    def column(metric: str) -> Column:
-        return lambda method: _wilcoxon_cell(tests[metric][method])
-
+    """Returns the reference's wins, ties and losses over the data sets, with Wilcoxon's test."""
+    summaries = [scores.summary(metric, noise) for metric in scores.headline]
+    tests = {s.metric: wilcoxon_holm(s.sign * s.mean, scores.reference) for s in summaries}
+    columns = [(metric_title(metric), _wilcoxon_column(tests[metric])) for metric in tests]
     reference = scores.name(scores.reference)
     caption = (
         f"On how many data sets {reference} wins / ties / loses against each method "
-        f"{scores.noise_words.at(noise)}, with the Holm-adjusted p-value of Wilcoxon's signed-rank "
+        f"{scores.study.noise.at(noise)}, with the Holm-adjusted p-value of Wilcoxon's signed-rank "
         f"test. ● Significantly worse and ○ significantly better than {reference} (p < {ALPHA})."
     )
     return Table(
         file_stem("wilcoxon", noise=noise),
         caption + _power_note(tests),
-        *_by_method(scores, scores.rivals, [(metric_title(m), column(m)) for m in tests]),
-        key=" ".join(method_key(scores)),
+        *_by_method(scores, scores.rivals, columns),
+        key=method_key(scores),
     )
 
 
@@ -138,7 +125,7 @@ def friedman_table(scores: Scores, rankings: Mapping[tuple[str, float], Ranking]
         ]
         for (metric, noise), ranking in rankings.items()
     ]
-    noise = scores.noise_words.quantity.capitalize()
+    noise = scores.study.noise.quantity.capitalize()
     return Table(
         file_stem("ranks", "friedman"),
         f"Friedman's test over the data sets, and Nemenyi's critical difference at {ALPHA}.",
@@ -149,20 +136,20 @@ def friedman_table(scores: Scores, rankings: Mapping[tuple[str, float], Ranking]
 
 
 def time_table(scores: Scores, step: str) -> Table:
-    """Returns the mean seconds that a step takes; `step` is "fit" or "predict"."""
-    seconds = scores.mean_seconds(f"{step}_seconds")
-
-    def column(dataset: str) -> Column:
-        return lambda method: _seconds_cell(seconds.loc[method, dataset])
-
+    """Returns the mean seconds over all repeats and noise levels; `step` is "fit" or "predict"."""
+    means = scores.results.pivot_table(f"{step}_seconds", index="method", columns="dataset")
+    columns = [
+        (dataset, {method: Entry(_three_decimals(s)) for method, s in seconds.dropna().items()})
+        for dataset, seconds in scores.by_method(means).items()
+    ]
     table = Table(
         file_stem("seconds", step),
         f"Mean seconds to {step}.",
-        *_by_method(scores, scores.methods, [(name, column(name)) for name in scores.datasets]),
-        key=" ".join([timing_key(scores), *method_key(scores)]),
+        *_by_method(scores, scores.methods, columns),
+        key=[timing_key(scores), *method_key(scores)],
         align_right=True,
     )
-    return table if len(scores.datasets) == 1 else table.transposed("Data set")
+    return _datasets_as_rows(scores, table)
 
 
 def timing_key(scores: Scores) -> str:
@@ -173,70 +160,71 @@ def timing_key(scores: Scores) -> str:
     )
 
 
-def _subject(scores: Scores, summary: Summary) -> str:
-    metric = summary.metric
-    return f"{metric_title(metric)} {scores.noise_words.at(summary.noise)} ({direction(metric)})"
+def _subject(scores: Scores, metric: str, noise: float) -> str:
+    return f"{metric_title(metric)} {scores.study.noise.at(noise)} ({direction(metric)})"
 
 
 def _by_method(
-    scores: Scores, methods: Sequence[str], columns: Sequence[tuple[str, Column]]
+    scores: Scores, methods: Sequence[str], columns: Sequence[_Column]
 ) -> tuple[list[str], list[list[Entry]]]:
-    """Returns the header and the rows of a table with one row for each method."""
+    """Returns a header, and a row for each method, with a dash where a column has no entry."""
     rows = [
-        [Entry(scores.label(method)), *(cell(method) for _, cell in columns)] for method in methods
+        [Entry(scores.marked_name(method)), *(column.get(method, ABSENT) for _, column in columns)]
+        for method in methods
     ]
     return ["Method", *(title for title, _ in columns)], rows
 
 
-def _score_column(summary: Summary, dataset: str) -> Column:
+def _datasets_as_rows(scores: Scores, table: Table) -> Table:
+    """Transposes a table of methods by data sets, unless there is only one data set."""
+    if len(scores.datasets) == 1:
+        return table
+    names, *columns = zip(*table.rows, strict=True)
+    rows = [[Entry(title), *cells] for title, cells in zip(table.header[1:], columns, strict=True)]
+    return replace(table, header=["Data set", *(name.text for name in names)], rows=rows)
+
+
+def _score_column(summary: Summary, dataset: str) -> dict[str, Entry]:
     frames = summary.mean, summary.deviation, summary.repeats, summary.verdicts, summary.is_best
-    methods = summary.mean.index.tolist()
-    means, deviations, repeats, verdicts, is_best = (
-        dict(zip(methods, frame[dataset].tolist(), strict=True)) for frame in frames
-    )
-    digits, most_repeats = summary.decimals[dataset], summary.splits[dataset]
-
-    def cell(method: str) -> Entry:
-        if math.isnan(means[method]):
-            return ABSENT
-        mean = f"{means[method]:.{digits}f}"
-        deviation = f" ± {deviations[method]:.{digits}f}" if repeats[method] > 1 else ""
-        verdict = _VERDICT_MARKS.get(verdicts[method], "")
-        count = f" (n = {repeats[method]:.0f})" if repeats[method] < most_repeats else ""
-        return Entry(mean + deviation + verdict + count, is_best[method])
-
-    return cell
+    rows = zip(summary.mean.index, *(frame[dataset] for frame in frames), strict=True)
+    digits, entries = summary.decimals[dataset], {}
+    for method, mean, deviation, repeats, verdict, is_best in rows:
+        if math.isnan(mean):
+            continue
+        spread = f" ± {deviation:.{digits}f}" if repeats > 1 else ""
+        mark = _VERDICT_MARKS.get(verdict, "")
+        count = f" (n = {repeats:.0f})" if repeats < summary.splits[dataset] else ""
+        entries[method] = Entry(f"{mean:.{digits}f}{spread}{mark}{count}", is_best)
+    return entries
 
 
-def _rank_column(ranking: Ranking) -> Column:
-    ranks = ranking.mean_ranks
-    return lambda method: (
-        Entry(f"{ranks[method]:.2f}", ranks[method] == ranks.min()) if method in ranks else ABSENT
-    )
+def _paired_column(summary: Summary, dataset: str) -> dict[str, Entry]:
+    p_values, digits, entries = summary.p_value[dataset], summary.decimals[dataset], {}
+    for method, difference in summary.difference[dataset].dropna().items():
+        text = f"{difference:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+        entries[method] = Entry(f"{text} ({_p_text(p_values[method])})")
+    return entries
 
 
-def _paired_column(summary: Summary, dataset: str) -> Column:
-    differences, p_values = summary.difference[dataset], summary.p_value[dataset]
-    digits = summary.decimals[dataset]
-
-    def cell(method: str) -> Entry:
-        if math.isnan(differences[method]):
-            return ABSENT
-        difference = f"{differences[method]:+z.{digits}f}".replace("-", "\N{MINUS SIGN}")
-        return Entry(f"{difference} ({_p_text(p_values[method])})")
-
-    return cell
+def _tally_column(scores: Scores, metric: str) -> dict[str, Entry]:
+    by_level = [scores.summary(metric, noise).verdicts for noise in scores.noise_levels]
+    return {
+        method: Entry(" / ".join(str((verdicts == outcome).sum()) for outcome in (1, 0, -1)))
+        for method, verdicts in pd.concat(by_level, axis="columns").iterrows()
+    }
 
 
-def _wilcoxon_cell(test: SignedRanks) -> Entry:
-    if not test.datasets:
-        return ABSENT
+def _wilcoxon_column(tests: Mapping[str, SignedRanks]) -> dict[str, Entry]:
+    return {method: _wilcoxon_entry(test) for method, test in tests.items() if test.datasets}
+
+
+def _wilcoxon_entry(test: SignedRanks) -> Entry:
     mark = _VERDICT_MARKS[1 if test.reference_leads else -1] if test.p_value < ALPHA else ""
     return Entry(f"{test.wins} / {test.ties} / {test.loses} ({_p_text(test.p_value)}){mark}")
 
 
 def _power_note(tests: Mapping[str, Mapping[str, SignedRanks]]) -> str:
-    """Returns a sentence if no outcome at all could have been significant."""
+    """Returns a warning if there are too few data sets for any difference to be significant."""
     made = [[t for t in family.values() if t.datasets > 1] for family in tests.values()]
     families = [(max(t.datasets for t in family), len(family)) for family in made if family]
     if not families or any(have >= fewest_datasets(count) for have, count in families):
@@ -250,12 +238,8 @@ def _power_note(tests: Mapping[str, Mapping[str, SignedRanks]]) -> str:
 
 
 def _p_text(p_value: float) -> str:
-    if math.isnan(p_value):
-        return "no test"
-    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    return "no test" if math.isnan(p_value) else _three_decimals(p_value)
 
 
-def _seconds_cell(seconds: float) -> Entry:
-    if math.isnan(seconds):
-        return ABSENT
-    return Entry("< 0.001" if seconds < 0.001 else f"{seconds:.3f}")
+def _three_decimals(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"

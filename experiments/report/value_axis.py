@@ -1,4 +1,4 @@
-"""Where the values of a setting, or the noise levels, sit along a figure's axis."""
+"""The x-axis of a curve: the values of a setting, or the noise levels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ _TICK_GAP = 0.04  # inches
 
 @dataclass(frozen=True)
 class ValueAxis:
-    """The `values` of a `quantity`: numbers to scale, and anything else as evenly spaced names.
+    """An axis with numbers to scale, or with any other `values` as evenly spaced categories.
 
-    The axis is linear unless the largest number is `least_log_ratio` times the smallest above zero.
+    It can be logarithmic if the largest number is `min_log_ratio` times the smallest positive one.
     """
 
     quantity: str
     values: Sequence[Any]
-    least_log_ratio: float = 8
+    min_log_ratio: float = 8
 
     @cached_property
     def scale(self) -> str:
@@ -34,8 +34,8 @@ class ValueAxis:
         positive = np.unique([value for value in self.values if value > 0])
         if min(self.values) < 0 or len(positive) < 2 or len(self.values) < 3:
             return "linear"
-        is_wide = positive[-1] >= self.least_log_ratio * positive[0]
-        # Of the two scales, the log has to give the closest values clearly more room.
+        is_wide = positive[-1] >= self.min_log_ratio * positive[0]
+        # The log scale is used only if it separates the closest values clearly better.
         places = np.log10(positive)
         if 0 in self.values:
             places = np.insert(places, 0, places[0] - 1)
@@ -52,14 +52,14 @@ class ValueAxis:
         notes = {"log": " (log scale)", "symlog": " (log scale above zero)"}
         return self.quantity + notes.get(self.scale, "")
 
-    def is_upright(self, width: float) -> bool:
-        """Returns whether the names have to turn, to fit an axis of `width` inches."""
+    def is_rotated(self, width: float) -> bool:
+        """Returns whether the tick labels must be vertical to fit an axis of `width` inches."""
         longest = max(text_width(text, _TICK_SIZE) for text in self._texts)
         return self.scale == "names" and longest + _TICK_GAP > width / len(self.values)
 
     def tick_height(self, width: float) -> float:
         """Returns the inches that the ticks and their labels take, under the axis."""
-        if not self.is_upright(width):
+        if not self.is_rotated(width):
             return 0.22
         return 0.14 + max(text_width(text, _TICK_SIZE) for text in self._texts)
 
@@ -70,7 +70,7 @@ class ValueAxis:
         if self.scale == "names":
             axes.set_xlim(-0.5, len(x) - 0.5)
             if has_ticks:
-                axes.set_xticks(x, self._texts, rotation=90 if self.is_upright(width) else 0)
+                axes.set_xticks(x, self._texts, rotation=90 if self.is_rotated(width) else 0)
             return
         if self.scale == "log":
             axes.set_xscale("log")
@@ -91,7 +91,7 @@ class ValueAxis:
         return [drawable(value_text(value), 1.2, _TICK_SIZE) for value in self.values]
 
     def _with_room(self, inches: np.ndarray) -> list[int]:
-        """Returns the values whose labels do not touch, with the two ends first in line."""
+        """Returns the indices of tick labels that do not overlap, preferring the two ends."""
         reach = np.array([text_width(text, _TICK_SIZE) + _TICK_GAP for text in self._texts]) / 2
         order = np.argsort(inches)
         shown: list[int] = []

@@ -1,18 +1,18 @@
-"""Putting the report on disk."""
+"""Writing the report's files."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from mlgcn.errors import InputError, unknown_name
-from mlgcn.metrics import METRICS
 from mlgcn.runtime.files import write_text
 from mlgcn.runtime.spreadsheets import spreadsheet_text
 
+from ..config import Presentation
+from ..results.store import Failure, Result, Store
+from ..sweep import Sweep
 from . import figure_style, latex, markdown
 from .elements import Picture, Table
-from .names import NOISE_WORDS
 from .outline import PER_LABEL_FILE, outline
 from .pages import table_pages
 from .scores import Scores
@@ -29,60 +29,53 @@ _OWN_FILES = (
 )
 
 
+def report_on_sweep(
+    sweep: Sweep, store: Store, results: Sequence[Result], failures: Sequence[Failure]
+) -> Path:
+    """Writes a sweep's report into its result folder, and returns the path of `report.md`."""
+    table = pd.DataFrame([result.as_row() | {"chosen": dict(result.chosen)} for result in results])
+    return write_report(table, store.folder / "report", Study.of(sweep, store, results, failures))
+
+
 def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
     """Writes `report.md`, `figures/`, `tables/`, `tables.tex` and `per_label.csv` into `folder`.
 
     Args:
         results: One row per `dataset`, `method`, `noise` and `repeat`, with a column for each
-            metric, `fit_seconds` and `predict_seconds`. A column `chosen` may hold the values
-            that tuning chose, as a dict.
+            metric, `fit_seconds` and `predict_seconds`. If a method was tuned, the column `chosen`
+            holds a dict of the chosen values.
         folder: The report's own directory. An earlier report's figures and tables are removed.
-        study: How the results came about.
+        study: How the results were made.
 
     Returns:
-        The path of the Markdown page.
-
-    Raises:
-        InputError: If `results` has no rows, or the study names an unknown metric or noise.
+        The path of `report.md`.
     """
-    if results.empty:
-        raise InputError("there are no results to report")
-    for metric in study.metrics:
-        if metric not in METRICS:
-            raise unknown_name("metric", metric, METRICS)
-    if study.noise_kind not in NOISE_WORDS:
-        raise unknown_name("kind of noise", study.noise_kind, NOISE_WORDS)
-    blocks = list(outline(Scores(results.reset_index(drop=True), study)))
-    tables = [page for block in blocks if isinstance(block, Table) for page in table_pages(block)]
+    blocks = list(outline(Scores(results, study)))
+    pages = [page for block in blocks if isinstance(block, Table) for page in table_pages(block)]
     pictures = [block for block in blocks if isinstance(block, Picture)]
 
     for subfolder in ("figures", "tables"):
         (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    _remove_earlier_report(folder)
-    for table in tables:
-        write_text(folder / "tables" / f"{table.stem}.tex", latex.table_source(table))
-    write_text(folder / "tables.tex", latex.document(tables))
+    for path in [path for pattern in _OWN_FILES for path in folder.glob(pattern)]:
+        path.unlink(missing_ok=True)
+    for page in pages:
+        write_text(folder / "tables" / f"{page.stem}.tex", latex.table_source(page))
+    write_text(folder / "tables.tex", latex.document(pages))
     if study.per_label is not None:
-        write_text(folder / PER_LABEL_FILE, _spreadsheet(study.per_label, study.display_names))
+        write_text(folder / PER_LABEL_FILE, _spreadsheet(study.per_label, study.presentation))
     for picture in pictures:
         figure_style.save(picture, folder / "figures")
-    # The page comes last, so that it exists only beside the figures that it describes.
+    # This is written last, so that it never links to a file that is not there yet.
     write_text(folder / "report.md", markdown.document(blocks))
     return folder / "report.md"
 
 
-def _spreadsheet(per_label: pd.DataFrame, display_names: Mapping[str, str]) -> str:
-    """Returns CSV. Methods keep their labels, which `results.csv` has too."""
+def _spreadsheet(per_label: pd.DataFrame, presentation: Presentation) -> str:
+    """Returns CSV. The column `method` matches `results.csv`, so display names get their own."""
     table = per_label.copy()
-    if display_names:
-        table["display_name"] = [display_names.get(method, method) for method in table["method"]]
+    if presentation.names:
+        table["display_name"] = table["method"].map(presentation.name)
     for column in table.select_dtypes(exclude="number"):
         table[column] = [spreadsheet_text(str(text)) for text in table[column]]
-    # With this ending, a name that holds either kind of line break is quoted.
+    # With this line ending, pandas quotes a name that contains either \r or \n.
     return table.to_csv(index=False, float_format="%.6g", lineterminator="\r\n")
-
-
-def _remove_earlier_report(folder: Path) -> None:
-    for pattern in _OWN_FILES:
-        for path in list(folder.glob(pattern)):
-            path.unlink(missing_ok=True)

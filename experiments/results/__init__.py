@@ -1,4 +1,4 @@
-"""The result folder: its cells, the manifests that say what made them, and their summaries."""
+"""The result folder: the stored results, the manifests of their settings, and their summary."""
 
 from .answers import Answers
 from .store import read_answers

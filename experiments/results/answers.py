@@ -1,4 +1,4 @@
-"""What a cell's test rows were given, beside the truth: enough for any metric, with no refit."""
+"""A result's true labels, scores and predictions, from which any metric can be recomputed."""
 
 import io
 import zipfile
@@ -16,11 +16,11 @@ _UNKNOWN = -1
 
 
 class Answers(NamedTuple):
-    """One cell's m test rows.
+    """The m test rows of one result.
 
     Attributes:
-        y: The truth [m, c] of 0, 1 or NaN (unknown).
-        scores: Exactly those that were evaluated [m, c], or None if they were too large to store.
+        y: The true labels [m, c]: 0, 1 or NaN (unknown).
+        scores: The unrounded scores [m, c], or None if they were too large to store.
         predicted: The boolean decisions [m, c].
         rows: The rows' positions in the data set [m], counted from 0.
         probabilities: Whether the scores are probabilities.
@@ -34,7 +34,7 @@ class Answers(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Reads a file that holds `to_bytes`."""
+        """Reads a file that was written from `to_bytes`."""
         try:
             with np.load(io.BytesIO(path.read_bytes())) as arrays:
                 y, predicted, scores = arrays["y"], arrays["predicted"], arrays.get("scores")
@@ -63,14 +63,14 @@ class Answers(NamedTuple):
         return file.getvalue()
 
     def metrics(self, names: set[str]) -> dict[str, float]:
-        """Returns those of these metrics that can be computed."""
+        """Computes the named metrics, leaving out those that the stored arrays do not allow."""
         if self.scores is None:
             return {}
         values = compute(self._comparison(), names & set(metric_names(self.probabilities)))
         return {name: float(value) for name, value in values.items()}
 
     def per_label(self) -> np.ndarray:
-        """Returns `PER_LABEL` for each label [c, 6], with NaN where a macro average skips it."""
+        """Returns each label's `PER_LABEL` values [c, 6], with NaN for an undefined metric."""
         comparison = self._comparison()
         decided = comparison.decisions("macro")
         table = np.full((len(PER_LABEL), self.y.shape[1]), np.nan)

@@ -1,4 +1,4 @@
-"""The small JSON files of a result folder."""
+"""Reading and writing the JSON files of a result folder."""
 
 import json
 from collections.abc import Mapping
@@ -12,12 +12,12 @@ FORCE_OR_ANOTHER_FOLDER = f"replace those results with --force, or {ANOTHER_FOLD
 
 
 def to_json(content: Mapping[str, Any]) -> str:
-    """Returns the text of such a file."""
+    """Returns the content as indented JSON."""
     return json.dumps(content, indent=1) + "\n"
 
 
 def read_json(path: Path, advice: str = "delete it and run again") -> dict[str, Any]:
-    """Reads such a file, or raises `InputError` with the `advice` for a damaged one."""
+    """Reads a JSON object. If the file is damaged, raises `InputError` with the `advice`."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (TypeError, ValueError) as error:

@@ -1,13 +1,15 @@
-"""A hash of a user's own source code, by which results of an edited method are noticed."""
+"""Hashing a user's source code, to detect stored results of a method that has been edited."""
 
 import ast
+import contextlib
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from mlgcn.errors import is_users_file
+from mlgcn.engine.recipe import Recipe
+from mlgcn.errors import InputError, is_users_file
 from mlgcn.methods.contract import Method
 from mlgcn.methods.importing import search_working_directory
 
@@ -16,28 +18,32 @@ from ..references import ImportedEstimator
 _OUR_PACKAGES = ("mlgcn", __name__.partition(".")[0])
 
 
-def method_sha256(path: str, method: Method) -> str | None:
-    """Hashes the user's module that an import `path` names, and those that define the method."""
-    defining = [kind.__module__ for kind in type(method).__mro__ if issubclass(kind, Method)]
-    modules = [name for name in defining if name.partition(".")[0] not in _OUR_PACKAGES]
-    if isinstance(method, ImportedEstimator):
-        # An installed estimator's parameters are recorded, and an upgrade is no edit.
-        modules = _users_modules(type(method.estimator()).__module__)
-    return source_sha256([*modules, *_users_modules(path.rpartition(".")[0])])
+def source_hashes(methods: Mapping[str, Recipe]) -> dict[str, str]:
+    """Returns the hash of each method that is defined or built by the user's own code."""
+    hashes = {name: source_sha256(_method_modules(name, methods[name].method)) for name in methods}
+    return {name: sha256 for name, sha256 in hashes.items() if sha256}
 
 
-def path_sha256(path: str) -> str | None:
-    """Hashes the user's module that an import `path` names, without importing it."""
-    if "." not in path:
-        return None
-    search_working_directory()
-    return source_sha256(_users_modules(path.rpartition(".")[0]))
+@contextlib.contextmanager
+def unchanged_source(methods: Iterable[str]) -> Iterator[None]:
+    """Raises `InputError` if the source behind these import paths is edited during the block.
+
+    Importing and hashing inside the block ensures that the hash is that of the code which runs.
+    """
+    paths = [name for name in methods if "." in name.partition(":")[0]]
+    if paths:
+        search_working_directory()
+    before = {path: source_sha256(_path_modules(path)) for path in paths}
+    yield
+    for path, sha256 in before.items():
+        if source_sha256(_path_modules(path)) != sha256:
+            raise InputError(f"{path}: its source changed while it was imported; run again")
 
 
 def source_sha256(modules: Iterable[str]) -> str | None:
-    """Hashes these modules' files, and those of the user's own that they import, at any depth.
+    """Hashes the files of these modules, and of the user's modules that they import, recursively.
 
-    Returns None if there is no file. Where the files lie does not matter.
+    The hash does not depend on the files' locations. It is None if there is no file.
     """
     contents: dict[Path, bytes] = {}
     waiting = [(name, path) for name in modules if (path := source_file(name))]
@@ -57,7 +63,7 @@ def source_sha256(modules: Iterable[str]) -> str | None:
 def source_file(module: str) -> Path | None:
     """Finds a module's Python file on `sys.path`, without importing it or its package.
 
-    So the answer does not depend on whether an import inside a function has been run yet.
+    The result therefore does not depend on whether an import inside a function has run yet.
     """
     if not all(part.isidentifier() for part in module.split(".")):
         return None
@@ -69,9 +75,24 @@ def source_file(module: str) -> Path | None:
     return next((path for path in candidates if path.suffix == ".py" and path.is_file()), None)
 
 
-def _users_modules(path: str) -> list[str]:
-    """Returns the user's own among the modules that lie on the way to `path`."""
-    found = {name: source_file(name) for name in _with_packages(path)}
+def _method_modules(name: str, method: Method) -> list[str]:
+    """Returns the user's modules that define a method, and those in its import path."""
+    defining = [kind.__module__ for kind in type(method).__mro__ if issubclass(kind, Method)]
+    modules = [module for module in defining if module.partition(".")[0] not in _OUR_PACKAGES]
+    if isinstance(method, ImportedEstimator):
+        # An installed estimator is not hashed, so that upgrading its package keeps the results.
+        modules = _users_modules(type(method.estimator()).__module__)
+    return [*modules, *_path_modules(name)]
+
+
+def _path_modules(method: str) -> list[str]:
+    """Returns the user's modules in a name such as `mine.nets.APPNP:alpha=0.2`."""
+    return _users_modules(method.partition(":")[0].strip().rpartition(".")[0])
+
+
+def _users_modules(module: str) -> list[str]:
+    """Returns those of a module and its parent packages that are the user's own files."""
+    found = {name: source_file(name) for name in _with_packages(module)}
     return [name for name, file in found.items() if file and is_users_file(file)]
 
 
@@ -86,7 +107,7 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return  # Importing it says what is wrong.
+        return  # The error is reported when the module is imported.
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]

@@ -1,6 +1,6 @@
-"""Manifests: the protocol, data, settings and source that the results in a folder were made with.
+"""Manifests record the protocol, data, settings and source code that made a folder's results.
 
-They keep results that were made in different ways from ever being mixed.
+A run compares them with its own, so that results made in different ways are never mixed.
 """
 
 import dataclasses
@@ -13,29 +13,24 @@ from typing import Any
 import numpy as np
 
 from mlgcn.errors import InputError, listing, notify
-from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.runtime.files import write_text
 
 from ..sweep import Pair, Sweep
+from . import migrations
 from .documents import ANOTHER_FOLDER, FORCE_OR_ANOTHER_FOLDER, read_json, to_json
-from .migrations import (
-    ALWAYS_DENSE,
-    GROUPS,
-    REVISION,
-    UNWRITTEN_DATA_ENTRIES,
-    settings_of_earlier_design,
-)
+from .migrations import ALWAYS_DENSE, GROUPS, REVISION, SOURCE
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
-_SOURCE, _TEST_ROWS = "source_sha256", "test_rows_sha256"
-_DIFFERENT_HASHES = {
-    _SOURCE: "from before its source code changed",
+_TEST_ROWS = "test_rows_sha256"
+# How a conflict is described for the entries whose values would mean nothing to a user.
+_DIFFERENCES = {
+    SOURCE: "from before its source code changed",
     REVISION: "from another design of that method",
     GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
     _TEST_ROWS: "with another standard split",
 }
-# Entries that are written only where they apply, so that their absence is a value too.
-_ABSENT = {REVISION: None, "tune": None, "scaling": None, _TEST_ROWS: None}
+# These entries are written only where they apply, so they are compared even if this run has none.
+_OPTIONAL_ENTRIES = {REVISION: None, "tune": None, "scaling": None, _TEST_ROWS: None}
 
 
 class ConflictError(InputError):
@@ -44,14 +39,14 @@ class ConflictError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    """What the results beside and below `path` are made with.
+    """One JSON file that describes all the results in its folder and subfolders.
 
     Attributes:
-        path: Its file.
-        subject: Those results, in words.
+        path: The file.
+        subject: What an error message calls those results.
         content: This run's values.
-        defaults: What stands in for entries that an older release did not write.
-        advice: What to do about a conflict.
+        defaults: The values to assume for entries that an older release did not write.
+        advice: What an error message tells the user to do about a conflict.
     """
 
     path: Path
@@ -66,16 +61,16 @@ class Manifest:
             self.confirm()
 
     def confirm(self) -> None:
-        """Raises `InputError` unless this is the manifest on record, as another run's may be."""
+        """Raises `InputError` unless the stored manifest agrees with this one."""
         try:
             recorded = read_json(self.path, self.advice)
         except FileNotFoundError as error:
             raise ConflictError(
-                f"{self.path} is missing, so what made the stored {self.subject} is not known; "
+                f"{self.path} is missing, so the origin of the stored {self.subject} is unknown; "
                 f"{self.advice}"
             ) from error
         stored = json.loads(to_json(self.defaults)) | recorded
-        for name, value in json.loads(to_json({**_ABSENT, **self.content})).items():
+        for name, value in json.loads(to_json({**_OPTIONAL_ENTRIES, **self.content})).items():
             if stored.get(name) != value:
                 difference = _difference(name, stored.get(name), value)
                 raise ConflictError(
@@ -83,7 +78,7 @@ class Manifest:
                 )
 
     def write(self) -> None:
-        """Records the manifest."""
+        """Writes the file, unless it already has this content."""
         text = to_json(self.content)
         # On NFS, replacing a file fails the read of another shard that has it open.
         if not (self.path.exists() and self.path.read_bytes() == text.encode()):
@@ -92,30 +87,18 @@ class Manifest:
 
 
 class Manifests:
-    """All the manifests of a sweep."""
+    """A sweep's manifests: one for the protocol, one per data set, and one per pair."""
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
-        config, self._store = sweep.config, store
-        self._force = config.force
+        protocol = sweep.config.protocol
+        self._config, self._store = sweep.config, store
         self._protocol = Manifest(
             store.cells / "protocol.json",
             "results",
-            {"format": FORMAT, **config.protocol.settings()},
-            config.protocol.defaults(),
+            {"format": FORMAT, **protocol.settings()},
+            protocol.defaults(),
         )
-        is_standard = config.protocol.is_standard
-        self._data = {
-            name: Manifest(
-                store.folder_of(name) / "data.json",
-                name,
-                {"sha256": sweep.hashes[name], GROUPS: _hash_of(data.groups)}
-                | {ALWAYS_DENSE: sweep.scaling.get(name) == "dense"}
-                | ({_TEST_ROWS: _hash_of(data.standard_test)} if is_standard else {}),
-                UNWRITTEN_DATA_ENTRIES,
-            )
-            for name, data in sweep.datasets.items()
-        }
-        self._sources = config.sources
+        self._data = {name: _data_manifest(sweep, store, name) for name in sweep.datasets}
         self._methods = {pair: _method_manifest(sweep, store, pair) for pair in sweep.pairs}
 
     def check(self) -> list[Pair]:
@@ -128,35 +111,35 @@ class Manifests:
             try:
                 manifest.check()
             except InputError:
-                if not self._force:
+                if not self._config.force:
                     raise
                 stale.append(pair)
         return stale
 
     def write(self) -> None:
-        """Checks the folder, and records what this sweep is made with."""
+        """Checks the folder, discards the results that `--force` replaces, and writes the files."""
         self.check()  # First without the lock, so that a refused run leaves no file.
         with self._store.lock():
             for pair in self.check():
                 notify(f"discarded {self._store.discard(pair)} stale results of {pair}")
             for manifest in [self._protocol, *self._data.values(), *self._methods.values()]:
                 manifest.write()
-            if self._sources:
+            if self._config.sources:
                 self._notify_of_other_versions()
 
     def confirm(self, pair: Pair) -> None:
-        """Raises `ConflictError` if another run has taken the folder since `write`."""
+        """Raises `ConflictError` if another run has changed a manifest since `write`."""
         for manifest in (self._protocol, self._data[pair.dataset], self._methods[pair]):
             manifest.confirm()
 
     def _notify_of_other_versions(self) -> None:
-        """Names the results outside this sweep that an earlier version of its methods made."""
-        current = {label.partition(":")[0]: sha256 for label, sha256 in self._sources.items()}
+        """Warns of results outside this sweep that came from older source code of its methods."""
+        current = {name.partition(":")[0]: sha256 for name, sha256 in self._config.sources.items()}
         stale = []
         for pair in sorted({result.pair for result in self._store.results()}):
             path = self._store.folder_of(*pair) / "settings.json"
             sha256 = current.get(pair.method.partition(":")[0])
-            if sha256 and path.exists() and read_json(path).get(_SOURCE, sha256) != sha256:
+            if sha256 and path.exists() and read_json(path).get(SOURCE, sha256) != sha256:
                 stale.append(str(pair))
         if stale:
             notify(
@@ -164,6 +147,7 @@ class Manifests:
             )
 
     def _check_ownership(self) -> None:
+        """Refuses a folder that a newer release, or another program, has written to."""
         path, folder = self._protocol.path, self._store.folder
         if path.exists():
             stored = read_json(path, self._protocol.advice).get("format")
@@ -176,20 +160,31 @@ class Manifests:
         for name in ("results.csv", "run.json", "report"):
             if (folder / name).exists():
                 raise InputError(
-                    f"{folder / name} exists and was not written by this runner; "
-                    "choose another --out"
+                    f"{folder / name} exists and was not written by this runner; {ANOTHER_FOLDER}"
                 )
+
+
+def _data_manifest(sweep: Sweep, store: Store, name: str) -> Manifest:
+    data = sweep.datasets[name]
+    content = {
+        "sha256": sweep.hashes[name],
+        GROUPS: _hash_of(data.groups),
+        ALWAYS_DENSE: sweep.scaling.get(name) == "dense",
+    }
+    if sweep.config.protocol.is_standard:
+        content[_TEST_ROWS] = _hash_of(data.standard_test)
+    return Manifest(store.folder_of(name) / "data.json", name, content, migrations.DATA_DEFAULTS)
 
 
 def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
     recipe, sha256 = sweep.config.methods[pair.method], sweep.config.sources.get(pair.method)
-    method, source = recipe.method, {_SOURCE: sha256} if sha256 else {}
+    method, source = recipe.method, {SOURCE: sha256} if sha256 else {}
     settings = recipe.settings() | ({REVISION: method.revision} if method.revision > 1 else {})
     return Manifest(
         store.folder_of(*pair) / "settings.json",
         str(pair),
-        (settings_of_earlier_design(sweep, store, pair) or settings) | source,
-        METHOD_DECIDES.settings() | method.defaults() | source,
+        (migrations.settings_of_earlier_design(sweep, store, pair) or settings) | source,
+        migrations.setting_defaults(method, sha256),
         FORCE_OR_ANOTHER_FOLDER,
     )
 
@@ -203,7 +198,7 @@ def _difference(name: str, stored: Any, ours: Any) -> str:
         return f"{name}={value}"
 
     usual = f"with {described(stored)}, and this run has {described(ours)}"
-    return _DIFFERENT_HASHES.get(name, usual)
+    return _DIFFERENCES.get(name, usual)
 
 
 def _hash_of(values: np.ndarray | None) -> str | None:

@@ -1,7 +1,7 @@
 """The result folder. `docs/experiments.md` gives its format.
 
-Every finished cell is a small file of its own, written atomically, so that a killed run loses only
-its work in hand and several processes can share a folder.
+Each result is a small file of its own, written atomically, so that a killed run loses only its
+unfinished fits and several processes can share a folder.
 """
 
 import contextlib
@@ -30,13 +30,13 @@ from .documents import read_json, to_json
 FORMAT = 1
 CELL_FILES = "noise=*.json"
 _TIMINGS = ("fit_seconds", "predict_seconds")
-_MOST_REWRITES = 3
+_MAX_REWRITES = 3
 
 
 class Result(NamedTuple):
     """One cell's metrics and times, with the release and the devices that made it.
 
-    If it was tuned, it has the `chosen` settings, and the `validation_scores` of the grid's points.
+    A tuned result also has the `chosen` settings, and the `validation_scores` of the grid points.
     """
 
     pair: Pair
@@ -50,7 +50,7 @@ class Result(NamedTuple):
     validation_scores: Sequence[float] = ()
 
     def as_row(self) -> dict[str, Any]:
-        """Returns its values under the columns that every `results.csv` has."""
+        """Returns the result's row of `results.csv`, without the optional column `chosen`."""
         timings = {name: getattr(self, name) for name in _TIMINGS}
         return {**self.pair._asdict(), **self.cell._asdict(), **self.metrics, **timings}
 
@@ -65,7 +65,7 @@ class Failure(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Store:
-    """The finished cells under `folder`."""
+    """Reads and writes the results in a `folder`."""
 
     folder: Path
 
@@ -79,8 +79,12 @@ class Store:
         return self.cells.joinpath(*map(file_name, names))
 
     def has(self, pair: Pair, cell: Cell) -> bool:
-        """Tells whether a cell is finished."""
+        """Returns whether a cell is finished."""
         return self._path(pair, cell).exists()
+
+    def missing(self, pair: Pair, cells: Iterable[Cell]) -> list[Cell]:
+        """Returns the cells that are not finished."""
+        return [cell for cell in cells if not self.has(pair, cell)]
 
     def get(self, pair: Pair, cell: Cell) -> Result:
         """Reads a finished cell."""
@@ -98,12 +102,12 @@ class Store:
             return None
 
     def put(self, result: Result, answers: bytes | None = None) -> None:
-        """Stores a finished cell: any file of `answers` first, as the JSON marks it finished."""
+        """Stores a result. Its `answers` are written first, because the JSON marks it finished."""
         path = self._path(result.pair, result.cell)
         if answers:
             with atomic_write(path.with_suffix(".npz")) as file:
                 file.write(answers)
-        else:  # What a killed run left must not pass for this result's.
+        else:  # A killed run may have left answers that do not belong to this result.
             path.with_suffix(".npz").unlink(missing_ok=True)
         metrics = {name: _null_for_nan(value) for name, value in result.metrics.items()}
         row = result.as_row() | metrics | {"mlgcn": result.version, "device": result.device}
@@ -120,10 +124,9 @@ class Store:
         self.forget_failure(pair)
         return len(paths)
 
-    def put_failure(self, failure: Failure) -> None:
+    def put_failure(self, pair: Pair, reason: str) -> None:
         """Stores why a method failed, for the other shards and the report."""
-        path = self._failure_path(Pair(failure.dataset, failure.method))
-        write_text(path, to_json({"reason": failure.reason}))
+        write_text(self._failure_path(pair), to_json({"reason": reason}))
 
     def failure(self, pair: Pair) -> str | None:
         """Returns why a method last failed, if it did."""
@@ -150,23 +153,19 @@ class Store:
 
     def write_csv(self) -> None:
         """Gathers every stored cell into `results.csv`."""
-        # On a file system without locks, another shard may store cells meanwhile, and this file
-        # could then replace its fuller one. So it is written again if new cells have appeared,
-        # but only a few times, or busy shards would keep this one here until they end.
+        # Without file locks, another shard may add results meanwhile, and this file could replace
+        # its more complete one. So the file is rewritten if new results appear, but only a few
+        # times, or busy shards would keep this one from ending.
         results: dict[Path, Result] = {}
-        for attempt in range(_MOST_REWRITES):
+        for attempt in range(_MAX_REWRITES):
             new = set(self.cells.glob(f"*/*/{CELL_FILES}")) - results.keys()
             if attempt and not new:
                 return
             results |= {path: self._read(path) for path in new}
             write_text(self.folder / "results.csv", _to_csv(results.values()))
 
-    def write_record(self, record: Mapping[str, Any]) -> None:
-        """Writes `run.json`."""
-        write_text(self.folder / "run.json", to_json(record))
-
     def _read(self, path: Path) -> Result:
-        """Reads a cell. A metric that was added since comes from its answers, or else is NaN."""
+        """Reads a result. A metric that the file lacks is computed from its answers, or is NaN."""
         row = read_json(path)
         try:
             result = Result(
@@ -181,9 +180,9 @@ class Store:
                 validation_scores=[_number(score) for score in row.get("validation_scores", ())],
             )
             if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
-                raise ValueError("it is another cell")
+                raise ValueError("the content does not match the file's name")
             if not row.keys() >= set(HEADLINE_METRICS):
-                raise ValueError("every release has stored those")
+                raise ValueError("a headline metric is missing")
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged; delete it and run again") from error
         missing = METRICS.keys() - row.keys()
@@ -201,14 +200,14 @@ class Store:
 def read_answers(
     folder: str | os.PathLike[str], dataset: str, method: str, noise: float = 0, repeat: int = 0
 ) -> Answers:
-    """Reads the truth, the scores and the decisions of one row of `results.csv`.
+    """Reads the true labels, the scores and the predictions behind one row of `results.csv`.
 
     Args:
         folder: The result folder.
         dataset: The data set's name.
-        method: The method's label, such as "gcn:k=30".
-        noise: The level.
-        repeat: Counted from 0.
+        method: The method's name in `results.csv`, such as "gcn:k=30".
+        noise: The noise level.
+        repeat: The repeat's number, counted from 0.
 
     Raises:
         InputError: If there is no such result, or its answers were not stored.
@@ -232,7 +231,7 @@ def settings_text(settings: Mapping[str, Any], separator: str = ":") -> str:
 
 
 def file_name(text: str) -> str:
-    """Turns any text into a short file name that no other text gets, whatever the file system."""
+    """Returns a short file name that is unique to the text, even where case is ignored."""
     plain = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:48]
     digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
     return text if plain == text else f"{plain}.{digest[:10]}".lstrip(".")
@@ -250,7 +249,7 @@ def _hashable(value: Any) -> Any:
 def _number(value: Any, highest: float = math.inf) -> float:
     if value is None:
         return math.nan
-    rounding = 1e-5  # Released cells were computed in float32.
+    rounding = 1e-5  # A metric that was computed in float32 can lie just outside its range.
     if isinstance(value, bool) or not (
         math.isfinite(value) and -rounding <= value <= highest + rounding
     ):
