@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pandas as pd
 
 from experiments import options
+from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import METRICS
+from mlgcn.model.grids import Tuning
 
 KEYS = ["dataset", "method", "noise", "repeat"]
 GCN = "gcn:epochs=15:hidden=8"
@@ -21,6 +24,12 @@ IN_THE_FOREGROUND = (
 
 def config(*flags):
     return options.read_config(options.parse_flags(flags), flags)
+
+
+def recipe(grid=None, metric="micro_f1", folds=3, **settings):
+    """Returns a recipe with exactly these fixed settings, and this grid."""
+    method = types.SimpleNamespace(settings=lambda: settings | dict.fromkeys(grid or ()))
+    return Recipe(method, tuning=Tuning(grid, metric, folds) if grid else None)
 
 
 def results(folder):

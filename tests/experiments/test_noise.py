@@ -64,14 +64,12 @@ def test_noise_on_training_features_written_out():
     )
 
 
-def test_level_zero_is_the_clean_run(toy, tmp_path):
-    for kind in noise.NOISE_KINDS:
-        assert main([*toy, "--methods=br", f"--noise_kind={kind}", f"--out={tmp_path / kind}"]) == 0
-        ours, clean = (
-            results(tmp_path / name).loc["toy", "br"] for name in (kind, "test_features")
-        )
-        pd.testing.assert_frame_equal(ours.loc[0], clean.loc[0], check_exact=True)
-        assert not ours.loc[0.1].equals(ours.loc[0])
+@pytest.mark.parametrize("kind", noise.NOISE_KINDS)
+def test_level_zero_is_the_clean_run(toy, finished, tmp_path, kind):
+    assert main([*toy, "--methods=br", f"--noise_kind={kind}", f"--out={tmp_path}"]) == 0
+    ours, clean = (results(folder).loc["toy", "br"] for folder in (tmp_path, finished))
+    pd.testing.assert_frame_equal(ours.loc[0], clean.loc[0], check_exact=True)
+    assert not ours.loc[0.1].equals(ours.loc[0])
 
 
 def test_a_method_that_cannot_take_unknown_labels_gets_them_as_absent(toy, tmp_path, capsys):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from experiments.main import main
+from mlgcn.engine.recipe import RECIPE_OPTIONS
 from tests.experiments.runs import config
 
 
@@ -18,7 +19,7 @@ from tests.experiments.runs import config
         ("--k=59", "k=59 is too large for 60 rows; valid: 1 to 58"),
         ("--methods=gcn:k=3:beta=1", "not both"),
         ("--k=two", "a whole number"),
-        ("--learning_rate=1e38", "diverged"),
+        ("--learning_rate=1e38 --epochs=15 --hidden=8", "diverged"),
         ("--noise=-1", "at least 0"),
         ("--repeats=0", "at least 1"),
         ("--folds=61", "60 rows are too few"),
@@ -41,10 +42,17 @@ from tests.experiments.runs import config
         ("--test_share=0.99", "none of 60 rows"),
         ("--reference=gnc", "valid: gcn"),
         ("--metrics=microf1", "did you mean 'micro_f1'"),
-        ("--names=br=BR", "LABEL=NAME"),
-        ("--names=gcn=", "LABEL=NAME"),
+        ("--names=br=BR", "METHOD=NAME"),
+        ("--names=gcn=", "METHOD=NAME"),
         ("--methods=gcn,br --names=gcn=br", "two methods would be called 'br'"),
         ("--scores_mb=-1", "at least 0"),
+        ("--scores_mb=nan", "error: scores_mb must be a number"),
+        ("--seed=x", "error: seed must be a whole number"),
+        ("--accelerator=gpu", "one of cpu, cuda"),
+        ("--metrics=", "needs at least one value"),
+        ("--noforce=1", "does not take an argument"),
+        ("--flagfile=no/such.flags", "error: Unable to open flagfile"),
+        ("stray", "unexpected argument 'stray'"),
     ],
 )
 def test_a_mistake_gets_one_clear_line(toy, tmp_path, capsys, argument, message):
@@ -58,6 +66,15 @@ def test_help_lists_flags_methods_and_grids(capsys):
     text = capsys.readouterr().out
     for word in ("--learning_rate", "--[no]symmetric", "rethinknet", "water_quality", "grid: C=1"):
         assert word in text
+    assert all(
+        word in text for word in ["--flagfile", "--shards", *RECIPE_OPTIONS.keys() - {"robust"}]
+    )
+
+
+def test_a_flagfile_gives_flags_that_later_ones_override(tmp_path):
+    (tmp_path / "study.flags").write_text("# A study\n--methods=br,prior\n--seed=3\n--repeats=5\n")
+    run = config(f"--flagfile={tmp_path / 'study.flags'}", "--repeats=2")
+    assert (list(run.methods), run.protocol.seed, run.repeats) == (["br", "prior"], 3, 2)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +84,7 @@ def test_help_lists_flags_methods_and_grids(capsys):
         ("--reference=gcn --metrics=brier --names=gcn=G --scores_mb=0", "yeast"),
         ("--tune --noise_kind=unlabelled", "yeast-noise_kind_unlabelled-tune_true"),
         ("--split=standard", "yeast-split_standard"),
+        ("--test_share=0.30 --seed=0 --k=10", "yeast-test_share_0-30"),
         ("--dataset=a/b.csv.gz,scene --tags=t", "b-scene-tags_t"),
         (
             "--k=5 --search=approximate --hidden=8 --seed=1",

@@ -35,17 +35,16 @@ def test_what_cannot_fit_is_refused_before_anything_runs(toy, tmp_path, capsys):
     assert done.startswith("[1/1] prior")
 
 
-def test_more_methods_and_repeats_compute_only_what_is_new(toy, tmp_path):
-    assert main([*toy, "--methods=br", "--repeats=3", f"--out={tmp_path / 'grown'}"]) == 0
-    before = stamps(tmp_path / "grown")
-    for name in ("grown", "whole"):
-        assert main([*toy, "--methods=br,prior", f"--out={tmp_path / name}"]) == 0
-    assert before.items() < stamps(tmp_path / "grown").items()
-    pd.testing.assert_frame_equal(results(tmp_path / "grown"), results(tmp_path / "whole"))
+def test_more_methods_and_repeats_compute_only_what_is_new(toy, finished, tmp_path):
+    assert main([*toy, "--methods=br", "--repeats=3", f"--out={tmp_path}"]) == 0
+    before = stamps(tmp_path)
+    assert main([*toy, "--methods=br,prior", f"--out={tmp_path}"]) == 0
+    assert before.items() < stamps(tmp_path).items()
+    pd.testing.assert_frame_equal(results(tmp_path), results(finished))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_carries_on_to_the_same_results(toy, tmp_path, stop):
+def test_a_stopped_run_carries_on_to_the_same_results(toy, finished, tmp_path, stop):
     arguments = [*toy, "--methods=prior,br"]
     with start(*arguments, f"--out={tmp_path / 'stopped'}") as process:
         while process.poll() is None and not stamps(tmp_path / "stopped"):
@@ -53,9 +52,8 @@ def test_a_stopped_run_carries_on_to_the_same_results(toy, tmp_path, stop):
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == (130 if stop == signal.SIGINT else -stop)
-    for name in ("stopped", "whole"):
-        assert main([*arguments, f"--out={tmp_path / name}"]) == 0
-    pd.testing.assert_frame_equal(results(tmp_path / "stopped"), results(tmp_path / "whole"))
+    assert main([*arguments, f"--out={tmp_path / 'stopped'}"]) == 0
+    pd.testing.assert_frame_equal(results(tmp_path / "stopped"), results(finished))
 
 
 def test_a_failing_method_is_reported_and_the_rest_go_on(toy, tmp_path, capsys, monkeypatch):
@@ -67,14 +65,13 @@ def test_a_failing_method_is_reported_and_the_rest_go_on(toy, tmp_path, capsys, 
     assert len(json.loads((tmp_path / "run.json").read_text())["failures"]) == 2
 
 
-def test_shards_add_up_to_a_single_run(toy, tmp_path, capsys):
+def test_shards_add_up_to_a_single_run(toy, finished, tmp_path, capsys):
     arguments, out = [*toy, "--methods=prior,br"], f"--out={tmp_path / 'shards'}"
     assert main([*arguments, out, "--shard=0/3"]) == main([*arguments, out, "--shard=2/3"]) == 0
     assert main([*arguments, out, "--nocompute"]) == 1
     assert "results are missing" in capsys.readouterr().err
     assert main([*arguments, out, "--shard=1/3"]) == main([*arguments, out, "--nocompute"]) == 0
-    main([*arguments, f"--out={tmp_path / 'whole'}"])
-    pd.testing.assert_frame_equal(results(tmp_path / "shards"), results(tmp_path / "whole"))
+    pd.testing.assert_frame_equal(results(tmp_path / "shards"), results(finished))
 
 
 def test_a_shards_failure_is_kept_until_its_work_is_done(toy, tmp_path, capsys, monkeypatch):

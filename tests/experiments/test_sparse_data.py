@@ -65,7 +65,7 @@ def test_a_folder_from_before_the_sparse_path_carries_on_with_its_scaling(words,
     [path] = tmp_path.rglob("data.json")
     path.write_text(json.dumps({"sha256": json.loads(path.read_text())["sha256"]}))
     resumed = run("old", 2)
-    assert "scale each column apart" in capsys.readouterr().err
+    assert "scale each column separately" in capsys.readouterr().err
     anew = run("new", 2)
     assert resumed[0] == anew[0]
     assert resumed[1] != pytest.approx(anew[1], rel=0.01)

@@ -21,7 +21,7 @@ def test_lists_make_a_variant_for_each_combination_and_a_curve_for_each_setting(
         "gcn:k=10:hidden=8": 8,
         "cc:order=1/0": None,
     }
-    curves = {(name, setting): values for name, setting, values, _ in run.presentation.series}
+    curves = {(name, setting): values for name, setting, values, _ in run.presentation.curves}
     assert len(curves) == 4
     assert curves["gcn:hidden=8", "k"] == {"gcn:k=5:hidden=8": 5, "gcn:k=10:hidden=8": 10}
 
@@ -51,7 +51,7 @@ def test_choices_are_stored_and_shown_and_never_meet_untuned_results(toy, tmp_pa
     assert [result.chosen for result in stored] == [{"C": value} for value in best]
     table = pd.read_csv(tmp_path / "results.csv", keep_default_na=False)
     assert list(table.iloc[:, -1]) == [f"C={value}" for value in best] + [""] * 6
-    commonest = max(best, key=best.count)
+    commonest = max(grid, key=best.count)  # The grid's order settles a tie.
     assert f"br chose C={commonest} ({best[:3].count(commonest)} of 3)" in capsys.readouterr().out
 
     assert main([*toy, f"--methods=br:C={best[0]}", f"--out={tmp_path}"]) == 0
@@ -83,7 +83,7 @@ def test_test_labels_cannot_change_what_is_chosen_and_training_labels_can(toy, t
 def test_a_curve_knows_its_default_and_can_be_named():
     flags = ["--methods=mlknn:k=5/10", "--names=mlknn=ML-kNN"]
     shown = config(*flags).presentation
-    assert (shown.series[0].default, shown.names) == ("mlknn:k=10", {"mlknn": "ML-kNN"})
+    assert (shown.curves[0].default, shown.names) == ("mlknn:k=10", {"mlknn": "ML-kNN"})
 
 
 def test_a_rival_that_stays_untuned_is_named():

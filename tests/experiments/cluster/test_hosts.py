@@ -25,11 +25,12 @@ def test_a_slurm_task_takes_the_gpus_that_are_its_own(visible, tasks, chosen, ex
     assert slurm_gpus(variables | {"SLURM_STEP_NUM_NODES": "2", "SLURM_NTASKS": tasks}) == expected
 
 
-def test_two_hosts_each_take_their_share(toy, tmp_path):
+@pytest.mark.slow
+def test_two_hosts_each_take_their_share(toy, finished, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    arguments = [*toy, "--methods=br"]
+    arguments = [*toy, "--methods=prior,br"]
     hosts = [
         start(
             *arguments,
@@ -43,8 +44,7 @@ def test_two_hosts_each_take_their_share(toy, tmp_path):
     logs = [host.communicate(timeout=200)[1] for host in hosts]
     assert [host.returncode for host in hosts] == [0, 0], logs
     assert all("br on toy: 4 results" in log for log in logs)
-    main([*arguments, f"--out={tmp_path / 'whole'}"])
-    pd.testing.assert_frame_equal(results(tmp_path / "hosts"), results(tmp_path / "whole"))
+    pd.testing.assert_frame_equal(results(tmp_path / "hosts"), results(finished))
 
 
 def test_a_platform_that_jax_cannot_start_gets_one_line(monkeypatch, capsys):

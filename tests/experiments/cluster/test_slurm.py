@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from experiments.cluster.sbatch import divide_options, log_option
 from experiments.main import main
 from mlgcn.data import loading
 from mlgcn.metrics import METRICS
+from tests.experiments.runs import config
 
 AWKWARD = "a b'c\"$HOME `id` %j;*\n#SBATCH x"
 SWEEP = ["--dataset=toy $x.npz", "--methods=prior", "--repeats=2", "--noise=0"]
@@ -62,6 +64,7 @@ def scores(folder):
     return pd.read_csv(Path(folder, "results.csv"))[["method", "repeat", *METRICS]]
 
 
+@pytest.mark.slow
 def test_the_jobs_run_the_sweep_and_name_what_a_lost_shard_left_out(queue):
     assert main(["slurm", *SWEEP, f"--out={AWKWARD}"]) == 0
     array, report = queue()
@@ -88,6 +91,17 @@ def test_the_array_gets_the_gpus_and_the_report_follows_it_without(queue, monkey
     assert (array["gres"], report["gres"]) == ("gpu:1", None)
     assert "--noreport" in array["script"]
     assert report["script"].endswith("--nocompute --accelerator=cpu\n")
+
+
+def test_a_flagfile_is_written_out_in_the_jobs_without_force_or_slurms_own_flags(queue):
+    experiment = [*SWEEP, "--seed=3", "--nostratified", '--names="prior=A, B"']
+    Path("my.flags").write_text("\n".join([*experiment, "--force", "--shards=1", "--out", "out"]))
+    assert main(["slurm", "--flagfile=my.flags", "--batch_size=none", "--nodry-run"]) == 0
+    array, _ = queue()
+    assert "--array=0-0" in array["options"]
+    *flags, _ = shlex.split(array["script"].partition("experiments.main")[2])
+    expected = config(*experiment, f"--out={Path('out').absolute()}", "--noreport")
+    assert vars(config(*flags)) | {"arguments": ()} == vars(expected) | {"arguments": ()}
 
 
 @pytest.mark.parametrize(
@@ -133,7 +147,7 @@ def test_data_is_fetched_at_submission_but_a_dry_run_writes_nothing(queue, monke
         ("--folds=61", "too few"),
         ("--batch_size=0", "at least 1"),
         ("--shards=0", "at least 1"),
-        ("--shards", "expected one argument"),
+        ("--shards", "Missing value for flag --shards"),
         ("--shard=0/2", "--shards=N"),
         ("--distributed", "does not go with slurm"),
         ("--report_sbatch='", "No closing quotation"),

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from experiments.config import Curve
+from experiments.noise import NOISE_KINDS
 from experiments.report.comparison_figure import draw_comparison
 from experiments.report.curves import noise_pictures, sensitivity
 from experiments.report.elements import Picture
@@ -10,7 +12,6 @@ from experiments.report.figure_style import FONT_SIZE, drawable, off_scale
 from experiments.report.rank_figure import draw_ranks
 from experiments.report.scores import Scores
 from experiments.report.significance import friedman
-from experiments.report.study import Curve
 from experiments.report.value_axis import ValueAxis
 
 LOSSES = {"gcn": 0.20, "br": 0.21, "cc": 0.22, "prior": 0.60}
@@ -59,7 +60,7 @@ def test_comparison_puts_each_score_by_its_name_and_notes_the_straggler(make_run
 
 def test_uneven_noise_levels_lie_on_a_numeric_axis_named_after_their_kind(make_run):
     losses = {("d", method): loss for method, loss in LOSSES.items()}
-    scores = Scores(*make_run(losses, (0.04, 0.0, 0.01), noise_kind="unlabelled"))
+    scores = Scores(*make_run(losses, (0.04, 0.0, 0.01), noise=NOISE_KINDS["unlabelled"]))
     figure = noise_pictures(scores, "hamming_loss")[0].draw()
     (axes,) = figure.axes
     np.testing.assert_allclose(points(axes, "D"), [(0, 0.20), (0.01, 0.21), (0.04, 0.24)])

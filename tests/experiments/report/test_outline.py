@@ -3,14 +3,15 @@ import re
 import numpy as np
 import pytest
 
-from experiments.noise import NOISE_KINDS
+from experiments.config import Curve
+from experiments.protocol import Protocol
 from experiments.report import markdown
 from experiments.report.elements import Picture, Table
-from experiments.report.names import NOISE_WORDS
 from experiments.report.outline import outline
 from experiments.report.scores import Scores
-from experiments.report.study import Curve, DatasetStatistics, MethodSettings
+from mlgcn import load_dataset
 from mlgcn.metrics import METRICS
+from tests.experiments.runs import recipe
 
 
 @pytest.fixture
@@ -103,7 +104,8 @@ def test_a_failed_method_is_explained_and_left_out_of_the_ranks(blocks):
 
 @pytest.mark.parametrize(("methods", "datasets", "warns"), [(12, 6, True), (5, 10, False)])
 def test_too_few_datasets_get_a_warning(blocks, methods, datasets, warns):
-    losses = {(f"d{d}", f"m{m}"): m / 20 for d in range(datasets) for m in range(methods)}
+    # Equal differences would send Wilcoxon's test through every permutation, which is slow.
+    losses = {(f"d{d}", f"m{m}"): m / (20 + d) for d in range(datasets) for m in range(methods)}
     page = markdown.document(blocks(losses, columns=["one_error"], metrics=["one_error"]))
     assert ("So few data sets can separate almost nothing" in page) == warns
     assert ("the critical difference is 6.8 ranks" in page) == warns
@@ -144,20 +146,20 @@ def test_a_reference_without_results_and_a_metric_without_scores_still_give_a_re
     assert column(report, "scores_brier_noise_0") == {"a": "—", "b": "—"}
 
 
-def test_display_names_stand_everywhere_and_namesakes_stay_apart(blocks):
-    losses = {(d, m): [0.1, 0.2] for d in "de" for m in ("label_1", "label_2", "x", "y")}
+def test_display_names_stand_everywhere(blocks):
+    losses = {(d, m): [0.1, 0.2] for d in "de" for m in ("label_1", "label_2", "x")}
     del losses["e", "label_2"]
     report = blocks(
         losses,
-        display_names={"label_1": "*Ours*", "label_2": "Theirs", "x": "Same", "y": "Same"},
+        names={"label_1": "*Ours*", "label_2": "Theirs"},
         unknown_as_absent={"label_2"},
         failures=[("e", "label_2", "diverged")],
-        settings={"label_1": MethodSettings({"k": 1}, {})},
+        methods={"label_1": recipe(k=1), "label_2": recipe(), "x": recipe()},
         **ONE,
     )
     table = table_of(report, "scores_one_error_noise_0")
-    assert table.header[1:] == ["*Ours*", "Theirs‡", "Same (x)", "Same (y)"]
-    assert "‡ Cannot take unknown labels" in table.key
+    assert table.header[1:] == ["*Ours*", "Theirs‡", "x"]
+    assert "‡ Cannot take unknown labels" in table.key[-1]
     assert not re.search(r"label_\d|[^\\]\*Ours", markdown.document(report))
 
 
@@ -205,12 +207,9 @@ def test_a_listed_default_stands_for_its_curve(blocks):
 
 
 def test_datasets_and_settings_are_tabled(blocks):
-    settings = {
-        "a": MethodSettings({"beta": None}, {"k": (10, 5)}, "micro_f1", 3),
-        "b": MethodSettings({}, {}),
-    }
-    datasets = {"d": DatasetStatistics(2417, 103, 14, 4.237, 198, 7.197, 1933, 484)}
-    report = blocks({("d", "b"): 0.1, ("d", "a"): 0.1}, settings=settings, datasets=datasets, **ONE)
+    methods, yeast = {"a": recipe({"k": (10, 5)}, beta=None), "b": recipe()}, load_dataset("yeast")
+    datasets = {"d": (yeast, Protocol().splits(yeast.y, 1)[0])}
+    report = blocks({("d", "b"): 0.1, ("d", "a"): 0.1}, methods=methods, datasets=datasets, **ONE)
     sizes = " ".join(row(report, "setup_datasets", "d").values())
     assert sizes == "2,417 1,933 484 103 14 4.24 0.303 198 7.2"
     assert list(column(report, "setup_settings").items()) == [("a", "beta=none"), ("b", "—")]
@@ -221,7 +220,7 @@ def test_the_commonest_choice_is_tabled_and_an_edge_of_the_grid_is_noted(make_ru
     grid = {"c": (1.0, 0.1, 10.0), "decay": (0.0, 0.1, 0.2), "k": (10, 5), "h": (8, 4, 16)}
     results, study = make_run(
         {("d", "a"): [0.1] * 4, ("d", "b"): 0.1},
-        settings={"a": MethodSettings({}, grid, "micro_f1", 3)},
+        methods={"a": recipe(grid), "b": recipe()},
         **ONE,
     )
     values = [(10.0, 4), (10.0, 4), (0.1, 8), (10.0, 8)]
@@ -234,7 +233,3 @@ def test_the_commonest_choice_is_tabled_and_an_edge_of_the_grid_is_noted(make_ru
         "a: h": "8 (2/4)",
     }
     assert "their grid: a chose its highest c, 10, 3 times in 4." in markdown.document(report)
-
-
-def test_the_report_has_words_for_every_kind_of_noise():
-    assert NOISE_WORDS.keys() == NOISE_KINDS.keys()

@@ -1,14 +1,14 @@
 import pytest
 
 from experiments.report.elements import Entry, Table
-from experiments.report.pages import even_runs, table_pages
+from experiments.report.pages import even_chunks, table_pages
 
 
 @pytest.mark.parametrize(
     ("sizes", "lengths"), [([1] * 7, [4, 3]), ([1] * 6, [6]), ([1, 9, 1], [1, 1, 1]), ([], [])]
 )
-def test_runs_are_few_and_even(sizes, lengths):
-    assert list(map(len, even_runs(sizes, sizes, 6))) == lengths
+def test_chunks_are_few_and_even(sizes, lengths):
+    assert list(map(len, even_chunks(sizes, 6, sizes))) == lengths
 
 
 def test_a_large_table_keeps_every_cell_once_beside_its_names_and_within_a_page():

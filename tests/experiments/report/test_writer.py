@@ -3,17 +3,18 @@ import re
 import shutil
 import string
 import subprocess
+import types
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.config import Curve
+from experiments.protocol import Protocol
 from experiments.report import write_report
-from experiments.report.study import Curve, DatasetStatistics, MethodSettings
 from experiments.report.writer import _OWN_FILES
-from mlgcn.errors import InputError
+from tests.experiments.runs import recipe
 
 AWKWARD = ["../données $\\frac$ 情感", string.punctuation]
 METHODS = ["[a]:k=30", "*sklearn.ensemble.RandomForestClassifier:n_estimators=50", "c"]
@@ -29,6 +30,8 @@ def folder(make_run, tmp_path_factory):
         (folder / name).touch()
     losses = {(dataset, method): [0.1, 0.2] for dataset in AWKWARD for method in METHODS}
     del losses[AWKWARD[0], METHODS[0]]
+    no_positives = types.SimpleNamespace(x=np.zeros((10, 2)), y=np.zeros((10, 3)))
+    tuned = recipe({"c": (1, 2, 3)}, "brier", folds=1, a_b=AWKWARD[1])
     results, study = make_run(
         losses,
         (0.05, 0.1),
@@ -36,10 +39,10 @@ def folder(make_run, tmp_path_factory):
         metrics=["hamming_loss"],  # Drawing is slow.
         transductive=METHODS[:1],
         unknown_as_absent=METHODS[:2],
-        display_names={METHODS[2]: "=$\\frac$ ßøłçőą"},
+        names={METHODS[2]: "=$\\frac$ ßøłçőą"},
         curves=[Curve(AWKWARD[0], "$k^", {METHODS[0]: "$\\a$", METHODS[1]: None})],
-        datasets=dict.fromkeys(AWKWARD, DatasetStatistics(10, 2, 3, 1.5, 4, np.nan, 8, 2)),
-        settings={METHODS[1]: MethodSettings({"a_b": AWKWARD[1]}, {"c": (1, 2, 3)}, "brier", 1)},
+        datasets=dict.fromkeys(AWKWARD, (no_positives, Protocol().splits(no_positives.y, 1)[0])),
+        methods=dict.fromkeys(METHODS, recipe()) | {METHODS[1]: tuned},
         per_label=pd.DataFrame({"method": METHODS, "label": LABELS, "auc": [0.5, np.nan, 1]}),
     )
     results["chosen"] = [{"c": 3} if method == METHODS[1] else {} for method in results["method"]]
@@ -86,18 +89,3 @@ def test_the_tables_compile_and_fit_the_page(folder):
     assert run.returncode == 0, run.stdout
     log = (folder / "tables.log").read_text(encoding="latin-1")
     assert not re.search("Overfull|Float too large|Missing character", log)
-
-
-def test_empty_results_are_refused(make_run, tmp_path):
-    results, study = make_run({("d", "a"): 0.1})
-    with pytest.raises(InputError, match="no results"):
-        write_report(results.iloc[:0], tmp_path, study)
-
-
-@pytest.mark.parametrize("field", [{"metrics": ["f2"]}, {"noise_kind": "loud"}])
-def test_an_unknown_name_is_refused_before_the_earlier_report_goes(make_run, tmp_path, field):
-    results, study = make_run({("d", "a"): 0.1})
-    (tmp_path / "report.md").touch()
-    with pytest.raises(InputError, match="unknown"):
-        write_report(results, tmp_path, replace(study, **field))
-    assert (tmp_path / "report.md").exists()

@@ -4,16 +4,17 @@ from sklearn import metrics
 
 import mlgcn
 from experiments.main import main
-from experiments.results import Answers, comparison, read_answers
+from experiments.report import setup_tables, writer
+from experiments.report.scores import Scores
+from experiments.results import Answers, read_answers
 from experiments.results.store import Store
 from mlgcn.errors import InputError
 
 
-def test_stored_answers_give_exactly_the_stored_metrics(toy, tmp_path):
-    assert main([*toy, "--methods=br,prior", f"--out={tmp_path}"]) == 0
-    truth = np.load(tmp_path / "toy.npz")["y"]
-    for result in Store(tmp_path).results():
-        y, scores, predicted, rows, _ = read_answers(tmp_path, *result.pair, *result.cell)
+def test_stored_answers_give_exactly_the_stored_metrics(finished, make_problem):
+    _, truth = make_problem()
+    for result in Store(finished).results():
+        y, scores, predicted, rows, _ = read_answers(finished, *result.pair, *result.cell)
         np.testing.assert_array_equal(y, truth[rows])
         np.testing.assert_equal(
             mlgcn.evaluate(y, scores, predicted, probabilities=True), result.metrics
@@ -57,23 +58,23 @@ def test_past_the_limit_only_decisions_are_kept_and_then_nothing(toy, tmp_path, 
 
 def test_what_the_report_is_told(toy, tmp_path, monkeypatch):
     told = []
-    monkeypatch.setattr(comparison, "write_report", lambda *arguments: told.extend(arguments))
+    monkeypatch.setattr(writer, "write_report", lambda *arguments: told.extend(arguments))
     flags = ["--methods=br:C=1/2,br:tune=true", "--reference=br:C=2", "--names=br:C=1=One"]
     assert (
         main([*toy, *flags, "--report", "--repeats=2", "--metrics=brier", f"--out={tmp_path}"]) == 0
     )
     table, _, study = told
     assert [list(chosen) for chosen in table["chosen"]] == [[]] * 8 + [["C"]] * 4
-    assert (study.reference, study.metrics) == ("br:C=2", ("brier",))
-    assert study.display_names == {"br:C=1": "One"}
-    assert study.curves == [("br", "C", {"br:C=1": 1, "br:C=2": 2}, "br:C=1")]
-    tuned, fixed = study.settings["br:tune=true"], study.settings["br:C=2"]
-    assert (list(tuned.grid), "C" in tuned.fixed, fixed.fixed["C"]) == (["C"], False, 2)
+    shown = study.presentation
+    assert (shown.reference, shown.metrics, shown.names) == ("br:C=2", ["brier"], {"br:C=1": "One"})
+    assert shown.curves == [("br", "C", {"br:C=1": 1, "br:C=2": 2}, "br:C=1")]
+    _, fixed, tuned = setup_tables.settings_table(Scores(table, study)).rows
+    assert ("C=2" in fixed[1].text, "C=" in tuned[1].text, tuned[2].text[:2]) == (True, False, "C=")
 
     data = mlgcn.load_dataset(tmp_path / "toy.npz")
-    counts = data.y.sum(axis=0)
-    labels = counts.sum() / 60, len(np.unique(data.y, axis=0)), np.mean(counts.max() / counts)
-    assert study.datasets["toy"] == pytest.approx((*data.x.shape, 4, *labels, 48, 12))
+    described, split = study.datasets["toy"]
+    assert (described.sha256(), len(split.train), len(split.test)) == (data.sha256(), 48, 12)
+    assert study.test_train_ratio == {"toy": 12 / 48}
 
     expected = []
     for repeat in (0, 1):

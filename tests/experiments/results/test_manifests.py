@@ -24,8 +24,8 @@ from tests.experiments.runs import results, stamps
     ],
 )
 def test_other_settings_or_data_are_never_mixed_in(toy, tmp_path, capsys, make_problem, change):
-    arguments = [*toy, "--methods=mlp:epochs=2", f"--out={tmp_path / 'out'}"]
-    main(arguments)
+    arguments = [*toy, "--methods=mlp:epochs=2", "--repeats=1", f"--out={tmp_path / 'out'}"]
+    assert main(arguments) == 0
     before = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*.*") if path.is_file()}
     if change == "data":
         np.savez(tmp_path / "toy.npz", x=make_problem(seed=1)[0], y=make_problem()[1])
@@ -39,7 +39,7 @@ def test_a_changed_estimator_does_not_get_the_old_results(toy, tmp_path, monkeyp
     for weight in (1, 1, 50):
         mine = types.SimpleNamespace(model=SVC(class_weight={0: 1, 1: weight}))
         monkeypatch.setitem(sys.modules, "mine", mine)
-        statuses.append(main([*toy, "--methods=mine.model", f"--out={tmp_path / 'out'}"]))
+        statuses.append(main([*toy, "--methods=mine.model", "--repeats=1", f"--out={tmp_path}"]))
     assert statuses == [0, 0, 1]
     assert "class_weight" in capsys.readouterr().err
 
@@ -76,7 +76,7 @@ def test_force_replaces_only_the_stale_method_and_never_another_protocol(toy, tm
     assert main(arguments) == 0
     before = stamps(tmp_path)
     assert (main(arguments), main([*arguments, "--seed=1"]), stamps(tmp_path)) == (0, 1, before)
-    assert main([*arguments, "--hidden=4", "--repeats=2"]) == 0
+    assert main([*arguments, "--learning_rate=0.1", "--repeats=2"]) == 0
     assert "discarded 8 stale results of mlp:epochs=2 on toy" in capsys.readouterr().err
     kept = before.items() & stamps(tmp_path).items()
     assert ([path.parent.name for path, _ in kept], len(results(tmp_path))) == (["prior"] * 8, 12)
@@ -85,11 +85,10 @@ def test_force_replaces_only_the_stale_method_and_never_another_protocol(toy, tm
 @pytest.mark.parametrize("name", ["settings.json", "data.json", "protocol.json"])
 @pytest.mark.parametrize("state", ["damaged", "missing"])
 def test_results_without_their_manifest_are_never_taken_for_this_runs(
-    toy, tmp_path, capsys, name, state
+    toy, stored, capsys, name, state
 ):
-    arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
-    assert main(arguments) == 0
-    [path] = tmp_path.rglob(name)
+    arguments = [*toy, "--methods=prior", f"--out={stored}"]
+    [path] = (path for path in stored.rglob(name) if path.parent.name != "br")
     path.write_text("{") if state == "damaged" else path.unlink()
     assert main(arguments) == 1
     assert f"{path} is {state}" in capsys.readouterr().err

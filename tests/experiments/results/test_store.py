@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments import report
 from experiments.main import main
-from experiments.results import comparison, read_answers
+from experiments.results import read_answers
 from experiments.results.store import Store, file_name
 from mlgcn.metrics import METRICS, Metric
 from tests.experiments.runs import results, stamps
@@ -18,20 +19,20 @@ from tests.experiments.runs import results, stamps
 RELEASED = Path(__file__).parents[2] / "released"
 
 
-def test_the_report_waits_for_another_process_that_is_writing(toy, tmp_path, monkeypatch):
+def test_the_report_waits_for_another_process_that_is_writing(toy, stored, monkeypatch):
     def write_while_a_rival_waits(*_):
         rivals.append(pool.submit(take_a_turn))
         with pytest.raises(TimeoutError):
             rivals[0].result(timeout=0.2)
 
     def take_a_turn():
-        with Store(tmp_path).lock():
+        with Store(stored).lock():
             return "had its turn"
 
     rivals = []
-    monkeypatch.setattr(comparison, "write_comparison", write_while_a_rival_waits)
+    monkeypatch.setattr(report, "report_on_sweep", write_while_a_rival_waits)
     with ThreadPoolExecutor(1) as pool:
-        assert main([*toy, "--methods=prior,br", "--report", f"--out={tmp_path}"]) == 0
+        assert main([*toy, "--methods=prior,br", "--report", f"--out={stored}"]) == 0
     assert rivals[0].result() == "had its turn"
 
 
@@ -53,19 +54,8 @@ def test_a_later_shard_keeps_manifests_and_removes_only_abandoned_files(toy, tmp
 def test_a_released_result_folder_opens_whole(tmp_path):
     out = shutil.copytree(RELEASED / "results_1", tmp_path / "out")
     before, old = stamps(out), pd.read_csv(out / "results.csv")
-    assert (
-        main(
-            [
-                "--dataset=yeast",
-                "--methods=gcn,br",
-                "--noise=0,0.06",
-                "--repeats=2",
-                "--noreport",
-                f"--out={out}",
-            ]
-        )
-        == 0
-    )
+    flags = ["--dataset=yeast", "--methods=gcn,br", "--noise=0,0.06", "--repeats=2", "--noreport"]
+    assert main([*flags, f"--out={out}"]) == 0
     assert stamps(out) == before
     pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[old.columns], old)
 
@@ -73,6 +63,7 @@ def test_a_released_result_folder_opens_whole(tmp_path):
 def test_a_new_metric_is_filled_from_stored_scores_and_is_blank_without_them(
     toy, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("experiments.report.figure_style.save", lambda *_: None)  # Drawing is slow.
     arguments = [*toy, "--methods=prior,br", "--noise=0", f"--out={tmp_path}"]
     assert main([*arguments, "--repeats=1", "--scores_mb=0"]) == main(arguments) == 0
     before = stamps(tmp_path)
@@ -95,13 +86,10 @@ def test_a_new_metric_is_filled_from_stored_scores_and_is_blank_without_them(
         {"fit_seconds": 10**400},
     ],
 )
-def test_a_cell_that_was_edited_gets_one_line_with_its_name(toy, tmp_path, capsys, edit):
-    arguments = [*toy, "--methods=prior", f"--out={tmp_path}"]
-    assert main(arguments) == 0
-    path = tmp_path / "cells/toy/prior/noise=0.0,repeat=0.json"
+def test_a_cell_that_was_edited_gets_one_line_with_its_name(toy, stored, capsys, edit):
+    path = stored / "cells/toy/prior/noise=0.0,repeat=0.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | edit))
-    capsys.readouterr()
-    assert main(arguments) == 1
+    assert main([*toy, "--methods=prior", f"--out={stored}"]) == 1
     assert capsys.readouterr().err == f"error: {path} is damaged; delete it and run again\n"
 
 
