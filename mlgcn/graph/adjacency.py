@@ -17,13 +17,22 @@ from mlgcn.numerics.transposes import as_array, is_perturbed, through_transpose
 
 @flax.struct.dataclass
 class Adjacency:
-    """A, held as D^-1 (I + E), to which the symmetric option adds E^T D^-1.
+    """The renormalised adjacency A of Eq. 5, in a sparse form that is quick to multiply by.
+
+    The chapter scales both sides of S + I. Moving the right-hand scaling into the edge weights
+    gives the same matrix::
+
+        A = D^-1/2 (S + I) D^-1/2 = D^-1 (I + E),   with   E = D^1/2 S D^-1/2
+
+    So a product with A adds each row to the weighted sum of its neighbours, and divides by the
+    row's degree. For S as learned, every degree is 2, so E = S and A = (S + I) / 2. With
+    `symmetric`, E is made from S / 2, and the other half of the edges adds E^T D^-1 to A.
 
     Attributes:
         degrees: The diagonal of D [n].
-        edges: E = D^1/2 S D^-1/2, which is S itself as learned. It is halved if symmetric.
-        transposed: E^T, if it was prepared.
-        symmetric: Whether (S + S^T) / 2 stands in the place of S.
+        edges: The sparse matrix E.
+        transposed: E^T, which `renormalise` prepares for quick gradients.
+        symmetric: Whether (S + S^T) / 2 replaces S.
     """
 
     degrees: Array
@@ -35,12 +44,12 @@ class Adjacency:
 def renormalise(graph: Graph, symmetric: bool = False) -> Adjacency:
     """Prepares A = D^-1/2 (S + I) D^-1/2 for many calls of `propagate`.
 
-    This sorts the edges once, so that gradients gather along them where they would scatter. That
-    makes training on a fixed graph several times as fast.
+    This sorts the edges once, so that gradients can use gathers instead of scatters. That makes
+    training on a fixed graph several times as fast.
 
     Args:
-        graph: S over n rows, with any weights of at least 0.
-        symmetric: Put (S + S^T) / 2 in the place of S. Static under `jit`.
+        graph: S over n rows, with non-negative weights.
+        symmetric: Whether to replace S by (S + S^T) / 2. Static under `jit`.
 
     Returns:
         A, differentiable in `graph.weights`.
@@ -60,11 +69,11 @@ def propagate(graph: Graph | Adjacency, values: Array) -> Array:
     """Returns A @ values, with A = D^-1/2 (S + I) D^-1/2 and D the row sums of S + I.
 
     Args:
-        graph: S over n rows, with any weights of at least 0; or A, once it is prepared.
-        values: [n, c].
+        graph: S over n rows, with non-negative weights, or the result of `renormalise`.
+        values: One row for each node [n, c].
 
     Returns:
-        [n, c], differentiable in `values` and in the weights.
+        The product [n, c], differentiable in `values` and in the weights.
 
     Example:
         >>> import jax.numpy as jnp
@@ -91,7 +100,7 @@ def propagate_to_new(links: Graph, degrees: Array, values: Array, new_values: Ar
         new_values: The new rows' own values [m, c].
 
     Returns:
-        [m, c].
+        The propagated values of the new rows [m, c].
 
     Example:
         >>> import jax.numpy as jnp

@@ -14,7 +14,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from mlgcn.errors import InputError
-from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.graph.index import Index
+from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.runtime.compilation import call
 from mlgcn.runtime.memory import require_memory
@@ -28,10 +29,12 @@ _TRIAL_QUERIES = 64
 def project_simplex(values: Array) -> Array:
     """Projects each row onto the probability simplex.
 
+    It solves::
+
         min over s of  |s - values|^2   with  s >= 0, sum(s) = 1
 
     Args:
-        values: [..., k]. An entry of -inf gets no weight.
+        values: The rows to project [..., k]. An entry of -inf gets no weight.
 
     Returns:
         The projections [..., k] along the last axis.
@@ -43,8 +46,8 @@ def project_simplex(values: Array) -> Array:
         [0.75, 0.25, 0.0]
     """
     values = jnp.asarray(values, jnp.result_type(values, float))
-    # The shift changes nothing exactly, and keeps the sum at 1 in float32. Entries below -1 then
-    # get no weight, so clipping them only keeps their sums from overflowing.
+    # In exact arithmetic the shift has no effect; in float32 it keeps the sum at 1. After it,
+    # entries below -1 get no weight, so clipping them only prevents overflow.
     shifted = values - jax.lax.stop_gradient(values.max(axis=-1, keepdims=True))
     project_rows = jnp.vectorize(optax.projections.projection_simplex, signature="(k)->(k)")
     return project_rows(jnp.maximum(shifted, -2.0))
@@ -57,10 +60,10 @@ def weights_by_k(distances: Array, k: int | Array | None = None) -> Array:
 
     Args:
         distances: The smallest squared distances, ascending.
-        k: It may be traced. By default, all but the last of them are neighbours.
+        k: The number of neighbours, which may be traced. The default is `len(distances) - 1`.
 
     Returns:
-        The weights of all but the last. Where the distances all tie, those of the k are equal.
+        A weight for every distance but the last. If all distances tie, the k weights are equal.
     """
     distances = jnp.asarray(distances)
     width = len(distances) - 1
@@ -72,7 +75,7 @@ def weights_by_k(distances: Array, k: int | Array | None = None) -> Array:
 
 
 def weights_by_beta(distances: Array, beta: float | Array) -> Array:
-    """Solves one row for a given beta, from ascending squared distances that hold its support."""
+    """Solves one row for a given beta, from ascending squared distances to all its neighbours."""
     gaps = distances - distances[0]
     # A gap of 2 beta gets no weight. Leaving out wider ones keeps a tiny beta from overflowing.
     within_reach = gaps <= 2 * beta
@@ -81,14 +84,17 @@ def weights_by_beta(distances: Array, beta: float | Array) -> Array:
 
 
 def candidate_count(width: int, beta: float | Array | None) -> int:
-    """Returns the neighbours that a graph of this width needs. With k, one more sets beta."""
+    """Returns how many rows to find for `width` neighbours. Without `beta`, Eq. 1 needs d_{k+1}."""
     return width + 1 if beta is None else width
 
 
 def affinity_from(
     neighbours: Neighbours, beta: float | Array | None = None, k: int | Array | None = None
 ) -> Graph:
-    """Gives each row its Eq. 1 weights over its `candidate_count` nearest, or only `k` of them."""
+    """Returns Eq. 1's graph over each row's `candidate_count` nearest rows.
+
+    Without `beta`, a `k` below the graph's width gives weight to only the first k of them.
+    """
     indices, distances = neighbours
     if beta is None:
         return Graph(indices[:, :-1], jax.vmap(weights_by_k, (0, None))(distances, k))
@@ -103,21 +109,22 @@ def affinity(
     queries: ArrayLike | None = None,
     mask: Array | None = None,
 ) -> Graph:
-    """Learns Eq. 1's sparse graph S over the rows of `x`. Nothing is n x n unless S is.
+    """Learns Eq. 1's sparse graph S over the rows of `x`, without all n x n distances at once.
 
     Args:
-        x: Features [n, d]. They are centred here, but in their own precision.
-        k: Neighbours per row, 10 by default and at most n - 2: each row takes the largest beta
-            that leaves it so many. Static under `jit`.
-        beta: Instead, one beta for all rows, which may be traced. A traced program cannot choose
-            its width, so every other row is a candidate, or with `k` only the nearest k. That is
-            exact where a row's last weight is zero. `mlgcn.learn_graph` finds the width itself.
+        x: Features [n, d]. They are centred here, in their own precision.
+        k: Neighbours per row, 10 by default and at most n - 2. Each row takes the largest beta
+            that leaves it k neighbours. Static under `jit`.
+        beta: One beta for all rows, which may be traced. Array shapes cannot depend on its value,
+            so every other row is a candidate, or only the nearest `k` if that is given too. The
+            result is exact for each row whose last weight is zero. `mlgcn.learn_graph` finds the
+            number of candidates itself.
         queries: New rows [m, d]. If they are given, the result holds their weights over `x`.
         mask: False for the rows of `x` that are padding [n]. Those get no edges.
 
     Returns:
-        Indices and weights, both [n, k], heaviest first. Each row's weights sum to 1, and are
-        differentiable in `x`, `queries` and `beta`.
+        Indices and weights, both [n, k], in order of falling weight. Each row's weights sum to 1,
+        and are differentiable in `x`, `queries` and `beta`.
 
     Example:
         >>> import jax.numpy as jnp
@@ -139,16 +146,16 @@ def affinity(
         raise InputError(f"beta must be above 0, not {beta}")
 
     mean = jnp.mean(x, axis=0, where=None if mask is None else mask[:, None])
-    rows, count = x - mean, candidate_count(k, beta)
+    rows = x - mean
     if queries is not None:
         chex.assert_shape(jnp.asarray(queries), (None, x.shape[1]))
-        return affinity_from(nearest(rows, jnp.asarray(queries) - mean, count, mask=mask), beta)
-    graph = affinity_from(nearest(rows, rows, count, jnp.arange(n), mask), beta)
+        return query_graph(rows, jnp.asarray(queries) - mean, beta, mask=mask, width=k)
+    graph = query_graph(rows, rows, beta, jnp.arange(n), mask, width=k)
     return graph if mask is None else without_padding(graph, mask)
 
 
 def without_padding(graph: Graph, mask: Array) -> Graph:
-    """Takes their edges from the rows that `mask` [n] marks as padding."""
+    """Removes the edges of the rows that `mask` [n] marks as padding."""
     return Graph(graph.indices, jnp.where(mask[:, None], graph.weights, 0))
 
 
@@ -161,11 +168,13 @@ def query_graph(
     *,
     width: int,
 ) -> Graph:
-    """Gives each query its Eq. 1 weights over `rows`. The arrays are as for `nearest`.
+    """Gives each query its Eq. 1 weights over `rows`. The arrays are as for `Index.search`.
 
-    Without `beta`, `width` is the number of neighbours k. With it, at least `support_width`.
+    Without `beta`, `width` is the number of neighbours k. With `beta`, the result is exact if
+    `width` is at least `support_width`.
     """
-    return affinity_from(nearest(rows, queries, candidate_count(width, beta), exclude, mask), beta)
+    neighbours = Index.build(rows).search(queries, candidate_count(width, beta), exclude, mask)
+    return affinity_from(neighbours, beta)
 
 
 def support_width(
@@ -175,10 +184,10 @@ def support_width(
     exclude: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> int:
-    """Returns the most neighbours that `beta` gives any query. Runs on the host.
+    """Returns the largest number of neighbours that `beta` gives any query. Runs on the host.
 
-    The candidate list widens until every query leaves its last candidate unused. A few queries go
-    first, so that a beta far too large is refused before the full search.
+    The candidate list grows until every query gives its last candidate no weight. A few queries are
+    tried first, so that a beta that is far too large is refused before the full search.
     """
     rows, queries = jax.device_put(rows), np.asarray(queries)
     available = np.shape(rows)[0] if exclude is None else np.shape(rows)[0] - 1

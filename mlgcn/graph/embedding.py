@@ -10,7 +10,7 @@ from sklearn.manifold import spectral_embedding
 from mlgcn.errors import notify
 from mlgcn.settings import Rule
 
-# Above this, factorising the Laplacian for ARPACK fills it in until it is nearly dense.
+# With more rows, the factors of the Laplacian that ARPACK needs become nearly dense.
 _MOST_ROWS_TO_FACTORISE = 2000
 
 
@@ -24,8 +24,8 @@ def laplacian_embedding(affinity: csr_array, dimensions: int, seed: int) -> np.n
     symmetric = (affinity + affinity.T).astype(float) / 2
     if (pieces := connected_components(symmetric, return_labels=False)) > 1:
         notify(
-            f"the graph falls into {pieces} pieces, which the embedding may shrink to points; "
-            "a larger k joins them"
+            f"the graph falls into {pieces} disconnected pieces, and the embedding may shrink each "
+            "to a point; a larger k joins them"
         )
     solver = "arpack" if n <= _MOST_ROWS_TO_FACTORISE else "lobpcg"
     with warnings.catch_warnings():

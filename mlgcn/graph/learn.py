@@ -1,4 +1,4 @@
-"""Eq. 1's graph of a user's rows: checked, exact for any beta, and sharded where it is large."""
+"""`learn_graph`, which checks a user's rows and learns Eq. 1's graph over them."""
 
 import jax
 import numpy as np
@@ -19,7 +19,7 @@ from mlgcn.runtime.memory import densify, require_memory
 from mlgcn.settings import Rule
 from mlgcn.validation import check_features
 
-# A feature as given and centred, both in float64, and in float32.
+# Each value is held three times: as given and centred in float64, and centred in float32.
 _BYTES_PER_FEATURE = 20
 
 
@@ -31,8 +31,9 @@ def learn_graph(
     Args:
         x: Features [n, d], used as given.
         k: Neighbours per row, at most n - 2. The default is 10.
-        beta: Instead of `k`, one beta for all rows; larger gives more neighbours.
-        search: "exact", or for many rows "approximate", which needs faiss-cpu and `k`.
+        beta: One beta for all rows, instead of `k`. A larger beta gives more neighbours.
+        search: "exact" or "approximate". The approximate search is faster on many rows. It needs
+            faiss-cpu, and cannot be used with `beta`.
 
     Returns:
         Each row's neighbours and their weights. Under `jit`, use `mlgcn.functional.affinity`.
@@ -57,7 +58,7 @@ def learn_graph(
     )
 
     centred = x - x.mean(axis=0)
-    # A power of two changes no digit, and keeps the squares within float32's range.
+    # Dividing by a power of two is exact, and keeps the squares within float32's range.
     unit = 2.0 ** np.frexp(max(centred.max(), -centred.min()))[1]
     rows = jax.device_put(np.divide(centred, unit, out=centred).astype(np.float32))
     del centred

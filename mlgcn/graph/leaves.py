@@ -1,7 +1,8 @@
-"""An approximate search that can be traced and saved: the rows in equal leaves of a tree.
+"""A tree for an approximate cosine search. Unlike faiss's index, it can be traced.
 
-Each node is halved across the direction in which its rows spread most. A query is compared with
-the centres of all leaves, and then only with the rows of the nearest few.
+Each node is split at the median along the direction in which its rows vary most, so all leaves have
+the same size. A query is compared with the centres of all leaves, and then only with the rows in
+the nearest few leaves.
 """
 
 import math
@@ -11,18 +12,20 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.graph.neighbours import top_k
+
 _LEAF_ROWS = 128
-_VISITED_LEAVES = 32
+_SEARCHED_LEAVES = 32
 _POWER_STEPS = 3
-VISITED_ROWS = _VISITED_LEAVES * _LEAF_ROWS
-# A leaf is at least half full.
-MOST_NEIGHBOURS = VISITED_ROWS // 4
+SEARCHED_ROWS = _SEARCHED_LEAVES * _LEAF_ROWS
+# A leaf may be only half full, and some of its rows may be masked or excluded.
+MOST_NEIGHBOURS = SEARCHED_ROWS // 4
 
 
 class Leaves(NamedTuple):
-    """The `members` of each leaf [l, s], as row numbers, their `rows` [l, s, d] and `centres`.
+    """Each leaf's row numbers, `members` [l, s], with their `rows` [l, s, d] and mean, `centres`.
 
-    The last few numbers, which fill the leaves up, are n or more.
+    Numbers of n or more are padding, which gives all l leaves the same size s.
     """
 
     members: Array
@@ -36,7 +39,7 @@ def grow_leaves(rows: Array) -> Leaves:
     depth = max(math.ceil(math.log2(n / _LEAF_ROWS)), 0)
     members = jnp.arange(math.ceil(n / 2**depth) * 2**depth)[None]
 
-    def halved(node: Array) -> Array:
+    def split(node: Array) -> Array:
         points = rows[node % n]
         points -= points.mean(axis=0)
         direction = points[0]
@@ -46,18 +49,17 @@ def grow_leaves(rows: Array) -> Leaves:
         return node[jnp.argsort(points @ direction)].reshape(2, -1)
 
     for level in range(depth):
-        members = jax.lax.map(halved, members).reshape(2 ** (level + 1), -1)
+        members = jax.lax.map(split, members).reshape(2 ** (level + 1), -1)
     in_leaves = rows[members % n]
     return Leaves(members, in_leaves, in_leaves.mean(axis=1))
 
 
-def visit(leaves: Leaves, queries: Array) -> tuple[Array, Array]:
-    """Returns the members of the leaves nearest to each query [m, d], and its products with them.
+def search_leaves(leaves: Leaves, queries: Array) -> tuple[Array, Array]:
+    """Returns the row numbers in the leaves nearest to each query [m, d], and their cosines to it.
 
-    Both are [m, v], with v at most `VISITED_ROWS`.
+    Both results are [m, v], with v at most `SEARCHED_ROWS`.
     """
     closeness = queries @ leaves.centres.T - jnp.sum(leaves.centres**2, axis=1) / 2
-    _, nearest = jax.lax.top_k(closeness, min(_VISITED_LEAVES, len(leaves.centres)))
-    nearest = jax.lax.optimization_barrier(nearest)
+    _, nearest = top_k(closeness, min(_SEARCHED_LEAVES, len(leaves.centres)))
     products = jnp.sum(leaves.rows[nearest] * queries[:, None, None], axis=-1)
     return leaves.members[nearest].reshape(len(queries), -1), products.reshape(len(queries), -1)

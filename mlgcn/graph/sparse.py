@@ -1,4 +1,4 @@
-"""Sparse rows of one width, and their products with a dense matrix."""
+"""A graph as a list of k weighted neighbours for each row, and its products with a dense matrix."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,28 +13,28 @@ from mlgcn.errors import InputError
 if TYPE_CHECKING:
     import scipy.sparse
 
-# An edge's index and weight, its transposed copy and the sort that makes that copy.
+# An edge's index and weight, their transposed copy, and the scratch space for sorting that copy.
 BYTES_PER_EDGE = 48
-_CHUNK_WIDTH = 8
+_SEGMENT_WIDTH = 8
 _UNROLLED_NEIGHBOURS = 16
 
 
 class Graph(NamedTuple):
     """A sparse matrix S: row i gives `weights[i]` to the columns `indices[i]`.
 
-    In Eq. 1's graph the weights fall along a row and sum to 1, and a row with fewer neighbours is
-    padded with weights of zero.
+    In Eq. 1's graph, each row's weights are in falling order and sum to 1. A row with fewer than k
+    neighbours is padded with weights of zero.
 
     Attributes:
-        indices: Integers [m, k], each at least 0 and below the number of columns.
-        weights: [m, k].
+        indices: The neighbours' column numbers [m, k], counted from 0.
+        weights: The neighbours' weights [m, k].
     """
 
     indices: Array
     weights: Array
 
     def to_scipy(self, columns: int | None = None) -> "scipy.sparse.csr_array":
-        """Returns S, sparse and without padding. Give the `columns` of a graph of new rows."""
+        """Returns S as a SciPy matrix. If S is not square, give its number of `columns`."""
         import scipy.sparse
 
         n, width = self.indices.shape
@@ -48,17 +48,20 @@ class Graph(NamedTuple):
         return matrix
 
     def embedding(self, dimensions: int = 2, random_state: int = 0) -> np.ndarray:
-        """Returns the Laplacian embedding [n, dimensions], in which joined rows lie close."""
+        """Returns the Laplacian embedding [n, dimensions], in which neighbours lie close."""
         from mlgcn.graph.embedding import laplacian_embedding
 
         return laplacian_embedding(self.to_scipy(), dimensions, random_state)
 
 
 class Transpose(NamedTuple):
-    """S^T. Its rows differ in length, so each is cut into `chunks` that add up in `owners`."""
+    """S^T, whose rows differ in length, cut into `segments` of equal length.
 
-    chunks: Graph
-    owners: Array
+    `rows` says which row of S^T each segment belongs to.
+    """
+
+    segments: Graph
+    rows: Array
 
 
 def neighbour_sum(graph: Graph, values: Array) -> Array:
@@ -66,10 +69,10 @@ def neighbour_sum(graph: Graph, values: Array) -> Array:
 
     Args:
         graph: S, with m rows over n columns.
-        values: [n, c].
+        values: One row for each column of S [n, c].
 
     Returns:
-        [m, c]. One neighbour is added at a time, so that nothing is [m, k, c].
+        The sums [m, c]. One neighbour is added at a time, so no [m, k, c] array is formed.
 
     Example:
         >>> import jax.numpy as jnp
@@ -96,7 +99,7 @@ def neighbour_sum(graph: Graph, values: Array) -> Array:
 
 
 def check_graph(graph: Graph, columns: int) -> None:
-    """Raises `InputError` for an index beyond these columns. Traced indices cannot be checked."""
+    """Raises `InputError` for an index outside range(columns). Traced indices cannot be checked."""
     chex.assert_equal_shape(graph)
     if isinstance(graph.indices, jax.core.Tracer):
         return
@@ -113,23 +116,23 @@ def transpose(graph: Graph) -> Transpose:
     order = jnp.argsort(graph.indices.ravel())
     targets = graph.indices.ravel()[order]
 
-    # Each row's edges fill its chunks in turn, and leave at most one of them part empty.
-    padding = -jnp.bincount(targets, length=n) % _CHUNK_WIDTH
+    # Each row's edges fill its segments in turn, so only its last segment can be partly empty.
+    padding = -jnp.bincount(targets, length=n) % _SEGMENT_WIDTH
     slots = jnp.arange(n * width) + (jnp.cumsum(padding) - padding)[targets]
-    chunk_count = n * (width + _CHUNK_WIDTH - 1) // _CHUNK_WIDTH
+    segment_count = n * (width + _SEGMENT_WIDTH - 1) // _SEGMENT_WIDTH
 
-    def into_chunks(edge_values: Array) -> Array:
-        empty = jnp.zeros(chunk_count * _CHUNK_WIDTH, edge_values.dtype)
+    def into_segments(edge_values: Array) -> Array:
+        empty = jnp.zeros(segment_count * _SEGMENT_WIDTH, edge_values.dtype)
         filled = empty.at[slots].set(edge_values, unique_indices=True)
-        return filled.reshape(chunk_count, _CHUNK_WIDTH)
+        return filled.reshape(segment_count, _SEGMENT_WIDTH)
 
-    chunks = Graph(into_chunks(order // width), into_chunks(graph.weights.ravel()[order]))
-    return Transpose(chunks, owners=into_chunks(targets)[:, 0])
+    segments = Graph(into_segments(order // width), into_segments(graph.weights.ravel()[order]))
+    return Transpose(segments, rows=into_segments(targets)[:, 0])
 
 
 def add_incoming(total: Array, transposed: Transpose, values: Array) -> Array:
-    """Returns total + S^T @ values, mostly by gathers."""
-    sums = neighbour_sum(transposed.chunks, values)
-    return total.at[transposed.owners].add(
+    """Returns total + S^T @ values, with one scattered update per segment instead of per edge."""
+    sums = neighbour_sum(transposed.segments, values)
+    return total.at[transposed.rows].add(
         sums, mode="promise_in_bounds", wrap_negative_indices=False
     )

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.errors import InputError
-from mlgcn.graph.neighbours import Neighbours, nearest
+from mlgcn.graph.index import Index
+from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, neighbour_sum
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
@@ -62,7 +63,7 @@ class MLkNN(Method):
         return MLkNNState(mean, data.x - mean, labels, data.mask, posterior), FitInfo()
 
     def predict(self, state: MLkNNState, x: Array) -> Prediction:
-        neighbours = nearest(state.rows, x - state.mean, self.k, mask=state.mask)
+        neighbours = Index.build(state.rows).search(x - state.mean, self.k, mask=state.mask)
         counts = _count_positives(neighbours, state.labels)
         scores = jnp.take_along_axis(state.posterior, counts, axis=0)
         return scores, scores > 0.5

@@ -21,5 +21,5 @@ def test_the_embedding_attains_the_least_trace(monkeypatch, most_rows_to_factori
 
 def test_a_graph_in_pieces_is_pointed_out():
     x = np.random.RandomState(0).uniform(size=(120, 3)) + np.repeat([0, 100], 60)[:, None]
-    with pytest.warns(mlgcn.Notice, match="2 pieces"):
+    with pytest.warns(mlgcn.Notice, match="2 disconnected pieces"):
         mlgcn.learn_graph(x).embedding()

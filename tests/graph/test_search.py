@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import mlgcn
 from mlgcn.errors import Notice
-from mlgcn.graph import approximate, search
+from mlgcn.graph import approximate, index, search
 from mlgcn.graph.search import Search, check_search, find_neighbours
 from mlgcn.runtime.resources import Resources
 
@@ -22,11 +22,11 @@ def test_a_sharded_search_equals_one_device_when_the_rows_do_not_divide(monkeypa
     x = jnp.asarray(np.random.RandomState(0).standard_normal((101, 4)), jnp.float32)
     alone, part_sizes = find_neighbours(x, Search(5)), []
 
-    def spy(rows, queries, *arguments, nearest=search.nearest, **options):
+    def spy(rows, queries, *arguments, nearest=index.nearest):
         part_sizes.append(len(queries))
-        return nearest(rows, queries, *arguments, **options)
+        return nearest(rows, queries, *arguments)
 
-    monkeypatch.setattr(search, "nearest", spy)
+    monkeypatch.setattr(index, "nearest", spy)
     monkeypatch.setattr(search, "_QUERIES_PER_CALL", 10)
     sharded = find_neighbours(x, Search(5), resources=Resources(least_rows_to_shard=100))
     assert part_sizes == [9]  # Four calls of 26 rows, on three devices.
@@ -46,7 +46,7 @@ def test_the_approximate_search_widens_until_it_finds_nearly_all(factors):
 
 @pytest.mark.usefixtures("faiss")
 def test_a_search_that_cannot_reach_its_recall_turns_exact(monkeypatch):
-    monkeypatch.setattr(approximate, "_WANTED_RECALL", 2)
+    monkeypatch.setattr(approximate, "_TARGET_RECALL", 2)
     x = np.random.RandomState(0).standard_normal((200, 6))
     with pytest.warns(Notice, match="using the exact"):
         indices, _ = approximate.approximate_neighbours(x, 3)

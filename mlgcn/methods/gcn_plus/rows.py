@@ -13,10 +13,9 @@ from jax import Array
 from mlgcn.graph.affinity import weights_by_k
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.sparse import Graph
-from mlgcn.graph.sphere import nearest_on_sphere
 from mlgcn.methods.gcn_plus import codes
 from mlgcn.methods.gcn_plus.folds import FOLDS
-from mlgcn.methods.gcn_plus.space import Index, Statistics
+from mlgcn.methods.gcn_plus.space import PlacedRows, Statistics
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.numerics.matrices import AnyMatrix, Matrix
 from mlgcn.validation import labelled_rows
@@ -49,7 +48,7 @@ class TrainingRows(NamedTuple):
     frequencies: Array
     fold_weights: Array
     statistics: Statistics
-    placed: Index = None  # type: ignore[assignment]
+    placed: PlacedRows = None  # type: ignore[assignment]
 
     def stage(self, name: str) -> str | None:
         """Returns the name under which a step reports progress, unless the rows are few."""
@@ -90,19 +89,17 @@ def locate(
     rows: TrainingRows, x: Matrix, origins: Array | None = None, stage: str | None = None
 ) -> Queries:
     """Places rows [m, d] among the training rows. Give the `origins` of any that are not new."""
-    index, space = rows.placed, rows.placed.coder.space
+    coder, index, space = rows.placed.coder, rows.placed.search_index, rows.placed.coder.space
     if space.denoising:
         originals = None if origins is None else rows.x[origins]
-        code, noise = index.coder.encode_denoised(jnp.asarray(x), originals)
+        code, noise = coder.encode_denoised(jnp.asarray(x), originals)
     else:
-        code, noise = index.coder.encode(x), jnp.zeros(len(x))  # type: ignore[assignment]
+        code, noise = coder.encode(x), jnp.zeros(len(x))  # type: ignore[assignment]
     sphere = codes.unit_rows(code)
 
     def search(among: Array, k: int) -> Neighbours:
         count = min(k + 1, len(among))  # Eq. 1 needs the distance of one more.
-        return nearest_on_sphere(
-            index.sphere, sphere, count, among, rows.groups, origins, index.leaves, stage
-        )
+        return index.search(sphere, count, origins, among, rows.groups, stage)
 
     labelled = search(labelled_rows(rows.y) & rows.mask, space.k)
     of_all = search(rows.mask, space.k_of_all_rows) if space.k_of_all_rows else labelled

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import msgspec
 from jax import Array
 
-from mlgcn.graph.leaves import Leaves, grow_leaves
+from mlgcn.graph.index import Index
 from mlgcn.methods.gcn_plus import codes, views
 from mlgcn.methods.gcn_plus.codes import ColumnStatistics
 from mlgcn.methods.gcn_plus.denoising import Denoiser, denoise, fit_histograms, tabulate
@@ -90,23 +90,26 @@ class Coder(NamedTuple):
         return codes.standardised(self.statistics.numbers, numbers)
 
 
-class Index(NamedTuple):
+class PlacedRows(NamedTuple):
     """The n training rows, ready for queries to be compared with. It is made anew on loading.
 
     Attributes:
         coder: What places a query in the space.
-        sphere: The rows on the sphere.
-        leaves: The rows in the leaves of a tree, for an approximate search.
+        search_index: The rows on the sphere, indexed for the neighbour search.
         euclidean: The numbers of sparse rows for Euclidean distances, which take long to pick out.
     """
 
     coder: Coder
-    sphere: AnyMatrix
-    leaves: Leaves | None = None
+    search_index: Index
     euclidean: Array | None = None
 
+    @property
+    def sphere(self) -> AnyMatrix:
+        """The rows on the sphere."""
+        return self.search_index.rows
 
-def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) -> Index:
+
+def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) -> PlacedRows:
     """Indexes the training rows [n, d] that `mask` [n] does not mark as padding."""
     # The barriers make a fit and a loaded model compile this alike, and so round it alike.
     x, mask, statistics = jax.lax.optimization_barrier((x, mask, statistics))
@@ -116,10 +119,6 @@ def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) ->
         assert isinstance(statistics, ColumnStatistics)
         by_feature = functools.partial(codes.feature_codes, statistics)
         coder = coder._replace(denoiser=tabulate(fit_histograms(jnp.asarray(x), mask), by_feature))
-    index = Index(
-        coder,
-        sphere,
-        grow_leaves(jnp.asarray(sphere)) if space.tree else None,
-        coder.euclidean(x) if isinstance(x, SparseRows) else None,
-    )
-    return jax.lax.optimization_barrier(index)
+    index = Index.build(sphere, "tree" if space.tree else "cosine")
+    euclidean = coder.euclidean(x) if isinstance(x, SparseRows) else None
+    return jax.lax.optimization_barrier(PlacedRows(coder, index, euclidean))
