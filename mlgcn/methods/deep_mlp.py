@@ -16,14 +16,14 @@ from mlgcn.methods.network import DIVERGENCE_ADVICE
 from mlgcn.nn import sparse_layer
 from mlgcn.nn.gcn import dropout
 from mlgcn.nn.losses import asymmetric, cross_entropy
-from mlgcn.nn.minibatches import Stepper, hold_out, train_until_stale
+from mlgcn.nn.minibatches import Stepper, hold_out, train_with_early_stopping
 from mlgcn.numerics.matrices import Matrix, map_values, take_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.settings import setting
 from mlgcn.validation import labelled_rows
 
 _LOSSES = {"bce": cross_entropy, "asymmetric": asymmetric}
-# The rows' root mean square length as inputs, so that one step size suits dense and sparse data.
+# Inputs are scaled to this root mean square length, so one step size suits dense and sparse data.
 _INPUT_LENGTH = 2.0
 _LEAST_SPREAD = 1e-6
 
@@ -45,7 +45,7 @@ class DeepMLPState(NamedTuple):
 
 # For each layer, the key that drops its inputs, or None outside training.
 _Keys = list[Array | None]
-# While sparse rows train: the first layer's weights, and all the layers without them.
+# The parameters while training on sparse rows: the first layer's weights, and all the rest.
 _Split = tuple[sparse_layer.Weights, list[Layer]]
 
 
@@ -63,7 +63,7 @@ class DeepMLP(Method):
     learning_rate: float = setting(0.003, "AdamW's step size.", above=0)
     weight_decay: float = setting(0.3, "AdamW's decay of the weights.", at_least=0)
     batch_size: int = setting(128, "Rows in each step.", at_least=1, below=2**20)
-    epochs: int = setting(200, "The most passes over the rows.", at_least=1, below=2**24)
+    epochs: int = setting(200, "The limit on passes over the rows.", at_least=1, below=2**24)
     patience: int = setting(8, "Epochs without a gain before it stops.", at_least=1, below=2**24)
 
     state_type = DeepMLPState
@@ -90,7 +90,7 @@ class DeepMLP(Method):
 
         known = jnp.where(training[:, None], data.y, jnp.nan)
         train = functools.partial(
-            train_until_stale,
+            train_with_early_stopping,
             training_key,
             training=training,
             held=held,
@@ -127,18 +127,18 @@ class DeepMLP(Method):
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         weights = self.hidden * (d + (self.layers - 1) * self.hidden + c)
         batch = self.batch_size * (d + self.layers * self.hidden + c)
-        # In float32: the first, current and best weights, their gradient and Adam's two moments;
-        # and a batch's values with their masks and gradients.
+        # In float32: the initial, current and best weights, their gradient and Adam's two moments;
+        # and a batch's activations with their dropout masks and gradients.
         return super().working_bytes(n, d, c, sizes) + 4 * (6 * weights + 4 * batch)
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: None) -> int:
-        # The first layer in float32: the first, current and best weights, and the result.
+        # The first layer in float32: the initial, current and best weights, and the result.
         first = 4 * 4 * self.hidden * d
         rest = self.working_bytes(0, 0, c, sizes)
         return super().sparse_working_bytes(n, d, c, values, sizes) + first + rest
 
     def _start(self, key: Array, d: int, y: Array) -> list[Layer]:
-        """Returns random hidden layers, under an output that gives the label frequencies."""
+        """Returns random hidden layers, and an output layer that predicts the label frequencies."""
         widths = itertools.pairwise([d] + [self.hidden] * self.layers)
         hidden = [
             Layer(jax.random.uniform(key, (inputs, out), minval=-1) / inputs**0.5, jnp.zeros(out))
@@ -172,7 +172,7 @@ class DeepMLP(Method):
     def _fit_sparse(
         self, key: Array, train: Callable[..., Any], data: TrainingSet, known: Array
     ) -> tuple[DeepMLPState, FitInfo]:
-        """Trains on the rows with `known` labels, uncentred. AdamW skips the first weights."""
+        """Trains on uncentred sparse rows. `sparse_layer` updates the first layer's weights."""
         (n, d), count, optimiser = data.x.shape, labelled_rows(known).sum(), self._optimiser()
         scale = _scale(data.mean(map_values(jnp.square, data.x)))
 
@@ -187,7 +187,7 @@ class DeepMLP(Method):
 
         def step(params: _Split, moments: Any, rows: Array, key: Array) -> tuple[_Split, Any]:
             (first, layers), (of_first, of_layers), keys = params, moments, self._keys(key)
-            counted = jnp.arange(len(rows)) < count  # Beyond those, the rows come again.
+            counted = jnp.arange(len(rows)) < count  # A batch larger than the data repeats rows.
             x = inputs(rows, counted, keys[0])
             slopes, gradient = jax.grad(self._loss, (0, 1))(
                 first.apply(x), layers, data.y[rows], counted, keys
@@ -208,6 +208,6 @@ class DeepMLP(Method):
 
 
 def _scale(mean_squares: Array) -> Array:
-    """Returns the factor that gives the inputs their length, from each column's mean square [d]."""
+    """Returns the factor that scales rows to `_INPUT_LENGTH`, given column mean squares [d]."""
     spread = jnp.sqrt(mean_squares.sum())
     return _INPUT_LENGTH / jnp.where(spread > _LEAST_SPREAD, spread, 1)

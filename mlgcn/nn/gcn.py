@@ -21,7 +21,7 @@ AnyGraph = Graph | Adjacency | None
 
 
 class Propagated(NamedTuple):
-    """A X [n, d], and a transposed copy for its gradient. A layer takes this in the place of X."""
+    """A X [n, d], and a transposed copy for quick gradients. A layer accepts it instead of X."""
 
     values: Array
     transposed: Array | None = None
@@ -31,14 +31,14 @@ class GCN(nn.Module):
     """Eq. 5: H = sigmoid(A activation(A X W0) W1).
 
     The parameters are `hidden/kernel`, which is W0 [d, hidden], and `output/kernel`, which is W1
-    [hidden, labels]. With `graph=None` this is the same network without a graph.
+    [hidden, labels]. With `graph=None` the network is a plain multilayer perceptron.
 
     Attributes:
-        hidden: The hidden units.
-        labels: The outputs, c.
-        activation: The hidden layer's.
+        hidden: The number of hidden units.
+        labels: The number of outputs, c.
+        activation: The activation function of the hidden layer.
         dropout: The share of hidden units dropped when a `dropout_key` is given. It may be traced.
-        use_bias: Whether the layers have biases, which Eq. 5 has not.
+        use_bias: Whether the layers have biases. Eq. 5 has none.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -66,7 +66,7 @@ class GCN(nn.Module):
     def logits(
         self, graph: AnyGraph, x: Array | Propagated, dropout_key: Array | None = None
     ) -> Array:
-        """Returns Eq. 5 before its last sigmoid, as the losses take it."""
+        """Returns Eq. 5 before its last sigmoid. The losses take these logits."""
         first = GraphConvolution(self.hidden, self.use_bias, name="hidden")
         second = GraphConvolution(self.labels, self.use_bias, name="output")
         hidden = self.activation(first(graph, x))
@@ -74,10 +74,10 @@ class GCN(nn.Module):
 
 
 class GraphConvolution(nn.Module):
-    """One layer of Eq. 5 without its activation: A X W, with Glorot's uniform start for W.
+    """One layer of Eq. 5 without its activation: A X W, with W initialised as Glorot uniform.
 
     Attributes:
-        features: The columns of W.
+        features: The number of columns of W.
         use_bias: Whether a bias is added to the result.
 
     Example:
@@ -101,7 +101,7 @@ class GraphConvolution(nn.Module):
         shape = (values.shape[1], self.features)
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)
 
-        # A CPU is faster on rows of whole SIMD vectors.
+        # A CPU is faster when each row fills a whole number of SIMD vectors.
         extra_columns = round_up(self.features, _VECTOR_LANES) - self.features
         output = tall_product(values, jnp.pad(kernel, ((0, 0), (0, extra_columns))), transposed)
         if graph is not None:
@@ -121,7 +121,7 @@ def precompute(graph: AnyGraph, x: Array) -> Propagated:
         x: Their features [n, d].
 
     Returns:
-        What `GCN` takes in the place of `x`, with the same result.
+        A record that `GCN` accepts instead of `x`, and that gives the same scores.
 
     Example:
         >>> import jax.numpy as jnp

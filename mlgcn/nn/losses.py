@@ -1,4 +1,4 @@
-"""Training losses. Labels are 0, 1 or NaN, and an unknown label adds nothing."""
+"""Training losses. Labels are 0, 1 or NaN, and an unknown label (NaN) adds nothing to a loss."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +14,7 @@ def squared_error(logits: Array, y: Array) -> Array:
     """Eq. 6: the mean of (sigmoid(logits) - y)^2 over the known labels.
 
     Args:
-        logits: [n, c].
+        logits: The network's outputs before the sigmoid [n, c].
         y: Labels [n, c] of 0, 1 or NaN (unknown).
 
     Returns:
@@ -33,7 +33,7 @@ def cross_entropy(logits: Array, y: Array) -> Array:
     """The mean of -y log p - (1 - y) log(1 - p) over the known labels, with p = sigmoid(logits).
 
     Args:
-        logits: [n, c].
+        logits: The network's outputs before the sigmoid [n, c].
         y: Labels [n, c] of 0, 1 or NaN (unknown).
 
     Returns:
@@ -51,24 +51,16 @@ def cross_entropy(logits: Array, y: Array) -> Array:
 def asymmetric(
     logits: Array, y: Array, focusing: float | Array = 4.0, margin: float | Array = 0.05
 ) -> Array:
-    """The asymmetric loss (Ridnik et al. 2021), which all but ignores easy negatives.
+    """The asymmetric loss (Ridnik et al. 2021), which almost ignores easy negatives.
 
     It is the mean of -y log p - (1 - y) q^focusing log(1 - q) over the known labels, with
     p = sigmoid(logits) and q = max(p - margin, 0). With both settings at 0 it is `cross_entropy`.
-
-    Args:
-        logits: [n, c].
-        y: Labels [n, c] of 0, 1 or NaN (unknown).
-        focusing: The paper's gamma for negatives. That for positives is 0, as it advises.
-        margin: The probability below which a negative costs nothing.
-
-    Returns:
-        A scalar, which is 0 if no label is known.
+    `focusing` is the paper's gamma for negatives; its gamma for positives is 0, as it advises.
     """
     logits = _real(logits)
     shifted = jax.nn.sigmoid(logits) - margin
     counts = shifted > 0
-    # 1 - q is sigmoid(-logits) + margin, which is added in logarithms lest it round to 0.
+    # 1 - q is sigmoid(-logits) + margin, summed in log space so that it cannot round to 0.
     log_rest = jnp.logaddexp(jax.nn.log_sigmoid(-logits), jnp.log(margin))
     negative = counts * jnp.where(counts, shifted, 1) ** focusing * log_rest
     return mean_over_known(-jnp.where(y == 1, jax.nn.log_sigmoid(logits), negative), y)
@@ -81,7 +73,7 @@ def bpmll(logits: Array, y: Array) -> Array:
     rows that have such a pair.
 
     Args:
-        logits: [n, c].
+        logits: The network's outputs before the tanh [n, c].
         y: Labels [n, c] of 0, 1 or NaN (unknown).
 
     Returns:
@@ -115,7 +107,7 @@ def pairwise_exponential(outputs: Array, y: Array) -> Array:
     has_pairs = has_label_pairs(y)[:, None]
 
     def log_mean_exp(values: Array, members: Array) -> Array:
-        # A row without pairs gets a harmless stand-in, so that its gradient is zero and not NaN.
+        # A row without pairs gets dummy values, so that its gradient is zero and not NaN.
         members = members | ~has_pairs
         values = jnp.where(members, jnp.where(has_pairs, values, 0), -jnp.inf)
         return jax.nn.logsumexp(values, axis=1) - jnp.log(members.sum(axis=1))
@@ -133,7 +125,7 @@ def _real(values: Array) -> Array:
 
 
 class Loss(NamedTuple):
-    """A loss of logits and labels. One that `ranks_only` leaves no meaning in a cut at 0.5."""
+    """A loss of logits and labels. If it `ranks_only`, a threshold of 0.5 has no meaning."""
 
     function: Callable[[Array, Array], Array]
     ranks_only: bool = False

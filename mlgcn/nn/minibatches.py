@@ -11,13 +11,13 @@ from jax import Array
 from mlgcn.nn.training import Params
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
-# From the parameters, a batch's row numbers, which of those count, and a key (None when the loss is
-# only measured), to the mean loss of the rows that count.
+# Takes the parameters, a batch's row numbers, a mask of the rows that count, and a key, which is
+# None outside training. Returns the mean loss of the rows that count.
 BatchLoss = Callable[[Params, Array, Array, Array | None], Array]
 
-# Few rows are passed over several times an epoch, so that patience is never just a few steps.
+# An epoch has at least this many steps, so that early stopping is not hasty on small data.
 _LEAST_STEPS = 16
-# A tenth of the rows is held out, or up to a fifth where a tenth would not be enough.
+# A tenth of the rows is held out, or up to a fifth if a tenth is fewer than `_ENOUGH_HELD`.
 _HELD_SHARE, _MOST_HELD_SHARE, _ENOUGH_HELD = 0.1, 0.2, 50
 _DIVERGED_RATIO = 2
 
@@ -26,12 +26,12 @@ def hold_out(key: Array, usable: Array, groups: Array | None = None) -> Array:
     """Marks random whole groups for validation, and never more than half of the rows.
 
     Args:
-        key: Orders the groups.
-        usable: Which rows may be used at all [n].
-        groups: Each row's group [n], a number below n. By default every row is its own.
+        key: Shuffles the groups.
+        usable: Marks the rows that may be held out or trained on [n].
+        groups: Each row's group [n], a number below n. By default each row is its own group.
 
     Returns:
-        The held rows [n]. There are none of fewer than five rows, or of a single group.
+        A mask of the held-out rows [n]. It is empty for fewer than five rows, or a single group.
     """
     n, total = len(usable), usable.sum()
     groups = jnp.arange(n) if groups is None else groups
@@ -45,11 +45,12 @@ def hold_out(key: Array, usable: Array, groups: Array | None = None) -> Array:
 
 
 class Stepper(NamedTuple):
-    """Takes the place of an optimiser where the whole gradient is too large to form.
+    """Replaces an optimiser when the full gradient is too large to form.
 
     Attributes:
-        init: From the parameters to their first moments.
-        step: From the parameters, their moments, a batch's row numbers and a key, to the next two.
+        init: Maps the parameters to the optimiser's initial moments.
+        step: Maps the parameters, the moments, a batch's row numbers and a key to the new
+            parameters and moments.
     """
 
     init: Callable[[Params], Any]
@@ -69,7 +70,7 @@ class _Progress(NamedTuple):
     best: _Best
 
 
-def train_until_stale(
+def train_with_early_stopping(
     key: Array,
     loss: BatchLoss,
     params: Params,
@@ -81,22 +82,22 @@ def train_until_stale(
     epochs: int,
     patience: int,
 ) -> tuple[Params, FitInfo]:
-    """Trains until the held rows' loss has not fallen for `patience` epochs.
+    """Trains until the held-out rows' loss has not fallen for `patience` epochs.
 
     Args:
         key: Shuffles the rows, and gives each step its own key.
-        loss: See `BatchLoss`.
-        params: Where to start.
-        optimiser: Takes the steps.
-        training: Which rows [n] the batches are drawn from. The others cost no steps.
-        held: Which rows [n] say when to stop. If there are none, the training rows do.
+        loss: The mean loss of a batch.
+        params: The initial parameters.
+        optimiser: An optax optimiser or a `Stepper`.
+        training: Marks the rows that batches are drawn from [n].
+        held: Marks the validation rows [n]. If there are none, the training loss is watched.
         batch_size: Rows in each step. An epoch's last batch is filled up from its first.
-        epochs: The most passes over the rows.
-        patience: The epochs to wait for a lower loss.
+        epochs: The limit on epochs.
+        patience: The number of epochs to wait for a lower loss.
 
     Returns:
-        The parameters after the epoch with the lowest such loss, and the epochs run as
-        `steps`. Training has diverged if it ended with twice the first loss on its own rows.
+        The parameters of the best epoch, and diagnostics whose `steps` count the epochs. Training
+        has diverged if the final training loss is more than twice the initial one.
     """
     count, batch = training.sum(), jnp.arange(batch_size)
     steps = jnp.maximum(_batches(count, batch_size), _LEAST_STEPS)
@@ -130,7 +131,7 @@ def train_until_stale(
     def improving(now: _Progress) -> Array:
         return (now.epoch < epochs) & (now.epoch - now.best.epoch < patience)
 
-    # A few held rows may favour the untrained start by chance, and it ranks nothing.
+    # The untrained network ranks nothing, so it must not win, even if few held-out rows favour it.
     first = _Best(params, jnp.full((), jnp.inf, float), jnp.zeros((), int))
     start = _Progress(params, stepper.init(params), first.epoch, first)
     end = jax.lax.while_loop(improving, run_epoch, start)

@@ -15,7 +15,7 @@ Objective = Callable[[Params, Array], Array]
 
 _LAST_EPOCHS = 10
 _DIVERGED_RATIO = 1.05
-# Too small to change a step. It keeps the slope of Adam's square root finite at a zero gradient.
+# This keeps the derivative of Adam's square root finite at 0, and is too small to change a step.
 _ROOT_EPSILON = 1e-30
 
 
@@ -28,20 +28,20 @@ def train(
     learning_rate: float | Array = 0.01,
     weight_decay: float | Array = 0.0,
 ) -> tuple[Params, FitInfo]:
-    """Minimises loss(params, key) + weight_decay |params|^2 / 2 with full-batch Adam.
+    """Minimises ``loss(params, key) + weight_decay * |params|^2 / 2`` with full-batch Adam.
 
     Args:
-        key: From which each epoch gets its own key, for dropout or sampling.
+        key: The source of each epoch's key, for dropout or sampling.
         loss: Maps the parameters and an epoch's key to a scalar.
-        params: Any tree of arrays to start from.
-        epochs: The steps to take. Static under `jit`.
-        learning_rate: Adam's step size. It may be traced, and differentiated.
-        weight_decay: The strength of the penalty. Likewise.
+        params: The initial parameters, as any tree of arrays.
+        epochs: The number of steps. Static under `jit`.
+        learning_rate: Adam's step size. It may be traced and differentiated.
+        weight_decay: The strength of the penalty. It may be traced and differentiated.
 
     Returns:
-        The trained parameters, and the penalised loss before each epoch. Training has diverged
-        if a parameter is not finite, or if the last ten losses are all over 5% above the first:
-        saturating units keep a diverged loss finite.
+        The trained parameters, and a `FitInfo` with the penalised loss before each epoch. Training
+        has diverged if a parameter is not finite. Saturated units keep a diverged loss finite, so
+        it has also diverged if the last ten losses are all more than 5% above the first.
 
     Example:
         >>> import jax
@@ -58,21 +58,13 @@ def train(
         return loss(params, key) + weight_decay / 2 * squares
 
     optimiser = optax.adam(learning_rate, eps_root=_ROOT_EPSILON)
-    params, losses = descend(key, penalised, params, optimiser, epochs)
-    improved = losses[-_LAST_EPOCHS:].min() <= losses[0] + (_DIVERGED_RATIO - 1) * abs(losses[0])
-    return params, FitInfo(losses, steps=epochs, diverged=~(improved & all_finite(params)))
 
-
-def descend(
-    key: Array, loss: Objective, params: Params, optimiser: optax.GradientTransformation, steps: int
-) -> tuple[Params, Array]:
-    """Returns the parameters after this many steps, and the loss before each step."""
-
-    def step(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], Array]:
+    def step(carry: tuple[Params, Any], epoch: Array) -> tuple[tuple[Params, Any], Array]:
         params, moments = carry
-        value, gradient = jax.value_and_grad(loss)(params, jax.random.fold_in(key, number))
+        value, gradient = jax.value_and_grad(penalised)(params, jax.random.fold_in(key, epoch))
         updates, moments = optimiser.update(gradient, moments, params)
         return (optax.apply_updates(params, updates), moments), value
 
-    (params, _), losses = jax.lax.scan(step, (params, optimiser.init(params)), jnp.arange(steps))
-    return params, losses
+    (params, _), losses = jax.lax.scan(step, (params, optimiser.init(params)), jnp.arange(epochs))
+    improved = losses[-_LAST_EPOCHS:].min() <= losses[0] + (_DIVERGED_RATIO - 1) * abs(losses[0])
+    return params, FitInfo(losses, steps=epochs, diverged=~(improved & all_finite(params)))

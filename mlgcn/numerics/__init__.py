@@ -1,1 +1,1 @@
-"""Pure kernels that know nothing of graphs or methods."""
+"""Pure numerical routines that do not depend on graphs or methods."""

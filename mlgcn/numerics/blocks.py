@@ -1,4 +1,8 @@
-"""Mapping over many rows in bounded memory."""
+"""Mapping over many rows in bounded memory, one block of consecutive rows at a time.
+
+In `numerics`, `graph` and `nn`, a block always means the rows that one step of a compiled loop
+takes. It is unrelated to the named blocks of columns in `features`.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,7 +14,7 @@ from jax import Array
 
 from mlgcn.runtime.progress import report_traced
 
-# Numbers that one block may hold: 64 MB, and enough rows to keep a matrix product efficient.
+# A block holds at most 64 MB, and no more rows than an efficient matrix product needs.
 _BLOCK_ELEMENTS = 2**24
 _BLOCK_ROWS = 512
 
@@ -18,12 +22,13 @@ _BLOCK_ROWS = 512
 def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: int) -> Any:
     """Like `vmap(function)(*arrays)`, but holds one block of rows at a time.
 
-    The last row repeats to fill its block, where `lax.map` would compile the remainder separately.
+    The last block is padded with copies of the last row. `lax.map` with a batch size would instead
+    compile the remainder as a second program.
 
     Args:
         function: Takes one row of each array.
         *arrays: Arrays with the same number of rows.
-        row_elements: How many numbers `function` holds for one row, which sets the block size.
+        row_elements: The array elements that `function` holds per row, which sets the block size.
     """
 
     def on_block(numbers: Array) -> Any:
@@ -36,9 +41,10 @@ def map_in_blocks(function: Callable[..., Any], *arrays: Array, row_elements: in
 def map_blocks(
     function: Callable[[Array], Any], m: int, row_elements: int, stage: str | None = None
 ) -> Any:
-    """Joins function(numbers) over equal blocks of the numbers of m rows, which may run past m.
+    """Calls `function` on equal blocks of the row numbers 0 to m - 1, and joins the results.
 
-    Given a `stage`, it reports its progress.
+    The numbers in the last block may exceed m - 1; their results are dropped. If a `stage` is
+    named, progress is reported under that name.
     """
     most_rows = min(_BLOCK_ROWS, max(_BLOCK_ELEMENTS // row_elements, 1))
     blocks = math.ceil(m / most_rows)

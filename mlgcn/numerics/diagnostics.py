@@ -1,4 +1,4 @@
-"""How a solver or a training loop went."""
+"""The diagnostics of a solver or a training loop."""
 
 from typing import Any, NamedTuple
 
@@ -8,12 +8,12 @@ from jax import Array
 
 
 class FitInfo(NamedTuple):
-    """What comes back beside a fitted state. `FitInfo()` suits a fit that does not iterate.
+    """The diagnostics that `fit` returns. A fit that does not iterate returns `FitInfo()`.
 
     Attributes:
-        losses: The training loss before each step [steps], where one is tracked.
-        converged: False if a solver reached its cap on steps before its tolerance.
-        steps: The steps taken; of several problems solved together, the most.
+        losses: The training loss before each step [steps], if the method records it.
+        converged: False if a solver reached its step limit before its tolerance.
+        steps: The steps taken. For several problems solved together, the largest number.
         diverged: Whether the result is unusable. The engine refuses such a fit.
     """
 

@@ -27,12 +27,12 @@ def eigenvectors(matrix: Array) -> Array:
 def positive_definite_solve(matrix: Array, right: Array) -> Array:
     """Returns matrix^-1 @ right for a symmetric positive definite matrix, by Cholesky.
 
-    Only its upper triangle is read, as that is in LAPACK's order already.
+    Only its upper triangle is read, which spares a copy into LAPACK's column-major order.
     """
     return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix.T, lower=True), right)
 
 
 @sequential_vmap
 def least_squares(design: Array, targets: Array) -> Array:
-    """Returns the shortest w that minimises |design @ w - targets|, whatever the design's rank."""
+    """Returns the minimum-norm w that minimises |design @ w - targets|, at any rank."""
     return jnp.linalg.lstsq(design, targets, rcond=1e-4)[0]

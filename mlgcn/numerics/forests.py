@@ -17,10 +17,10 @@ class Forest(NamedTuple):
 
     Attributes:
         roots: Each tree's first node [trees].
-        feature: What each node tests [nodes].
+        feature: The feature that each node tests [nodes].
         threshold: The greatest value that goes left [nodes].
         left: Each node's left child [nodes], or -1 for a leaf.
-        right: Likewise.
+        right: Each node's right child [nodes], or -1 for a leaf.
         value: What each node predicts [nodes, outputs].
     """
 
@@ -44,7 +44,7 @@ def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
         local = joined(attribute)
         return np.where(local < 0, -1, local + np.repeat(roots, sizes)).astype(np.int32)
 
-    # Rounded down, a float64 threshold sends every float32 value the same way as before.
+    # Rounding a float64 threshold down keeps every float32 value on the same side of it.
     exact = joined("threshold")
     rounded = exact.astype(np.float32)
     nodes = {
@@ -54,7 +54,7 @@ def forest_arrays(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
         "right": children("children_right"),
         "value": np.concatenate(values).astype(np.float32),
     }
-    # Unused nodes up to a power of two let forests of like size share one compiled program.
+    # Padding to a power of two lets forests of similar size share one compiled program.
     size = next_power_of_two(len(exact))
     padded = {name: pad_rows(array, size) for name, array in nodes.items()}
     return Forest(**jax.device_put({"roots": roots.astype(np.int32), **padded}))
@@ -68,7 +68,7 @@ def forest_mean(forest: Forest, x: Array) -> Array:
         def descend(nodes: Array) -> Array:
             goes_left = row[forest.feature[nodes]] <= forest.threshold[nodes]
             children = jnp.where(goes_left, forest.left[nodes], forest.right[nodes])
-            # Children come after their parent, so this stays at a leaf, and always ends.
+            # Children come after their parent, so a leaf stays put and the loop always ends.
             return jnp.maximum(children, nodes)
 
         def unfinished(nodes: Array) -> Array:

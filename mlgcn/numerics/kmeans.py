@@ -8,7 +8,7 @@ from jax import Array
 
 
 def squared_distances(x: Array, centres: Array) -> Array:
-    """Returns [n, k] for rows [n, d] and centres [k, d]. Centre both, or float32 cancels."""
+    """Returns [n, k] for rows [n, d] and centres [k, d]. Centre both, for precision."""
     products = jnp.dot(x, centres.T, precision="highest")
     return jnp.maximum(
         jnp.sum(x**2, axis=1)[:, None] + jnp.sum(centres**2, axis=1) - 2 * products, 0
@@ -27,10 +27,10 @@ def k_means(x: Array, members: Array, start: Array, count: Array, max_steps: int
 
     Args:
         x: Centred rows [n, d].
-        members: Which of them are clustered [n].
-        start: The first centres [width, d].
-        count: How many of those are used. The rest stay as they are, as does one with no rows.
-        max_steps: The most moves.
+        members: Marks the rows to cluster [n].
+        start: The initial centres [width, d].
+        count: How many of the centres are used. Unused centres and empty clusters do not move.
+        max_steps: The limit on iterations.
 
     Returns:
         The centres [width, d].
@@ -40,9 +40,9 @@ def k_means(x: Array, members: Array, start: Array, count: Array, max_steps: int
     def move(now: _Clustering) -> _Clustering:
         distances = jnp.where(places < count, squared_distances(x, now.centres), jnp.inf)
         nearest = jnp.where(members & (count > 0), distances.argmin(axis=1), -1)
-        owned = (nearest == places[:, None]).astype(x.dtype)
-        sizes = owned.sum(axis=1, keepdims=True)
-        means = jnp.dot(owned, x, precision="highest") / jnp.maximum(sizes, 1)
+        assigned = (nearest == places[:, None]).astype(x.dtype)
+        sizes = assigned.sum(axis=1, keepdims=True)
+        means = jnp.dot(assigned, x, precision="highest") / jnp.maximum(sizes, 1)
         centres = jnp.where(sizes > 0, means, now.centres)
         return _Clustering(centres, nearest, jnp.any(nearest != now.nearest), now.step + 1)
 

@@ -47,12 +47,13 @@ class Axes(NamedTuple):
 
 
 class _Design(NamedTuple):
-    """Rows A [n, p] whose last column is all ones, by what the solver needs of them.
+    """A design matrix A [n, p] whose last column is all ones, as three linear operations.
 
     Attributes:
-        times: From weights [outputs, p] to W A^T.
-        gradient: From residuals [outputs, n] to R A.
-        curvature: From the rows' curvatures [outputs, n] to the preconditioner's [outputs, p].
+        times: Maps weights W [outputs, p] to W A^T.
+        gradient: Maps residuals R [outputs, n] to R A.
+        curvature: Maps the loss's second derivatives [outputs, n] to the diagonal of the Hessian
+            [outputs, p], or to an approximation of it.
     """
 
     times: Callable[[Array], Array]
@@ -64,20 +65,21 @@ def logits(weights: Array, bias: Array, x: Matrix) -> Array:
     """Returns x W + b with shape [m, ...] for rows `x` [m, d]."""
     if not isinstance(x, SparseRows):
         return jnp.einsum("md,...d->m...", x, weights, precision="highest") + bias
-    if (capacity := len(x.values)) < x.width:  # Few rows do not pay for transposing every weight.
+    if (capacity := len(x.values)) < x.width:  # Then only the weights in use are transposed.
         weights = jnp.asarray(weights)[..., x.columns]
         x = dataclasses.replace(x, columns=jnp.arange(capacity, dtype=jnp.int32), width=capacity)
     return x @ jnp.moveaxis(weights, -1, 0) + bias
 
 
 def principal_axes(x: Array, used: Array) -> Axes:
-    """Factorises the rows of `x` [n, d] that are `used` [n]. No value of C changes the result."""
+    """Finds the principal axes of the `used` rows [n] of `x` [n, d]. They do not depend on C."""
     mean = jnp.mean(x, axis=0, where=used[:, None])
     centred = (x - mean) * used[:, None]
     if x.shape[0] < x.shape[1]:
         left, spread, directions = thin_svd(centred)
         return Axes(mean, directions, left * spread)
-    # Several times as fast. Any full basis gives the same fit, so rough small axes do no harm.
+    # This is several times as fast as an SVD, and less accurate for the small axes. That does no
+    # harm, because every orthonormal basis gives the same fit.
     with jax.default_matmul_precision("highest"):
         directions = eigenvectors(centred.T @ centred)
         return Axes(mean, directions, centred @ directions.T)
@@ -98,11 +100,11 @@ def fit_logistic(
         targets: [n, problems] of 0 and 1, with NaN for the rows that a problem leaves out.
         C: The inverse strength of the penalty.
         extra: More features [n, e], which follow `x` in the weights.
-        sees_extra: Which of them each problem may use [problems, e].
-        axes: `principal_axes` of every row that a problem uses, if they are already known.
+        sees_extra: Which extra features each problem may use [problems, e].
+        axes: The `principal_axes` of the rows that any problem uses, if they are already known.
 
     Returns:
-        Weights [problems, d + e] and biases [problems], and how the solver ended.
+        Weights [problems, d + e] and biases [problems], and the solver's diagnostics.
     """
     model, info = _fit(jax.nn.sigmoid, x, targets.T[:, None], C, axes, extra, sees_extra)
     return Linear(model.weights[:, 0], model.bias[:, 0]), info
@@ -111,10 +113,10 @@ def fit_logistic(
 def fit_sparse_logistic(
     x: SparseRows, targets: Array, C: float, transposed: SparseRows | None = None
 ) -> tuple[Linear, FitInfo]:
-    """Like `fit_logistic`, for sparse rows and perhaps their `transposed` copy.
+    """Like `fit_logistic`, for sparse rows. Pass their `transposed` copy if there is one.
 
-    It solves a few problems at a time, in the columns as they are. Those are centred, which parts
-    the bias from the weights, but only inside the products, so that they stay sparse.
+    It solves a few problems at a time, without rotating to principal axes. Centring the columns
+    decouples the bias from the weights. It is done inside the products, so the rows stay sparse.
     """
     (n, d), used = x.shape, jnp.any(~jnp.isnan(targets), axis=1)
     columns = transpose(x) if transposed is None else transposed
@@ -151,15 +153,15 @@ def fit_softmax(
     """Fits one softmax regression to each column of `classes` [n, problems].
 
     Returns:
-        Weights [problems, class_count, d] and biases [problems, class_count], and how the solver
-        ended. A class that never occurs gets a probability of about zero.
+        Weights [problems, class_count, d] and biases [problems, class_count], and the solver's
+        diagnostics. A class that never occurs gets a probability of about zero.
     """
     targets = jax.nn.one_hot(classes.T, class_count, axis=1)
     return _fit(lambda z: jax.nn.softmax(z, axis=0), x, targets, C, axes)
 
 
 def linear_bytes(n: int, d: int, outputs: int) -> int:
-    """Estimates the solver's memory for this many outputs over all problems."""
+    """Estimates the solver's memory in bytes, given the total outputs of all its problems."""
     return 4 * (6 * n * d + 8 * outputs * (n + d))
 
 
@@ -213,13 +215,13 @@ class _Iterate(NamedTuple):
     logits: Array
     gradient: Array
     direction: Array
-    # g' H^-1 g with the Hessian's diagonal for H: about twice the loss that is left to gain.
+    # g' H^-1 g, with H the Hessian's diagonal. It is about twice the loss above the minimum.
     decrement: Array
     iteration: Array
 
 
 def _solve(link: Link, design: _Design, targets: Array, penalty: Array, free: Array) -> _Iterate:
-    """Finds the weights [outputs, p] for `targets` [outputs, n]."""
+    """Finds the weights [outputs, p] for `targets` [outputs, n]. Those not `free` stay 0."""
     used = ~jnp.isnan(targets)
     targets = jnp.nan_to_num(targets)
 
@@ -250,18 +252,18 @@ def _solve(link: Link, design: _Design, targets: Array, penalty: Array, free: Ar
     def unfinished(now: _Iterate) -> Array:
         return (now.decrement > _TOLERANCE) & (now.iteration < _MAX_ITERATIONS)
 
-    # Starting from the class frequencies also solves a problem with one class at once.
+    # The biases start from the class frequencies, which already solves a problem with one class.
     counts = targets.sum(axis=1)
     others = used.sum(axis=1) - counts if len(targets) == 1 else used.sum(axis=1)
     bias = jnp.log(counts + _SMALLEST_SHARE) - jnp.log(others + _SMALLEST_SHARE)
     zeros = jnp.zeros((len(targets), len(penalty)))
     logits = jnp.broadcast_to(bias[:, None], targets.shape)
-    nowhere = _Iterate(zeros, logits, zeros, zeros, jnp.ones(()), jnp.zeros((), int))
-    start = iterate_at(zeros.at[:, -1].set(bias), logits, nowhere)
+    before_start = _Iterate(zeros, logits, zeros, zeros, jnp.ones(()), jnp.zeros((), int))
+    start = iterate_at(zeros.at[:, -1].set(bias), logits, before_start)
     return jax.lax.while_loop(unfinished, advance, start)
 
 
-class _Search(NamedTuple):
+class _LineSearch(NamedTuple):
     step: Array
     slope: Array
     curvature: Array
@@ -271,17 +273,17 @@ class _Search(NamedTuple):
 
 
 def _line_minimum(slope: Callable[[Array], Array], active: Array) -> Array:
-    """Finds where an increasing `slope` is near zero: Newton's method, kept inside a bracket.
+    """Finds an approximate root of an increasing `slope`, by Newton's method inside a bracket.
 
-    A problem that is not `active` takes no steps, so that it cannot hold up its batch.
+    A problem that is not `active` takes no steps, so that it cannot delay the others under `vmap`.
     """
     zero, one = jnp.zeros(()), jnp.ones(())
 
-    def probe(step: Array, low: Array, high: Array, tries: Array) -> _Search:
+    def probe(step: Array, low: Array, high: Array, tries: Array) -> _LineSearch:
         value, curvature = jax.jvp(slope, (step,), (one,))
-        return _Search(step, value, curvature, low, high, tries)
+        return _LineSearch(step, value, curvature, low, high, tries)
 
-    def refine(now: _Search) -> _Search:
+    def refine(now: _LineSearch) -> _LineSearch:
         low = jnp.where(now.slope < 0, now.step, now.low)
         high = jnp.where(now.slope < 0, now.high, now.step)
         newton = now.step - now.slope / now.curvature
@@ -289,7 +291,7 @@ def _line_minimum(slope: Callable[[Array], Array], active: Array) -> Array:
         step = jnp.where((low < newton) & (newton < high), newton, fallback)
         return probe(step, low, high, now.tries + 1)
 
-    def far(now: _Search) -> Array:
+    def far(now: _LineSearch) -> Array:
         steep = abs(now.slope) > _LINE_SEARCH_SLOPE * abs(start.slope)
         return active & steep & (now.tries < _LINE_SEARCH_STEPS)
 

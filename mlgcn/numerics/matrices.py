@@ -1,7 +1,7 @@
 """Operations on a matrix [n, d] that is dense or sparse, so that a method is written once.
 
-`x @ w`, `x.shape` and `len(x)` work on both as they are. What works row by row, and
-`transposed_product`, also takes the two `SideBySide`.
+`x @ w`, `x.shape` and `len(x)` already work on both kinds. Every function here but `transpose` and
+`column_sums` also accepts a `SideBySide`.
 """
 
 import math
@@ -11,15 +11,8 @@ from typing import TypeVar
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.numerics.products import tall_product, transposed_copy
 from mlgcn.numerics.side_by_side import SideBySide
-from mlgcn.numerics.sparse_rows import (
-    HEAVIEST_ROWS,
-    SparseRows,
-    add_transposed_product,
-    owners_of,
-    sparse_product,
-)
+from mlgcn.numerics.sparse_rows import MINIBATCH_ROWS, SparseRows, add_transposed_product, rows_of
 
 Matrix = Array | SparseRows
 AnyMatrix = Matrix | SideBySide
@@ -27,23 +20,8 @@ _M = TypeVar("_M", bound=Matrix)
 _A = TypeVar("_A", bound=AnyMatrix)
 
 
-def product(x: _M, w: Array, transposed: _M | None = None) -> Array:
-    """Returns x @ w [d, h]. For a quicker gradient in w, pass `for_gradients(x)`, made once.
-
-    The values of a sparse x get no gradient.
-    """
-    if isinstance(x, SparseRows):
-        return sparse_product(x, w, transposed)  # type: ignore[arg-type]
-    return tall_product(x, w, transposed)
-
-
-def for_gradients(x: _M) -> _M | None:
-    """Returns the last argument of `product`, for an x that is multiplied many times."""
-    return transpose(x) if isinstance(x, SparseRows) else transposed_copy(x)  # type: ignore[return-value]
-
-
 def transposed_product(x: AnyMatrix, g: Array) -> Array:
-    """Returns x^T @ g [n, h]. To do so many times, `transpose` x once."""
+    """Returns x^T @ g, for g [n, h]. For repeated products, `transpose` x once instead."""
     if isinstance(x, SideBySide):
         return jnp.vstack([transposed_product(x.dense, g), transposed_product(x.sparse, g)])
     if not isinstance(x, SparseRows):
@@ -68,22 +46,22 @@ def transpose(x: _M) -> _M:
 def take_rows(x: _A, numbers: Array, distinct: bool = False) -> _A:
     """Returns the rows with these `numbers` [m]. A number of n or more gives a row of zeros.
 
-    A sparse result has room for m copies of the longest row. Products skip the spare room, and work
-    on each value does not. Promise that no row of x is taken twice, by `distinct`, and there is
-    only room for the m longest rows, which is far less if a few are very long.
+    A sparse result has the capacity for m copies of the longest row. Products skip unused capacity,
+    but elementwise operations do not. If the numbers are `distinct`, the result only needs the
+    capacity for the m longest rows, which is far less when a few rows are very long.
     """
     if isinstance(x, SideBySide):
         return x.map(lambda part: take_rows(part, numbers, distinct))
     if not isinstance(x, SparseRows):
         return jnp.asarray(x).at[numbers].get(mode="fill", fill_value=0)  # type: ignore[return-value]
     m = len(numbers)
-    capacity, heaviest = m * x.longest, HEAVIEST_ROWS * x.longest
+    capacity, heaviest = m * x.longest, MINIBATCH_ROWS * x.longest
     if distinct:
         heaviest = x.heaviest
-        capacity = min(capacity, math.ceil(m / HEAVIEST_ROWS) * heaviest, len(x.values))
+        capacity = min(capacity, math.ceil(m / MINIBATCH_ROWS) * heaviest, len(x.values))
     first, end = (jnp.take(x.starts, numbers + step, mode="clip") for step in (0, 1))
     starts, places = _starts(end - first), jnp.arange(capacity)
-    sources = places + (first - starts[:-1])[owners_of(starts, capacity)]
+    sources = places + (first - starts[:-1])[rows_of(starts, capacity)]
     values, columns = (
         jnp.where(places < starts[-1], jnp.take(part, sources, mode="clip"), 0)
         for part in (x.values, x.columns)
@@ -92,7 +70,7 @@ def take_rows(x: _A, numbers: Array, distinct: bool = False) -> _A:
 
 
 def map_values(function: Callable[[Array], Array], x: _A) -> _A:
-    """Applies an elementwise `function` that keeps 0 at 0."""
+    """Applies an elementwise `function` that maps 0 to 0."""
     if isinstance(x, SideBySide):
         return x.map(lambda part: map_values(function, part))
     return x.with_values(function(x.values)) if isinstance(x, SparseRows) else function(x)  # type: ignore[return-value]

@@ -1,7 +1,7 @@
 """x @ w for a tall x, with the gradient x^T @ g in the layout that XLA multiplies fastest.
 
-On a CPU, autodiff's own layout takes up to four times as long. The barriers in this file keep XLA
-from folding the transposes back into it.
+On a CPU, the layout that autodiff chooses takes up to four times as long. The barriers in this file
+keep XLA from optimising the explicit transposes away, which would bring that layout back.
 """
 
 import functools
@@ -13,12 +13,12 @@ from jax.lax import optimization_barrier
 
 from mlgcn.numerics.transposes import is_perturbed, through_transpose
 
-# Beyond this, a transposed copy leaves the cache and costs more than it saves.
+# With more rows, a transposed copy does not fit in the cache, and costs more than it saves.
 _MOST_ROWS_TO_COPY = 16_384
 
 
 def transposed_copy(x: Array) -> Array | None:
-    """Returns x^T as an array of its own, if the rows [n, d] are few enough to gain by one."""
+    """Returns x^T as a separate array, or None if x [n, d] has too many rows for that to help."""
     return optimization_barrier(x.T) if len(x) <= _MOST_ROWS_TO_COPY else None
 
 

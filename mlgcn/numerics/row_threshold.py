@@ -11,9 +11,10 @@ _OUTER_MARGIN = 0.1
 
 
 def best_cut(scores: Array, y: Array) -> Array:
-    """Returns the cut with the fewest errors on one row's `scores` [c], the lowest among equals.
+    """Returns the threshold that makes the fewest errors on one row's `scores` [c].
 
-    The candidates are the midpoints of the sorted scores, and one beyond each end.
+    The candidates are the midpoints of the sorted scores, and one value beyond each end. Among
+    equally good candidates, the lowest wins.
     """
     scores, y = jax.lax.sort((scores, y), num_keys=1)
     midpoints = (scores[1:] + scores[:-1]) / 2
@@ -25,7 +26,7 @@ def best_cut(scores: Array, y: Array) -> Array:
 
 
 def fit_threshold(scores: Array, y: Array) -> Array:
-    """Fits t = w . scores + b to the training rows' best cuts by least squares.
+    """Fits t = w . scores + b to the training rows' best thresholds by least squares.
 
     Args:
         scores: The training rows' scores [n, c].
@@ -41,5 +42,5 @@ def fit_threshold(scores: Array, y: Array) -> Array:
 
 
 def above_threshold(coefficients: Array, scores: Array) -> Array:
-    """Decides on `scores` [m, c] with the coefficients from `fit_threshold`."""
+    """Marks the `scores` [m, c] above their row's threshold, given `fit_threshold`'s result."""
     return scores > (scores @ coefficients[:-1] + coefficients[-1])[:, None]

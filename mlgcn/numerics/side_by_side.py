@@ -38,7 +38,7 @@ class SideBySide:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(n, d)."""
+        """The shape (n, d) of the whole matrix."""
         return len(self), self.dense.shape[1] + self.sparse.width
 
     def __len__(self) -> int:
@@ -49,5 +49,5 @@ class SideBySide:
         return self.dense @ first + self.sparse @ others
 
     def map(self, function: Callable) -> Self:
-        """Applies a function of either kind of matrix to both."""
+        """Applies `function` to the dense part and to the sparse part."""
         return type(self)(function(self.dense), function(self.sparse))

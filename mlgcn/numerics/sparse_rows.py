@@ -1,4 +1,4 @@
-"""A matrix in compressed rows whose arrays have static shapes, and its two products."""
+"""A compressed sparse row (CSR) matrix with static shapes, and the products x @ w and x^T @ g."""
 
 import functools
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -15,17 +15,17 @@ from mlgcn.runtime.padding import next_power_of_two, round_up
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# `SparseRows.heaviest` bounds the values of this many rows, a usual minibatch.
-HEAVIEST_ROWS = 128
+# `SparseRows.heaviest` bounds the number of values in this many rows.
+MINIBATCH_ROWS = 128
 _LEAST_CAPACITY, _MOST_TO_DOUBLE = 1024, 2**21
-# A scatter takes this many numbers at a time, which stay in the cache.
-_CHUNK_ELEMENTS = 2**17
-# On a CPU, one column beyond a multiple of this takes three times as long as all of those.
+# A scatter adds this many elements at a time, so that they stay in the cache.
+_SCATTER_ELEMENTS = 2**17
+# On a CPU, a product is about three times as slow unless w's columns are a multiple of this.
 _VECTOR_WIDTH = 8
 
 
 class Capacity(NamedTuple):
-    """The static sizes of `SparseRows`: how many `values` fit, and `longest` and `heaviest`."""
+    """The static sizes of `SparseRows`: how many `values` fit, and its two bounds on rows."""
 
     values: int = 0
     longest: int = 0
@@ -35,7 +35,7 @@ class Capacity(NamedTuple):
     def of(cls, x: "csr_array") -> Self:
         """Returns the capacity that `x` needs."""
         lengths = np.sort(np.diff(x.indptr))
-        bounds = int(lengths[-1]), int(lengths[-HEAVIEST_ROWS:].sum())
+        bounds = int(lengths[-1]), int(lengths[-MINIBATCH_ROWS:].sum())
         return cls(capacity_for(x.nnz), *map(next_power_of_two, bounds))
 
 
@@ -43,15 +43,15 @@ class Capacity(NamedTuple):
 class SparseRows:
     """A matrix [n, d] whose row i is `values[starts[i]:starts[i + 1]]`, in those `columns`.
 
-    The capacity and the bounds are rounded up, so that like data shares a compiled program.
+    The capacity and the bounds are rounded up, so that similar data shares a compiled program.
 
     Attributes:
-        values: [capacity]. After the last row's come zeros.
-        columns: [capacity]. After the last row's come zeros.
-        starts: [n + 1].
-        width: d.
-        longest: No row has more values.
-        heaviest: No `HEAVIEST_ROWS` rows have more values together.
+        values: The stored values, padded with zeros [capacity].
+        columns: The column of each value, padded with zeros [capacity].
+        starts: Where each row starts in `values`, and where the last one ends [n + 1].
+        width: The number of columns, d.
+        longest: An upper bound on the number of values in one row.
+        heaviest: An upper bound on the number of values in any `MINIBATCH_ROWS` rows together.
     """
 
     values: Array
@@ -63,14 +63,14 @@ class SparseRows:
 
     @classmethod
     def within(cls, x: "csr_array", least: Capacity) -> Self:
-        """Returns `x` in NumPy's arrays, with the capacity that it needs or else the `least`."""
+        """Converts `x` on the host, with the capacity that it needs or `least` if that is more."""
         capacity, longest, heaviest = map(max, Capacity.of(x), least)
         rows: Any = cls.from_scipy(x, capacity)
         return rows.replace(longest=min(longest, rows.width), heaviest=heaviest)
 
     @classmethod
     def from_scipy(cls, x: "csr_array", capacity: int | None = None) -> Self:
-        """Returns `x` in NumPy's arrays. Given a `capacity`, nothing static depends on its rows."""
+        """Converts `x` on the host. A given `capacity` fixes all static sizes, whatever x holds."""
         if capacity is None:
             capacity, longest, heaviest = Capacity.of(x)
         else:
@@ -86,7 +86,7 @@ class SparseRows:
         """Returns the matrix whose n rows each have k `values` in `columns`, both [n, k]."""
         n, k = values.shape
         starts, columns = k * jnp.arange(n + 1, dtype=jnp.int32), columns.astype(jnp.int32)
-        return cls(values.ravel(), columns.ravel(), starts, width, k, HEAVIEST_ROWS * k)
+        return cls(values.ravel(), columns.ravel(), starts, width, k, MINIBATCH_ROWS * k)
 
     def to_scipy(self) -> "csr_array":
         """Returns a copy on the host, without the spare capacity."""
@@ -98,19 +98,22 @@ class SparseRows:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(n, d)."""
+        """The shape (n, d)."""
         return len(self), self.width
 
     @property
     def dtype(self) -> np.dtype:
-        """That of the values."""
+        """The type of the values."""
         return self.values.dtype
 
     def __len__(self) -> int:
         return self.starts.shape[-1] - 1
 
     def __matmul__(self, w: Array) -> Array:
-        return sparse_product(self, w)
+        """Returns x @ w for w [d, ...]. It is differentiable in w, in reverse mode only."""
+        dtype = jnp.result_type(self.values, w)
+        flat = _product(self, jnp.asarray(w, dtype).reshape(len(w), -1))
+        return flat.reshape(len(self), *w.shape[1:])
 
     def with_values(self, values: Array) -> Self:
         """Returns the matrix with other `values` [capacity] in the same places."""
@@ -122,60 +125,50 @@ class SparseRows:
         return self.replace(columns=columns, width=width)  # type: ignore[attr-defined]
 
     def first(self, count: Array) -> Self:
-        """Returns, for products only, the matrix whose rows after the first `count` are empty."""
+        """Empties all rows after the first `count`. The result is valid only for products."""
         end = jnp.take(self.starts, count, mode="clip")
         return self.replace(starts=jnp.minimum(self.starts, end))  # type: ignore[attr-defined]
 
     def owners(self) -> Array:
-        """Returns each value's row [capacity], and the last row for the spare capacity."""
-        return owners_of(self.starts, len(self.values))
+        """Returns each value's row number [capacity]. Padding counts as part of the last row."""
+        return rows_of(self.starts, len(self.values))
 
 
 def capacity_for(values: int) -> int:
     """Returns the capacity that holds this many values."""
     capacity = max(next_power_of_two(values), _LEAST_CAPACITY)
-    # Among millions of values, work on the spare ones costs more than compiling again.
+    # With millions of values, doubling wastes more time on padding than it saves in compiling.
     return capacity if capacity <= _MOST_TO_DOUBLE else round_up(values, capacity // 8)
 
 
-def owners_of(starts: Array, capacity: int) -> Array:
-    """Returns the row [capacity] that each place belongs to, given the rows' `starts` [n + 1]."""
+def rows_of(starts: Array, capacity: int) -> Array:
+    """Returns each value's row number [capacity], given the rows' `starts` [n + 1]."""
     return jnp.cumsum(jnp.zeros(capacity, jnp.int32).at[starts[1:-1]].add(1, mode="drop"))
 
 
-def sparse_product(x: SparseRows, w: Array, transposed: SparseRows | None = None) -> Array:
-    """Returns x [n, d] @ w [d, ...], differentiable in w in reverse mode.
-
-    The gradient is quicker given x `transposed`, which pays if x is used many times.
-    """
-    dtype = jnp.result_type(x.values, w)
-    flat = _product(x, jnp.asarray(w, dtype).reshape(len(w), -1), transposed)
-    return flat.reshape(len(x), *w.shape[1:])
-
-
 def add_transposed_product(total: Array, x: SparseRows, g: Array) -> Array:
-    """Returns total [d, h] + x^T @ g [n, h], in time that grows with x's values and not with d."""
+    """Returns total [d, h] + x^T @ g, for g [n, h]. The time grows with x's values, not with d."""
     capacity = len(x.values)
-    size = min(max(_CHUNK_ELEMENTS // g.shape[1], 1), capacity)
+    size = min(max(_SCATTER_ELEMENTS // g.shape[1], 1), capacity)
     entries = [jnp.pad(part, (0, -capacity % size)) for part in (x.values, x.columns, x.owners())]
-    g = jax.lax.optimization_barrier(jnp.asarray(g))  # Or XLA computes it anew for every value.
+    g = jax.lax.optimization_barrier(jnp.asarray(g))  # Or XLA recomputes g for every value.
 
-    def add_chunk(number: Array, total: Array) -> Array:
+    def add_slice(number: Array, total: Array) -> Array:
         values, columns, rows = (
             jax.lax.dynamic_slice_in_dim(part, number * size, size) for part in entries
         )
         terms = values[:, None] * g.at[rows].get(mode="promise_in_bounds")
         return total.at[columns].add(terms.astype(total.dtype), mode="promise_in_bounds")
 
-    return jax.lax.fori_loop(0, -(-x.starts[-1] // size), add_chunk, total)
+    return jax.lax.fori_loop(0, -(-x.starts[-1] // size), add_slice, total)
 
 
 @custom_vmap
 def _kernel(x: SparseRows, w: Array) -> Array:
-    """JAX's native product, which reads no spare capacity. It has no batched form."""
+    """JAX's native sparse product, which skips the padding but has no batching rule of its own."""
     from jax.experimental.sparse import BCSR
 
-    # For a few values, copying w would take longer than the product.
+    # If x has few values, padding w would take longer than the product itself.
     spare = -w.shape[1] % _VECTOR_WIDTH if len(x.values) >= len(w) else 0
     padded = jnp.pad(w, ((0, 0), (0, spare)))
     product = BCSR((x.values.astype(w.dtype), x.columns, x.starts), shape=x.shape) @ padded
@@ -189,30 +182,27 @@ def _batched_kernel(size: int, batched: list, x: SparseRows, w: Array) -> tuple[
         return jnp.moveaxis(side_by_side.reshape(len(x), size, -1), 1, 0), True
 
     def one(number: Array) -> Array:
-        pick = functools.partial(_member, number)
+        pick = functools.partial(_pick_from_batch, number)
         return _kernel(*jax.tree.map(pick, [x, w], list(batched)))
 
     return jax.lax.map(one, jnp.arange(size)), True
 
 
-def _member(number: Array, array: Array, is_batched: bool) -> Array:
+def _pick_from_batch(number: Array, array: Array, is_batched: bool) -> Array:
     return array[number] if is_batched else array
 
 
 @jax.custom_vjp
-def _product(x: SparseRows, w: Array, transposed: SparseRows | None) -> Array:
+def _product(x: SparseRows, w: Array) -> Array:
     return _kernel(x, w)
 
 
-def _forward(x: SparseRows, w: Array, transposed: SparseRows | None) -> tuple[Array, tuple]:
-    return _kernel(x, w), (x, transposed)
+def _forward(x: SparseRows, w: Array) -> tuple[Array, SparseRows]:
+    return _kernel(x, w), x
 
 
-def _backward(saved: tuple, g: Array) -> tuple[None, Array, None]:
-    x, transposed = saved
-    if transposed is not None:
-        return None, _kernel(transposed, g), None
-    return None, add_transposed_product(jnp.zeros((x.width, g.shape[1]), g.dtype), x, g), None
+def _backward(x: SparseRows, g: Array) -> tuple[None, Array]:
+    return None, add_transposed_product(jnp.zeros((x.width, g.shape[1]), g.dtype), x, g)
 
 
 _product.defvjp(_forward, _backward)

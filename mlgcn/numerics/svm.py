@@ -2,8 +2,8 @@
 
     min  |w|^2 / 2  +  C sum_i max(0, 1 - s_i (x_i w + b))      with s_i = 1 or -1
 
-The solver is Mehrotra's interior-point method. It takes tens of steps of n d^2 each, however
-alike the features are, so it suits many rows of few features.
+The solver is Mehrotra's interior-point method. It takes tens of steps of O(n d^2) each, however
+correlated the features are, so it suits many rows of few features.
 """
 
 import functools
@@ -19,13 +19,13 @@ from mlgcn.numerics.linear import Linear, fit_logistic
 
 _TOLERANCE = 1e-5
 _MAX_STEPS = 200
-# A step goes this far towards the nearest bound.
-_REACH = 0.99
-# The share of its diagonal that is added to the Newton system, so that rounding leaves it positive.
-# Where that fails, the step is tried again with more.
+# A step covers at most this share of the distance to the nearest bound.
+_STEP_SHARE = 0.99
+# This share of the Newton system's diagonal is added to it, so that it stays positive definite
+# despite rounding. If a step still fails, it is tried again with more damping.
 _FIRST_DAMPING, _DAMPING_GROWTH = 1e-6, 4
-# The margins of a label that cannot be learned are all but equal. With no penalty on the slope,
-# their differences would be magnified into confidence.
+# A label that cannot be learned has nearly equal margins. Without a penalty on Platt's slope, their
+# tiny differences would become confident probabilities.
 _PLATT_C = 10.0
 
 
@@ -39,7 +39,7 @@ def fit_svm(x: Array, targets: Array, C: float | Array) -> tuple[Linear, FitInfo
     with jax.default_matmul_precision("highest"):
         mean = used @ x / jnp.maximum(used.sum(), 1)
         centred = (x - mean) * used[:, None]
-        # The penalty is the same in the principal axes, where float32 can factorise the systems.
+        # Rotating to the principal axes keeps the penalty, and lets float32 factorise the systems.
         axes = thin_svd(centred.T @ centred)[2]
         design = signs[:, None] * jnp.column_stack([centred @ axes.T, jnp.ones(len(x))])
         solved, info = _solve(design, used, C)
@@ -50,7 +50,7 @@ def fit_svm(x: Array, targets: Array, C: float | Array) -> tuple[Linear, FitInfo
 def fit_platt(margins: Array, targets: Array) -> Linear:
     """Fits the scalars of P(target) = sigmoid(weights * margin + bias) to `margins` [n].
 
-    Each class's `targets` are smoothed by its size, so that a perfect split is not certain.
+    As in Platt's paper, the `targets` are smoothed, so that separable classes give a finite slope.
     """
     positives, negatives = jnp.sum(targets == 1), jnp.sum(targets == 0)
     smoothed = targets * (positives + 1) / (positives + 2) + (1 - targets) / (negatives + 2)
@@ -61,12 +61,12 @@ def fit_platt(margins: Array, targets: Array) -> Linear:
 
 
 class _Point(NamedTuple):
-    """A point of the search, or a step from one.
+    """An iterate of the interior-point method, or a step between two iterates.
 
     Attributes:
-        weights: The bias comes last [d + 1].
+        weights: The weights, with the bias last [d + 1].
         slacks: How far each row lies beyond its margin, and how far short of it [2, n].
-        duals: Their multipliers, alpha and C - alpha [2, n].
+        duals: The slacks' Lagrange multipliers, alpha and C - alpha [2, n].
     """
 
     weights: Array
@@ -74,7 +74,7 @@ class _Point(NamedTuple):
     duals: Array
 
 
-class _Search(NamedTuple):
+class _Progress(NamedTuple):
     point: _Point
     damping: Array
     steps: Array
@@ -92,29 +92,31 @@ def _solve(design: Array, used: Array, C: float | Array) -> tuple[Array, FitInfo
         weights, slacks, duals = now
         stationarity = penalty * weights - duals[0] @ design
         feasibility = design @ weights - 1 - slacks[0] + slacks[1]
-        stiffness = used / jnp.sum(slacks / duals, axis=0)
-        system = (design.T * stiffness) @ design + jnp.diag(penalty)
+        row_weights = used / jnp.sum(slacks / duals, axis=0)
+        system = (design.T * row_weights) @ design + jnp.diag(penalty)
         system += damping * jnp.diag(jnp.diag(system))
 
         def newton(products: Array) -> _Point:
             """The step that meets the constraints, and adds `products` to slacks * duals."""
-            pull = products[0] / duals[0] - products[1] / duals[1] - feasibility
-            change = positive_definite_solve(system, (stiffness * pull) @ design - stationarity)
-            alpha_change = stiffness * (pull - design @ change)
+            residual = products[0] / duals[0] - products[1] / duals[1] - feasibility
+            change = positive_definite_solve(
+                system, (row_weights * residual) @ design - stationarity
+            )
+            alpha_change = row_weights * (residual - design @ change)
             dual_change = jnp.stack([alpha_change, -alpha_change])
             return _Point(change, used * (products - slacks * dual_change) / duals, dual_change)
 
         def towards(step: _Point) -> _Point:
             shrinking = jnp.maximum(-step.slacks / slacks, -step.duals / duals).max()
-            length = _REACH / jnp.maximum(shrinking, _REACH)
+            length = _STEP_SHARE / jnp.maximum(shrinking, _STEP_SHARE)
             return jax.tree.map(lambda value, change: value + length * change, now, step)
 
-        # The more of the gap that a bold step would close, the lower the real step aims.
-        bold = newton(-slacks * duals)
-        aim = (gap(towards(bold)) / gap(now)) ** 3 * gap(now) / (2 * used.sum())
-        return towards(newton(aim - slacks * duals - bold.slacks * bold.duals))
+        # Mehrotra's rule: the more of the gap the predictor closes, the lower the corrector aims.
+        predictor = newton(-slacks * duals)
+        target = (gap(towards(predictor)) / gap(now)) ** 3 * gap(now) / (2 * used.sum())
+        return towards(newton(target - slacks * duals - predictor.slacks * predictor.duals))
 
-    def advance(now: _Search) -> _Search:
+    def advance(now: _Progress) -> _Progress:
         moved = now._replace(point=improve(now.point, now.damping))
         again = now._replace(damping=_DAMPING_GROWTH * now.damping)
         chosen = jax.tree.map(functools.partial(jnp.where, all_finite(moved)), moved, again)
@@ -124,11 +126,11 @@ def _solve(design: Array, used: Array, C: float | Array) -> tuple[Array, FitInfo
         objective = penalty @ point.weights**2 / 2 + C * jnp.sum(used * point.slacks[1])
         return gap(point) > _TOLERANCE * jnp.maximum(objective, jnp.minimum(C, 1))
 
-    def unfinished(now: _Search) -> Array:
+    def unfinished(now: _Progress) -> Array:
         return gap_is_open(now.point) & (now.steps < _MAX_STEPS)
 
     ones = jnp.ones((2, n))
-    start = _Search(
+    start = _Progress(
         _Point(jnp.zeros(p), ones.at[1].set(2), C / 2 * ones),
         jnp.array(_FIRST_DAMPING),
         jnp.array(0),

@@ -9,10 +9,10 @@ from jax.custom_derivatives import SymbolicZero
 
 
 def through_transpose(transpose: Callable[[Array], Array], like: Array, tangent: Array) -> Array:
-    """Applies a linear map to `tangent`, given only its `transpose` and an output `like` its own.
+    """Applies a linear map to `tangent`, given only the map's `transpose`.
 
-    In a `custom_jvp` rule, reverse mode then transposes this back into `transpose` itself. A
-    `custom_vjp` would do the same, but cannot be used under `jvp`.
+    `like` has the shape and type of the map's output. In a `custom_jvp` rule, reverse mode then
+    computes the gradient with `transpose` itself. A `custom_vjp` would too, but it forbids `jvp`.
     """
     [result] = jax.linear_transpose(transpose, like)(tangent)
     return result
@@ -24,5 +24,5 @@ def is_perturbed(tangent: Array | SymbolicZero) -> bool:
 
 
 def as_array(tangent: Array | SymbolicZero) -> Array | np.ndarray:
-    """Writes a symbolic zero out. Only NumPy has the type of an integer's tangent."""
+    """Turns a symbolic zero into an array. It uses NumPy, as JAX arrays cannot hold `float0`."""
     return np.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent

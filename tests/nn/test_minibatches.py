@@ -4,7 +4,7 @@ import numpy as np
 import optax
 import pytest
 
-from mlgcn.nn.minibatches import hold_out, train_until_stale
+from mlgcn.nn.minibatches import hold_out, train_with_early_stopping
 
 ROWS = np.arange(1000)
 held_out = jax.jit(hold_out)
@@ -34,7 +34,9 @@ def approach(targets, held, rate):
 
     schedule = {"batch_size": 4, "epochs": 30, "patience": 3}
     start, optimiser = jnp.zeros(()), optax.sgd(rate)
-    return train_until_stale(jax.random.key(0), loss, start, optimiser, ~held, held, **schedule)
+    return train_with_early_stopping(
+        jax.random.key(0), loss, start, optimiser, ~held, held, **schedule
+    )
 
 
 def test_it_stops_early_and_returns_the_best_epoch_for_the_held_rows():

@@ -16,8 +16,8 @@ REPEATED, DISTINCT = np.array([3, 3, 0, 3, 7, 5, 3]), np.array([5, 9, 3, 6])
 
 @pytest.mark.parametrize("x", [X, SparseRows.from_scipy(csr_array(X))], ids=["dense", "sparse"])
 def test_every_operation_agrees_with_numpy(x):
-    def gradient(x, transposed):
-        return jax.grad(lambda w: jnp.sum(matrices.product(x, w, transposed) * G))(W)
+    def gradient(x):
+        return jax.grad(lambda w: jnp.sum((x @ w) * G))(W)
 
     def dense(x):
         return x @ jnp.eye(x.shape[1])
@@ -31,8 +31,7 @@ def test_every_operation_agrees_with_numpy(x):
             (x @ columns, X @ columns),
             (jax.vmap(lambda w: x @ w)(W.T), (X @ W).T),
             (scaled(jnp.array([1.0, 2.0])), np.stack([X @ W, 2 * X @ W])),
-            (gradient(x, None), X.T @ G),
-            (gradient(x, matrices.for_gradients(x)), X.T @ G),
+            (gradient(x), X.T @ G),
             (matrices.transposed_product(x, jnp.asarray(G)), X.T @ G),
             (dense(matrices.transpose(x)), X.T),
             (dense(matrices.take_rows(x, REPEATED)), X[REPEATED % 7]),
