@@ -18,12 +18,12 @@ class InputError(ValueError):
 
 
 class Notice(UserWarning):
-    """Something that was done to the data on the user's behalf."""
+    """A warning about something that mlgcn did to the data, or about a fit that needs attention."""
 
 
 def notify(message: str) -> None:
     """Issues a `Notice`, which the commands print as one line."""
-    # It is shown at the user's own line, however deep in the library it arose.
+    # The warning points at the caller's own line, however deep in the library it was issued.
     files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe())]
     inside = itertools.takewhile(lambda file: file.is_relative_to(_LIBRARY), files)
     warnings.warn(message, Notice, stacklevel=len(list(inside)) + 1)
@@ -32,7 +32,7 @@ def notify(message: str) -> None:
 def unknown_name(
     kind: str, name: str, valid: Iterable[str], advice: str | None = None
 ) -> InputError:
-    """Returns the error for a mistyped name: the nearest valid one, then `advice` or all."""
+    """Returns an error that suggests the nearest valid name, and gives `advice` or lists them."""
     names = list(valid)
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
@@ -41,7 +41,7 @@ def unknown_name(
 
 
 def describe_error(error: Exception) -> str:
-    """Returns an error from a user's own code in one line, with the place in that code."""
+    """Describes an error in one line, with the file and line in the user's own code, if any."""
     if isinstance(error, InputError):
         return str(error)
     summary = str(error).strip().partition("\n")[0]
@@ -52,7 +52,7 @@ def describe_error(error: Exception) -> str:
 
 
 def is_users_file(path: Path) -> bool:
-    """Tells a user's own source from Python's, an installed package's and mlgcn's."""
+    """Tells whether a file is the user's own, and not part of Python, a package or mlgcn."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     folders = [_LIBRARY, *map(Path, installed)]
     # In a checkout, the runner lies beside the library.
@@ -63,7 +63,7 @@ def is_users_file(path: Path) -> bool:
 
 
 def quote(text: str) -> str:
-    """Returns the text in quotes, on one line and of a length fit for a message."""
+    """Returns the text in quotes, on one line, and cut to 100 characters."""
     return repr(text if len(text) <= 100 else f"{text[:97]}...")
 
 

@@ -1,8 +1,8 @@
-"""Multilabel metrics: one table, computed by NumPy on the host or by JAX under a transformation.
+"""Multilabel metrics: one table, computed by NumPy on the host or by JAX inside a trace.
 
-Tied items all take the worst rank among them, except in AUC, where a tie counts as half. The top k
-has room for only k of them, so there the irrelevant ones go first. Unknown labels (NaN) are left
-out. A metric with nothing to average over is NaN.
+Tied items all take the worst rank among them, except in AUC, where a tie counts as half. In P@k and
+nDCG@k, tied items need distinct places, and the irrelevant ones go first. Unknown labels (NaN) are
+left out. A metric with nothing to average over is NaN.
 """
 
 import dataclasses
@@ -18,15 +18,15 @@ from mlgcn.errors import InputError, unknown_name
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, check_matrix, same_column_order
 
-# An array of NumPy's or of JAX's; `xp` is the module that it belongs to.
+# A NumPy or JAX array. An argument `xp` is the matching module, `numpy` or `jax.numpy`.
 AnyArray = Any
 
 
 class RankingQuality(NamedTuple):
     """How well each list is ranked: the labels of a row, or the rows for a label.
 
-    Each field is [lists], except `places` [lists, m]: where each relevant item stands, counted
-    from 1, when ties fall in the worst order. Other items have infinity.
+    Each field is [lists], except `places` [lists, m]. That holds each relevant item's rank, counted
+    from 1 with ties in the worst order, and infinity for the other items.
     """
 
     one_error: AnyArray
@@ -108,7 +108,7 @@ def decision_quality(xp: ModuleType, y: AnyArray, predicted: AnyArray) -> Decisi
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """The truth, the scores and the decisions, all [n, c], with what the metrics share."""
+    """The true labels, scores and decisions, all [n, c]. It caches the work that metrics share."""
 
     xp: ModuleType
     y: AnyArray
@@ -124,7 +124,7 @@ class Comparison:
         return self._judged(ranking_quality, self.scores, average)
 
     def decisions(self, average: str) -> DecisionQuality:
-        """Judges the decisions, likewise."""
+        """Judges the decisions, with `average` as for `ranking`."""
         return self._judged(decision_quality, self.predicted, average)
 
     def _judged(self, judge: Callable[..., Any], answers: AnyArray, average: str) -> Any:
@@ -148,7 +148,7 @@ _LISTS: dict[str, Callable[[AnyArray], AnyArray]] = {
 class Metric(NamedTuple):
     """One row of `METRICS`, with values from 0 to `highest`.
 
-    One that `needs_probabilities` is undefined for other scores.
+    A metric that `needs_probabilities` is undefined for scores that are not probabilities.
     """
 
     title: str
@@ -167,13 +167,13 @@ def _brier(of: Comparison) -> AnyArray:
 
 
 def _precision_at(k: int, of: Comparison) -> AnyArray:
-    """P@k: the relevant labels among a row's first k, over k, however few labels it has."""
+    """P@k: the relevant labels in a row's top k, divided by k even if it has fewer labels."""
     quality = of.ranking("example")
     return of.mean((quality.places <= k).sum(axis=1) / k, quality.has_known)
 
 
 def _ndcg_at(k: int, of: Comparison) -> AnyArray:
-    """nDCG@k: the sum of 1 / log2(1 + place) over those labels, over the most that it could be."""
+    """nDCG@k: the sum of 1 / log2(1 + rank) over relevant labels in the top k, over its maximum."""
     xp, quality = of.xp, of.ranking("example")
 
     def gain(places: AnyArray) -> AnyArray:
@@ -184,22 +184,18 @@ def _ndcg_at(k: int, of: Comparison) -> AnyArray:
     return of.mean(gain(quality.places) / xp.maximum(best, 1), quality.has_known)
 
 
-def _ranking(average: str, measure: str, where: str = "has_both") -> Callable[..., AnyArray]:
+def _averaged(judge: Callable, average: str, measure: str, where: str) -> Callable[..., AnyArray]:
+    """Returns the metric that averages the field `measure` over the lists that `where` marks."""
+
     def function(of: Comparison) -> AnyArray:
-        quality = of.ranking(average)
+        quality = judge(of, average)
         return of.mean(getattr(quality, measure), getattr(quality, where))
 
     return function
 
 
-def _decisions(average: str, measure: str, where: str = "has_known") -> Callable[..., AnyArray]:
-    def function(of: Comparison) -> AnyArray:
-        quality = of.decisions(average)
-        return of.mean(getattr(quality, measure), getattr(quality, where))
-
-    return function
-
-
+_ranking = functools.partial(_averaged, Comparison.ranking, where="has_both")
+_decisions = functools.partial(_averaged, Comparison.decisions, where="has_known")
 _TOP_KS = (1, 3, 5)
 
 METRICS = {
@@ -241,7 +237,7 @@ HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_aver
 
 
 def metric_names(probabilities: bool) -> list[str]:
-    """Returns the metrics that are defined for scores that are, or are not, probabilities."""
+    """Returns the names of the metrics that apply, given whether the scores are probabilities."""
     return [name for name in METRICS if probabilities or not METRICS[name].needs_probabilities]
 
 
@@ -278,7 +274,7 @@ def evaluate(
     predicted = check_labels(densify(predicted, "predicted"), "predicted")
     if not y.shape == scores.shape == predicted.shape:
         raise InputError(
-            "y, scores and predicted must have one shape, but have "
+            "y, scores and predicted must have the same shape, but have "
             f"{y.shape}, {scores.shape} and {predicted.shape}"
         )
     if np.isnan(scores).any() or np.isnan(predicted).any():

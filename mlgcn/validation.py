@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, issparse
 
 from mlgcn.errors import InputError, listing
 
-# Rows of features on the host, in either container.
+# Rows of features on the host, dense or sparse.
 Features: TypeAlias = np.ndarray | csr_array
 
 _FINITE = "features must be finite"
@@ -52,7 +52,7 @@ def check_any_features(values: Any, name: str) -> Features:
 
 
 def compressed(x: Any) -> csr_array:
-    """Returns a matrix in float64, storing each cell other than 0 once and in order."""
+    """Returns a canonical float64 CSR matrix: sorted, with no duplicates and no stored zeros."""
     rows = csr_array(x, dtype=np.float64)
     if not (rows.has_canonical_format and rows.data.all()):
         rows = rows.copy()  # The caller's arrays stay as they are.
@@ -77,7 +77,7 @@ def same_column_order(**tables: Any) -> list[Any]:
 
 
 def in_column_order(table: Any, name: str, order: Iterable[object]) -> Any:
-    """Puts a DataFrame's columns in this order. Names that share nothing match by position."""
+    """Puts a DataFrame's columns in this order. If no name matches, the table is left as it is."""
     wanted = list(map(str, order))
     columns = list(map(str, getattr(table, "columns", wanted)))
     if columns == wanted or set(columns).isdisjoint(wanted):

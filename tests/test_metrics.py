@@ -108,7 +108,7 @@ def test_scores_that_differ_only_in_float64_do_not_tie():
     ("y", "scores", "message"),
     [
         ([[1, 2]], [[0, 0]], "holds 2 in row 0, column 1"),
-        ([[1, 0]], [[0]], "one shape"),
+        ([[1, 0]], [[0]], "the same shape"),
         ([[1, 0]], [[NAN, 0]], "NaN"),
     ],
 )

@@ -40,5 +40,5 @@ class BinaryRelevance(LinearMethod):
         return scores, scores > 0.5
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Any) -> int:
-        # The weights in float32: as they are solved, joined, and transposed to predict.
+        # Three float32 copies of the weights: as solved, as joined, and transposed for predicting.
         return super().sparse_working_bytes(n, d, c, values, sizes) + 12 * d * c

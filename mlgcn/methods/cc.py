@@ -18,11 +18,11 @@ class ChainState(NamedTuple):
     """One logistic regression per label, in chain order.
 
     Attributes:
-        weights: Of the features [c, d].
+        weights: The weights of the features [c, d].
         links: `links[j, i]` is the weight of label i < j in label j's model [c, c].
-        bias: [c].
+        bias: The biases [c].
         positions: Each label column's place in the chain [c].
-        draws: Where the joint distribution is sampled, uniform numbers [samples, c].
+        draws: The uniform random numbers with which `pcc` samples, if it does [samples, c].
     """
 
     weights: Array
@@ -34,7 +34,10 @@ class ChainState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ClassifierChain(LinearMethod):
-    """Each label's model also sees the earlier labels: true in training, predicted afterwards."""
+    """Each label's model also sees the earlier labels in the chain.
+
+    It is trained on their true values, and predicts from their predicted ones.
+    """
 
     order: tuple[int, ...] | None = setting(
         None, "Label columns in chain order, counted from 0.", tuple
@@ -71,13 +74,13 @@ def predict_greedily(state: ChainState, x: Array) -> Prediction:
     return conditionals[:, state.positions], labels[:, state.positions]
 
 
-def follow_chain(base: Array, links: Array, cuts: Array) -> tuple[Array, Array]:
-    """Walks m paths down the chain, switching a label on where its probability exceeds its cut.
+def follow_chain(base: Array, links: Array, cutoffs: Array) -> tuple[Array, Array]:
+    """Walks m paths down the chain, switching a label on if its probability exceeds its cutoff.
 
     Args:
         base: The logits from the features alone [m, c].
         links: The weights of earlier labels [c, c].
-        cuts: [m, c]. Cuts of 0.5 give the greedy path, and uniform ones sample the joint.
+        cutoffs: One for each path and label [m, c]. 0.5 is greedy, and uniform draws give a sample.
 
     Returns:
         Each label's probability given those before it, and the labels, both [m, c].
@@ -85,7 +88,7 @@ def follow_chain(base: Array, links: Array, cuts: Array) -> tuple[Array, Array]:
 
     def step(labels: Array, j: Array) -> tuple[Array, Array]:
         conditional = jax.nn.sigmoid(base[:, j] + jnp.dot(links[j], labels, precision="highest"))
-        return labels.at[j].set(conditional > cuts[:, j]), conditional
+        return labels.at[j].set(conditional > cutoffs[:, j]), conditional
 
     labels, conditionals = jax.lax.scan(step, jnp.zeros_like(base.T), jnp.arange(len(links)))
     return conditionals.T, labels.T > 0

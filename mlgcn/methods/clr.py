@@ -23,7 +23,7 @@ _ADVICE = "it fits a model for every pair of labels, so use fewer labels"
 
 
 class PairwiseState(NamedTuple):
-    """`weights` [pairs, d] and `bias` [pairs], and which pairs have `votes` [c + 1, c + 1]."""
+    """`weights` [pairs, d], `bias` [pairs], and `votes` [c + 1, c + 1], True for trained pairs."""
 
     weights: Array
     bias: Array
@@ -34,8 +34,8 @@ class PairwiseState(NamedTuple):
 class CalibratedLabelRanking(LinearMethod):
     """One model per pair of labels votes for a ranking, which a virtual label cuts in two.
 
-    The virtual label, number c, meets each real one through binary relevance. A label is predicted
-    if it wins at least as many votes as the virtual one. Its score is its soft votes over c.
+    The virtual label is compared with each real label by binary relevance. A label is predicted if
+    it wins at least as many votes as the virtual one. Its score is its mean probability of winning.
     """
 
     state_type = PairwiseState
@@ -58,7 +58,7 @@ class CalibratedLabelRanking(LinearMethod):
     def fit(self, key: Array, data: TrainingSet) -> tuple[PairwiseState, FitInfo]:
         y, c = data.y, data.y.shape[1]
         first, second = np.triu_indices(c + 1, k=1)
-        # A pair learns from the rows on which its labels differ; the virtual one always does.
+        # A pair learns from the rows where its labels differ. The virtual label, c, always differs.
         rival = jnp.where(second == c, 1 - y[:, first], y[:, np.minimum(second, c - 1)])
         targets = jnp.where(y[:, first] + rival == 1, y[:, first], jnp.nan)
         has_rows = jnp.any(~jnp.isnan(targets), axis=0)
@@ -85,7 +85,7 @@ class CalibratedLabelRanking(LinearMethod):
 
 
 def _fit_pairs(x: Array, targets: Array, C: float, axes: Axes) -> tuple[Linear, FitInfo]:
-    """Like `fit_logistic`, but in batches of pairs with about as many rows as each other.
+    """Like `fit_logistic`, but in batches of pairs that have similar numbers of rows.
 
     A batch runs until its slowest pair is solved, and most pairs have few rows and need few steps.
     """

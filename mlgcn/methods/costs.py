@@ -1,6 +1,6 @@
 """Costs of one row's prediction, for the cost-sensitive methods.
 
-Each depends only on four counts, so the effect of flipping one label is found in O(1).
+Each cost depends only on four counts, so the effect of flipping one label is found in O(1).
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from jax import Array
 
 
 class Counts(NamedTuple):
-    """True and false positives and negatives, in arrays of any one shape."""
+    """True and false positives and negatives, as arrays of the same shape."""
 
     tp: Array
     fp: Array
@@ -20,7 +20,7 @@ class Counts(NamedTuple):
 
 
 def count_outcomes(y: Array, predicted: Array) -> Counts:
-    """Marks each label's outcome with a 1. A label that is unknown in `y` has none."""
+    """Returns a one-hot outcome for each label. A label that is unknown in `y` gets all zeros."""
     outcomes = [(1, 1), (0, 1), (1, 0), (0, 0)]
     return Counts(*(((y == a) & (predicted == b)).astype(float) for a, b in outcomes))
 

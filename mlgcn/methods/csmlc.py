@@ -19,7 +19,7 @@ from mlgcn.runtime.padding import pad_rows
 from mlgcn.settings import setting
 
 _SMACOF_ITERATIONS = 300
-# With fewer, points cannot pass each other, and SMACOF often ends with the sets mixed up.
+# In fewer dimensions, points cannot pass each other, and SMACOF often ends in a poor local minimum.
 _LEAST_DIMENSIONS = 3
 
 
@@ -28,9 +28,9 @@ class CLEMSState(NamedTuple):
 
     Attributes:
         forest: Maps a row to a point [e], with e = max(c, 3).
-        label_sets: [s, c].
-        counts: How often each was seen in training [s]; 0 marks padding.
-        points: Where each lies as a prediction [s, e].
+        label_sets: The distinct label sets of the training rows [s, c].
+        counts: How often each set occurs in training [s]; 0 marks padding.
+        points: Where each set is embedded in its role as a prediction [s, e].
     """
 
     forest: Forest
@@ -40,7 +40,7 @@ class CLEMSState(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The distinct label sets, s."""
+    """The number of distinct label sets, s."""
 
     label_sets: int
 
@@ -49,13 +49,13 @@ class Sizes(NamedTuple):
 class CLEMS(Method):
     """Embeds label sets so that distance reflects cost, and regresses rows onto the embedding.
 
-    The nearest label set is predicted. CLEMS has no scores of its own; these average the label
-    sets, each weighted by its count in training over its squared distance.
+    The nearest label set is predicted. The paper defines no scores, so the scores here are the mean
+    of the label sets, each weighted by its count in training divided by its squared distance.
     """
 
     cost: str = setting("hamming", "The cost to minimise.", choices=COSTS)
     trees: int = setting(100, "Trees in the regression forest.", at_least=1)
-    max_depth: int = setting(10, "Their greatest depth.", at_least=1)
+    max_depth: int = setting(10, "The greatest depth of a tree.", at_least=1)
 
     state_type = CLEMSState
     traits = Traits(
@@ -72,13 +72,13 @@ class CLEMS(Method):
         return Sizes(len(np.unique(data.y, axis=0)))
 
     def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
-        # Eight float32 tables over pairs of sets; and each node's values, as grown and as kept.
+        # Eight float32 tables over pairs of sets, and the nodes' values in scikit-learn and here.
         pairs = sizes.label_sets**2 if sizes else 0
         nodes = self.trees * 2 * min(n, 2 ** min(self.max_depth, 32))
         return super().working_bytes(n, d, c, sizes) + 32 * pairs + 20 * nodes * c
 
     def check(self, n: int, d: int, c: int) -> None:
-        importlib.import_module("sklearn.ensemble")  # Now, so that no fit's time includes it.
+        importlib.import_module("sklearn.ensemble")  # Keeps the import out of the fit's time.
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[CLEMSState, FitInfo]:
         from sklearn.ensemble import RandomForestRegressor
@@ -123,8 +123,8 @@ def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Arra
 
         min  sum_ab count_a (|t_a - r_b| - sqrt(cost(u_a, u_b)))^2
 
-    SMACOF minimises a quadratic bound on this in each step. The weights have rank one, so that
-    minimum has a closed form: each side sits at the other's mean, plus its mean pull.
+    Each step of SMACOF minimises a quadratic upper bound on this stress. The weights have rank one,
+    so the minimum has a closed form: the mean of the other role's points, plus their mean pull.
     """
     on, off = label_sets, 1 - label_sets
     wanted = jnp.sqrt(
@@ -141,7 +141,7 @@ def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Arra
         r_pull = towards_t.sum(axis=1, keepdims=True) * r - towards_t @ t
         return t_pull, truth_share @ t_pull + r_pull
 
-    # A key per set keeps the start the same under any padding.
+    # A key per set makes the initial points independent of the padding.
     dimensions = max(label_sets.shape[1], _LEAST_DIMENSIONS)
     start = jax.vmap(lambda a: jax.random.normal(jax.random.fold_in(key, a), (2, dimensions)))(
         jnp.arange(len(counts))

@@ -26,16 +26,16 @@ class ChainEnsemble(LinearMethod):
     traits = Traits(padding=True, solver_advice=SOLVER_ADVICE)
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[ChainState, FitInfo]:
-        def fit_member(key: Array) -> tuple[ChainState, FitInfo]:
+        def fit_one_chain(key: Array) -> tuple[ChainState, FitInfo]:
             order, seen = self.draw(key, data.mask, data.y.shape[1])
             part = data.replace(y=jnp.where(seen[:, None], data.y, jnp.nan))  # type: ignore[attr-defined]
             return fit_chain(part, order, self.C)
 
         # One chain at a time, so that the solver's memory is that of a single chain.
-        return jax.lax.map(fit_member, jax.random.split(key, self.chains))
+        return jax.lax.map(fit_one_chain, jax.random.split(key, self.chains))
 
     def draw(self, key: Array, mask: Array, c: int) -> tuple[Array, Array]:
-        """Returns one chain's order [c], and which rows it sees [n] of those in `mask`."""
+        """Returns one chain's order [c], and a mask [n] of the rows that it is fitted on."""
         order_key, rows_key = jax.random.split(key)
         draws = jnp.where(mask, jax.random.uniform(rows_key, mask.shape), 2)
         count = jnp.maximum(jnp.round((1 - self.leave_out) * mask.sum()), 1)

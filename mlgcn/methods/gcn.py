@@ -38,15 +38,15 @@ class GCNState(NamedTuple):
     """A fitted GCN, with what a new row needs in order to join its graph.
 
     Attributes:
-        params: W0 and W1.
+        params: The weights W0 and W1.
         offset: What is subtracted from the features before the first layer [d].
-        mean: The mean of all rows [d], on which the search is centred.
-        rows: The rows less that mean [n, d].
+        mean: The mean of all rows [d], on which the neighbour search is centred.
+        rows: The rows minus `mean` [n, d].
         mask: False for padding [n].
         degrees: The diagonal of D [n].
         messages: activation(A X W0) W1 [n, c], which a row passes to its neighbours.
-        logits: A @ messages [n, c].
-        threshold: A ranking loss's learned threshold [c + 1].
+        logits: The training rows' logits, A @ messages [n, c].
+        threshold: The coefficients of the learned threshold [c + 1], if the loss only ranks.
     """
 
     params: Params
@@ -61,7 +61,7 @@ class GCNState(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """With `beta`, the most neighbours that any row has."""
+    """The largest number of neighbours that `beta` gives any row."""
 
     width: int
 
@@ -86,7 +86,7 @@ class GCN(network.NetworkMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # An estimator passes every setting, so the default k cannot be told from none.
+        # An estimator passes every setting, so a k equal to the default counts as not given.
         if self.beta is not None and self.k != DEFAULT_K:
             raise InputError("give k or beta, not both")
         if self.beta is not None and self.weights == "uniform":
@@ -162,7 +162,7 @@ class GCN(network.NetworkMethod):
         if self.beta is None:
             return None
         x, mask, n = np.asarray(data.x), np.asarray(data.mask), len(data.x)
-        # Padding stands in for the first row, so that it needs no more neighbours than that has.
+        # The first row is queried in place of each padding row, so padding cannot widen the graph.
         queries = np.where(mask, np.arange(n), 0)
         rows = x - x[mask].mean(axis=0)
         needed = support_width(rows, rows[queries], self.beta, queries, mask)
@@ -185,7 +185,7 @@ class GCN(network.NetworkMethod):
         )
 
     def _links(self, state: GCNState, x: np.ndarray) -> Graph:
-        """Returns the weights that `beta` gives new rows. Most chunks share one width."""
+        """Returns new rows' weights for `beta`. The width is rounded up, to share programs."""
         assert self.beta is not None
         queries = x - np.asarray(state.mean)
         needed = support_width(state.rows, queries, self.beta, mask=state.mask)
@@ -195,7 +195,7 @@ class GCN(network.NetworkMethod):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class InductiveGCN(GCN):
-    """The GCN, kept from seeing the runner's test rows until it has been trained."""
+    """The GCN, trained on a graph that leaves out the runner's test rows."""
 
     @property
     def traits(self) -> Traits:
@@ -205,8 +205,8 @@ class InductiveGCN(GCN):
 def _join_graph(method: GCN, state: GCNState, x: Array, links: Graph) -> Prediction:
     """Eq. 5 for new rows [m, d] with these `links` to the fitted rows, which do not change."""
     join = functools.partial(propagate_to_new, links, state.degrees)
-    # The network's inputs are state.rows + shift. Propagating the two terms apart spares a copy
-    # of all rows.
+    # The network's inputs are state.rows + shift. Propagating the two terms separately avoids
+    # copying all the rows.
     shift = state.mean - state.offset
     link_totals = join(jnp.ones((len(state.rows), 1)), jnp.zeros((len(x), 1)))
     inputs = Propagated(join(state.rows, x - state.offset) + link_totals * shift)

@@ -1,4 +1,4 @@
-"""The settings that the methods which search for neighbours declare alike."""
+"""The settings that the methods with a neighbour search have in common."""
 
 from typing import Any
 

@@ -25,7 +25,7 @@ def resolve(name: str) -> type[Method]:
 
 
 def search_working_directory() -> None:
-    """Lets a user's module lie in the working directory, as under `python -m`."""
+    """Makes modules in the working directory importable, as `python -m` does."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
 
@@ -34,7 +34,8 @@ def import_object(path: str) -> Any:
     """Imports `module.name`."""
     if path.endswith(".py") or "/" in path:
         raise InputError(
-            f"give a file's class as {IMPORT_PATH}, and run beside the file or put it on PYTHONPATH"
+            f"give the class as {IMPORT_PATH} and not as a file; the module must be in the working "
+            "directory or on PYTHONPATH"
         )
     search_working_directory()
     importlib.invalidate_caches()

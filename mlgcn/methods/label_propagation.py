@@ -1,11 +1,11 @@
 """Label propagation on Eq. 1's graph, as in Zhou et al. 2004 (local and global consistency).
 
-With W = (S + S^T) / 2, D its row sums, and Y a column for each value of each label:
+With W = (S + S^T) / 2, D its row sums, and Y one positive and one negative column per label:
 
     F = (1 - alpha) (I - alpha D^-1/2 W D^-1/2)^-1 Y
 
-A label's score is its positive column's share of its two. An unknown label is 0 in both, so it is
-evidence of nothing. The code holds the masses D^-1/2 F, which give the same shares.
+A label's score is F_positive / (F_positive + F_negative). An unknown label is 0 in both columns, so
+it gives no evidence. The code stores D^-1/2 F, called the masses, which give the same scores.
 """
 
 import dataclasses
@@ -30,7 +30,7 @@ from mlgcn.methods.graph_settings import k_setting, search_setting
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
-# Every row gets this much of the label frequencies, which decide where no known label reaches.
+# The label frequencies are added with this weight, and score the rows that no known label reaches.
 _PRIOR_MASS = 1e-6
 _TOLERANCE = 1e-8
 _MAX_STEPS = 5000
@@ -41,9 +41,9 @@ class PropagationState(NamedTuple):
 
     Attributes:
         mean: The rows' mean [d].
-        rows: The rows less that mean [n, d].
+        rows: The rows minus `mean` [n, d].
         mask: False for padding [n].
-        masses: For each label, and then against each label [n, 2c].
+        masses: The c positive columns of D^-1/2 F, and then the c negative ones [n, 2c].
     """
 
     mean: Array
@@ -54,7 +54,7 @@ class PropagationState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LabelPropagation(Method):
-    """The known labels spread over Eq. 1's graph. A new row averages what its neighbours hold."""
+    """The known labels spread over Eq. 1's graph. A new row averages its neighbours' values."""
 
     search: str = search_setting()
     k: int = k_setting()
@@ -105,7 +105,7 @@ class LabelPropagation(Method):
 
 
 def spread(graph: Graph, seeds: Array, alpha: float | Array) -> tuple[Array, FitInfo]:
-    """Returns D^-1/2 F for the `seeds` Y [n, columns], and whether the steps were enough.
+    """Returns D^-1/2 F for the `seeds` Y [n, columns], and whether the iteration converged.
 
     The plain iteration adds only positive terms, so the small masses far from any seed keep their
     ratios, which a faster solver would round away.

@@ -1,9 +1,9 @@
 """LIFT: learning with label-specific features (Zhang and Wu 2015).
 
-Each label's positive rows P and negative rows N are clustered apart, into m = ceil(ratio *
-min(|P|, |N|)) centres each. A row's distances to those 2m centres are what the label's SVM sees.
+Each label's positive rows P and negative rows N are clustered separately, each into
+m = ceil(ratio * min(|P|, |N|)) centres. The label's SVM sees a row's distances to the 2m centres.
 
-Most labels of a large set are rare, and need few centres. So the labels are sorted by m and cut
+Among many labels, most are rare and need few centres. So the labels are sorted by m and grouped
 into tiers, and each tier's arrays are only as wide as its own labels need.
 """
 
@@ -25,19 +25,19 @@ from mlgcn.numerics.linear import Linear
 from mlgcn.numerics.svm import fit_platt, fit_svm
 from mlgcn.settings import setting
 
-# Each tier is this many times narrower than the last. One below the least width would save less
-# than it takes to compile.
+# Each tier is this many times narrower than the one before. A tier below the least width would save
+# less time than it takes to compile.
 _NARROWING, _LEAST_WIDTH = 3, 6
 
 
 class Tier(NamedTuple):
-    """The models of t labels that have at most w centres a side.
+    """The models of t labels that have at most w centres for each class, positive or negative.
 
     Attributes:
-        labels: Their columns [t].
-        centres: Those of the rarer side, and then those of the other [t, 2w, d].
-        weights: Of the distances to them [t, 2w]. A spare centre's is 0.
-        bias: [t].
+        labels: The labels' columns [t].
+        centres: The centres of the rarer class, and then those of the other class [t, 2w, d].
+        weights: The SVM's weight for the distance to each centre [t, 2w]; 0 for an unused one.
+        bias: The SVMs' biases [t].
     """
 
     labels: Array
@@ -50,9 +50,9 @@ class LIFTState(NamedTuple):
     """Every label's model.
 
     Attributes:
-        mean: The training rows' mean [d], which the centres are less too.
-        tiers: The SVMs.
-        platt: The slopes and biases [c] that turn their margins into logits.
+        mean: The training rows' mean [d], which is subtracted from rows and centres alike.
+        tiers: The labels' centres and SVMs.
+        platt: The slopes and biases [c] that turn the SVMs' margins into logits.
     """
 
     mean: Array
@@ -61,7 +61,7 @@ class LIFTState(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The `most` centres that a side has, and how many labels are too wide for each later tier."""
+    """The largest m, `most`, and how many labels need more centres than each later tier holds."""
 
     most: int
     beyond_second: int
@@ -81,10 +81,14 @@ class LIFT(Method):
     """A linear SVM per label, on distances to the clusters of its positive and negative rows."""
 
     ratio: float = setting(
-        0.1, "Centres a side, as a share of the rarer side's rows.", above=0, below=1, static=True
+        0.1,
+        "Centres per class, as a share of the rows of the label's rarer class.",
+        above=0,
+        below=1,
+        static=True,
     )
     C: float = setting(1.0, "Weight of the SVM's hinge loss.", above=0)
-    cluster_steps: int = setting(20, "The most steps of k-means.", at_least=1, below=2**24)
+    cluster_steps: int = setting(20, "The limit on k-means iterations.", at_least=1, below=2**24)
 
     state_type = LIFTState
     traits = Traits(
@@ -102,7 +106,7 @@ class LIFT(Method):
         return Sizes(most, *(int(np.sum(counts > width)) for width in _widths(most)[1:]))
 
     def precompute(self, data: TrainingSet) -> list[Array]:
-        """Returns each tier's centres. They start from one fixed draw, so every C shares them."""
+        """Returns each tier's centres. Their seed is fixed, so every value of C shares them."""
         (n, d), x, counts = data.x.shape, data.x - data.mean(data.x), self._centre_counts(data.y)
 
         def cluster(width: int, rarer_rows: int, label: Array) -> Array:
@@ -110,7 +114,7 @@ class LIFT(Method):
             rarer_value = jnp.sum(y == 1) <= jnp.sum(y == 0)
             rarer, commoner = y == rarer_value, y == ~rarer_value
             draws = jax.random.uniform(jax.random.fold_in(jax.random.key(0), label), (n,))
-            # Shuffled, with the rarer side first, then the other, and then the unknown rows.
+            # Shuffled, with the rarer class first, then the other, and then the unknown rows.
             order = jnp.lexsort((draws, ~commoner, ~rarer))
             starts = x[order.take(jnp.arange(width) + jnp.array([[0], [rarer.sum()]]), mode="clip")]
             few = order[:rarer_rows]
@@ -167,7 +171,7 @@ class LIFT(Method):
         return super().working_bytes(n, d, c, sizes) + 4 * own
 
     def _centres_for(self, n: int) -> np.ndarray:
-        """Tabulates m for a rarer side of 0 to n rows, so that the host and the device agree."""
+        """Tabulates m for a rarer class of 0 to n rows, so that host and device round alike."""
         return np.ceil(self.ratio * np.arange(n + 1) * (1 - 1e-12)).astype(int)
 
     def _centre_counts(self, y: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What the methods on the linear solver share."""
+"""The base class of the methods that use the solver in `numerics.linear`."""
 
 import dataclasses
 from typing import Any

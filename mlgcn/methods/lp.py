@@ -27,7 +27,7 @@ class PowersetState(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The distinct label sets, s."""
+    """The number of distinct label sets, s."""
 
     label_sets: int
 
@@ -36,7 +36,7 @@ class Sizes(NamedTuple):
 class LabelPowerset(LinearMethod):
     """One softmax over the label sets seen in training.
 
-    The likeliest set is predicted, and a label scores the probability of the sets that hold it.
+    The likeliest set is predicted. A label's score is the total probability of the sets with it.
     """
 
     state_type = PowersetState
@@ -44,7 +44,7 @@ class LabelPowerset(LinearMethod):
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[PowersetState, FitInfo]:
         count = data.sizes.label_sets
-        # Eight labels to a byte keep the keys of the sort few.
+        # Packing eight labels into a byte gives the sort in `unique` fewer keys.
         packed = jnp.packbits(data.y == 1, axis=1)
         _, first_rows, classes = jnp.unique(packed, True, True, axis=0, size=count)
         model, info = fit_softmax(data.x, classes.reshape(-1, 1), count, self.C, data.precomputed)
@@ -57,7 +57,7 @@ class LabelPowerset(LinearMethod):
 
     def find_sizes(self, data: TrainingSet) -> Sizes:
         (n, d), count = data.x.shape, len(np.unique(data.y, axis=0))
-        # Not in `check`, which cannot know how many label sets there are.
+        # This is not in `check`, which cannot know how many label sets there are.
         notify_if_slow("lp", _SECONDS_PER_UNIT * count * n * min(n, d), _ADVICE)
         return Sizes(count)
 

@@ -29,7 +29,7 @@ class MLDT(Method):
         return {"min_leaf": (30, 5, 15, 60, 120)}
 
     def check(self, n: int, d: int, c: int) -> None:
-        importlib.import_module("sklearn.tree")  # Now, so that no fit's time includes it.
+        importlib.import_module("sklearn.tree")  # Keeps the import out of the fit's time.
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[Forest, FitInfo]:
         from sklearn.tree import DecisionTreeClassifier

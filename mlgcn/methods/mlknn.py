@@ -18,14 +18,14 @@ from mlgcn.settings import setting
 
 
 class MLkNNState(NamedTuple):
-    """The training rows, and what a count of neighbours says.
+    """The training rows, and each label's posterior given its count among the neighbours.
 
     Attributes:
         mean: The rows' mean [d].
-        rows: The rows less that mean [n, d].
+        rows: The rows minus `mean` [n, d].
         labels: Their labels [n, c].
         mask: False for padding [n].
-        posterior: P(label | so many neighbours have it) [k + 1, c].
+        posterior: P(label | j of the k neighbours have it), for j from 0 to k [k + 1, c].
     """
 
     mean: Array

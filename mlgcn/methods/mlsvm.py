@@ -26,13 +26,13 @@ from mlgcn.settings import setting
 _STEPS_PER_ROUND = 25
 _MAX_ROUNDS = 400
 _POWER_ITERATIONS = 20
-# With more, the steps and the updates of the biases can drive each other into oscillation.
+# With more momentum, the steps and the updates of the biases can drive each other into oscillation.
 _MOST_MOMENTUM = 0.95
-# The steps at the first, safe stiffness: as many as a few seconds' work pays for, within limits.
+# The stiffness stays at its safe initial value for about this much work, within these step limits.
 _PLAIN_WORK, _PLAIN_STEPS = 7.5e10, (500, 5000)
-# How far a label's scores may move within a round, given the last shift of its bias.
+# A label's reach is how far its scores may move in one round, given the last shift of its bias.
 _LEAST_REACH, _REACH_PER_SHIFT = 0.002, 6
-# The largest product of a label's stiffness and its moving pairs' step sizes that is safely stable.
+# The solver is stable while a label's stiffness times its moving pairs' total step is below this.
 _MOST_RESPONSE = 0.3
 # CPU seconds per entry of the kernel and label, as measured on enron.
 _SECONDS_PER_UNIT = 6e-8
@@ -43,10 +43,10 @@ class RankSVMState(NamedTuple):
 
     Attributes:
         mean: The training rows' mean [d].
-        rows: Those rows less their mean [n, d].
+        rows: The training rows minus `mean` [n, d].
         gamma: The kernel's scale.
-        beta: [n, c].
-        bias: [c].
+        beta: Each row's coefficient for each label [n, c].
+        bias: The labels' biases [c].
         threshold: The learned threshold's coefficients [c + 1].
     """
 
@@ -59,7 +59,7 @@ class RankSVMState(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The most relevant labels that any row has."""
+    """The largest number of relevant labels in any row."""
 
     most_relevant: int
 
@@ -147,19 +147,19 @@ class RankSVM(Method):
 
 
 class _Dual(NamedTuple):
-    """The solver's state, with rows last.
+    """The solver's state, with the n rows on the last axis.
 
     Attributes:
-        alpha: [most relevant, c, n].
-        previous: Its value a step ago.
-        age: The steps taken.
-        bias: [c, 1].
+        alpha: The dual variables, by relevant label, other label and row [most_relevant, c, n].
+        previous: The value of `alpha` one step earlier.
+        steps: The number of steps taken.
+        bias: The labels' biases [c, 1].
         stiffness: The weight of each label's penalty on (sum_i beta_ij)^2 / 2 [c, 1].
     """
 
     alpha: Array
     previous: Array
-    age: Array
+    steps: Array
     bias: Array
     stiffness: Array
 
@@ -167,15 +167,16 @@ class _Dual(NamedTuple):
 def solve_dual(
     gram: Array, y: Array, most_relevant: int, C: float, tolerance: float
 ) -> tuple[Array, Array, FitInfo]:
-    """Returns beta [n, c], the biases [c] and how the solver ended, for the kernel `gram` [n, n].
+    """Returns beta [n, c], the biases [c] and the diagnostics, for the kernel matrix `gram` [n, n].
 
-    Accelerated projected gradient steps handle the bounds on alpha. The biases are the multipliers
-    of their own constraint, and are updated between rounds of steps. They move as fast as the
-    constraint's penalty is stiff. That starts at what is stable if every pair moves, and is later
-    raised, label by label, to what is stable for the few pairs that still do.
+    This is an augmented Lagrangian method. Accelerated projected gradient steps keep alpha within
+    its bounds. The biases are the multipliers of the constraint sum_i beta_ij = 0, and are updated
+    between rounds of steps, at a rate set by the weight of that constraint's penalty (its
+    stiffness). The stiffness starts low enough to be stable when every pair's alpha is changing.
+    Later few still change, and it is raised for each label as far as those allow.
     """
     n, c = y.shape
-    # A pair's first label is listed among the row's relevant ones, which are usually few.
+    # A pair's first label is indexed among the row's relevant labels, which are usually few.
     relevant = jnp.argsort(y.T != 1, axis=0)[:most_relevant]
     pairs = jnp.take_along_axis(y.T == 1, relevant, axis=0)[:, None] & (y.T == 0)[None]
     bound = C * pairs / jnp.maximum(pairs.sum(axis=(0, 1)), 1)
@@ -184,7 +185,7 @@ def solve_dual(
     # largest eigenvalue, which would force small steps.
     row_means = gram.mean(axis=0)
     centred = gram - row_means - row_means[:, None] + row_means.mean()
-    # Each row steps by its own scale, as a polynomial kernel's diagonal spans orders of magnitude.
+    # Each row has its own step size, as a polynomial kernel's diagonal spans orders of magnitude.
     scale = jax.lax.rsqrt(jnp.diag(centred) + 0.1 * jnp.diag(centred).mean() + 1e-6)
     spread = jnp.maximum(_largest_eigenvalue(centred, scale), 1)
     stiffness = spread / 2 / jnp.sum(scale**2)
@@ -205,27 +206,29 @@ def solve_dual(
     def slack(scores: Array) -> Array:
         return 1 - jnp.take_along_axis(scores, relevant, axis=0)[:, None] + scores[None]
 
-    def pull(beta: Array, dual: _Dual) -> Array:
+    def updated_bias(beta: Array, dual: _Dual) -> Array:
         return dual.bias + dual.stiffness * beta.sum(axis=1, keepdims=True)
 
     def step(_: Array, dual: _Dual) -> _Dual:
-        momentum = jnp.minimum(dual.age / (dual.age + 3), _MOST_MOMENTUM)
+        momentum = jnp.minimum(dual.steps / (dual.steps + 3), _MOST_MOMENTUM)
         ahead = dual.alpha + momentum * (dual.alpha - dual.previous)
         beta = beta_of(ahead)
-        alpha = jnp.clip(ahead + step_size * slack(beta @ centred + pull(beta, dual)), 0, bound)
-        return dual._replace(alpha=alpha, previous=dual.alpha, age=dual.age + 1)
+        alpha = jnp.clip(
+            ahead + step_size * slack(beta @ centred + updated_bias(beta, dual)), 0, bound
+        )
+        return dual._replace(alpha=alpha, previous=dual.alpha, steps=dual.steps + 1)
 
     def run_round(dual: _Dual) -> _Dual:
         dual = jax.lax.fori_loop(0, _STEPS_PER_ROUND, step, dual)
         beta = beta_of(dual.alpha)
-        bias = pull(beta, dual)
+        bias = updated_bias(beta, dual)
         # If the biases swing, more pairs are within their reach, and the stiffness falls again.
         reach = _LEAST_REACH + _REACH_PER_SHIFT * abs(bias - dual.bias)
         is_near = abs(slack(beta @ centred + bias)) < reach[relevant, 0][:, None] + reach
         moving = (pairs & is_near) | ((dual.alpha > 0) & (dual.alpha < bound))
         response = by_label(moving * step_size, second_sign=1).sum(axis=1, keepdims=True)
         stable = _MOST_RESPONSE / (response + step_size.max())
-        most = jnp.where(dual.age < plain_steps, stiffness, 2 * dual.stiffness)
+        most = jnp.where(dual.steps < plain_steps, stiffness, 2 * dual.stiffness)
         return dual._replace(bias=bias, stiffness=jnp.clip(stable, stiffness, most))
 
     def gap_is_open(dual: _Dual) -> Array:
@@ -238,7 +241,7 @@ def solve_dual(
         return gap > tolerance * primal
 
     def unfinished(dual: _Dual) -> Array:
-        return gap_is_open(dual) & (dual.age < _MAX_ROUNDS * _STEPS_PER_ROUND)
+        return gap_is_open(dual) & (dual.steps < _MAX_ROUNDS * _STEPS_PER_ROUND)
 
     zeros, per_label = jnp.zeros(pairs.shape), jnp.zeros((c, 1))
     start = _Dual(zeros, zeros, jnp.zeros(()), per_label, per_label + stiffness)
@@ -246,12 +249,12 @@ def solve_dual(
     beta = beta_of(dual.alpha).T
     beta -= beta.mean(axis=0)
     bias = dual.bias[:, 0] - row_means @ beta
-    info = FitInfo(None, ~gap_is_open(dual), dual.age.astype(int), ~all_finite((beta, bias)))
+    info = FitInfo(None, ~gap_is_open(dual), dual.steps.astype(int), ~all_finite((beta, bias)))
     return beta, bias, info
 
 
 def _largest_eigenvalue(matrix: Array, scale: Array) -> Array:
-    """Estimates it for diag(scale) @ matrix @ diag(scale), by power iteration."""
+    """Estimates the largest eigenvalue of diag(scale) @ matrix @ diag(scale) by power iteration."""
 
     def iterate(_: Array, vector: Array) -> Array:
         return scale * (matrix @ (scale * vector / (jnp.linalg.norm(vector) + 1e-30)))

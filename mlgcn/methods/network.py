@@ -22,7 +22,7 @@ LEARNING_ADVICE = "try loss=bce and activation=relu, more epochs, or gcn_plus"
 
 
 class Schedule(Protocol):
-    """The settings of `train`."""
+    """A method with the settings that `train` takes."""
 
     @property
     def epochs(self) -> int: ...
@@ -34,7 +34,7 @@ class Schedule(Protocol):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkMethod(Method):
-    """The settings of the chapter's network, which the GCN and its control have alike."""
+    """The settings of the chapter's network, which `gcn` and `mlp` share."""
 
     hidden: int = setting(64, "Hidden units.", at_least=1)
     activation: str = setting("sigmoid", "Hidden activation.", choices=ACTIVATIONS)
@@ -74,7 +74,7 @@ def train_network(
     loss: Loss,
     schedule: Schedule,
 ) -> tuple[Params, FitInfo]:
-    """Trains the network from a random start, on the `inputs` that `precompute` gave."""
+    """Trains the network from random weights, on the `inputs` from `nn.gcn.precompute`."""
     initial_key, training_key = jax.random.split(key)
 
     def objective(params: Params, dropout_key: Array) -> Array:
@@ -102,7 +102,7 @@ def logits_of(
 
 
 def label_count(params: Params) -> int:
-    """Returns the outputs of a trained network."""
+    """Returns the number of outputs of a trained network."""
     return params["output"]["kernel"].shape[1]
 
 
@@ -112,7 +112,7 @@ def threshold_for(loss: Loss, scores: Array, y: Array) -> Array | None:
 
 
 def decide(scores: Array, threshold: Array | None) -> Prediction:
-    """Cuts scores [m, c] at the result of `threshold_for`, or else at 0.5."""
+    """Returns the scores [m, c] and decisions, by the threshold of `threshold_for` or else 0.5."""
     return scores, scores > 0.5 if threshold is None else above_threshold(threshold, scores)
 
 

@@ -15,7 +15,7 @@ from mlgcn.settings import setting
 
 
 class Joint(NamedTuple):
-    """One row's distribution: label `vectors` [v, c] with `weights` [v] that sum to 1."""
+    """One row's distribution: label `vectors` [v, c] and their probabilities, `weights` [v]."""
 
     vectors: Array
     weights: Array
@@ -31,7 +31,7 @@ class ProbabilisticChain(ClassifierChain):
         "hamming", "The loss that decisions minimise.", choices=("hamming", "subset", "f1")
     )
     max_exact: int = setting(
-        14, "The most labels for which all 2^c vectors are weighed.", at_least=0, below=21
+        14, "The most labels for which all 2^c vectors are enumerated.", at_least=0, below=21
     )
     samples: int = setting(
         1000, "Vectors sampled per row when there are more labels.", at_least=1, below=2**20
@@ -67,7 +67,7 @@ class ProbabilisticChain(ClassifierChain):
 
 
 def exact_joint(base: Array, links: Array) -> Joint:
-    """Weighs all 2^c vectors for one row's logits `base` [c], doubling them label by label."""
+    """Enumerates all 2^c vectors for one row's logits `base` [c], adding one label at a time."""
     c = len(base)
     vectors = (jnp.arange(2**c)[:, None] >> jnp.arange(c) & 1).astype(base.dtype)
     weights, marginals = jnp.ones(1), []

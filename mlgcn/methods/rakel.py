@@ -20,9 +20,9 @@ class RAkELState(NamedTuple):
     """Each subset's softmax and its labels.
 
     Attributes:
-        weights: [models, 2^k, d].
-        bias: [models, 2^k].
-        members: Which label each of a subset's k places holds [models, k, c].
+        weights: The softmax weights [models, 2^k, d].
+        bias: The softmax biases [models, 2^k].
+        members: The k labels of each subset, one-hot [models, k, c].
     """
 
     weights: Array
@@ -88,8 +88,8 @@ class RAkEL(LinearMethod):
 def covering_subsets(c: int, k: int, count: int) -> np.ndarray:
     """Draws `count` distinct subsets [count, k] of range(c) that leave no position out.
 
-    Rejecting repeats cannot be traced, so the draw is fixed, and each fit's key decides which
-    label takes which position.
+    Rejection sampling cannot be traced, so this draw is fixed. Each fit's key then permutes the
+    labels over the positions.
     """
     subsets = {tuple(sorted(np.arange(start, start + k) % c)): None for start in range(0, c, k)}
     rng = np.random.RandomState(0)

@@ -1,4 +1,4 @@
-"""Every method by name: ours, and those that a user registers."""
+"""Every method by name: mlgcn's own, and those that a user registers."""
 
 import dataclasses
 import inspect
@@ -53,7 +53,7 @@ METHODS: dict[str, type[Method]] = {
 }
 BUILT_IN = tuple(METHODS)
 
-# An estimator has these beside its method's settings.
+# Estimators have parameters and methods with these names, so a method's settings cannot.
 _ESTIMATOR_NAMES = {
     *("threshold", "top_k", "at_least_one", "robust", "scaling", "random_state", "score"),
     *("tune", "tune_metric", "tune_folds", "drop_unlabelled", "text", "encoder"),
@@ -67,12 +67,12 @@ def register(name: str, method: _Kind) -> _Kind:
     A saved model holds only that name, so register the method again before loading it.
 
     Args:
-        name: Lower-case letters, digits and underscores. Registering it again replaces the
-            class, as a notebook does. The names of mlgcn's own methods cannot be taken.
-        method: The class.
+        name: Lower-case letters, digits and underscores. Registering a name again replaces its
+            class, so a notebook cell can be rerun. The names of mlgcn's own methods are refused.
+        method: The subclass of `Method` to register.
 
     Returns:
-        The class.
+        `method`, unchanged.
 
     Example:
         >>> import dataclasses, mlgcn
@@ -85,7 +85,7 @@ def register(name: str, method: _Kind) -> _Kind:
         >>> del mlgcn.METHODS["wide"]
     """
     if not (isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]*", name)):
-        raise InputError(f"a method's name is lower-case letters, digits and _, not {name!r}")
+        raise InputError(f"a method's name must be lower-case letters, digits and _, not {name!r}")
     check_method_class(method)
     if name in BUILT_IN and METHODS[name] is not method:
         raise InputError(f"{name} is one of mlgcn's own methods; choose another name")
@@ -107,7 +107,7 @@ def check_method_class(method: object) -> None:
         raise InputError(f"{name} needs {' and '.join(sorted(missing))}")
     fields = {field.name for field in dataclasses.fields(method)}
     if typed := fields & {"traits", "state_type"}:
-        raise InputError(f"{name}.{min(typed)} is no setting, so write it without a type")
+        raise InputError(f"{name}.{min(typed)} is not a setting, so write it without a type")
     if plain := fields - settings.keys():
         raise InputError(f"{name}.{min(plain)} must be declared with mlgcn.setting(default, doc)")
     if taken := settings.keys() & {*dir(Method), *_ESTIMATOR_NAMES}:
@@ -134,10 +134,10 @@ def method_class(name: str) -> type[Method]:
 
 
 def registered_name(method: type[Method]) -> str | None:
-    """Returns the first name that the class has, if any."""
+    """Returns the first name under which the class is registered, if any."""
     return next((name for name, kind in METHODS.items() if kind is method), None)
 
 
 def display_name(method: Method) -> str:
-    """Returns what messages call a method."""
+    """Returns the method's name for messages: its registered name, or else its class's."""
     return registered_name(type(method)) or type(method).__name__

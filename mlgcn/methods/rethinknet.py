@@ -120,7 +120,7 @@ class RethinkNet(Method):
 
 
 def label_weights(y: Array, predicted: Array, cost: str) -> Array:
-    """Returns |cost with label j off - cost with it on| for `predicted` [n, c], with mean 1."""
+    """Weights each label of `predicted` [n, c] by the cost of flipping it, scaled to mean 1."""
     others = [mark.sum(axis=1, keepdims=True) - mark for mark in count_outcomes(y, predicted)]
 
     def cost_with_label(value: int) -> Array:

@@ -1,4 +1,4 @@
-"""A method's state as plain named arrays, and back. Those names are the saved format."""
+"""Converting a method's state to named arrays and back. The names are the saved format."""
 
 import types
 import typing
@@ -17,15 +17,15 @@ from mlgcn.graph.sparse import Graph
 from mlgcn.numerics.sparse_rows import SparseRows
 from mlgcn.runtime.padding import pad_rows, padded_rows
 
-# A field of a state record with one entry per training row, in an array or in `SparseRows`. It is
-# saved without the padding.
+# Annotates a field of a state record that has one entry per training row, as an array or as
+# `SparseRows`. The field is saved without its padding.
 PerRow = Annotated[Array, "per row"]
 _PER_ROW = (PerRow, PerRow | None)
-# The field that marks the padding. It is not saved.
+# Annotates the field that is False for padding rows. It is not saved, but rebuilt on loading.
 RowMask = Annotated[Array, "row mask"]
 
 _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")")}
-# These records need no `state_type`. Their arrays lie under these names.
+# A Graph or SparseRows is saved under its name here, so it needs no `state_type` to be rebuilt.
 _GRAPH, _SPARSE = "mlgcn.Graph", "mlgcn.SparseRows"
 
 
@@ -64,7 +64,7 @@ def _with_rows(rows: Any, n: int) -> Any:
 
 
 def _structure(tree: Any) -> Any:
-    """Leaves out the bounds of sparse rows, which are measured again when they are rebuilt."""
+    """Returns the tree's structure, ignoring the static sizes of sparse rows, which may change."""
     return jax.tree.structure(tree, is_leaf=lambda node: isinstance(node, SparseRows))
 
 
