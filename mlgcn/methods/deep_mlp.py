@@ -199,7 +199,8 @@ class DeepMLP(Method):
             return (first, optax.apply_updates(layers, updates)), (of_first, of_layers)
 
         first_key, other_key = jax.random.split(key)
-        first = sparse_layer.start_weights(first_key, d, self.hidden, data.width)
+        fan_in = d if data.width is None else data.width
+        first = sparse_layer.start_weights(first_key, d, self.hidden, fan_in)
         layers = self._start(other_key, 0, known)
         stepper = Stepper(lambda _: (sparse_layer.start_moments(d), optimiser.init(layers)), step)
         (first, layers), info = train(loss, (first, layers), stepper)
