@@ -1,4 +1,4 @@
-"""Embeddings from sentence-transformers, an optional extra that is imported only for use."""
+"""Embeddings from sentence-transformers, an optional extra that is imported only when needed."""
 
 import functools
 import hashlib
@@ -15,18 +15,18 @@ from mlgcn.runtime.progress import reporting
 
 _OWNER = "sentence-transformers"
 _FOLDER_HASH = "sha256:"
-# Encoders read a few hundred tokens, and their tokenisers would read the rest in vain.
+# An encoder reads only a few hundred tokens, so tokenising a longer text would waste time.
 _MOST_CHARACTERS = 20_000
 _TEXTS_PER_REPORT = 256
 
 
 class Encoder(NamedTuple):
-    """A pretrained model of text.
+    """A pretrained text encoder, identified precisely enough to be loaded again.
 
     Attributes:
-        name: Its name on the Hugging Face Hub, or the absolute path of its folder.
-        revision: Its commit there, or a hash of the folder's files.
-        width: The length of its embeddings.
+        name: The model's name on the Hugging Face Hub, or the absolute path of its folder.
+        revision: The commit hash on the Hub, or a hash of the folder's files.
+        width: The number of dimensions of an embedding.
     """
 
     name: str
@@ -35,7 +35,7 @@ class Encoder(NamedTuple):
 
     @classmethod
     def find(cls, name: str | os.PathLike[str]) -> Self:
-        """Returns the encoder in this folder, or else the newest with this name on the Hub."""
+        """Returns the encoder in this folder, or else the latest revision of this Hub model."""
         _require_extra()
         if (folder := Path(name).expanduser()).is_dir():
             name, revision = str(folder.resolve()), _folder_revision(folder)
@@ -59,7 +59,7 @@ class Encoder(NamedTuple):
         places: dict[str, list[int]] = {}
         for place, text in enumerate(texts.flat):
             places.setdefault(text[:_MOST_CHARACTERS], []).append(place)
-        distinct = sorted(filter(None, places), key=len)  # Texts of one length need less padding.
+        distinct = sorted(filter(None, places), key=len)  # Similar lengths need less padding.
         starts = range(0, len(distinct), _TEXTS_PER_REPORT)
         model = _load(self.name, self.revision)
         total = math.ceil(len(distinct) / _TEXTS_PER_REPORT)
@@ -92,12 +92,13 @@ def _hub_revision(name: str) -> str:
     from huggingface_hub import hf_hub_download
 
     try:
-        # The Hub's cache keeps a file in a folder that is named after its commit.
-        return Path(hf_hub_download(name, "config.json")).parent.name
-    except Exception as error:  # The client passes on those of its HTTP library.
+        # The download records the latest commit in the cache, and the dry run reads it from there.
+        hf_hub_download(name, "config.json")
+        return hf_hub_download(name, "config.json", local_files_only=True, dry_run=True).commit_hash
+    except Exception as error:  # The Hub's client also raises the errors of its HTTP library.
         raise InputError(
-            f"the encoder {quote(name.removeprefix(f'{_OWNER}/'))} is no folder, and could not be "
-            "fetched from the Hugging Face Hub; check its name and your connection"
+            f"the encoder {quote(name.removeprefix(f'{_OWNER}/'))} is not a folder, and could not "
+            "be fetched from the Hugging Face Hub; check its name and your connection"
         ) from error
 
 

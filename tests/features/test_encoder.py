@@ -31,6 +31,8 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     monkeypatch.chdir(tmp_path)
     encoder, texts = Encoder.find(NAME), ["my parcel is late", "", "where is my package"]
     assert (len(encoder.revision), encoder.width) == (40, 384)
+    with mock.patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
+        assert Encoder.find(NAME) == encoder
     by_hand = library.SentenceTransformer(NAME)
     found = encoder.embed(np.array(texts, object))
     np.testing.assert_allclose(found[::2], by_hand.encode(texts[::2]), atol=1e-5)
