@@ -51,8 +51,8 @@ class Index:
         """Finds the `count` rows nearest to each query.
 
         Args:
-            queries: [m, d], centred or scaled as the rows are.
-            count: If fewer rows can be found, a list is padded with row 0 at an infinite distance.
+            queries: The rows to search for [m, d], centred or scaled as the rows are.
+            count: The length of each list. A short one is padded with row 0 at infinite distance.
             exclude: For each query, the index of a row to leave out [m], usually the query itself.
             mask: False for the rows that no query may find, such as padding [n].
             groups: Each row's group number [n]. An excluded row's whole group is then left out.

@@ -124,7 +124,8 @@ def embed(key: Array, label_sets: Array, counts: Array, cost: str) -> tuple[Arra
         min  sum_ab count_a (|t_a - r_b| - sqrt(cost(u_a, u_b)))^2
 
     Each step of SMACOF minimises a quadratic upper bound on this stress. The weights have rank one,
-    so the minimum has a closed form: the mean of the other role's points, plus their mean pull.
+    so that bound's minimum has a closed form: each t is the mean of the r plus their mean pull on
+    it, and the same holds for each r.
     """
     on, off = label_sets, 1 - label_sets
     wanted = jnp.sqrt(

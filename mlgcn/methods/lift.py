@@ -81,11 +81,7 @@ class LIFT(Method):
     """A linear SVM per label, on distances to the clusters of its positive and negative rows."""
 
     ratio: float = setting(
-        0.1,
-        "Centres per class, as a share of the rows of the label's rarer class.",
-        above=0,
-        below=1,
-        static=True,
+        0.1, "Centres per class, per row of the rarer class.", above=0, below=1, static=True
     )
     C: float = setting(1.0, "Weight of the SVM's hinge loss.", above=0)
     cluster_steps: int = setting(20, "The limit on k-means iterations.", at_least=1, below=2**24)

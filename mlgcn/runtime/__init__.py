@@ -1,1 +1,1 @@
-"""The machine: memory, files, the console, devices, compiling and sharding."""
+"""What depends on the machine: memory, files, the console, devices, compiling and sharding."""

@@ -1,4 +1,4 @@
-"""How the commands speak: tables, progress, and notices and errors of one line each."""
+"""The commands' output: tables, progress bars, and one-line notices and errors."""
 
 import contextlib
 import io
@@ -44,7 +44,7 @@ def say(message: str) -> None:
 def progress_bar(total: int | None, description: str = "") -> Iterator[Progress]:
     """Shows a bar with one task, which is disabled unless standard error is a terminal.
 
-    What the work reports meanwhile gets a second bar, or else a plain line now and then.
+    Stages reported through `runtime.progress` get a second bar, or in a log an occasional line.
     """
     terminal = console(stderr=True)
     progress = Progress(
@@ -66,7 +66,7 @@ def progress_bar(total: int | None, description: str = "") -> Iterator[Progress]
 
 @contextlib.contextmanager
 def working(description: str) -> Iterator[None]:
-    """Shows a moving bar on a terminal. A log gets one line, once the work proves long."""
+    """Shows a moving bar on a terminal. In a log, writes one line if the work takes long."""
     announcement = threading.Timer(_LONG_SECONDS, say, [f"{description} ..."])
     with progress_bar(None, description) as progress:
         if progress.disable:
@@ -89,9 +89,9 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def run_command(command: Callable[[], int]) -> int:
-    """Runs a command and returns its exit status. What a user can cause gives no traceback.
+    """Runs a command and returns its exit status. Errors in the input give no traceback.
 
-    Output that cannot be written, as after `| head`, never stops the work.
+    The command carries on if its output cannot be written, as happens after `| head`.
     """
     seen: set[str] = set()
 
@@ -125,7 +125,7 @@ def run_command(command: Callable[[], int]) -> int:
 
 
 class _StageBar:
-    """Shows the stage that is under way beneath a bar's first task."""
+    """A listener that shows the current stage as a second bar, beneath the main one."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._task = progress, progress.add_task("", visible=False)
@@ -140,7 +140,7 @@ class _StageBar:
 
 
 class _StageLines:
-    """Writes the stage that is under way, once a bar's first task has long been silent."""
+    """A listener that logs the current stage at intervals, while the main task stays the same."""
 
     def __init__(self, progress: Progress) -> None:
         self._task = progress.tasks[0]
@@ -156,30 +156,30 @@ class _StageLines:
 
 
 class _Output:
-    """A text stream that escapes what it cannot encode, and falls silent after an `error`."""
+    """A text stream that escapes what it cannot encode, and records an `error` without raising."""
 
     def __init__(self, stream: TextIO | None) -> None:
-        self._stream = stream or io.StringIO()  # There is none after `>&-`.
+        self._stream = stream or io.StringIO()  # The stream is None after `>&-`.
         self.error: OSError | None = None
 
     def write(self, text: str) -> int:
         encoding = self._stream.encoding or "utf-8"
-        with self._forgiving():
+        with self._recording_errors():
             self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
 
     def flush(self) -> None:
-        with self._forgiving():
+        with self._recording_errors():
             self._stream.flush()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     @contextlib.contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _recording_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             self.error = error
-            # Python would fail again when it flushes at exit.
+            # Later output is discarded, or Python would fail again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())

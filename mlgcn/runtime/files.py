@@ -38,9 +38,9 @@ def write_text(path: Path, text: str) -> None:
 
 
 def remove_abandoned(folder: Path, pattern: str = ".") -> None:
-    """Removes what killed writers left in the subfolders that match `pattern`.
+    """Removes the partial files that killed processes left in the subfolders that match `pattern`.
 
-    A recent file stays, as its writer may be alive on another machine.
+    Recent files are kept, because their writer may still be running on another machine.
     """
     for path in folder.glob(f"{pattern}/{_PARTIAL_FILES}"):
         with contextlib.suppress(OSError):
@@ -50,9 +50,10 @@ def remove_abandoned(folder: Path, pattern: str = ".") -> None:
 
 @contextlib.contextmanager
 def file_lock(path: Path) -> Iterator[None]:
-    """Holds a lock on `path`, which ends with the process however that dies.
+    """Holds a lock on `path`, which is released even if the process is killed.
 
-    Where the file system has no locks, the block runs without one.
+    On a file system without locks, the block runs unlocked. The `filelock` package would fall back
+    to a marker file there, which a killed job leaves behind.
     """
     with path.open("ab") as file:
         if sys.platform != "win32":

@@ -1,4 +1,4 @@
-"""Ending a script cleanly on Ctrl-C, wherever that finds it."""
+"""Ending a script cleanly on Ctrl-C, whatever it is doing at the time."""
 
 import contextlib
 import gc
@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 
 INTERRUPTED = 130
 
-# Importing and tracing make objects by the million, and Python's 700 costs a small fit a second.
+# Importing and tracing create millions of objects. Collecting garbage after every 700, as Python
+# does by default, adds a second to a small fit.
 _OBJECTS_PER_COLLECTION = 50_000
 
 
@@ -40,9 +41,9 @@ def run_script(main: Callable[[], int]) -> NoReturn:
     try:
         status = main()
     finally:
-        if interruptions:  # Whatever a library has turned the interruption into.
+        if interruptions:  # A library may have caught the KeyboardInterrupt, or replaced it.
             _exit_now()
-    gc.freeze()  # Spares the interpreter's shutdown a search of all that JAX has made.
+    gc.freeze()  # Otherwise the interpreter scans all of JAX's objects as it shuts down.
     sys.exit(status)
 
 

@@ -13,10 +13,10 @@ from mlgcn.errors import InputError
 from mlgcn.settings import Rule
 
 _MEMBERSHIPS, _CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# The file with the limit, by controller: none is named in version 2 of Linux's control groups.
+# The file that holds the limit, by controller. Version 2 of Linux's cgroups names no controller.
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 _OVERRIDE = "MLGCN_MEMORY_GB"
-# Measured on two cores; its threads reserve more on more.
+# The address space that JAX reserves as it starts, measured on two cores. More cores need more.
 _LEAST_ADDRESS_BYTES = 2.2e9
 
 
@@ -61,7 +61,7 @@ def require_address_space() -> None:
 def densify(
     values: Any, name: str, advice: str = "reduce its columns first, for example with TruncatedSVD"
 ) -> Any:
-    """Makes a SciPy sparse matrix dense, if there is room, and passes anything else through."""
+    """Makes a SciPy sparse matrix dense, if memory allows. Other values are returned unchanged."""
     if not hasattr(values, "toarray"):
         return values
     shape = " x ".join(f"{size:,}" for size in values.shape)

@@ -1,4 +1,4 @@
-"""Padding arrays to a few sizes, so that data of like size shares one compiled program."""
+"""Padding arrays to a few sizes, so that data of similar size shares one compiled program."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 
 from mlgcn.validation import Features
 
-# New rows go through a model in chunks of a few sizes, so that any batch reuses one of as many
-# programs, and a single row does not pay for a full chunk.
+# New rows are sent to a model from the host in chunks. A few fixed sizes keep the compiled programs
+# few, and spare a single row the cost of a full chunk.
 CHUNK_SIZES = (1, 16, 256)
 CHUNK_ROWS = CHUNK_SIZES[-1]
 _SMALL_SIZES = (160, 320, 640)
 _LARGE_STEP = 512
-# Beyond these, compiling again costs less than the copy, or than the work on the extra rows.
+# Beyond these limits, copying the data and computing on the padding cost more than compiling again.
 _MOST_ROWS = 20_000
 _MOST_EXTRA_CELLS = 2**21
-# A row costs about this many cells beyond its features: hidden units, neighbours and labels.
+# A row's hidden units, neighbours and labels cost about as much as this many features.
 _CELLS_PER_ROW = 64
 
 _Rows = TypeVar("_Rows", bound=Features)
@@ -43,13 +43,13 @@ def padded_rows(n: int, d: int) -> int:
 def worth_padding(n: int, size: int, d: int, work: float = 1) -> bool:
     """Tells whether n rows of d features should be padded to `size`, to spare a compilation.
 
-    `work` is what is done with them, in fits of `gcn`.
+    `work` is the computation that will run on the rows, where one fit of `gcn` counts as 1.
     """
     return 0 <= work * (size - n) * (d + _CELLS_PER_ROW) <= _MOST_EXTRA_CELLS
 
 
 def pad_rows(array: _Rows, size: int, fill: float = 0) -> _Rows:
-    """Appends rows of `fill`, or empty sparse ones, until there are `size`. It copies only then."""
+    """Appends rows of `fill`, or empty sparse rows, up to `size`. A full array is not copied."""
     if array.shape[0] == size:
         return array
     if not isinstance(array, np.ndarray):
@@ -61,7 +61,7 @@ def pad_rows(array: _Rows, size: int, fill: float = 0) -> _Rows:
 
 
 def pad_columns(x: _Rows, size: int) -> _Rows:
-    """Appends columns of zeros to sparse rows until there are `size`. It copies no value."""
+    """Appends columns of zeros to sparse rows until there are `size`, without copying values."""
     if x.shape[1] == size:
         return x
     if isinstance(x, np.ndarray) or x.shape[1] > size:
@@ -70,7 +70,7 @@ def pad_columns(x: _Rows, size: int) -> _Rows:
 
 
 def repeat_last_row(array: np.ndarray, size: int) -> np.ndarray:
-    """Like `pad_rows`, with rows that are as harmless to compute on as the last one."""
+    """Like `pad_rows`, but pads with copies of the last row, which are always valid inputs."""
     if len(array) == size:
         return array
     return np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1), "edge")
@@ -82,14 +82,14 @@ def chunk_rows(m: int) -> int:
 
 
 def chunks_of(rows: np.ndarray, size: int | None = None) -> Iterator[np.ndarray]:
-    """Cuts `rows` into chunks of exactly this size, or else of the usual one for so many."""
+    """Cuts `rows` into chunks of `size`, by default `chunk_rows`. The last chunk is padded."""
     size = size or chunk_rows(len(rows))
     for start in range(0, len(rows), size):
         yield repeat_last_row(rows[start : start + size], size)
 
 
 def join_chunks(results: Iterable[Sequence[ArrayLike]], m: int) -> tuple[np.ndarray, ...]:
-    """Joins the matrices that each chunk gave, up to m rows. Narrower ones gain zero columns."""
+    """Joins the chunks' results and keeps m rows. Narrower matrices are padded with zeros."""
 
     def join(parts: Sequence[np.ndarray]) -> np.ndarray:
         width = max(part.shape[1] for part in parts)

@@ -1,21 +1,21 @@
-"""How long work says how far it is. Only the commands listen, so the library stays silent."""
+"""Progress reports from long computations. Only the commands listen and show them."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-# Takes the stage, and how much of its total is done. It may be called on any thread.
+# Takes the stage's name, the parts done and the total parts. It may be called on any thread.
 Listener = Callable[[str, int, int], None]
 
 _Item = TypeVar("_Item")
 
-# Not a context variable, which the threads that run JAX's callbacks would not see.
+# This is a global because the threads that run JAX's callbacks would not see a context variable.
 _listeners: list[Listener] = []
 
 
 def report(stage: str, done: int, total: int) -> None:
-    """Tells the innermost listener, if any, that `done` of a `stage`'s `total` parts are over.
+    """Tells the innermost listener, if any, that `done` of a `stage`'s `total` parts are done.
 
     A stage is a few lower-case words, such as "finding neighbours".
     """
@@ -26,15 +26,15 @@ def report(stage: str, done: int, total: int) -> None:
 def report_traced(stage: str, done: Any, total: Any, every: int = 1) -> None:
     """Like `report`, inside compiled code, where both numbers may be traced.
 
-    A report takes a millisecond, so small parts should be reported only `every` so many.
-    JAX's persistent cache does not keep a program that calls this, so use it for large shapes only.
+    A report takes a millisecond, so a loop of quick steps should report once in `every` steps.
+    JAX's persistent cache does not store a program that calls this, so use it only on large data.
     """
     import jax
 
     try:
         jax.local_devices(backend="cpu")
     except RuntimeError:
-        return  # A callback needs one, and JAX_PLATFORMS=cuda leaves it out.
+        return  # A callback needs a CPU device, and with JAX_PLATFORMS=cuda there is none.
 
     def send() -> None:
         jax.debug.callback(functools.partial(report, stage), done, total)
@@ -51,7 +51,7 @@ def reporting(stage: str, items: Iterable[_Item], total: int) -> Iterator[_Item]
 
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Sends it the reports of all threads."""
+    """Sends the reports of all threads to `listener` while the context is open."""
     _listeners.append(listener)
     try:
         yield

@@ -22,7 +22,7 @@ class Layout(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The jobs in one batch."""
+        """The number of jobs in one batch."""
         return self.devices * self.per_device
 
 
@@ -54,21 +54,19 @@ def run_batch(function: Callable[..., Any], layout: Layout, *batch: Any, effort:
 
 
 def replicate(tree: Any) -> Any:
-    """Puts arrays on every local device. Coming from the host, CPU devices share one copy."""
+    """Puts arrays on every local device. They go via the host, so CPU devices share one copy."""
     everywhere = NamedSharding(_mesh(jax.local_device_count()), _WHOLE)
     return jax.device_put(jax.device_get(tree), everywhere)
 
 
-def shard_rows(
-    function: Callable[..., Any], shared: tuple, rows: np.ndarray, **static: Hashable
-) -> Any:
+def shard_rows(function: Callable[..., Any], shared: tuple, rows: np.ndarray, **static: Any) -> Any:
     """Returns function(*shared, rows, **static) on the host, each device taking some rows.
 
     Args:
-        function: Treats each row by itself, and returns arrays with a row for each.
-        shared: From `replicate`.
-        rows: Their number need not divide evenly.
-        **static: What is fixed when `function` is compiled.
+        function: Treats each row independently, and returns arrays with one row per input row.
+        shared: The arguments that every device needs, from `replicate`.
+        rows: The rows to divide among the devices. Their number need not divide evenly.
+        **static: The arguments that are fixed when `function` is compiled.
     """
     devices = jax.local_device_count()
     filled = repeat_last_row(rows, round_up(len(rows), devices))

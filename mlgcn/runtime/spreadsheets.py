@@ -1,4 +1,4 @@
-"""Keeping users' text as text in the tables that we write."""
+"""Keeping spreadsheets from running users' text as formulas, in the tables that mlgcn writes."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -6,7 +6,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 def spreadsheet_text(text: str) -> str:
     """Puts an apostrophe before text that a spreadsheet would run as a formula.
 
-    A signed number such as -12 is no formula, and stays as it is.
+    A signed number such as -12 is not a formula, and is returned unchanged.
     """
     start = text.lstrip()
     is_number = start[:1] in ("+", "-") and start[1:].replace(".", "", 1).isdigit()

@@ -1,4 +1,4 @@
-"""What the two commands set up in JAX before they compute. The library itself sets nothing."""
+"""How the commands configure JAX before they compute. The library itself configures nothing."""
 
 import contextlib
 import os
@@ -20,12 +20,12 @@ _LEAST_CACHED_SECONDS = 0.02
 def configure(compile_cache: bool = True) -> None:
     """Gives JAX one CPU device per core, and a persistent compilation cache.
 
-    A user's own settings of JAX win over both.
+    The user's own JAX settings take precedence over both.
     """
     chosen = jax.config.values
     _use_one_device_per_core()
     if "JAX_TRACEBACK_IN_LOCATIONS_LIMIT" not in os.environ:
-        # Only profilers read each operation's stack, and it takes a third of the time of tracing.
+        # Recording each operation's stack takes a third of tracing, and only profilers read it.
         jax.config.update("jax_traceback_in_locations_limit", 0)
     if not compile_cache:
         jax.config.update("jax_enable_compilation_cache", False)
@@ -42,18 +42,18 @@ def _use_one_device_per_core() -> None:
     # Not every Slurm site confines a job to the cores that it was given.
     if (granted := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
         cores = min(cores, int(granted) or 1)
-    # Called from a program in which JAX has started, a command keeps the devices that there are.
+    # If the caller has already started JAX, its devices cannot be changed, and are kept.
     with contextlib.suppress(RuntimeError):
         jax.config.update("jax_num_cpu_devices", cores)
 
 
 def _use_private_cache(folder: Path) -> None:
-    """Whoever can write to the cache can run code as its reader, so no one else may."""
+    """Uses the folder if it is private, since whoever can write to it can run code as the user."""
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         _remove_unfinished_entries(folder)
     except OSError:
-        return  # As on a cluster node with a read-only home.
+        return  # For example, on a cluster node whose home folder is read-only.
     if not _is_private(folder):
         notify(f"compiled programs are not kept, because others can write to {folder}")
         return
@@ -61,12 +61,16 @@ def _use_private_cache(folder: Path) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
-    # On a full disk the run goes on as it would without a cache. A damaged entry is reported.
+    # On a full disk, the run goes on silently without caching. Errors in reading are still shown.
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
 
 
 def _remove_unfinished_entries(folder: Path) -> None:
-    """JAX writes an entry, then its time of use. Killed in between, it could never write again."""
+    """Removes the entries that a killed process or a full disk left without an access-time file.
+
+    JAX has no public call for this, and never replaces such an entry. A truncated one gives a
+    warning on every run, and in JAX 0.10 any of them makes all later writes fail.
+    """
     for entry in folder.glob("*-cache"):
         if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
             entry.unlink(missing_ok=True)

@@ -89,7 +89,7 @@ def locate(
     rows: TrainingRows, x: Matrix, origins: Array | None = None, stage: str | None = None
 ) -> Queries:
     """Places rows [m, d] among the training rows. Give the `origins` of any that are not new."""
-    coder, index, space = rows.placed.coder, rows.placed.search_index, rows.placed.coder.space
+    coder, space = rows.placed.coder, rows.placed.coder.space
     if space.denoising:
         originals = None if origins is None else rows.x[origins]
         code, noise = coder.encode_denoised(jnp.asarray(x), originals)
@@ -99,7 +99,7 @@ def locate(
 
     def search(among: Array, k: int) -> Neighbours:
         count = min(k + 1, len(among))  # Eq. 1 needs the distance of one more.
-        return index.search(sphere, count, origins, among, rows.groups, stage)
+        return rows.placed.search_index.search(sphere, count, origins, among, rows.groups, stage)
 
     labelled = search(labelled_rows(rows.y) & rows.mask, space.k)
     of_all = search(rows.mask, space.k_of_all_rows) if space.k_of_all_rows else labelled
