@@ -10,7 +10,7 @@ from mlgcn.graph.sparse import Graph
 
 def test_the_symmetric_case_worked_by_hand():
     graph = Graph(jnp.array([[1], [0], [1]]), jnp.ones((3, 1)))
-    matrix = propagate(renormalise(graph, symmetric=True), jnp.eye(3))
+    matrix = jax.jit(lambda: propagate(renormalise(graph, symmetric=True), jnp.eye(3)))()
     assert (matrix[0, 1], matrix[1, 2]) == pytest.approx((0.4472, 0.2582), abs=1e-4)
 
 

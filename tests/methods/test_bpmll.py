@@ -27,4 +27,5 @@ def test_bpmll_reaches_a_stationary_point_of_the_papers_objective(make_problem):
         max(abs(leaf).max() for leaf in jax.tree.leaves(jax.jit(jax.grad(objective))(state.params)))
         < 2e-3
     )
-    np.testing.assert_allclose(method.predict(state, x)[0], outputs(state.params), atol=1e-5)
+    scores, _ = jax.jit(method.predict)(state, x)
+    np.testing.assert_allclose(scores, jax.jit(outputs)(state.params), atol=1e-5)

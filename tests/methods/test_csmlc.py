@@ -19,7 +19,8 @@ def test_clems_distances_are_root_costs_at_a_minimum_of_the_weighted_stress():
     def stress(points):
         return counts @ np.sum((cdist(*points.reshape(2, 7, 3)) - wanted) ** 2, axis=1)
 
-    points = np.array(embed(jax.random.key(0), sets, counts, "f1"), float).ravel()
+    embedded = jax.jit(embed, static_argnums=3)(jax.random.key(0), sets, counts, "f1")
+    points = np.array(embedded, float).ravel()
     assert stress(points) < 0.02 * counts @ np.sum(wanted**2, axis=1)
     assert stress(points) == pytest.approx(
         minimize(stress, points, method="L-BFGS-B").fun, rel=0.05

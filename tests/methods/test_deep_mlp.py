@@ -83,7 +83,7 @@ def test_it_stops_soon_on_random_labels_with_about_their_frequency(rows):
 
 def test_whole_groups_are_held_out_and_never_trained_on(rows):
     y, groups = (rows[:, :1] > 0.5).astype(np.float32), np.arange(200) // 10
-    held = hold_out(jax.random.split(KEY, 3)[0], np.ones(200, bool), groups)
+    held = jax.jit(hold_out)(jax.random.split(KEY, 3)[0], np.ones(200, bool), groups)
     # With the held labels reversed, the first epoch is the best. It is kept, and not the start.
     _, info, scores = fit(small(), rows, np.where(held[:, None], 1 - y, y), groups)
     assert info.steps == small().patience + 1

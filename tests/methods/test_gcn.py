@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import mlgcn
 from mlgcn import functional as F
-from mlgcn.graph.neighbours import nearest
+from mlgcn.graph.index import Index
 from mlgcn.methods.gcn import GCN
 
 
@@ -47,7 +47,7 @@ def test_training_and_prediction_match_dense_float64(make_problem, symmetric, we
     key = jax.random.key(0)
     state, _ = jax.jit(F.fit)(method, key, x, y)
 
-    start = method.network(4).init(jax.random.split(key)[0], None, x)["params"]
+    start = jax.jit(method.network(4).init)(jax.random.split(key)[0], None, x)["params"]
     s = graph_of(cdist(x, x, "sqeuclidean") + np.diag([np.inf] * 60), 4)
     looped = ((s + s.T) / 2 if symmetric else s) + np.eye(60)
     scale = looped.sum(axis=1) ** -0.5
@@ -80,8 +80,7 @@ def test_a_diverged_fit_says_so(make_problem, settings):
 
 def test_a_fit_can_be_given_its_neighbours(make_problem):
     x, y = make_problem()
-    method, key = GCN(k=4, hidden=6, epochs=5), jax.random.key(0)
-    given = jax.jit(GCN(hidden=6, epochs=5).fit_with_neighbours)(
-        key, x, y, nearest(x, x, 5, np.arange(60))
-    )
+    method, key = GCN(k=4, hidden=6, epochs=40), jax.random.key(0)
+    neighbours = Index.build(x).search(x, 5, exclude=np.arange(60))
+    given, _ = jax.jit(GCN.fit)(method, key, mlgcn.TrainingSet(x, y, np.ones(60, bool), neighbours))
     np.testing.assert_allclose(given.logits, jax.jit(F.fit)(method, key, x, y)[0].logits, atol=1e-5)

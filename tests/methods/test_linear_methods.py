@@ -78,9 +78,7 @@ def test_pcc_matches_brute_force(problem, loss, inference, slack):
 
 
 def test_clr_counts_votes_with_an_empty_pair_and_a_one_class_pair(monkeypatch, problem):
-    monkeypatch.setattr(
-        clr, "_LEAST_BATCH", 7
-    )  # Fifteen pairs make two batches, and one is filled.
+    monkeypatch.setattr(clr, "_LEAST_BATCH", 7)  # Fifteen pairs make two batches, one padded.
     x, y = (np.vstack([part, part[0]]) for part in problem)  # A shape that is not yet compiled.
     y[:, 1] = y[:, 0]
     y[:, 3] *= y[:, 2]

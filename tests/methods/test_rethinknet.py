@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -19,9 +18,8 @@ def test_rethinknet_weights_are_the_cost_of_flipping_each_label(cost, score):
             for v in (0, 1)
         )
         expected[i, j] = abs(off - on)
-    np.testing.assert_allclose(
-        label_weights(jnp.array(y, float), predicted, cost), expected / expected.mean(), atol=1e-5
-    )
+    weights = jax.jit(label_weights, static_argnums=2)(y.astype(float), predicted, cost)
+    np.testing.assert_allclose(weights, expected / expected.mean(), atol=1e-5)
 
 
 def test_rethinknet_is_an_lstm_on_the_same_input_and_learns(make_problem):
@@ -41,6 +39,6 @@ def test_rethinknet_is_an_lstm_on_the_same_input_and_learns(make_problem):
         )
         cell = forget * cell + write * candidate
         hidden = read * expit(cell)
-    scores, labels = method.predict(state, x)
+    scores, labels = jax.jit(method.predict)(state, x)
     np.testing.assert_allclose(scores, expit(dense("output", hidden)), atol=1e-5)
     assert np.mean(labels != y) < 0.15

@@ -8,7 +8,8 @@ from mlgcn.nn.losses import LOSSES, asymmetric, pairwise_exponential, squared_er
 
 def test_bpmll_skips_rows_without_pairs():
     y, outputs = jnp.array([[1.0, 0], [0, 0], [1, 1]]), jnp.tile(jnp.array([0.6, 0.3]), (3, 1))
-    total, gradient = jax.value_and_grad(lambda f: pairwise_exponential(f, y).sum())(outputs)
+    total_loss = jax.value_and_grad(lambda f: pairwise_exponential(f, y).sum())
+    total, gradient = jax.jit(total_loss)(outputs)
     assert total == pytest.approx(0.74082, abs=1e-5)
     np.testing.assert_allclose(gradient, [[-0.74082, 0.74082], [0, 0], [0, 0]], atol=1e-5)
 
@@ -19,12 +20,12 @@ def test_bpmll_equals_the_sum_over_pairs_even_where_its_factors_overflow():
     expected = [
         np.exp(f[t == 0] - f[t == 1][:, None]).mean() for f, t in zip(outputs, y, strict=True)
     ]
-    np.testing.assert_allclose(pairwise_exponential(jnp.array(outputs), y), expected, rtol=1e-4)
+    np.testing.assert_allclose(jax.jit(pairwise_exponential)(outputs, y), expected, rtol=1e-4)
 
 
 def test_squared_error_is_the_mean_over_known_labels():
     logits = jnp.log(jnp.array([[3.0, 9.0, 1.0]]))
-    assert squared_error(logits, jnp.array([[1, np.nan, 0]])) == pytest.approx(
+    assert jax.jit(squared_error)(logits, jnp.array([[1, np.nan, 0]])) == pytest.approx(
         (0.25**2 + 0.5**2) / 2
     )
 
@@ -32,7 +33,7 @@ def test_squared_error_is_the_mean_over_known_labels():
 @pytest.mark.parametrize("loss", LOSSES.values())
 def test_an_unknown_label_has_no_gradient(loss):
     y = jnp.array([[1, np.nan, 0], [np.nan] * 3])
-    gradient = jax.grad(loss.function)(jnp.full((2, 3), 0.3), y)
+    gradient = jax.jit(jax.grad(loss.function))(jnp.full((2, 3), 0.3), y)
     np.testing.assert_array_equal(gradient != 0, ~np.isnan(y))
 
 

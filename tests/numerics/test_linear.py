@@ -15,7 +15,7 @@ def reference(x, target, C):
 
 
 @pytest.mark.parametrize("d", [5, 90])
-@pytest.mark.parametrize("C", [0.01, 1, 300])
+@pytest.mark.parametrize("C", [0.01, 1.0, 300.0])
 def test_logistic_converges_to_scikit_learns_solution(make_problem, d, C):
     x, y = make_problem(d=d)
     y[::3, 0] = np.nan
@@ -28,13 +28,13 @@ def test_logistic_converges_to_scikit_learns_solution(make_problem, d, C):
         )
 
 
-@pytest.mark.parametrize("C", [0.01, 1, 300])
+@pytest.mark.parametrize("C", [0.01, 1.0, 300.0])
 def test_sparse_logistic_converges_to_scikit_learns_solution(make_problem, C):
     x, y = make_problem(d=90)
     x[:, 1:] *= x[:, 1:] > 0.9
     y[::3, 0], y[5] = np.nan, np.nan
     rows = SparseRows.from_scipy(csr_array(x))
-    ours = expit(logits(*jax.jit(fit_sparse_logistic)(rows, y, float(C))[0], rows))
+    ours = expit(logits(*jax.jit(fit_sparse_logistic)(rows, y, C)[0], rows))
     for column, target in zip(ours.T, y.T, strict=True):
         used = ~np.isnan(target)
         theirs = reference(x[used], target[used], C).predict_proba(x)[:, 1]
