@@ -60,7 +60,7 @@ def test_a_folder_that_was_made_without_implied_groups_carries_on_with_a_notice(
     flags = ["--dataset=data.csv", "--labels=is_*", "--methods=prior", "--noise=0"]
     assert experiment([*flags, "--ignore=plot", "--out=old", "--repeats=1"]) == 0
     assert experiment([*flags, "--id=plot", "--out=old"]) == 0
-    assert "the stored results part the rows of one id" in capsys.readouterr().err
+    assert "split rows that share an id" in capsys.readouterr().err
     assert experiment([*flags, "--ignore=plot", "--out=whole"]) == 0
     losses = [pd.read_csv(f"{name}/results.csv")["hamming_loss"] for name in ("old", "whole")]
     pd.testing.assert_series_equal(*losses)
