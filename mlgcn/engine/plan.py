@@ -1,7 +1,7 @@
 """How fits are run: their padding, their batches on the devices, and the compiler's effort.
 
-All of it exists to compile less and to keep the devices busy. None of it changes a result by more
-than rounding.
+All of it exists to compile less and to keep the devices busy. Under one `Method.choose_plan`, none
+of it changes a result by more than rounding.
 """
 
 import collections
@@ -153,7 +153,7 @@ def _plan_family(
     batches: dict[tuple[Shapes, Any, Any], list[int]] = collections.defaultdict(list)
     for number, (method, prepared) in enumerate(pairs):
         shapes = _padded(method.traits, prepared, least)._replace(sizes=sizes)
-        key = shapes, _method_plan(method, prepared), jax.tree.structure(method)
+        key = shapes, _method_plan(method, prepared, shapes.columns), jax.tree.structure(method)
         batches[key].append(number)
 
     plans: dict[int, Plan] = {}
@@ -206,10 +206,11 @@ def _padded(traits: Traits, prepared: Prepared, least: Shapes) -> Shapes:
     return Shapes(rows, max(own.columns, least.columns), _largest([own.capacity, least.capacity]))
 
 
-def _method_plan(method: Method, prepared: Prepared) -> Any:
+def _method_plan(method: Method, prepared: Prepared, columns: int) -> Any:
     if not _defines(method, "choose_plan"):
         return None
-    return method.choose_plan(prepared.training_set(method.traits, prepared.shapes))
+    shapes = prepared.shapes._replace(columns=columns)
+    return method.choose_plan(prepared.training_set(method.traits, shapes))
 
 
 def _defines(method: Method, hook: str) -> bool:

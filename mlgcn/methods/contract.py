@@ -207,7 +207,8 @@ class Method(Settings, abc.ABC):
     def choose_plan(self, data: TrainingSet) -> Any:
         """Decides from the training rows what `fit` will do, and returns that as a hashable value.
 
-        It runs on the host, on rows without padding. Fits with different plans compile apart.
+        It runs on the host, and no row is padding. Fits with different plans compile apart. A fold
+        of text has as many columns as all the rows, so that it can follow the final model's plan.
         """
         return None
 

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 import mlgcn
+from mlgcn.engine.plan import plan_fits, usual_shapes
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
+from mlgcn.methods.gcn_plus import plan as gcn_plus_plan
 from mlgcn.numerics.sparse_rows import Capacity
+from mlgcn.runtime.resources import DEFAULT_RESOURCES
 from mlgcn.selection.fitting import fit_many, prepare_for
+from mlgcn.selection.out_of_fold import make_fold
 from tests.fitting import fit_batches, problem, scores_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
@@ -22,7 +26,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
     ],
     ids=lambda method: type(method).__name__,
 )
-def test_padding_text_with_rows_columns_and_capacity_changes_no_score(method, make_tickets):
+def test_padding_text_with_rows_columns_and_capacity_changes_no_score(
+    method, make_tickets, monkeypatch
+):
+    # With more terms than this, gcn_plus chooses one plan for any number of columns.
+    monkeypatch.setattr(gcn_plus_plan, "_MOST_HASHED_TERMS", 128)
     data = mlgcn.load_dataset(make_tickets(60), tags="tags", id="id", text="text")
     recipe = Recipe(method)
     prepared = prepare_for(recipe, Problem.of_dataset(data, 0))
@@ -31,6 +39,19 @@ def test_padding_text_with_rows_columns_and_capacity_changes_no_score(method, ma
     [tight], [roomy] = (next(fit_many(recipe, [prepared], s)).values() for s in (own, padded))
     assert roomy.columns == 2 * tight.columns
     np.testing.assert_allclose(scores_of(roomy, data.x), scores_of(tight, data.x), atol=2e-3)
+
+
+def test_a_fold_of_text_follows_the_plan_of_all_the_rows(make_tickets):
+    data = mlgcn.load_dataset(make_tickets(60), tags="tags", id="id", text="text")
+    recipe = Recipe(mlgcn.METHODS["gcn_plus"]())
+    whole = prepare_for(recipe, Problem.of_dataset(data, 0))
+    fold = make_fold(recipe, whole.problem, np.arange(60) < 12).training
+    assert fold.size[1] < whole.size[1] < 1024
+    [of_fold], [of_whole] = (
+        plan_fits([(recipe.method, rows)], usual_shapes(whole), DEFAULT_RESOURCES)
+        for rows in (fold, whole)
+    )
+    assert of_fold.plan == of_whole.plan
 
 
 def test_fits_share_a_batch_only_if_their_method_chooses_one_plan_for_them(make_problem):

@@ -186,7 +186,7 @@ def train(
         jnp.zeros((FOLDS, _HIDDEN, c)),
         jax.scipy.special.logit(frequencies)[:, None],
     )
-    # The number of steps is traced, which `nn.training.descend` cannot take.
+    # The number of steps is traced, which `nn.training.train` cannot take.
     return jax.lax.fori_loop(0, steps, advance, (start, optimiser.init(start)))[0]
 
 
