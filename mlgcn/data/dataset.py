@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlgcn.data import matrix
+from mlgcn.data.raw_columns import raw_blocks
 from mlgcn.data.schema import Schema
 from mlgcn.features.blocks import blocks_of
 
@@ -33,7 +34,7 @@ class Dataset:
     Attributes:
         name: The catalogue name, or the file's name without its extensions.
         x: Features [n, d], float64, with NaN for missing cells: an array or a `csr_array`. With
-            columns of text, `TextRows`.
+            raw columns, such as text, it is `Blocks`.
         y: Labels [n, c], float32: 0, 1, or NaN where unknown.
         feature_names: The d names, with categories encoded.
         label_names: The c names.
@@ -70,12 +71,11 @@ class Dataset:
 
     def sha256(self) -> str:
         """Returns a hash of the shapes and values of `x` and `y`, be `x` dense or sparse."""
-        blocks = blocks_of(self.x)
-        digest = matrix.sha256(blocks["numbers"], self.y)
-        if "texts" not in blocks:
+        digest = matrix.sha256(blocks_of(self.x)["numbers"], self.y)
+        if not (raw := raw_blocks(self.x)):
             return digest
         revision = self.schema.encoder and self.schema.encoder.revision
-        content = json.dumps([digest, revision, blocks["texts"].tolist()])
+        content = json.dumps([digest, revision, *(block.tolist() for block in raw)])
         return hashlib.sha256(content.encode()).hexdigest()
 
 
@@ -85,7 +85,7 @@ class Rows:
 
     Attributes:
         x: Features [m, d], float64, with NaN for missing cells: an array or a `csr_array`. With
-            columns of text, `TextRows`.
+            raw columns, such as text, it is `Blocks`.
         ids: The m identifiers as written, if the file has any.
         id_column: The name of the column that they came from.
         row_numbers: [m], where each row is in its file, counted from 1.

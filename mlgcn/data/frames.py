@@ -11,22 +11,21 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from mlgcn.data.inference.labelled_rows import aligned
 from mlgcn.data.inference.targets import Targets, read_targets
-from mlgcn.data.inference.texts import embedded
-from mlgcn.data.loading import load_features, load_rows
+from mlgcn.data.loading import load_rows, load_training_rows
 from mlgcn.data.options import Options, items
-from mlgcn.data.readers import read_table
+from mlgcn.data.raw_columns import embedded, with_encoder
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import fold
+from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, listing, notify
 from mlgcn.features.blocks import Blocks, RawRows
-from mlgcn.features.encoder import Encoder
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, in_column_order
 
-_TEXT, _TAGS = "text", "tags"
+# A plain list of strings is this kind of column, unless an option names another.
+_DEFAULT_KIND = "text"
+_TAGS = "tags"
 _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 
 
@@ -36,20 +35,21 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
     Columns of `x` that are those of `y` are left out.
     """
     if isinstance(x, Blocks):
-        schema = x.schema
-        if options.encoder is not None:
-            schema = dataclasses.replace(schema, encoder=Encoder.find(options.encoder))
-        return embedded(x, schema), schema, None
-    if _are_texts(x):
-        name = next(iter(items(options.text)), None) or str(getattr(x, "name", None) or _TEXT)
-        x, options = _as_frame(x, name), dataclasses.replace(options, text=[name])
-    has_text = options.text is not None or options.encoder is not None
-    if _is_frame(x) and (has_text or not _holds_numbers(x)):
+        x = with_encoder(x, options.encoder)
+        return x, x.schema, None
+    if _are_strings(x):
+        kind = next(iter(options.raw_columns), _DEFAULT_KIND)
+        name = next(iter(items(getattr(options, kind))), "") or str(getattr(x, "name", "") or kind)
+        named: dict[str, Any] = {kind: [name]}
+        x, options = _as_frame(x, name), dataclasses.replace(options, **named)
+    has_raw = bool(options.raw_columns) or options.encoder is not None
+    if _is_frame(x) and (has_raw or not _holds_numbers(x)):
         if labels := _shared_columns(x, y):
             notify(f"X: kept {listing(labels)} out of the features, as also in y")
-        data = load_features(x, dataclasses.replace(options, ignore=labels, sparse="auto"))
+        options = dataclasses.replace(options, ignore=labels, sparse="auto")
+        data = load_training_rows(Source(Path("X"), options, x), has_labels=False)
         return data.x, data.schema, data.groups
-    if has_text:
+    if has_raw:
         raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
     return None
 
@@ -63,14 +63,15 @@ def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
                 "them with mlgcn.data.load_rows(path, model.schema_)"
             )
         return embedded(x, schema)
-    if schema.text_columns and (_are_texts(x) or _are_blanks(x)):
-        x = _as_frame(x, schema.text_columns[0])
-    if _is_frame(x) and (schema.text_columns or not _is_encoded(x, schema)):
+    raw = schema.raw_features
+    if raw and (_are_strings(x) or _are_blanks(x)):
+        x = _as_frame(x, raw[0].name)
+    if _is_frame(x) and (raw or not _is_encoded(x, schema)):
         return load_rows(x, schema, sparse="auto").x
-    if schema.text_columns:
+    if raw:
         raise InputError(
-            f"this model reads the text in {listing(schema.text_columns)}, so X must be a "
-            "DataFrame or a list of texts"
+            f"this model reads the {raw[0].kind} in {listing([each.name for each in raw])}, so X "
+            "must be a DataFrame or a list of texts"
         )
     return None
 
@@ -88,10 +89,10 @@ def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
     """Returns the same labels in the order of a model's `names`, without any other tags."""
     if not _are_tags(y := _unwrapped(y)):
         return _label_matrix(in_column_order(y, "y", names))
-    targets, known = _read_tags(y), set(map(fold, names))
-    if unseen := [name for name in targets.names if fold(name) not in known]:
+    targets = _read_tags(y)
+    if unseen := targets.names_not_in(names):
         notify(f"the model never saw {listing(unseen)}, which no score counts")
-    return aligned(targets, [*names, *unseen], fold)[:, : len(names)]
+    return targets.aligned(names)
 
 
 def _shared_columns(x: Any, y: Any) -> list[str]:
@@ -122,8 +123,8 @@ def _label_matrix(y: Any) -> np.ndarray:
 
 
 def _read_tags(y: Any) -> Targets:
-    source = Source(Path("y"), expected_names=frozenset([_TAGS]))
-    table = read_table(source, _as_frame(y, _TAGS))
+    source = Source(Path("y"), frame=_as_frame(y, _TAGS), expected_names=frozenset([_TAGS]))
+    table = read_table(source)
     return read_targets(table, [table.require(_TAGS, "tags")], Options(tags=_TAGS))
 
 
@@ -145,7 +146,7 @@ def _are_indicators(rows: Sequence[Any]) -> bool:
     return all(len(row) > 0 and all(value in (0, 1) for value in row) for row in rows)
 
 
-def _are_texts(x: Any) -> bool:
+def _are_strings(x: Any) -> bool:
     return _is_sequence(x) and any(isinstance(cell, str) for cell in x)
 
 

@@ -1,7 +1,7 @@
 """The largest input that is read. Readers check sizes before they allocate."""
 
 import contextlib
-import re
+import errno
 from collections.abc import Iterator
 
 from mlgcn.errors import InputError
@@ -22,12 +22,6 @@ _BYTES_PER_CELL = 16
 _BYTES_PER_STORED_VALUE = 64
 # However empty, a row has its number and labels, and a column its names and its role.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 64, 1000
-# How zlib, expat, Arrow, threads and the loader of libraries fail when memory is refused to them.
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|cannot allocate memory|bad_alloc|alloc of size \d+ failed|error -4 while"
-    r"|failed to map segment|start new thread|failed to launch worker thread",
-    re.IGNORECASE,
-)
 
 
 def check_bytes(path: str, size: int) -> None:
@@ -73,12 +67,9 @@ def check_sparse(path: str, rows: int, columns: int, values: int = 0) -> None:
     require_memory(needed, what, "use fewer rows or columns")
 
 
-def is_out_of_memory(error: BaseException | None) -> bool:
-    """Returns whether an error, or one that led to it, came of a lack of memory."""
-    if error is None or isinstance(error, InputError):
-        return False
-    is_cause = isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))
-    return bool(is_cause) or is_out_of_memory(error.__cause__ or error.__context__)
+def is_out_of_memory(error: Exception) -> bool:
+    """Tells whether Python, a library or the operating system reports a lack of memory."""
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def no_memory(path: str) -> InputError:
@@ -90,7 +81,7 @@ def no_memory(path: str) -> InputError:
 
 @contextlib.contextmanager
 def enough_memory(path: str) -> Iterator[None]:
-    """Turns a lack of memory, however a library reports it, into one line."""
+    """Turns a lack of memory into an `InputError`."""
     try:
         yield
     except Exception as error:

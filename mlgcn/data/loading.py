@@ -1,47 +1,43 @@
-"""The ways in: a data set to train on, new rows to predict, and labelled ones to score on."""
+"""Loads a data set to train on, new rows to predict, or labelled rows to score a model on.
+
+All take the same steps. `readers` parse the file, and `tidy` finds the `Table` in it. `inference`
+makes a `Schema` from training rows, or matches new rows with one. `encoding` applies the schema.
+"""
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, TypeAlias
 
 from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
+from mlgcn.data.conversion import LabelledRows, to_dataset, to_labelled_rows, to_rows
 from mlgcn.data.dataset import Dataset, Rows
-from mlgcn.data.inference import (
-    to_dataset,
-    to_labelled_rows,
-    to_rows,
-    to_split_dataset,
-    to_unlabelled_dataset,
-)
-from mlgcn.data.inference.labelled_rows import LabelledRows
-from mlgcn.data.inference.texts import embedded
+from mlgcn.data.inference.roles import assign_roles
+from mlgcn.data.inference.training_rows import infer
 from mlgcn.data.options import (
+    ColumnNames,
     KindChoice,
     LabelChoice,
-    Names,
     Options,
     SparseChoice,
     UnknownValues,
     items,
     spelled,
 )
-from mlgcn.data.readers import read_table
+from mlgcn.data.raw_columns import embedded, with_encoder
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
+from mlgcn.data.splits import to_split_dataset
 from mlgcn.data.table import Table
+from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.features.encoder import Encoder
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FileOrFrame: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
-_Loaded = TypeVar("_Loaded", Dataset, Rows)
 
 
 def load_dataset(
@@ -52,7 +48,7 @@ def load_dataset(
     id: str | None = None,
     data_dir: str | os.PathLike[str] | None = None,
     tag_delimiter: str | None = None,
-    ignore: Names | None = None,
+    ignore: ColumnNames | None = None,
     group: str | None = None,
     kinds: KindChoice | None = None,
     labels_file: str | os.PathLike[str] | None = None,
@@ -60,7 +56,7 @@ def load_dataset(
     test_file: str | os.PathLike[str] | None = None,
     split_column: str | None = None,
     sparse: SparseChoice = False,
-    text: Names | None = None,
+    text: ColumnNames | None = None,
     encoder: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """Loads a data set of the catalogue, a file or a DataFrame.
@@ -92,7 +88,6 @@ def load_dataset(
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
     """
-    _check_sparse_choice(sparse)
     options = Options(
         labels=labels,
         tags=tags,
@@ -120,89 +115,10 @@ def load_dataset(
         with limits.enough_memory(source):
             return load_benchmark(source, Path(folder).expanduser() if folder else None, sparse)
 
-    path, frame = _located(source)
-    if isinstance(source, str) and source == path.stem and not path.is_file():
+    file = _locate(source, options)
+    if isinstance(source, str) and source == file.path.stem and not file.path.is_file():
         raise unknown_name("data set", source, CATALOGUE_NAMES)
-    for one, other in (("labels", "tags"), ("test_file", "split_column")):
-        if getattr(options, one) is not None and getattr(options, other) is not None:
-            raise InputError(f"{path}: give {spelled(one)} or {spelled(other)}, not both")
-    return _with_encoder(_load_file(path, frame, options), encoder)
-
-
-def load_features(frame: "pd.DataFrame", options: Options) -> Dataset:
-    """Loads a DataFrame that holds no labels."""
-    with limits.enough_memory("X"):
-        table = read_table(Source(Path("X")), frame)
-        return _with_encoder(to_unlabelled_dataset("X", table, options), options.encoder)
-
-
-def _with_encoder(data: Dataset, name: str | os.PathLike[str] | None) -> Dataset:
-    """Returns the data set with its text embedded by the encoder of this name, if there is one."""
-    if name is None:
-        return data
-    schema = dataclasses.replace(data.schema, encoder=Encoder.find(name))
-    return _embedded(dataclasses.replace(data, schema=schema), schema)
-
-
-def _embedded(loaded: _Loaded, schema: Schema) -> _Loaded:
-    return dataclasses.replace(loaded, x=embedded(loaded.x, schema))
-
-
-def _located(source: FileOrFrame) -> tuple[Path, Any]:
-    """Returns the path, or what messages call a DataFrame, and that DataFrame."""
-    if isinstance(source, str | os.PathLike):
-        return Path(source).expanduser(), None
-    if not hasattr(source, "iloc") or source.ndim != 2:
-        raise InputError(f"give a path or a pandas DataFrame, not a {type(source).__name__}")
-    return Path("DataFrame"), source
-
-
-def _check_sparse_choice(sparse: object) -> None:
-    if not isinstance(sparse, bool | np.bool_) and not (
-        isinstance(sparse, str) and sparse == "auto"
-    ):
-        raise InputError(f"sparse= takes True, False or 'auto', not {sparse!r}")
-
-
-def _load_file(path: Path, frame: Any, options: Options) -> Dataset:
-    def source(path: Path, *names: str | None) -> Source:
-        return Source(
-            path,
-            id_column=options.id,
-            expected_names=frozenset(filter(None, [options.id, *names])),
-            label_variable=options.labels if isinstance(options.labels, str) else None,
-            ignored_variables=frozenset(items(options.ignore)),
-            text_columns=tuple(items(options.text)),
-            may_stay_sparse=bool(options.sparse),
-        )
-
-    own_tags = options.tags if options.labels_file is None else None
-    file = source(path, options.group, options.split_column, own_tags)
-    with limits.enough_memory(file.name):
-        table, label_table, test = read_table(file, frame), None, None
-        if options.labels_file is not None:
-            label_table = read_table(source(Path(options.labels_file).expanduser(), options.tags))
-        if options.test_file is not None:
-            test_path = Path(options.test_file).expanduser()
-            if test_path.resolve() == path.resolve():
-                raise InputError(f"{path}: {spelled('test_file')} is the training file itself")
-            test = _read_alike(test_path, file, table)
-        if test is None and options.split_column is None:
-            return to_dataset(file.stem, table, options, label_table)
-        return to_split_dataset(file.stem, table, options, label_table, test)
-
-
-def _read_alike(path: Path, model: Source, table: Table) -> Table:
-    """Reads a file that is expected to have the columns of `table`, which came from `model`."""
-    beside_features = {*table.declared_labels, *table.declared_ids}
-    return read_table(
-        dataclasses.replace(
-            model,
-            path=path,
-            expected_names=model.expected_names or frozenset(table.names),
-            expected_width=len(table.columns) - len(beside_features),
-        )
-    )
+    return load_training_rows(file)
 
 
 def load_rows(
@@ -226,19 +142,15 @@ def load_rows(
     Raises:
         InputError: If the file cannot be read, or lacks a feature.
     """
-    _check_sparse_choice(sparse)
-    path, frame = _located(path)
-    file = _source_like(path, schema, Options(id=id, sparse=sparse))
+    file = _like_training(_locate(path, Options(id=id, sparse=sparse)), schema)
     with limits.enough_memory(file.name):
-        return _embedded(to_rows(read_table(file, frame), schema, id, sparse), schema)
+        return _embedded(to_rows(read_table(file), schema, id, sparse), schema)
 
 
 def load_labelled_rows(
     source: FileOrFrame, schema: Schema, label_names: Sequence[str], options: Options
 ) -> LabelledRows:
     """Loads rows to score a model on. What `options` leaves out is as in the training file."""
-    if options.labels is not None and options.tags is not None:
-        raise InputError(f"give {spelled('labels')} or {spelled('tags')}, not both")
     had_tags = len(schema.label_columns) == 1 and list(schema.label_columns) != list(label_names)
     options = dataclasses.replace(
         options,
@@ -246,25 +158,80 @@ def load_labelled_rows(
         tag_delimiter=options.tag_delimiter or schema.tag_delimiter,
         unknown=(schema.unknown or None) if options.unknown is None else options.unknown,
     )
-    path, frame = _located(source)
-    file, label_table = _source_like(path, schema, options), None
+    file = _like_training(_locate(source, options), schema)
     with limits.enough_memory(file.name):
-        if options.labels_file is not None:
-            names = frozenset(filter(None, [file.id_column, options.tags]))
-            labels_path = Path(options.labels_file).expanduser()
-            label_table = read_table(Source(labels_path, file.id_column, names))
-        found = to_labelled_rows(read_table(file, frame), schema, label_names, options, label_table)
+        table, label_table = read_table(file), _read_labels_file(file)
+        found = to_labelled_rows(table, schema, label_names, options, label_table)
         return found._replace(rows=_embedded(found.rows, schema))
 
 
-def _source_like(path: Path, schema: Schema, options: Options) -> Source:
-    own_tags = [options.tags] if options.tags and options.labels_file is None else []
-    return Source(
-        path,
-        id_column=options.id or schema.id_column,
-        expected_names=frozenset([*(feature.name for feature in schema.features), *own_tags]),
-        expected_width=len(schema.features),
-        text_columns=schema.text_columns,
-        label_variable=options.labels if isinstance(options.labels, str) else None,
-        may_stay_sparse=bool(options.sparse),
+def load_training_rows(file: Source, has_labels: bool = True) -> Dataset:
+    """Loads a file or a DataFrame, and any second file that its options name."""
+    options = file.options
+    raw_columns = [name for names in options.raw_columns.values() for name in items(names)]
+    file = _expecting(file, [options.id, options.group, options.split_column], raw_columns)
+    with limits.enough_memory(file.name):
+        table, label_table = read_table(file), _read_labels_file(file)
+        test = _read_test_file(file, table)
+        if test is None and options.split_column is None:
+            roles = assign_roles(table, options, label_table, has_labels)
+            data = to_dataset(file.stem, infer(table, options, roles, label_table), options.sparse)
+        else:
+            data = to_split_dataset(file.stem, table, options, label_table, test)
+        if options.encoder is None:
+            return data
+        x = with_encoder(data.x, options.encoder)
+        return dataclasses.replace(data, x=x, schema=x.schema)
+
+
+def _locate(source: FileOrFrame, options: Options) -> Source:
+    """Returns the file or DataFrame with its options, and refuses options that clash."""
+    if isinstance(source, str | os.PathLike):
+        file = Source(Path(source).expanduser(), options)
+    elif hasattr(source, "iloc") and source.ndim == 2:
+        file = Source(Path("DataFrame"), options, source)
+    else:
+        raise InputError(f"give a path or a pandas DataFrame, not a {type(source).__name__}")
+    for one, other in (("labels", "tags"), ("test_file", "split_column")):
+        if getattr(options, one) is not None and getattr(options, other) is not None:
+            raise file.error(f"give {spelled(one)} or {spelled(other)}, not both")
+    return file
+
+
+def _expecting(file: Source, names: Iterable[str | None], raw_columns: Iterable[str]) -> Source:
+    """Tells the readers which columns the file should have, besides its tags."""
+    tags = file.options.tags if file.options.labels_file is None else None
+    expected = frozenset(filter(None, [*names, tags]))
+    return dataclasses.replace(file, expected_names=expected, raw_columns=tuple(raw_columns))
+
+
+def _like_training(file: Source, schema: Schema) -> Source:
+    """Tells the readers to expect the columns of the training file."""
+    file = _expecting(
+        file, [f.name for f in schema.features], [f.name for f in schema.raw_features]
     )
+    options = dataclasses.replace(file.options, id=file.options.id or schema.id_column)
+    return dataclasses.replace(file, options=options, expected_width=len(schema.features))
+
+
+def _read_labels_file(file: Source) -> Table | None:
+    options = file.options
+    if options.labels_file is None:
+        return None
+    names = frozenset(filter(None, [options.id, options.tags]))
+    return read_table(Source(Path(options.labels_file).expanduser(), options, expected_names=names))
+
+
+def _read_test_file(file: Source, training: Table) -> Table | None:
+    if file.options.test_file is None:
+        return None
+    path = Path(file.options.test_file).expanduser()
+    if path.resolve() == file.path.resolve():
+        raise file.error(f"{spelled('test_file')} is the training file itself")
+    names = file.expected_names or frozenset(training.names)
+    width = len(training.columns) - len({*training.declared_labels, *training.declared_ids})
+    return read_table(Source(path, file.options, None, names, width, file.raw_columns))
+
+
+def _embedded(rows: Rows, schema: Schema) -> Rows:
+    return dataclasses.replace(rows, x=embedded(rows.x, schema)) if schema.encoder else rows

@@ -15,14 +15,14 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Matrix: TypeAlias = "np.ndarray | csr_array"
+DenseOrSparse: TypeAlias = "np.ndarray | csr_array"
 
 _BLOCK_CELLS = 2**21
 # Past this size, 17 GB as float64, reading the zeros of a nearly empty matrix takes too long.
 _MOST_HASHED_CELLS, _NEARLY_EMPTY = 2**31, 0.01
 
 
-def is_sparse(x: Matrix) -> bool:
+def is_sparse(x: DenseOrSparse) -> bool:
     """Tells the two containers apart."""
     return not isinstance(x, np.ndarray)
 
@@ -32,7 +32,7 @@ def is_stored(values: np.ndarray) -> np.ndarray:
     return (values != 0) | np.signbit(values)
 
 
-def to_sparse(x: Matrix) -> "csr_array":
+def to_sparse(x: DenseOrSparse) -> "csr_array":
     """Returns `x` as float64, with each row's stored cells in order."""
     from scipy.sparse import csr_array, vstack
 
@@ -47,7 +47,7 @@ def to_sparse(x: Matrix) -> "csr_array":
     return csr_array((cells.data[kept], (cells.row[kept], cells.col[kept])), shape=x.shape)
 
 
-def stack(parts: Sequence[Matrix]) -> Matrix:
+def stack(parts: Sequence[DenseOrSparse]) -> DenseOrSparse:
     """Returns the rows of all parts, sparse if any part is, and without copying a lone one."""
     if len(parts) == 1:
         return parts[0]
@@ -58,14 +58,14 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     return vstack(list(map(to_sparse, parts)), format="csr")
 
 
-def count_missing(x: Matrix) -> np.ndarray:
+def count_missing(x: DenseOrSparse) -> np.ndarray:
     """Returns the number of NaN in each column, [d]."""
     if isinstance(x, np.ndarray):
         return np.isnan(x).sum(axis=0)
     return np.bincount(x.indices[np.isnan(x.data)], minlength=x.shape[1])
 
 
-def row_bytes(x: Matrix) -> Iterator[bytes]:
+def row_bytes(x: DenseOrSparse) -> Iterator[bytes]:
     """Yields bytes for each row, which are equal for equal rows of `x`."""
     if isinstance(x, np.ndarray):
         return (row.tobytes() for row in x)
@@ -73,7 +73,7 @@ def row_bytes(x: Matrix) -> Iterator[bytes]:
     return (x.indices[span].tobytes() + x.data[span].tobytes() for span in spans)
 
 
-def sha256(x: Matrix, y: np.ndarray) -> str:
+def sha256(x: DenseOrSparse, y: np.ndarray) -> str:
     """Returns a hash of the shapes and values, which does not depend on the container of `x`.
 
     It covers every cell, or in a huge and nearly empty `x` the stored cells and their places.
@@ -92,14 +92,14 @@ def sha256(x: Matrix, y: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def _is_huge_and_nearly_empty(x: Matrix) -> bool:
+def _is_huge_and_nearly_empty(x: DenseOrSparse) -> bool:
     if (cells := math.prod(x.shape)) <= _MOST_HASHED_CELLS:
         return False
     blocks = _row_blocks(x) if isinstance(x, np.ndarray) else [x.data]
     return sum(int(is_stored(block).sum()) for block in blocks) < _NEARLY_EMPTY * cells
 
 
-def _row_blocks(x: Matrix) -> Iterator[np.ndarray]:
+def _row_blocks(x: DenseOrSparse) -> Iterator[np.ndarray]:
     """Yields the rows, dense, a few at a time."""
     step = max(_BLOCK_CELLS // max(x.shape[1], 1), 1)
     for start in range(0, max(x.shape[0], 1), step):

@@ -5,20 +5,27 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+import numpy as np
+
+from mlgcn.errors import InputError
+
 # Names and globs, in a list or between commas.
-Names = Sequence[str] | str
-LabelChoice = Names | int
+ColumnNames = Sequence[str] | str
+Names = ColumnNames  # `mlgcn.estimators` imports it by this name.
+LabelChoice = ColumnNames | int
 KindChoice = Mapping[str, str] | str
 UnknownValues = Iterable[str | float] | str | float
 SparseChoice = bool | Literal["auto"]
 
+# The flags that name raw columns. Each is the `option` of a transformer in `mlgcn.features`.
+RAW_FLAGS = {"text": "columns of free text to learn from: names or globs"}
 # The help of each flag. Its value, as typed, is `load_dataset`'s argument of the same name.
 DATA_FLAGS = {
     "labels": "label columns: names, a glob, or a count (6: the first six; -6: the last)",
     "tags": "instead of --labels, one column of delimited tags",
     "tag_delimiter": "what separates tags, if not a comma, semicolon or bar",
     "id": "an identifier column, which is kept out of the features",
-    "text": "columns of free text to learn from: names or globs",
+    **RAW_FLAGS,
     "encoder": "also embed the text with this sentence-transformers model: a hub name or a folder",
     "ignore": "columns to leave out: names or globs",
     "group": "a column, such as the patient, whose rows stay together in every split",
@@ -38,11 +45,11 @@ class Options:
 
     labels: LabelChoice | None = None
     tags: str | None = None
-    text: Names | None = None
+    text: ColumnNames | None = None
     encoder: str | os.PathLike[str] | None = None
     tag_delimiter: str | None = None
     id: str | None = None
-    ignore: Names | None = None
+    ignore: ColumnNames | None = None
     group: str | None = None
     kinds: KindChoice | None = None
     labels_file: str | os.PathLike[str] | None = None
@@ -51,14 +58,24 @@ class Options:
     split_column: str | None = None
     sparse: SparseChoice = False
 
+    def __post_init__(self) -> None:
+        is_auto = isinstance(self.sparse, str) and self.sparse == "auto"
+        if not (is_auto or isinstance(self.sparse, bool | np.bool_)):
+            raise InputError(f"sparse= takes True, False or 'auto', not {self.sparse!r}")
+
+    @property
+    def raw_columns(self) -> dict[str, ColumnNames]:
+        """The names or globs that were given for each kind of raw column."""
+        return {kind: names for kind in RAW_FLAGS if (names := getattr(self, kind)) is not None}
+
 
 def spelled(option: str) -> str:
-    """Returns how messages name an option, for users of Python and of the commands alike."""
+    """Returns an option as messages name it, for Python and for the commands: `id= (--id)`."""
     return f"{option}= (--{option})"
 
 
 def items(choice: object) -> list[str]:
-    """Returns the items of a list, of text between commas, or of a lone value."""
+    """Returns the items of a list, of a comma-separated string, or of a single value."""
     if choice is None:
         return []
     if isinstance(choice, str):

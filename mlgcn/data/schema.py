@@ -6,7 +6,9 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict
+
+import msgspec
 
 from mlgcn.data import matrix
 from mlgcn.data.limits import MAX_SPARSE_COLUMNS
@@ -14,7 +16,10 @@ from mlgcn.errors import InputError, listing, quote
 from mlgcn.features.blocks import RawRows, blocks_of
 from mlgcn.features.encoder import Encoder
 
-_MALFORMED = "the saved description of the columns is malformed"
+if TYPE_CHECKING:
+    from mlgcn.features.transformer import Transformer
+
+_ENCODED_KINDS = ("number", "yes_no", "category", "list")
 _NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
 # From this length on, names such as x0, x1, x2 are saved as their range.
 _SHORTEST_RUN = 2000
@@ -26,7 +31,7 @@ class Feature:
 
     Attributes:
         name: The column's name.
-        kind: What its cells hold.
+        kind: What its cells hold: "number", "yes_no", "category", "list", or one of `raw_kinds`.
         categories: The values of a "category" column, or the items of a "list" column, in the
             order of their encoding.
         unit: What is written beside each cell of a "number" column, such as "kg".
@@ -34,10 +39,15 @@ class Feature:
     """
 
     name: str
-    kind: Literal["number", "yes_no", "category", "list", "text"] = "number"
+    kind: str = "number"
     categories: tuple[str, ...] = ()
     unit: str = ""
     delimiter: str | None = None
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether its cells stay unencoded, in a block of their own."""
+        return self.kind not in _ENCODED_KINDS
 
     @property
     def indicated(self) -> tuple[str, ...]:
@@ -70,7 +80,7 @@ class Schema:
     """The columns of a training file and the part that each plays.
 
     Attributes:
-        features: The feature columns, in the order of `x`. Those of text come last.
+        features: The feature columns, in the order of `x`. The raw ones come last.
         named: Whether the names came from the user. If not, columns match by position.
         id_column: The column of identifiers, if there was one.
         label_columns: The label columns, or the one column of tags.
@@ -108,15 +118,20 @@ class Schema:
         return tuple(name for feature in self.features for name in feature.encoded_names)
 
     @functools.cached_property
+    def raw_features(self) -> tuple[Feature, ...]:
+        """The features whose cells stay raw."""
+        return tuple(feature for feature in self.features if feature.is_raw)
+
+    @property
     def text_columns(self) -> tuple[str, ...]:
-        """The names of the features that are text."""
-        return tuple(feature.name for feature in self.features if feature.kind == "text")
+        """The names of the columns that `text=` chose."""
+        return tuple(feature.name for feature in self.raw_features if feature.kind == "text")
 
     def missing_by_column(self, x: RawRows) -> dict[str, int]:
         """Counts the missing cells of these rows in each of the file's feature columns."""
         missing, counts, start = matrix.count_missing(blocks_of(x)["numbers"]), {}, 0
         for feature in self.features:
-            counts[feature.name] = 0 if feature.kind == "text" else int(missing[start])
+            counts[feature.name] = 0 if feature.is_raw else int(missing[start])
             start += feature.width
         return counts
 
@@ -151,45 +166,59 @@ class Schema:
     @classmethod
     def from_json(cls, saved: object) -> Self:
         """Returns the schema that `to_json` wrote, or raises `InputError` if it is malformed."""
-        match saved:
-            case {
-                "features": [_, *_] as entries,
-                "yes_no": list(yes_no),
-                "categories": dict(categories),
-                "named": bool(named),
-                "id_column": (str() | None) as id_column,
-                "label_columns": list(label_columns),
-                **optional,
-            }:
-                mark = optional.get("decimal_mark")
-                unused: Any = optional.get("unused_columns", [])
-                unknown: Any = optional.get("unknown", [])
-                delimiter = optional.get("tag_delimiter")
-                entries = _without_runs(entries)
-                names = {entry for entry in entries if isinstance(entry, str)}
-                if (
-                    all(map(_is_strings, [yes_no, label_columns, unused, *categories.values()]))
-                    and _is_strings(unknown)
-                    and isinstance(delimiter, str | None)
-                    and all(categories.values())
-                    and {*yes_no, *categories} <= names
-                    and mark in (None, ".", ",")
-                ):
-                    special = {name: Feature(name, "yes_no") for name in yes_no}
-                    special |= {n: Feature(n, "category", tuple(c)) for n, c in categories.items()}
-                    features = tuple(_feature_from_json(entry, special) for entry in entries)
-                    return cls(
-                        features=features,
-                        named=named,
-                        id_column=id_column,
-                        label_columns=tuple(label_columns),
-                        decimal_mark=mark,
-                        unused_columns=tuple(unused),
-                        encoder=_encoder_from_json(optional.get("encoder")),
-                        tag_delimiter=delimiter,
-                        unknown=tuple(unknown),
-                    )
-        raise InputError(_MALFORMED)
+        try:
+            checked = msgspec.convert(saved, _SavedSchema)
+            features = _features_from_json(checked)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise InputError("the saved description of the columns is malformed") from error
+        return cls(
+            features=features,
+            named=checked.named,
+            id_column=checked.id_column,
+            label_columns=checked.label_columns,
+            decimal_mark=checked.decimal_mark,
+            unused_columns=checked.unused_columns,
+            encoder=Encoder(**checked.encoder) if checked.encoder else None,
+            tag_delimiter=checked.tag_delimiter,
+            unknown=checked.unknown,
+        )
+
+
+def raw_kinds() -> dict[str, type["Transformer"]]:
+    """Returns the transformer of each kind of raw column, by the option that names such columns."""
+    from mlgcn.features.preprocessor import TRANSFORMERS  # Imports SciPy.
+
+    return {each.option: each for each in TRANSFORMERS.values() if each.option}
+
+
+_Categories = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+
+
+class _SavedEncoder(TypedDict):
+    name: str
+    revision: str
+    width: int
+
+
+class _SavedFeature(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    items: _Categories = ()
+    unit: str = ""
+    delimiter: str | None = None
+
+
+class _SavedSchema(msgspec.Struct):
+    features: Annotated[list[str | dict[str, Any]], msgspec.Meta(min_length=1)]
+    yes_no: list[str]
+    categories: dict[str, _Categories]
+    named: bool
+    id_column: str | None
+    label_columns: tuple[str, ...]
+    decimal_mark: Literal[".", ","] | None = None
+    unused_columns: tuple[str, ...] = ()
+    encoder: _SavedEncoder | None = None
+    tag_delimiter: str | None = None
+    unknown: tuple[str, ...] = ()
 
 
 def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:
@@ -216,55 +245,40 @@ def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:
     return short
 
 
-def _without_runs(entries: Sequence[object]) -> list[object]:
-    spelled_out: list[object] = []
-    for entry in entries:
-        match entry:
-            case {"prefix": str(prefix), "first": int(first), "count": int(count), **rest}:
-                if rest or not 0 < count <= MAX_SPARSE_COLUMNS - len(spelled_out):
-                    raise InputError(_MALFORMED)
-                spelled_out += [f"{prefix}{j}" for j in range(first, first + count)]
-            case _:
-                spelled_out.append(entry)
-    return spelled_out
-
-
 def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
-    # A release that knows no lists, units or text refuses a record, where it would misread a name.
-    if feature.kind == "text":
-        return {"name": feature.name, "text": True}
+    # These are objects so that a release that lacks their kind refuses them, and misreads nothing.
+    if feature.is_raw:
+        return {"name": feature.name, feature.kind: True}
     if feature.kind == "list":
         items = list(feature.categories)
         return {"name": feature.name, "items": items, "delimiter": feature.delimiter}
     return {"name": feature.name, "unit": feature.unit} if feature.unit else feature.name
 
 
-def _feature_from_json(entry: object, special: dict[str, Feature]) -> Feature:
-    match entry:
-        case str(name):
-            return special.get(name) or Feature(name)
-        case {"name": str(name), "text": True, **rest} if not rest:
-            return Feature(name, "text")
-        case {"name": str(name), "unit": str(unit), **rest} if not rest:
-            return Feature(name, unit=unit)
-        case {
-            "name": str(name),
-            "items": [_, *_] as items,
-            "delimiter": (str() | None) as delimiter,
-            **rest,
-        } if _is_strings(items) and not rest:
-            return Feature(name, "list", tuple(items), delimiter=delimiter)
-    raise InputError(_MALFORMED)
+def _feature_from_json(entry: dict[str, Any]) -> Feature:
+    for kind in raw_kinds():
+        if entry == {"name": entry.get("name"), kind: True}:
+            return Feature(msgspec.convert(entry["name"], str), kind)
+    saved = msgspec.convert(entry, _SavedFeature)
+    return Feature(
+        saved.name, "list" if saved.items else "number", saved.items, saved.unit, saved.delimiter
+    )
 
 
-def _encoder_from_json(entry: object) -> Encoder | None:
-    match entry:
-        case None:
-            return None
-        case {"name": str(name), "revision": str(revision), "width": int(width)}:
-            return Encoder(name, revision, width)
-    raise InputError(_MALFORMED)
-
-
-def _is_strings(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+def _features_from_json(saved: _SavedSchema) -> tuple[Feature, ...]:
+    entries: list[str | Feature] = []
+    for entry in saved.features:
+        match entry:
+            case str(name):
+                entries.append(name)
+            case {"prefix": str(prefix), "first": int(first), "count": int(count), **rest}:
+                if rest or not 0 < count <= MAX_SPARSE_COLUMNS - len(entries):
+                    raise ValueError(f"{entry} is not a run of names")
+                entries += [f"{prefix}{j}" for j in range(first, first + count)]
+            case _:
+                entries.append(_feature_from_json(entry))
+    words = {name: Feature(name, "yes_no") for name in saved.yes_no}
+    words |= {name: Feature(name, "category", values) for name, values in saved.categories.items()}
+    if not words.keys() <= set(entries):
+        raise ValueError("some categories belong to no feature")
+    return tuple(words.get(e) or Feature(e) if isinstance(e, str) else e for e in entries)

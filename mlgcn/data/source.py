@@ -3,45 +3,41 @@
 import bz2
 import contextlib
 import dataclasses
-import fnmatch
 import gzip
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from mlgcn.data import limits
-from mlgcn.data.spelling import fold
+from mlgcn.data.options import Options
 from mlgcn.errors import InputError
 
 _PACKED_SUFFIXES = (".gz", ".bz2")
 _CHUNK_BYTES = 1 << 20
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Source:
-    """A file, plain or compressed with gzip or bzip2.
+    """A file, plain or compressed with gzip or bzip2, or a DataFrame in its place.
 
     Attributes:
-        path: Where it is.
-        id_column: A column whose cells must be kept as written.
+        path: Where the file is, or what messages call the DataFrame.
+        options: What the user says about it.
+        frame: The DataFrame, if it is one.
         expected_names: Names that mark a row as the header, even if they look like numbers.
-        expected_width: The number of features, which tells which way round a lone matrix is.
-        label_variable: What the user calls the labels, which may be the name of a matrix.
-        ignored_variables: Names that the user leaves out, which may be those of matrices.
-        text_columns: Names or globs of the columns of free text, whose cells are no notes.
-        may_stay_sparse: Whether the caller takes sparse features. If not, they must fit as dense.
+        expected_width: The number of features, which gives the orientation of a lone matrix.
+        raw_columns: Names or globs of the raw columns, whose cells may hold any words.
     """
 
     path: Path
-    id_column: str | None = None
+    options: Options = dataclasses.field(default_factory=Options)
+    frame: Any = None
     expected_names: frozenset[str] = frozenset()
     expected_width: int | None = None
-    label_variable: str | None = None
-    ignored_variables: frozenset[str] = frozenset()
-    text_columns: tuple[str, ...] = ()
-    may_stay_sparse: bool = False
+    raw_columns: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -57,11 +53,6 @@ class Source:
     def suffix(self) -> str:
         """The extension of its format, in lower case."""
         return self._unpacked_name.suffix.lower()
-
-    def is_text(self, heading: str) -> bool:
-        """Returns whether the column under this heading is one of `text_columns`."""
-        name, chosen = fold(heading), map(fold, self.text_columns)
-        return any(name == each or fnmatch.fnmatchcase(name, each) for each in chosen)
 
     def start(self) -> bytes:
         """Returns enough of the first bytes to tell formats apart."""
@@ -103,7 +94,7 @@ class Source:
 
     def check_sparse(self, rows: int, columns: int, values: int = 0) -> None:
         """Refuses a sparse table that is past the limits, in the form that the caller takes."""
-        if not self.may_stay_sparse:
+        if not self.options.sparse:
             limits.check_dense_features(self.name, rows, columns)
         limits.check_sparse(self.name, rows, columns, values)
 
@@ -117,7 +108,7 @@ class Source:
             return limits.no_memory(self.name)
         detail = "".join(filter(str.isprintable, " ".join(str(cause).split())))[:200]
         return self.error(
-            f"is damaged, cut short or not a {self.suffix or 'text'} file "
+            f"cannot be read; it may be damaged, cut short or not a {self.suffix or 'text'} file "
             f"({detail or type(cause).__name__})"
         )
 

@@ -1,6 +1,9 @@
 """The words that people put in cells."""
 
+import fnmatch
+import re
 import unicodedata
+from collections.abc import Sequence
 
 # What a spreadsheet shows, and saves, for a formula that failed.
 ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
@@ -17,8 +20,11 @@ NO_NUMBER = (*MISSING, *DASHES)
 NO_YES_PAIRS = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))
 TRUTH_VALUES = {word: float(value) for pair in NO_YES_PAIRS for value, word in enumerate(pair)}
 
+ID_NAMES = ("id", "identifier", "uuid", "guid")
+ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 
-def tidy(text: str) -> str:
+
+def normalise(text: str) -> str:
     """Returns the text with single spaces between its words and one spelling of each accent."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
@@ -27,7 +33,7 @@ def fold(text: str) -> str:
     """Returns a key that is equal for texts that differ only in case, spacing or letter width."""
     if text.isascii() and text.isalnum():  # As nearly all of a wide file's many names are.
         return text.lower()
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+    return unicodedata.normalize("NFKC", normalise(text)).casefold()
 
 
 def as_number(text: str) -> float | None:
@@ -36,3 +42,23 @@ def as_number(text: str) -> float | None:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
     except ValueError:
         return None
+
+
+def category_key(word: str) -> str:
+    """Returns a key that is equal for "Red" and "red.", and for 2 and 2.0."""
+    return re.sub(r"(?<=\w)\.$|(?<=\d)\.0+$", "", fold(word))
+
+
+def is_id_name(name: str) -> bool:
+    """Tells whether a column's name suggests an identifier, as `id` and `user_id` do."""
+    return fold(name) in ID_NAMES or bool(ID_SUFFIX.search(name))
+
+
+def matching(names: Sequence[str], pattern: str) -> list[str]:
+    """Returns the names that equal a pattern or match it as a glob, in its own case if any do."""
+    folded = fold(pattern)
+    return (
+        [name for name in names if fold(name) == folded]
+        or [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        or [name for name in names if fnmatch.fnmatchcase(fold(name), folded)]
+    )

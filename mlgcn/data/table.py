@@ -4,11 +4,12 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from mlgcn.data.matrix import Matrix
+from mlgcn.data.matrix import DenseOrSparse
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import fold
 from mlgcn.errors import InputError, listing, quote
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from scipy.sparse import csc_array
 
-# No guess tells three equal cells from more.
+# The columns of a sheet with no header are called column1, column2 and so on.
+UNNAMED_COLUMN = "column"
+# Inference treats any number of equal cells from three up alike.
 _ENOUGH_ZEROS = 3
 
 
@@ -34,6 +37,10 @@ class Words(NamedTuple):
     def map(self, values: Sequence[object] | np.ndarray) -> np.ndarray:
         """Returns each row's value, [n, ...], given the value of each distinct text."""
         return np.asarray(values)[self.codes]
+
+    def tolist(self) -> list[str]:
+        """Returns the string of each row."""
+        return [self.distinct[code] for code in self.codes.tolist()]
 
     def counts(self) -> np.ndarray:
         """Returns how many rows hold each distinct text."""
@@ -56,11 +63,6 @@ class NumberColumn:
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, values=self.values[rows])
 
-    def equals(self, other: "Column") -> bool:
-        return isinstance(other, NumberColumn) and np.array_equal(
-            self.values, other.values, equal_nan=True
-        )
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class CategoryColumn:
@@ -77,12 +79,9 @@ class CategoryColumn:
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, codes=self.codes[rows])
 
-    def equals(self, other: "Column") -> bool:
-        return isinstance(other, CategoryColumn) and np.array_equal(self.codes, other.codes)
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class TextColumn:
+class StringColumn:
     """Cells as someone wrote them, which may yet prove to be numbers.
 
     Attributes:
@@ -112,9 +111,6 @@ class TextColumn:
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, cells=self.cells.take(rows))
 
-    def equals(self, other: "Column") -> bool:
-        return isinstance(other, TextColumn) and self.cells.equals(other.cells)
-
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class SparseColumn:
@@ -140,12 +136,6 @@ class SparseColumn:
     def words(self) -> Words:
         return self.expanded().words
 
-    def take(self, rows: np.ndarray) -> NumberColumn | CategoryColumn:
-        return self.expanded().take(rows)
-
-    def equals(self, other: "Column") -> bool:
-        return self.expanded().equals(expanded(other))
-
     def expanded(self) -> NumberColumn | CategoryColumn:
         """Returns the column with all of its n cells."""
         values = np.zeros(self.matrix.shape[0])
@@ -168,17 +158,29 @@ class SparseColumn:
         return category_column(self.name, self.categories, values)
 
 
-Column = NumberColumn | CategoryColumn | TextColumn | SparseColumn
+Column = NumberColumn | CategoryColumn | StringColumn | SparseColumn
 
 
-def expanded(column: Column) -> NumberColumn | CategoryColumn | TextColumn:
+class SchemaColumns(NamedTuple):
+    """A table's column for each of a schema's `features`, with numbers parsed, and for its `id`."""
+
+    features: Sequence[Column]
+    id: Column | None
+
+
+def expanded(column: Column) -> NumberColumn | CategoryColumn | StringColumn:
     """Returns the column with all of its n cells."""
     return column.expanded() if isinstance(column, SparseColumn) else column
 
 
-def abridged(column: Column) -> NumberColumn | CategoryColumn | TextColumn:
+def abridged(column: Column) -> NumberColumn | CategoryColumn | StringColumn:
     """Returns enough of a column's cells to tell which values it has, and which of them repeat."""
     return column.abridged() if isinstance(column, SparseColumn) else column
+
+
+def sample(column: Column) -> list[str]:
+    """Returns the `sample` of a column of strings, and nothing for any other column."""
+    return column.sample if isinstance(column, StringColumn) else []
 
 
 def holds_numbers(column: Column) -> bool:
@@ -204,8 +206,9 @@ class Table:
         label_fault: What is wrong with the file's marking of its labels, should it be needed.
         faults: Why some columns cannot be read, by name. They must be left out.
         skipped: What the parts of the file that gave no column hold, by name.
-        blocks: The columns that one part of the file, such as a matrix, gave, by its name.
+        expansions: The columns into which each matrix, vector or hierarchy was expanded.
         is_test: [n], True for test rows, if the file keeps them apart from training rows.
+        folder: Where the file is. Paths in its cells are relative to this.
     """
 
     path: str
@@ -219,14 +222,14 @@ class Table:
     label_fault: str | None = None
     faults: Mapping[str, str] = dataclasses.field(default_factory=dict)
     skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    blocks: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    expansions: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     is_test: np.ndarray | None = None
+    folder: Path = Path()
 
     def __post_init__(self) -> None:
         if not len(self.row_numbers):
             raise self.error("holds no rows of data")
-        if repeated := [name for name, n in collections.Counter(self.names).items() if n > 1]:
-            raise self.error(f"more than one column is named {listing(repeated)}; rename them")
+        check_unique_names(self.path, self.names)
 
     def __getitem__(self, name: str) -> Column:
         return self._by_name[name]
@@ -248,6 +251,10 @@ class Table:
         if (column := self.find(name)) is None:
             raise self.no_column(name, option)
         return column
+
+    def columns_or_zeros(self, names: Sequence[str]) -> list[Column]:
+        """Returns these columns of sparse text, in which one that is never mentioned is all 0."""
+        return [self.find(c.name) or c for c in zero_columns(names, len(self.row_numbers))]
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns the table of the rows at those positions."""
@@ -275,7 +282,7 @@ class Table:
         problem = f"has no column {quote(name)} for {spelled(option)}"
         if name in self.skipped:
             return self.error(f"{problem}; that is {self.skipped[name]}")
-        if name in self.blocks:
+        if name in self.expansions:
             return self.error(f"{problem}; that is several columns, as {spelled('labels')} takes")
         return self.error(f"{problem}; its columns are {listing(self.names, most=12)}")
 
@@ -283,13 +290,15 @@ class Table:
         """Returns the error for a problem with the whole file."""
         return InputError(f"{self.path}: {problem}")
 
-    def cell_error(self, column: Column, wrong: np.ndarray, problem: str) -> InputError:
-        """Returns the error for the first of the cells that the mask `wrong` [n] marks."""
+    def check_cells(self, column: Column, wrong: np.ndarray, problem: str) -> None:
+        """Refuses the first cell that the mask `wrong` [n] marks, if it marks any."""
+        if not wrong.any():
+            return
         row = int(np.argmax(wrong))
         cell = column.words.at(row)
-        if isinstance(column, TextColumn) and column.delimiter:
+        if isinstance(column, StringColumn) and column.delimiter:
             cell = cell.replace(column.delimiter, ", ")
-        return self.error(
+        raise self.error(
             f"row {self.row_numbers[row]}, column {quote(column.name)}: {quote(cell)} {problem}"
         )
 
@@ -305,7 +314,13 @@ class Table:
         return groups
 
 
-def number_columns(names: Sequence[str], matrix: Matrix) -> list[Column]:
+def check_unique_names(path: str, names: Sequence[str]) -> None:
+    """Refuses columns that share a name."""
+    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
+        raise InputError(f"{path}: more than one column is named {listing(repeated)}; rename them")
+
+
+def number_columns(names: Sequence[str], matrix: DenseOrSparse) -> list[Column]:
     """Returns the columns of `matrix` [n, len(names)], without copying a dense one."""
     if isinstance(matrix, np.ndarray):
         return [NumberColumn(name, values) for name, values in zip(names, matrix.T, strict=True)]

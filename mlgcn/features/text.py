@@ -102,7 +102,7 @@ class Text(Transformer):
 
     vocabularies: tuple[Vocabulary, ...]
 
-    block, view = "texts", "terms"
+    option, block, view = "text", "texts", "terms"
     description = "n-grams of text"
 
     @classmethod

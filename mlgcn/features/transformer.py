@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -45,11 +46,13 @@ class Transformer(abc.ABC):
         block: The name of the block that it reads.
         view: What its columns are to a method: see `Views`.
         description: What they are to a user, in a few words that follow their number.
+        option: The option with which users name its columns, such as "text", if it reads raw cells.
     """
 
     block: ClassVar[str]
     view: ClassVar[Literal["numbers", "embeddings", "terms"]]
     description: ClassVar[str]
+    option: ClassVar[str | None] = None
 
     @classmethod
     @abc.abstractmethod
@@ -77,6 +80,11 @@ class Transformer(abc.ABC):
     @abc.abstractmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         """Undoes `to_arrays`."""
+
+    @classmethod
+    def read_cells(cls, cells: np.ndarray, folder: Path) -> np.ndarray:
+        """Makes its block [n, t] from the strings [n, t] in a file that lies in `folder`."""
+        return cells
 
     @classmethod
     def suits(cls, cells: Any, settings: Preprocessing) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from mlgcn import InputError, Notice
 from mlgcn.data import load_dataset, load_rows
+from mlgcn.features.preprocessor import excerpts
 
 OPTIONS = {"tags": "tags", "id": "id", "text": "text"}
 AWKWARD = ['a, "quoted"; cell|', "two\nlines, and, more, commas, too", "", "007", "total", "=1+1"]
@@ -134,8 +135,5 @@ def test_two_stray_quotes_that_join_rows_get_a_notice(tmp_path):
 def test_half_an_emoji_and_control_characters_do_no_harm(tmp_path):
     records = [{"text": text, "tags": ["a"]} for text in ("cut \ud83d", "whole 😀", "a\x07bell")]
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
-    assert load_dataset(path, tags="tags", text="text").x.excerpts() == [
-        "cut ?",
-        "whole 😀",
-        "a bell",
-    ]
+    x = load_dataset(path, tags="tags", text="text").x
+    assert excerpts(x) == ["cut ?", "whole 😀", "a bell"]

@@ -11,14 +11,15 @@ import numpy as np
 from mlgcn.data.catalogue.download import fetch
 from mlgcn.data.catalogue.sources import BENCHMARKS, Benchmark
 from mlgcn.data.catalogue.synthetic import Synthetic
+from mlgcn.data.conversion import to_dataset
 from mlgcn.data.dataset import Dataset
-from mlgcn.data.inference import to_dataset
 from mlgcn.data.inference.labels import select_labels
+from mlgcn.data.inference.training_rows import infer
 from mlgcn.data.matrix import stack, to_sparse
 from mlgcn.data.options import Options, SparseChoice
-from mlgcn.data.readers import read_table
 from mlgcn.data.source import Source
 from mlgcn.data.table import Column, NumberColumn, Table, expanded, number_columns
+from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, Notice
 from mlgcn.settings import split_variant
 
@@ -94,11 +95,11 @@ def _load_yeast() -> Dataset:
     header, *rows = gzip.decompress(packed).decode().splitlines()
     columns = number_columns(header.split(","), np.loadtxt(rows, delimiter=","))
     table = Table("yeast", columns, np.arange(len(rows)) + 1)
-    return to_dataset("yeast", table, Options(labels=-14))
+    return to_dataset("yeast", infer(table, Options(labels=-14)))
 
 
 def _load_part(name: str, benchmark: Benchmark, path: Path, sparse: SparseChoice) -> Dataset:
-    table = read_table(Source(path, may_stay_sparse=bool(sparse)))
+    table = read_table(Source(path, Options(sparse=sparse)))
     labels = select_labels(table, benchmark.labels)
     counted = set(labels if benchmark.abundances else ())
     columns = [_presence(column) if column in counted else column for column in table.columns]
@@ -110,7 +111,7 @@ def _load_part(name: str, benchmark: Benchmark, path: Path, sparse: SparseChoice
         declared_labels=tuple(column.name for column in labels),
         label_fault=None,
     )
-    return to_dataset(name, settled, Options(sparse=sparse))
+    return to_dataset(name, infer(settled, Options()), sparse)
 
 
 def _presence(column: Column) -> Column:

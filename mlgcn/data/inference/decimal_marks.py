@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.cells import EXPONENT, SPACES, matches
-from mlgcn.data.table import Table, TextColumn
+from mlgcn.data.patterns import (
+    EXPONENT,
+    GROUPED_BY_COMMAS,
+    GROUPED_BY_POINTS,
+    LEADING_GROUP,
+    matches,
+)
+from mlgcn.data.table import StringColumn, Table
 from mlgcn.errors import listing, notify
 
-_LEADING_GROUP = r"[+-]?[1-9]\d{0,2}"
-_GROUPED_BY_SPACES = rf"{_LEADING_GROUP}(?:{SPACES}\d{{3}})+(?:[.,]\d+)?"
-_GROUPED_BY_COMMAS = rf"{_LEADING_GROUP}(?:,\d{{3}})+(?:\.\d+)?"
-_GROUPED_BY_POINTS = rf"{_LEADING_GROUP}(?:\.\d{{3}})+(?:,\d+)?"
 # A thousand and more in some countries, and a little over one in others.
-_AMBIGUOUS = rf"{_LEADING_GROUP}[.,]\d{{3}}"
+_AMBIGUOUS = rf"{LEADING_GROUP}[.,]\d{{3}}"
 _DECIMAL_COMMA = rf"[+-]?\d*,\d+{EXPONENT}"
 _DECIMAL_POINT = rf"[+-]?\d*\.\d+{EXPONENT}"
 
@@ -31,13 +32,13 @@ _POINT_STYLE, _COMMA_STYLE = Marks(".", ","), Marks(",", ".")
 
 
 def find_marks(
-    table: Table, columns: Sequence[TextColumn], has_commas: bool, trained_mark: str | None
+    table: Table, columns: Sequence[StringColumn], has_commas: bool, trained_mark: str | None
 ) -> Marks:
     """Returns the marks of a file's numeric columns, and refuses a cell that is left in doubt."""
     if trained_mark != "," and not has_commas:
         return Marks(_point_if_any(table, columns, trained_mark))
-    comma = _proves(columns, f"{_DECIMAL_COMMA}|{_GROUPED_BY_POINTS}")
-    point = _proves(columns, f"{_DECIMAL_POINT}|{_GROUPED_BY_COMMAS}")
+    comma = _proves(columns, f"{_DECIMAL_COMMA}|{GROUPED_BY_POINTS}")
+    point = _proves(columns, f"{_DECIMAL_POINT}|{GROUPED_BY_COMMAS}")
     settle = _after_decimal_commas if trained_mark == "," else _by_evidence
     marks, doubtful = settle(table, columns, comma, point, trained_mark)
     if doubtful:
@@ -45,19 +46,12 @@ def find_marks(
     return marks
 
 
-def without_thousands_separators(cells: pa.Array, mark: str | None) -> pa.Array:
-    """Returns the cells without the spaces, or the `mark`, that group their digits."""
-    styles = {_GROUPED_BY_SPACES: SPACES}
-    if mark:
-        styles[_GROUPED_BY_COMMAS if mark == "," else _GROUPED_BY_POINTS] = f"[{mark}]"
-    for pattern, separator in styles.items():
-        if (grouped := matches(cells, pattern)).any():
-            cells = pc.if_else(grouped, pc.replace_substring_regex(cells, separator, ""), cells)
-    return cells
-
-
 def _by_evidence(
-    table: Table, columns: Sequence[TextColumn], comma: bool, point: bool, trained_mark: str | None
+    table: Table,
+    columns: Sequence[StringColumn],
+    comma: bool,
+    point: bool,
+    trained_mark: str | None,
 ) -> tuple[Marks, str]:
     """Returns the marks, and those that leave a cell such as 1,250 in doubt."""
     if not comma:
@@ -65,26 +59,30 @@ def _by_evidence(
         return (_POINT_STYLE, "") if is_settled else (Marks(), ",")
     if point:
         return Marks(), ".,"
-    if _proves(columns, _GROUPED_BY_POINTS):
+    if _proves(columns, GROUPED_BY_POINTS):
         return _COMMA_STYLE, ".," if trained_mark else ""
     return Marks(","), ".," if trained_mark else "."
 
 
 def _after_decimal_commas(
-    table: Table, columns: Sequence[TextColumn], comma: bool, point: bool, trained_mark: str | None
+    table: Table,
+    columns: Sequence[StringColumn],
+    comma: bool,
+    point: bool,
+    trained_mark: str | None,
 ) -> tuple[Marks, str]:
     """As `_by_evidence`, for new rows whose training file had decimal commas."""
     # Between commas, and in a workbook, a point is hardly ever a thousands separator.
     favours_point = table.separator in (",", None)
     if point:
         return (_POINT_STYLE, ",") if favours_point and not comma else (Marks(), ".,")
-    if not favours_point or _proves(columns, _GROUPED_BY_POINTS):
+    if not favours_point or _proves(columns, GROUPED_BY_POINTS):
         return _COMMA_STYLE, ""
     return Marks(), "."
 
 
 def _point_if_any(
-    table: Table, columns: Sequence[TextColumn], trained_mark: str | None
+    table: Table, columns: Sequence[StringColumn], trained_mark: str | None
 ) -> str | None:
     """Returns the decimal mark of numbers without commas: a point, unless none has one."""
     dotted = [c for c in columns if pc.any(pc.match_substring(c.cells, ".")).as_py()]
@@ -98,20 +96,20 @@ def _point_if_any(
     return "." if dotted else None
 
 
-def _proves(columns: Sequence[TextColumn], pattern: str) -> bool:
+def _proves(columns: Sequence[StringColumn], pattern: str) -> bool:
     """Returns whether a cell that leaves no doubt matches."""
     return any((matches(c.cells, pattern) & ~matches(c.cells, _AMBIGUOUS)).any() for c in columns)
 
 
 def _refuse_doubtful(
-    table: Table, columns: Sequence[TextColumn], marks: str, trained_mark: str | None
+    table: Table, columns: Sequence[StringColumn], marks: str, trained_mark: str | None
 ) -> None:
     advice = "save the file with decimal points and no thousands separators"
     if trained_mark:
         name = "commas" if trained_mark == "," else "points"
         advice = f"use decimal {name}, as the training file did, and no thousands separators"
     for column in columns:
-        if (unclear := matches(column.cells, rf"{_LEADING_GROUP}[{marks}]\d{{3}}")).any():
-            raise table.cell_error(
-                column, unclear, f"may have a decimal mark or a thousands separator; {advice}"
-            )
+        unclear = matches(column.cells, rf"{LEADING_GROUP}[{marks}]\d{{3}}")
+        table.check_cells(
+            column, unclear, f"may have a decimal mark or a thousands separator; {advice}"
+        )

@@ -6,30 +6,34 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from mlgcn.data import limits
 from mlgcn.data.inference import lists
-from mlgcn.data.inference.encoding import category_key, encode, read_numbers, starts_with_only
 from mlgcn.data.inference.selection import GivenKind
-from mlgcn.data.matrix import Matrix
-from mlgcn.data.options import SparseChoice, spelled
-from mlgcn.data.schema import Feature
-from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, fold, tidy
+from mlgcn.data.options import spelled
+from mlgcn.data.schema import Feature, Schema
+from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, category_key, fold, normalise
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
+    NumberColumn,
     SparseColumn,
+    StringColumn,
     Table,
-    TextColumn,
     abridged,
+    expanded,
     holds_numbers,
+    sample,
 )
-from mlgcn.errors import listing, notify, quote
+from mlgcn.errors import quote
 
 FREE_TEXT = "free text, with too many different values to be categories"
 TEXT_ADVICE = f"{spelled('text')} learns from a column's words"
 
 # Up to this many values count as categories even if most occur once.
 _FEW_CATEGORIES = 20
+_BOOLEAN = re.compile("true|false")
 _NUMBER_LIST = re.compile(r"[\[({] ?(?=.*\d\.)[-+\d.e]+([,; ]+[-+\d.e]+)+,? ?[\])}]")
 _MONTH = r"(\d{1,2}|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DATE = re.compile(
@@ -38,26 +42,24 @@ _DATE = re.compile(
 )
 
 
-class Features(NamedTuple):
-    """The `features` of a file, `x` [n, d], its decimal mark, and why columns were `left_out`."""
+class Guesses(NamedTuple):
+    """What a file's candidate features turned out to be.
 
-    features: tuple[Feature, ...]
-    x: Matrix
+    Attributes:
+        features: The feature that each usable column is. Columns of numbers are parsed.
+        decimal_mark: "." or ",", if the file shows one.
+        left_out: Why each of the other columns cannot be used.
+    """
+
+    features: dict[Column, Feature]
     decimal_mark: str | None
     left_out: dict[str, str]
 
 
-def learn_features(
-    table: Table,
-    columns: Sequence[Column],
-    kinds: Mapping[str, GivenKind],
-    sparse: SparseChoice,
-    has_text: bool,
-) -> Features:
-    """Decides what each column holds, unless `kinds` says, and encodes it.
-
-    There must be some, unless the file `has_text` to learn from.
-    """
+def guess_features(
+    table: Table, columns: Sequence[Column], kinds: Mapping[str, GivenKind]
+) -> Guesses:
+    """Decides what each column holds, unless the user gave its kind."""
     known = {c: _given_feature(table, c, kinds[c.name]) for c in columns if c.name in kinds}
     known |= {c: f for c in columns if c not in known and (f := _stored_list_feature(c))}
     undecided = [c for c in columns if c not in known and _may_be_feature(table, c)]
@@ -65,24 +67,49 @@ def learn_features(
     known |= {c: Feature(c.name) for c in undecided if c in numbers or holds_numbers(c)}
     known |= {c: f for c in undecided if c not in known and (f := _guess(table, c))}
 
-    features = {column: known[column] for column in columns if column in known}
+    features = {numbers.get(c, c): known[c] for c in columns if c in known}
     left_out = {column.name: _why_unusable(column) for column in columns if column not in known}
-    if not (features or has_text):
-        reasons = [f"{quote(name)} is left out as {why}" for name, why in left_out.items()]
-        advice = [TEXT_ADVICE] if FREE_TEXT in left_out.values() else []
-        raise table.error(
-            "has no feature columns, with numbers or categories, beside the labels; "
-            + ("; ".join(reasons[:2] + advice) or "at least one feature is needed")
-        )
-    if encoded := [feature.name for feature in features.values() if feature.kind != "number"]:
-        notify(f"{table.path}: encoded the categories of {listing(encoded)} as columns of 0 and 1")
-    x, _ = encode(table, features, numbers, sparse)
-    return Features(tuple(features.values()), x, decimal_mark, left_out)
+    return Guesses(features, decimal_mark, left_out)
+
+
+def read_numbers(
+    table: Table,
+    features: Mapping[Column, Feature],
+    undecided: Sequence[Column] = (),
+    trained: Schema | None = None,
+) -> tuple[dict[Column, Column], str | None]:
+    """Parses the columns whose numbers are written as strings. Also returns the decimal mark.
+
+    Args:
+        table: The file.
+        features: Columns whose kinds are known.
+        undecided: Columns that are parsed only if they turn out to hold numbers.
+        trained: The schema of the training file, if these are new rows.
+    """
+    # A model that was fitted on a boolean array calls it numbers, but a file has true and false.
+    units = {
+        column: feature.unit
+        for column, feature in features.items()
+        if feature.kind == "number" and not _starts_with_only(column, _BOOLEAN)
+    }
+    for column, unit in units.items():
+        if unit and isinstance(dense := expanded(column), NumberColumn):
+            table.check_cells(column, ~np.isnan(dense.values), f"lacks the column's unit, {unit!r}")
+    if not (strings := [c for c in (*units, *undecided) if isinstance(c, StringColumn)]):
+        return {}, None
+    from mlgcn.data.inference.numerals import parse_numbers  # Imports pyarrow.
+
+    return parse_numbers(table, strings, units, trained)
+
+
+def _starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
+    """Tells whether the column holds strings, of which the first few all match."""
+    return bool(cells := sample(column)) and all(map(pattern.fullmatch, cells))
 
 
 def _given_feature(table: Table, column: Column, kind: GivenKind) -> Feature:
     if kind == "number":
-        if not isinstance(column, TextColumn):
+        if not isinstance(column, StringColumn):
             return Feature(column.name)
         from mlgcn.data.inference.units import usual_unit  # Imports pyarrow.
 
@@ -109,20 +136,20 @@ def _unusual_delimiter(column: Column) -> str | None:
 
 
 def _may_be_feature(table: Table, column: Column) -> bool:
-    if starts_with_only(column, _NUMBER_LIST):
+    if _starts_with_only(column, _NUMBER_LIST):
         raise table.error(
             f"column {quote(column.name)} holds lists of numbers as text; give each number a "
             f"column, save the lists as Parquet, or leave it out with {spelled('ignore')}"
         )
     # Without names a column is known by its position, so even an empty one must stay.
-    is_empty = table.named and isinstance(column, TextColumn) and not column.sample
-    return not is_empty and not starts_with_only(column, _DATE)
+    is_empty = table.named and isinstance(column, StringColumn) and not column.sample
+    return not is_empty and not _starts_with_only(column, _DATE)
 
 
 def _why_unusable(column: Column) -> str:
     if not _filled_words(column):
         return "empty"
-    if starts_with_only(column, _DATE):
+    if _starts_with_only(column, _DATE):
         return "dates"
     return FREE_TEXT
 
@@ -156,7 +183,7 @@ def _declared_feature(declared: tuple[str, ...], rows: int) -> Feature | None:
 
 def _stored_list_feature(column: Column) -> Feature | None:
     """Settles a format's own lists first, as one of a single code would pass for a number."""
-    return _list_feature(column) if isinstance(column, TextColumn) and column.delimiter else None
+    return _list_feature(column) if isinstance(column, StringColumn) and column.delimiter else None
 
 
 def _list_feature(column: Column) -> Feature | None:
@@ -170,7 +197,7 @@ def _list_feature(column: Column) -> Feature | None:
     several = [w for w, items in zip(column.words.distinct, cells, strict=True) if len(items) > 1]
     if not several:
         return None
-    is_stored = isinstance(column, TextColumn) and column.delimiter
+    is_stored = isinstance(column, StringColumn) and column.delimiter
     is_evident = is_stored or all(map(lists.is_written_as_list, several))
     if not is_evident and not lists.are_joins(cells, column.words.counts().tolist()):
         return None
@@ -199,7 +226,7 @@ def _filled_words(column: Column) -> list[str]:
 
 
 def _filled(cells: Iterable[str]) -> list[str]:
-    return [tidy(word) for word in cells if word not in BLANKS]
+    return [normalise(word) for word in cells if word not in BLANKS]
 
 
 def _filled_rows(column: Column) -> int:

@@ -4,15 +4,10 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import BLANKS, fold
-from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, abridged, expanded
+from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
+from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded, sample
 
-# What a first column with no heading is called, and what the names of any others start with.
-UNNAMED_INDEX, UNNAMED_COLUMN = "index", "column"
-
-_ID_NAMES = ("id", "identifier", "uuid", "guid")
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
-_ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 # Digits that no one writes for a quantity: padded with zeros, or too many for a float64.
 _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
 # In fewer rows a true feature may count 1, 2, 3 by chance.
@@ -24,17 +19,12 @@ _PERSON = "(patient|subject|participant|user|customer)"
 _GROUP_NAME = re.compile(rf"^{_PERSON}|{_PERSON}$|^id[ _.-]")
 
 
-def is_id_name(name: str) -> bool:
-    """Returns whether the name suggests an identifier, as `id` and `user_id` do."""
-    return fold(name) in _ID_NAMES or bool(_ID_SUFFIX.search(name))
-
-
 def find_identifiers(table: Table) -> list[Column]:
     """Returns the columns that are identifiers although they may hold numbers, best first."""
     labels = set(table.declared_labels)
     columns = [column for column in table.columns if column.name not in labels]
-    found = [c for c in columns if fold(c.name) in _ID_NAMES and not _is_measurement(c)]
-    found += [c for c in columns if _ID_SUFFIX.search(c.name) and is_unique(c)]
+    found = [c for c in columns if fold(c.name) in ID_NAMES and not _is_measurement(c)]
+    found += [c for c in columns if ID_SUFFIX.search(c.name) and is_unique(c)]
     found += [c for c in columns if c.name in table.declared_ids]
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
@@ -70,12 +60,6 @@ def is_unique(column: Column) -> bool:
     return len(np.unique(codes)) == len(codes) and not _is_measurement(column)
 
 
-def read_ids(column: Column) -> list[str]:
-    """Returns the cells as written."""
-    distinct, codes = column.words
-    return [distinct[code] for code in codes.tolist()]
-
-
 def _is_measurement(column: Column) -> bool:
     """Tells, say, a drain current `Id` or the count of the word "id" from an identifier."""
     distinct, codes = abridged(column).words
@@ -86,16 +70,16 @@ def _is_measurement(column: Column) -> bool:
 
 def _is_code(column: Column) -> bool:
     if not is_id_name(column.name):
-        sample = column.sample if isinstance(column, TextColumn) else []
-        return any(map(_LONG_SERIAL.fullmatch, sample)) and all(map(str.isdigit, sample))
+        cells = sample(column)
+        return any(map(_LONG_SERIAL.fullmatch, cells)) and all(map(str.isdigit, cells))
     are_many = count_values(column) > _FEW_VALUES
     return (are_many or _has_serials(column)) and not _is_measurement(column)
 
 
 def _has_serials(column: Column) -> bool:
-    sample = column.sample if isinstance(column, TextColumn) else []
-    is_prose = 2 * sum(" " in cell for cell in sample) > len(sample)
-    return any(map(_SERIAL.fullmatch, sample)) and not is_prose
+    cells = sample(column)
+    is_prose = 2 * sum(" " in cell for cell in cells) > len(cells)
+    return any(map(_SERIAL.fullmatch, cells)) and not is_prose
 
 
 def _is_counter(column: Column) -> bool:
@@ -104,7 +88,7 @@ def _is_counter(column: Column) -> bool:
         values = column.values
         may_count = len(values) >= _SHORTEST_COUNTER and values[0] in (0, 1)
         return may_count and np.array_equal(values, values[0] + np.arange(len(values)))
-    if isinstance(column, TextColumn) and column.sample[:2] not in (["0", "1"], ["1", "2"]):
+    if isinstance(column, StringColumn) and column.sample[:2] not in (["0", "1"], ["1", "2"]):
         return False
     rows = len(column.words.codes)
     if rows < _SHORTEST_COUNTER or (first := column.words.at(0)) not in ("0", "1"):

@@ -1,16 +1,14 @@
 """The labels of rows that are to test a model, read as those of its training file were."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from mlgcn.data.dataset import Rows
 from mlgcn.data.inference import groups
 from mlgcn.data.inference.identifiers import find_identifiers
-from mlgcn.data.inference.new_rows import to_rows
 from mlgcn.data.inference.targets import Targets, choose_targets, join_targets, read_targets
+from mlgcn.data.inference.training_rows import Inferred
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import fold
@@ -18,18 +16,13 @@ from mlgcn.data.table import Column, Table
 from mlgcn.errors import counted, listing, notify, quote
 
 
-class LabelledRows(NamedTuple):
-    """New `rows`, their labels `y` [m, c] in a model's order, and the uses of each `unseen` tag."""
-
-    rows: Rows
-    y: np.ndarray
-    unseen: dict[str, int]
-
-
-def to_labelled_rows(
+def read_model_labels(
     table: Table, schema: Schema, names: Sequence[str], options: Options, label_table: Table | None
-) -> LabelledRows:
-    """Returns the rows of `table`, with the labels of a model whose labels have these `names`."""
+) -> tuple[Table, Targets]:
+    """Reads the labels on which to score a model whose labels have these `names`.
+
+    Also returns the table, whose rows are merged if it is in long format.
+    """
     if label_table is None:
         targets = read_targets(table, _label_columns(table, names, options), options)
     elif key := options.id or schema.id_column:
@@ -39,23 +32,39 @@ def to_labelled_rows(
     if options.tags is None and not table.open_ended:
         targets = _named_as_in_training(label_table or table, targets, names)
     if options.tags is not None and label_table is None:
-        table, targets = merge_like_training(schema, table, targets)
-    require_positives(table, targets)
-
-    key_of = fold if len(set(map(fold, names))) == len(names) else str
-    known = set(map(key_of, names))
-    if known.isdisjoint(map(key_of, targets.names)):
-        raise table.error(f"has none of the model's tags, which are {listing(names)}")
-    uses = zip(targets.names, np.sum(targets.y == 1, axis=0).tolist(), strict=True)
-    unseen = {name: count for name, count in uses if count and key_of(name) not in known}
-    y = aligned(targets, [*names, *(n for n in targets.names if key_of(n) not in known)], key_of)
-    table = dataclasses.replace(table, declared_labels=(*table.declared_labels, *targets.columns))
-    rows = to_rows(table, schema, options.id, options.sparse)
-    return LabelledRows(rows, y[:, : len(names)], unseen)
+        table, targets = _merge_long_format(schema, table, targets)
+    _require_positives(table, targets)
+    return table, targets
 
 
-def require_positives(test: Table, targets: Targets) -> None:
-    """Refuses labels that can score nothing."""
+def read_test_labels(
+    test: Table, training: Inferred, options: Options, label_table: Table | None
+) -> tuple[Table, Targets]:
+    """Does the same for the test part of a split, whose `training` part is already read."""
+    schema, roles = training.schema, training.roles
+    names = list(schema.label_columns)
+    if label_table is not None:
+        assert roles.id is not None
+        chosen = options if options.tags else dataclasses.replace(options, labels=names)
+        targets = join_targets(
+            test, test.require(roles.id, "id"), label_table, chosen, roles.ignored
+        )
+    elif options.tags is not None:
+        targets = read_targets(test, _test_columns(test, training, names, options), options)
+        if roles.grouping != schema.id_column:
+            test, targets = _merge_long_format(schema, test, targets)
+    else:
+        if training.table.open_ended and test.open_ended and options.labels is None:
+            known = {*names, *roles.ignored}
+            names += [name for name in test.declared_labels if name not in known]
+        columns = _test_columns(test, training, names, options)
+        targets = read_targets(test, columns, options)._replace(names=names)
+    _require_positives(test, targets)
+    return test, targets
+
+
+def _require_positives(test: Table, targets: Targets) -> None:
+    """Refuses test labels with no positive, on which no score is defined."""
     if np.isnan(targets.y).all():
         raise test.error("no test row is labelled, so there is nothing to score")
     if not np.any(targets.y == 1):
@@ -64,16 +73,7 @@ def require_positives(test: Table, targets: Targets) -> None:
         )
 
 
-def aligned(targets: Targets, names: Sequence[str], key: Callable[[str], str]) -> np.ndarray:
-    """Returns the labels under these `names` [n, c]. Those that `targets` lacks are absent."""
-    position = {key(name): j for j, name in enumerate(names)}
-    y = np.zeros((len(targets.y), len(names)), np.float32)
-    y[np.isnan(targets.y).all(axis=1)] = np.nan
-    y[:, [position[key(name)] for name in targets.names]] = targets.y
-    return y
-
-
-def columns_by_name(test: Table, names: Sequence[str]) -> list[Column]:
+def _columns_by_name(test: Table, names: Sequence[str]) -> list[Column]:
     found = {name: test.find(name) for name in names}
     # A column `a` must not also stand in for a missing label `A`.
     missing = [n for n, c in found.items() if not c or (c.name != n and c.name in found)]
@@ -84,7 +84,14 @@ def columns_by_name(test: Table, names: Sequence[str]) -> list[Column]:
     return [column for column in found.values() if column]
 
 
-def columns_by_position(test: Table, names: Sequence[str], options: Options) -> list[Column]:
+def _test_columns(
+    test: Table, training: Inferred, names: Sequence[str], options: Options
+) -> list[Column]:
+    train = training.table
+    if train.open_ended and test.open_ended:
+        return test.columns_or_zeros(names)
+    if (train.named and test.named) or train.names == test.names:
+        return _columns_by_name(test, names)
     columns = [test[name] for name in test.declared_labels] or choose_targets(test, options, ())
     if len(columns) != len(names):
         raise test.error(
@@ -94,14 +101,13 @@ def columns_by_position(test: Table, names: Sequence[str], options: Options) -> 
     return columns
 
 
-def merge_like_training(schema: Schema, test: Table, targets: Targets) -> tuple[Table, Targets]:
-    """Makes one row of each id, if the test rows have a row for each id and tag."""
+def _merge_long_format(schema: Schema, test: Table, targets: Targets) -> tuple[Table, Targets]:
+    """Merges the rows of each id, if the table has a row for each id and tag."""
     key = test.find(schema.id_column) if schema.id_column else None
     columns = [c for feature in schema.features if (c := test.find(feature.name))]
-    if key is None or not groups.is_long_format(test, key, targets.y, columns):
-        return test, targets
-    merged, y = groups.merge_rows(test, key, targets.y)
-    return merged, targets._replace(y=y)
+    if key and (merged := groups.merge_long_format(test, key, targets.y, columns)):
+        return merged[0], targets._replace(y=merged[1])
+    return test, targets
 
 
 def _label_columns(table: Table, names: Sequence[str], options: Options) -> list[Column]:
@@ -112,7 +118,7 @@ def _label_columns(table: Table, names: Sequence[str], options: Options) -> list
             f"has none of the model's label columns, such as {quote(names[0])}; name its labels "
             f"with {spelled('tags')} or {spelled('labels')}"
         )
-    return columns_by_name(table, names)
+    return _columns_by_name(table, names)
 
 
 def _named_as_in_training(table: Table, targets: Targets, names: Sequence[str]) -> Targets:

@@ -69,9 +69,8 @@ def read_labels(table: Table, columns: Sequence[Column], unknowns: Unknowns) -> 
     y = np.stack([_label_values(expanded(column), unknowns) for column in columns], axis=1)
 
     def refuse(wrong: np.ndarray, problem: str) -> None:
-        if wrong.any():
-            first = int(np.argmax(wrong.any(axis=0)))
-            raise table.cell_error(columns[first], wrong[:, first], problem)
+        first = int(np.argmax(wrong.any(axis=0)))
+        table.check_cells(columns[first], wrong[:, first], problem)
 
     refuse(
         y == _NOT_A_LABEL,

@@ -7,8 +7,8 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
-from mlgcn.data.spelling import BLANKS, fold, tidy
-from mlgcn.data.table import Column, TextColumn
+from mlgcn.data.spelling import BLANKS, fold, normalise
+from mlgcn.data.table import Column, StringColumn
 
 _DELIMITERS = r"[,;|\t\r\n]"
 # A list, tuple or set, as Python, NumPy, R, JSON or PostgreSQL writes it.
@@ -26,14 +26,14 @@ _MANY_JOINS = 3
 
 def split_cells(column: Column, delimiter: str | None) -> Iterator[list[str]]:
     """Yields the items in each of the column's distinct cells. A missing cell has none."""
-    stored = column.delimiter if isinstance(column, TextColumn) else None
+    stored = column.delimiter if isinstance(column, StringColumn) else None
     for cell in column.words.distinct:
         if cell in BLANKS:
             yield []
         else:
             # Where the file stored lists, any brackets and commas belong to the items.
             parts = cell.split(stored) if stored else _split(cell, delimiter)
-            yield [item for part in parts if (item := tidy(part))]
+            yield [item for part in parts if (item := normalise(part))]
 
 
 def is_written_as_list(cell: str) -> bool:

@@ -1,19 +1,16 @@
-"""From a table to rows for prediction: its columns are matched with those of the training file."""
+"""Matches the columns of new rows with those of the training file."""
 
 import collections
 
-from mlgcn.data.dataset import Rows
-from mlgcn.data.inference.encoding import encode, read_numbers
-from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, find_identifiers, read_ids
-from mlgcn.data.inference.texts import with_texts
-from mlgcn.data.options import SparseChoice
+from mlgcn.data.inference.features import read_numbers
+from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.schema import Schema
-from mlgcn.data.table import Column, Table, zero_columns
+from mlgcn.data.table import UNNAMED_COLUMN, Column, SchemaColumns, Table, zero_columns
 from mlgcn.errors import counted, listing, notify
 
 
-def to_rows(table: Table, schema: Schema, id: str | None, sparse: SparseChoice) -> Rows:
-    """Returns the rows of `table`, encoded by `schema`, with the identifiers in column `id`."""
+def match_columns(table: Table, schema: Schema, id: str | None) -> SchemaColumns:
+    """Finds the schema's features in `table`. `id` names its column of identifiers."""
     table.check_columns(schema.unused_columns)
     id_column = _id_column(table, schema, id)
     labels = set(table.declared_labels)
@@ -32,14 +29,8 @@ def to_rows(table: Table, schema: Schema, id: str | None, sparse: SparseChoice) 
     if extra := [c.name for c in spare if c not in features and c.name not in unused]:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
-    texts = [column for column, feature in features.items() if feature.kind == "text"]
-    features = {column: feature for column, feature in features.items() if feature.kind != "text"}
-    numbers, _ = read_numbers(table, features, are_new_rows=True, trained_mark=schema.decimal_mark)
-    encoded, missing = encode(table, features, numbers, sparse)
-    x = with_texts(encoded, texts, schema)
-    if id_column is None:
-        return Rows(x, None, None, table.row_numbers, missing)
-    return Rows(x, read_ids(id_column), id_column.name, table.row_numbers, missing)
+    numbers, _ = read_numbers(table, features, trained=schema)
+    return SchemaColumns([numbers.get(column, column) for column in columns], id_column)
 
 
 def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
@@ -70,7 +61,7 @@ def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Colum
     names, rows = [feature.name for feature in schema.features], len(table.row_numbers)
     # After training on sparse text the names carry the indices, which may count from 0 or 1.
     if not schema.named and names[0].startswith("feature"):
-        return [table.find(zeros.name) or zeros for zeros in zero_columns(names, rows)]
+        return table.columns_or_zeros(names)
     padding = zero_columns(names[len(columns) :], rows)
     return _by_position(table, schema, [*columns, *padding])
 
@@ -88,10 +79,13 @@ def _is_laid_out_as_in_training(table: Table, schema: Schema, columns: list[Colu
 
 def _by_position(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
     if len(columns) == len(schema.features):
-        if schema.text_columns and len(schema.text_columns) < len(columns):
-            # The schema lists text last, wherever the training file had it.
+        raw = schema.raw_features
+        if raw and any(feature.kind != raw[0].kind for feature in schema.features):
+            # The schema lists raw columns last, wherever the training file had them.
             if table.named or schema.named:
-                raise table.error("needs the training file's column names, to tell which is text")
+                raise table.error(
+                    f"needs the training file's column names, to tell which is {raw[0].kind}"
+                )
             return _by_name(table, schema)
         if schema.named:
             notify(f"{table.path}: has no column names, so columns are matched by position")

@@ -7,23 +7,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.cells import MISSING, NUMBER, matches
-from mlgcn.data.inference.decimal_marks import find_marks, without_thousands_separators
+from mlgcn.data.inference.decimal_marks import find_marks
 from mlgcn.data.inference.units import is_mostly_numbers, lack_unit, split_units, usual_unit
 from mlgcn.data.options import spelled
+from mlgcn.data.patterns import MISSING, NUMBER, matches, without_thousands_separators
+from mlgcn.data.schema import Schema
 from mlgcn.data.spelling import DASHES
-from mlgcn.data.table import Column, Table, TextColumn
+from mlgcn.data.table import Column, NumberColumn, StringColumn, Table
 from mlgcn.errors import listing, notify, quote
 
 
 def parse_numbers(
     table: Table,
-    columns: Sequence[TextColumn],
+    columns: Sequence[StringColumn],
     units: Mapping[Column, str],
-    are_new_rows: bool,
-    trained_mark: str | None,
-) -> tuple[dict[Column, np.ndarray], str | None]:
-    """Returns the values [n] of the numeric columns, NaN where missing, and their decimal mark.
+    trained: Schema | None,
+) -> tuple[dict[Column, Column], str | None]:
+    """Returns each numeric column as a `NumberColumn`, and the file's decimal mark.
 
     Args:
         table: The file.
@@ -31,14 +31,13 @@ def parse_numbers(
             means in another.
         units: The unit, or "", of each column that must be numeric. Any other column is numeric
             if at least half of its filled cells look like numbers.
-        are_new_rows: Whether a model needs these columns, so that none can be left out.
-        trained_mark: The decimal mark of that model's training file.
+        trained: The schema of the training file, if these are new rows.
 
     Raises:
         InputError: If a numeric column has a cell that is no number, or could be two.
     """
     bare = {column: _without_unit(table, column, units.get(column, "")) for column in columns}
-    parsed: dict[TextColumn, np.ndarray] = {}
+    parsed: dict[StringColumn, np.ndarray] = {}
     irregular = []
     for original, column in bare.items():
         try:
@@ -49,7 +48,7 @@ def parse_numbers(
 
     numeric = [*parsed, *irregular]
     has_commas = any(matches(column.cells, ".*,.*").any() for column in irregular)
-    marks = find_marks(table, numeric, has_commas, trained_mark)
+    marks = find_marks(table, numeric, has_commas, trained.decimal_mark if trained else None)
     if dashed := [c.name for c in irregular if matches(c.cells, "|".join(DASHES)).any()]:
         notify(f"{table.path}: read a dash as a missing number in {listing(dashed)}")
     grouped = []
@@ -59,37 +58,35 @@ def parse_numbers(
         if not ungrouped.equals(cells):
             grouped.append(column.name)
         plain = pc.replace_substring(ungrouped, ",", ".")
-        parsed[column] = _parse_cells(table, column, plain, are_new_rows)
+        parsed[column] = _parse_cells(table, column, plain, are_new_rows=trained is not None)
     if grouped:
         notify(f"{table.path}: read numbers as grouped in thousands in {listing(grouped)}")
-    values: dict[Column, np.ndarray] = {c: parsed[bare[c]] for c in columns if bare[c] in parsed}
-    return values, marks.decimal
+    found = [column for column in columns if bare[column] in parsed]
+    return {c: NumberColumn(c.name, parsed[bare[c]]) for c in found}, marks.decimal
 
 
-def _without_unit(table: Table, column: TextColumn, unit: str) -> TextColumn:
+def _without_unit(table: Table, column: StringColumn, unit: str) -> StringColumn:
     if not unit:
         return column
-    if (wrong := lack_unit(column.cells, unit)).any():
-        raise table.cell_error(
-            column, wrong, f"is not a number in the column's unit, {quote(unit)}; convert it"
-        )
-    return TextColumn(column.name, split_units(column.cells)[0])
+    wrong = lack_unit(column.cells, unit)
+    table.check_cells(
+        column, wrong, f"is not a number in the column's unit, {quote(unit)}; convert it"
+    )
+    return StringColumn(column.name, split_units(column.cells)[0])
 
 
 def _parse_cells(
-    table: Table, column: TextColumn, cells: pa.Array, are_new_rows: bool
+    table: Table, column: StringColumn, cells: pa.Array, are_new_rows: bool
 ) -> np.ndarray:
     with contextlib.suppress(pa.ArrowInvalid):
         return _to_floats(cells)
-    if not (valid := matches(cells, f"{NUMBER}|{MISSING}")).all():
-        advice = "correct it or leave it blank" if are_new_rows else _ways_past(column)
-        raise table.cell_error(
-            column, ~valid, f"is not a plain number, in a column of numbers; {advice}"
-        )
+    if (wrong := ~matches(cells, f"{NUMBER}|{MISSING}")).any():
+        advice = "correct it or leave it blank" if are_new_rows else _advice(column)
+        table.check_cells(column, wrong, f"is not a plain number, in a column of numbers; {advice}")
     return _to_floats(pc.if_else(matches(cells, MISSING), "nan", cells))
 
 
-def _ways_past(column: TextColumn) -> str:
+def _advice(column: StringColumn) -> str:
     unit = usual_unit(column.cells)
     if unit and not lack_unit(column.cells, unit).any():
         return (

@@ -19,10 +19,10 @@ _PARTS = {
 def mark_test_rows(table: Table, column: Column) -> np.ndarray:
     """Returns the mask [n] of the test rows. Validation rows train."""
     parts = column.words.map(list(map(_part, column.words.distinct)))
-    if (wrong := parts == "").any():
-        raise table.cell_error(
-            column, wrong, "is not train, val or test; give every row a part, or delete the row"
-        )
+    wrong = parts == ""
+    table.check_cells(
+        column, wrong, "is not train, val or test; give every row a part, or delete the row"
+    )
     for part in ("train", "test"):
         if part not in parts:
             raise table.error(f"no row is {part} in {quote(column.name)}; a split needs both parts")

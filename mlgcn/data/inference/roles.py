@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from typing import Self
 
 from mlgcn.data.inference.groups import repeats
 from mlgcn.data.inference.identifiers import count_values, find_codes, find_identifiers, is_id_name
@@ -20,7 +19,7 @@ class Roles:
     Attributes:
         targets: The label columns, or the one column of tags, unless a second file has them.
         features: The columns that are left to become features.
-        texts: The columns that the user names as text.
+        raw: The kind, such as "text", of each column that the user names as raw.
         kinds: What the user says that some of them hold.
         ignored: The columns that the user leaves out.
         identifiers: The columns that were guessed to be identifiers.
@@ -33,7 +32,7 @@ class Roles:
 
     targets: list[str]
     features: list[str]
-    texts: list[str]
+    raw: Mapping[str, str]
     kinds: Mapping[str, GivenKind]
     ignored: Collection[str]
     identifiers: list[str]
@@ -43,13 +42,14 @@ class Roles:
     repeated_id: str | None
     long_format_id: str | None
 
-    def merged_on(self, key: str) -> Self:
-        """Returns the roles once the rows that share `key` have become one."""
-        return dataclasses.replace(self, id=key, repeated_id=None, long_format_id=None)
+    @property
+    def grouping(self) -> str | None:
+        """The column that gives the groups: the named one, or else an identifier that repeats."""
+        return self.group or self.repeated_id
 
 
 def assign_roles(
-    table: Table, options: Options, label_table: Table | None, has_labels: bool = True
+    table: Table, options: Options, label_table: Table | None = None, has_labels: bool = True
 ) -> Roles:
     """Returns the roles of the columns of `table`, whose labels may be in `label_table`."""
     tables = [table] if label_table is None else [table, label_table]
@@ -65,15 +65,15 @@ def assign_roles(
         given_id = shared_id(table, label_table).name
 
     taken = {*ignored, *filter(None, [given_id, group, split])}
-    texts = _choose_texts(table, options, taken)
-    named = {*taken, *texts}
-    evident = [c.name for c in find_identifiers(table) if c.name not in {*kinds, *texts}]
+    raw = _choose_raw_columns(table, options, taken)
+    named = {*taken, *raw}
+    evident = [c.name for c in find_identifiers(table) if c.name not in {*kinds, *raw}]
     codes = [c.name for c in find_codes(table) if c.name not in kinds]
     targets = []
     if has_labels and label_table is None:
         targets = [c.name for c in choose_targets(table, options, {*named, *evident, *codes})]
     parts = [("id", given_id), ("group", group), ("split", split)]
-    for role, name in parts + [("text", name) for name in texts]:
+    for role, name in parts + [(kind, name) for name, kind in raw.items()]:
         if name is not None and name in targets:
             raise table.error(f"column {quote(name)} cannot be both the {role} and a label")
 
@@ -94,7 +94,7 @@ def assign_roles(
     return Roles(
         targets=targets,
         features=features,
-        texts=texts,
+        raw=raw,
         kinds=kinds,
         ignored=ignored,
         identifiers=identifiers,
@@ -106,13 +106,16 @@ def assign_roles(
     )
 
 
-def _choose_texts(table: Table, options: Options, taken: Collection[str]) -> list[str]:
-    """Returns the columns of text. A glob passes over the tags and the columns that are `taken`."""
+def _choose_raw_columns(table: Table, options: Options, taken: Collection[str]) -> dict[str, str]:
+    """Returns the kind of each raw column. Globs skip the tags and the columns that are `taken`."""
     tags = options.tags and table.find(options.tags)
     free = [c.name for c in table.columns if c.name not in taken and c is not tags]
-    texts = select([table], options.text, "text", free)
-    if skipped := [name for name in texts if name in table.skipped]:
-        raise table.no_column(skipped[0], "text")
-    if options.encoder is not None and not texts:
+    raw = {}
+    for kind, choice in options.raw_columns.items():
+        for name in select([table], choice, kind, free):
+            if name in table.skipped:
+                raise table.no_column(name, kind)
+            raw[name] = kind
+    if options.encoder is not None and "text" not in raw.values():
         raise table.error(f"{spelled('encoder')} needs columns to embed; name them with --text")
-    return texts
+    return raw

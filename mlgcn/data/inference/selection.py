@@ -1,12 +1,11 @@
 """The columns that the user names, by name or by glob."""
 
-import fnmatch
 import re
 import typing
 from collections.abc import Mapping, Sequence
 
-from mlgcn.data.options import KindChoice, Names, items, spelled
-from mlgcn.data.spelling import fold
+from mlgcn.data.options import ColumnNames, KindChoice, items, spelled
+from mlgcn.data.spelling import matching
 from mlgcn.data.table import Table
 from mlgcn.errors import quote
 
@@ -17,7 +16,10 @@ _NAMES_AND_KIND = re.compile(rf"(.+?):\s*({'|'.join(_KINDS)})\s*(?:,|$)", re.IGN
 
 
 def select(
-    tables: Sequence[Table], choice: Names | None, option: str, globbed: Sequence[str] | None = None
+    tables: Sequence[Table],
+    choice: ColumnNames | None,
+    option: str,
+    globbed: Sequence[str] | None = None,
 ) -> list[str]:
     """Returns the names of the chosen columns, and refuses a name or glob that matches none.
 
@@ -33,7 +35,7 @@ def select(
         return whole  # Its commas are part of the name.
     chosen: list[str] = []
     for pattern in filter(None, items(choice)):
-        if not (names := _named(tables, pattern) or _matching(globbed, pattern)):
+        if not (names := _named(tables, pattern) or matching(globbed, pattern)):
             raise tables[0].no_column(pattern, option)
         chosen += names
     return list(dict.fromkeys(chosen))
@@ -69,10 +71,5 @@ def _named(tables: Sequence[Table], name: str) -> list[str]:
         elif name in table.skipped:
             names.append(name)
         else:
-            names += table.blocks.get(name, ())
+            names += table.expansions.get(name, ())
     return names
-
-
-def _matching(names: Sequence[str], pattern: str) -> list[str]:
-    exact = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
-    return exact or [name for name in names if fnmatch.fnmatchcase(fold(name), fold(pattern))]

@@ -10,7 +10,7 @@ from mlgcn.data.inference.labels import Unknowns
 from mlgcn.data.inference.lists import joining_mark, split_cells
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import BLANKS, fold
-from mlgcn.data.table import Column, Table, TextColumn
+from mlgcn.data.table import Column, StringColumn, Table
 from mlgcn.errors import counted, listing, notify, quote
 
 _INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
@@ -42,7 +42,7 @@ def read_tags(
     unlabelled = [_is_unlabelled(cell, unknowns) for cell in cells.distinct]
     tag_lists = _tag_lists(column, delimiter, unlabelled)
     _check_tags(table, column, tag_lists, delimiter, unknowns)
-    if not (isinstance(column, TextColumn) and column.delimiter):
+    if not (isinstance(column, StringColumn) and column.delimiter):
         _check_not_joined(table, column, tag_lists, delimiter)
     names = _commonest_spellings(table, tag_lists, rows)
     if not 0 < len(names) <= limits.MAX_TAGS:
@@ -88,8 +88,7 @@ def _check_tags(
     unknowns: Unknowns,
 ) -> None:
     def refuse(wrong_cells: list[bool], problem: str) -> None:
-        if (wrong := column.words.map(wrong_cells)).any():
-            raise table.cell_error(column, wrong, problem)
+        table.check_cells(column, column.words.map(wrong_cells), problem)
 
     if all(fold(tag) in _INDICATORS for tags in tag_lists for tag in tags):
         refuse(
@@ -128,7 +127,7 @@ def _check_not_joined(
         return
     joined = {tag: None for tag in uses if mark in tag.strip(mark)}
     if not delimiter and split_rows <= _STRAY_SHARE * rows[lengths > 0].sum():
-        raise table.cell_error(
+        table.check_cells(
             column,
             column.words.map([any(tag in joined for tag in tags) for tags in tag_lists]),
             f"seems to be several tags; to split them give --tag_delimiter={mark!r}, or to keep "

@@ -1,28 +1,49 @@
 """The labels of a file's rows: from its own columns, or from a second file joined on the id."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference.groups import first_rows, group_numbers, unite_tags
-from mlgcn.data.inference.identifiers import find_identifiers, is_id_name, read_ids
+from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
 from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.options import Options, items, spelled
-from mlgcn.data.spelling import BLANKS
+from mlgcn.data.spelling import BLANKS, fold, is_id_name
 from mlgcn.data.table import Column, Table, abridged
 from mlgcn.errors import counted, listing, notify, quote
 
 
 class Targets(NamedTuple):
-    """Labels `y` [n, c], their c `names`, their `columns`, and a labels file's `unused` ones."""
+    """The labels of some rows.
+
+    Attributes:
+        y: 0, 1 or NaN [n, c].
+        names: The c names.
+        columns: The columns that they were read from.
+        unused: The other columns of a labels file.
+    """
 
     y: np.ndarray
     names: list[str]
     columns: list[str]
     unused: Sequence[str] = ()
+
+    def names_not_in(self, names: Sequence[str], key: Callable[[str], str] = fold) -> list[str]:
+        """Returns its names that are not among `names`, when both are compared by `key`."""
+        known = set(map(key, names))
+        return [name for name in self.names if key(name) not in known]
+
+    def aligned(self, names: Sequence[str], key: Callable[[str], str] = fold) -> np.ndarray:
+        """Returns a column for each of `names`. A label that it lacks is 0 in labelled rows."""
+        y = np.zeros((len(self.y), len(names)), np.float32)
+        y[np.isnan(self.y).all(axis=1)] = np.nan
+        position = {key(name): j for j, name in enumerate(self.names)}
+        found = [j for j, name in enumerate(names) if key(name) in position]
+        y[:, found] = self.y[:, [position[key(names[j])] for j in found]]
+        return y
 
 
 def choose_targets(table: Table, options: Options, passed_over: Collection[str]) -> list[Column]:
@@ -82,7 +103,7 @@ def join_targets(
         notify(f"{label_table.path}: read only the id and the labels, and not {listing(skipped)}")
     y, label_ids = _one_row_per_id(label_table, label_key, targets.y, options.tags is not None)
 
-    ids = read_ids(key)
+    ids = key.words.tolist()
     position = {name: row for row, name in enumerate(label_ids) if name not in BLANKS}
     rows = np.array([position.get(name, -1) for name in ids])
     if (rows < 0).all():
@@ -107,15 +128,15 @@ def join_targets(
 def _one_row_per_id(
     table: Table, key: Column, y: np.ndarray, are_tags: bool
 ) -> tuple[np.ndarray, list[str]]:
-    groups = group_numbers(key)
+    groups = group_numbers(cells := key.words.tolist())
     first = first_rows(groups)
-    ids = read_ids(key.take(first))
+    ids = [cells[row] for row in first]
     if len(first) == len(y):
         return y, ids
     if are_tags:
         notify(f"{table.path}: united the tags of the rows that share their {quote(key.name)}")
         return unite_tags(y, groups), ids
     expected = y[first[groups]]
-    if (differs := ~np.isclose(y, expected, equal_nan=True).all(axis=1)).any():
-        raise table.cell_error(key, differs, "has other labels in an earlier row; keep one row")
+    differs = ~np.isclose(y, expected, equal_nan=True).all(axis=1)
+    table.check_cells(key, differs, "has other labels in an earlier row; keep one row")
     return y[first], ids

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.cells import EXPONENT, MISSING, SPACES, matches
+from mlgcn.data.patterns import EXPONENT, MISSING, SPACES, matches
 
 _SYMBOLS = r"[\p{Sc}%\p{Zs}]*"
 _SUFFIX = r"(?:[)-]|\p{Zs}[^\s\d]{1,3})?"

@@ -1,12 +1,25 @@
-"""One reader for each format. Each has a function `read(source: Source) -> Table`."""
+"""One reader for each format, with a function `read(source)`. Readers parse, and do not guess.
+
+A reader returns a `Table` if its format defines one, and otherwise a `Sheet` or `Arrays`, in which
+`mlgcn.data.tidy` finds the table.
+"""
 
 import importlib
 import re
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from mlgcn.data.matrix import DenseOrSparse
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
-from mlgcn.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# This many non-empty rows are enough to find a sheet's separator and header.
+SAMPLE_ROWS = 50
 
 # Readers are named rather than imported, because each brings a library that is slow to import.
 _READERS = {
@@ -31,25 +44,51 @@ _PLAIN_TEXT = (".txt", ".dat", ".data", "")
 _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
 
 
-def read_table(source: Source, frame: Any = None) -> Table:
-    """Reads a file by the format that its extension names, or a DataFrame in its place."""
-    if frame is not None:
-        return importlib.import_module(f"{__name__}.frame").read(source, frame)
-    reader = importlib.import_module(f"{__name__}.{_choose_reader(source)}")
-    try:
-        return reader.read(source)
-    except InputError:
-        raise
-    except Exception as error:
-        # Parsers answer damaged input with nearly every kind of exception, and document none.
-        raise source.unreadable(error) from error
+class Sheet(NamedTuple):
+    """Rows of strings, which may include a title, totals and notes. All cells are stripped.
+
+    Attributes:
+        first_rows: The first `SAMPLE_ROWS` non-empty rows.
+        read_body: Takes the header, if any, and the position in `first_rows` at which the data
+            starts. Returns the columns from there on, and each row's number in the file.
+        separator: What separates the cells, in delimited text.
+    """
+
+    first_rows: list[list[str]]
+    read_body: Callable[[list[str] | None, int], tuple[list["pa.Array"], np.ndarray]]
+    separator: str | None = None
+
+
+class Arrays(NamedTuple):
+    """Named arrays, which are loaded only once they are known to be needed and to fit.
+
+    Attributes:
+        shapes: The shape of each array.
+        load: Reads the array with a given name.
+        sparse: The names of the sparse matrices.
+        others: A description of each variable that is not an array of numbers.
+        read_names: Reads "feature_names", "label_names" or "ids", given how many there must be.
+            Returns None if the file has none.
+    """
+
+    shapes: Mapping[str, tuple[int, ...]]
+    load: Callable[[str], DenseOrSparse]
+    sparse: Collection[str]
+    others: Mapping[str, str]
+    read_names: Callable[[str, int], list[str] | None] = lambda name, count: None
+
+
+def read(source: Source) -> Table | Sheet | Arrays:
+    """Reads a DataFrame, or a file in the format that its extension names."""
+    return importlib.import_module(f"{__name__}.{_choose_reader(source)}").read(source)
 
 
 def _choose_reader(source: Source) -> str:
+    if source.frame is not None:
+        return "frame"
     if source.suffix in _READERS:
         return _READERS[source.suffix]
-    start = source.start()
-    if _SPARSE_LINE.search(start):
+    if _SPARSE_LINE.search(source.start()):
         return "sparse_text"
     if source.suffix in _PLAIN_TEXT:
         return "delimited"

@@ -14,14 +14,14 @@ from mlgcn.data import limits
 from mlgcn.data.matrix import to_sparse
 from mlgcn.data.readers import arff_labels, arff_syntax
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import tidy
+from mlgcn.data.spelling import normalise
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
     NumberColumn,
     SparseColumn,
+    StringColumn,
     Table,
-    TextColumn,
     category_column,
 )
 
@@ -120,12 +120,12 @@ def _categories(words: tuple[str | None, ...]) -> tuple[str, ...]:
     return tuple((word or "").strip() for word in words)
 
 
-def _as_text(column: Column) -> TextColumn:
+def _as_text(column: Column) -> StringColumn:
     import pyarrow as pa  # Slow to import, and most ARFF files hold no strings.
 
     assert isinstance(column, CategoryColumn)
     cells = pa.array(column.categories).take(pa.array(column.codes, mask=column.codes < 0))
-    return TextColumn(column.name, cells.fill_null(""))
+    return StringColumn(column.name, cells.fill_null(""))
 
 
 def _compact(values: np.ndarray) -> np.ndarray:
@@ -140,4 +140,4 @@ def _describe(error: arff.ArffException) -> str:
     if isinstance(error, arff.BadDataFormat):
         return "does not have one value for each attribute"
     detail = re.sub(r",? (at|in) line %d\.?", "", str(error.message), count=1)
-    return f"is not valid ARFF ({tidy(detail)[:200]})"
+    return f"is not valid ARFF ({normalise(detail)[:200]})"

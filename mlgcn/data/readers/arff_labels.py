@@ -11,7 +11,7 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.readers.arff_syntax import unescape
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import BLANKS, tidy
+from mlgcn.data.spelling import BLANKS, normalise
 from mlgcn.data.table import Column, Table, number_columns
 from mlgcn.errors import listing, quote
 
@@ -37,7 +37,7 @@ def with_hierarchies(table: Table, hierarchies: Mapping[str, Sequence[str]]) -> 
         table,
         columns=[part for column in table.columns for part in blocks.get(column.name, [column])],
         declared_labels=tuple(label for block in names.values() for label in block),
-        blocks=names,
+        expansions=names,
     )
 
 
@@ -54,7 +54,7 @@ def _mulan_labels(source: Source, names: Sequence[str]) -> tuple[Sequence[str], 
         return [], str(xml.unreadable(error))
     known = set(names)
     # Some of these files keep the backslashes of the ARFF's spelling.
-    written = [tidy(element.get("name", "")) for element in elements]
+    written = [normalise(element.get("name", "")) for element in elements]
     labels = [name if name in known else unescape(name) for name in written]
     present, absent = [name for name in labels if name in known], sorted(set(labels) - known)
     # A file of new rows may have no label attributes at all.
@@ -87,8 +87,8 @@ def _class_columns(table: Table, column: Column, declared: Sequence[str]) -> lis
     limits.check_shape(table.path, len(table.row_numbers), len(parents))
     # "0" is what a sparse row leaves out.
     cells = [[name for name in names if name in parents or name != "0"] for names in cells]
-    if (wrong := column.words.map([not parents.keys() >= set(names) for names in cells])).any():
-        raise table.cell_error(column, wrong, "has a class that the hierarchy does not list")
+    wrong = column.words.map([not parents.keys() >= set(names) for names in cells])
+    table.check_cells(column, wrong, "has a class that the hierarchy does not list")
 
     position = {name: j for j, name in enumerate(parents)}
     y_of_cell = np.zeros((len(cells), len(parents)), np.float32)

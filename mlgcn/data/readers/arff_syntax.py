@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from mlgcn.data.inference.identifiers import is_id_name
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import tidy
+from mlgcn.data.spelling import is_id_name, normalise
 from mlgcn.errors import counted, notify, quote
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
@@ -75,13 +74,13 @@ def standardise(source: Source) -> StandardFile:
 def unescape(name: str) -> str:
     """Returns an attribute's name without Weka's backslashes."""
     # Stripping the closing quotes leaves a final \' as a lone backslash.
-    return tidy(re.sub(r"""\\(['"%\\]|$)""", lambda escape: escape[1] or "'", name))
+    return normalise(re.sub(r"""\\(['"%\\]|$)""", lambda escape: escape[1] or "'", name))
 
 
 def _standard_kind(source: Source, name: str, kind: str) -> str:
     if re.match(r"(?i)numeric|real|integer", kind):
         # As INTEGER, 1.7 would be cut to 1. As a number, the id 007 would lose its zeros.
-        return "STRING" if name == source.id_column or is_id_name(name) else "NUMERIC"
+        return "STRING" if name == source.options.id or is_id_name(name) else "NUMERIC"
     if re.match(r"(?i)date|string", kind):
         return "STRING"
     if categories := _CATEGORIES.fullmatch(kind):

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from mlgcn.data import limits
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import tidy
-from mlgcn.data.table import Column, NumberColumn, Table, TextColumn, number_columns
+from mlgcn.data.spelling import normalise
+from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, number_columns
 from mlgcn.errors import listing, notify, quote
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
@@ -30,7 +30,7 @@ def to_table(source: Source, stored: pa.Table) -> Table:
 
     columns: list[Column] = []
     skipped, faults, blocks = {}, {}, {}
-    for name, array in zip(map(tidy, stored.column_names), arrays, strict=True):
+    for name, array in zip(map(normalise, stored.column_names), arrays, strict=True):
         if _is_ragged(array):
             faults[name] = (
                 f"the lists of numbers in column {quote(name)} differ in length; pad them"
@@ -51,7 +51,7 @@ def to_table(source: Source, stored: pa.Table) -> Table:
         declared_ids=tuple(filter(_PANDAS_INDEX.fullmatch, stored.column_names)),
         faults=faults,
         skipped=skipped,
-        blocks=blocks,
+        expansions=blocks,
     )
 
 
@@ -108,15 +108,15 @@ def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
     if pa.types.is_nested(array.type) or "binary" in str(array.type):
         return []
     # Long whole numbers go as text too, because a float64 would round an identifier.
-    return [TextColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
+    return [StringColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
 
 
-def _list_column(name: str, array: pa.Array, items: pa.Array) -> TextColumn:
+def _list_column(name: str, array: pa.Array, items: pa.Array) -> StringColumn:
     lengths = pc.list_value_length(array).fill_null(0).to_numpy()
     offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
     # One null item would make the whole joined cell null.
     lists = pa.ListArray.from_arrays(offsets, items.cast(pa.string()).fill_null(""))
-    return TextColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR), _UNIT_SEPARATOR)
+    return StringColumn(name, pc.binary_join(lists, _UNIT_SEPARATOR), _UNIT_SEPARATOR)
 
 
 def _vector_columns(source: Source, name: str, array: pa.Array, length: int) -> list[Column]:

@@ -3,12 +3,12 @@
 import collections
 import contextlib
 import csv
-import dataclasses
+import functools
 import io
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlgcn.data import limits
-from mlgcn.data.inference import sheet
+from mlgcn.data.readers import SAMPLE_ROWS, Sheet
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import fold
-from mlgcn.data.table import Table
 from mlgcn.errors import counted, notify, quote
 
 # Ties go to the earlier one: a comma is the likeliest to be inside cells, as a decimal mark.
@@ -48,13 +47,23 @@ def _long_cells() -> Iterator[None]:
 
 
 @_long_cells()
-def read(source: Source) -> Table:
+def read(source: Source) -> Sheet:
     """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
     content = source.read_text().encode()
     separator, sample = _choose_separator(source, content)
-    header, start = sheet.find_header(source, [row.cells for row in sample])
-    if start == len(sample):
-        raise source.error("holds no rows of data")
+    read_body = functools.partial(_read_body, source, content, separator, sample)
+    return Sheet([row.cells for row in sample], read_body, separator)
+
+
+@_long_cells()
+def _read_body(
+    source: Source,
+    content: bytes,
+    separator: str,
+    sample: list[_Row],
+    header: list[str] | None,
+    start: int,
+) -> tuple[list[pa.Array], np.ndarray]:
     width = _width(header, sample[start:])
     limits.check_shape(source.name, content.count(b"\n"), width)
 
@@ -63,14 +72,10 @@ def read(source: Source) -> Table:
         quoted_cell = rb'(^|[%b\r\n]) *+("(?:[^"]++|"")*+"?)' % re.escape(separator.encode())
         content = re.sub(quoted_cell, rb"\1\2", content)
     columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
-    if any(_may_hold_rows(cells, separator, width) for cells in columns):
-        _check_quotes_close(source, content, separator)
-        _notify_of_swallowed_rows(source, columns, separator, row_numbers)
-    del content
+    _check_multiline_cells(source, content, separator, columns, row_numbers)
     for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
         columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
-    table = sheet.to_table(source, header, columns, row_numbers)
-    return dataclasses.replace(table, separator=separator)
+    return columns, row_numbers
 
 
 def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
@@ -78,9 +83,7 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
     samples = {}
     for separator in _SEPARATORS:
         try:
-            samples[separator] = list(
-                itertools.islice(_filled_rows(content, separator), sheet.SAMPLE_ROWS)
-            )
+            samples[separator] = _first_rows(content, separator)
         except csv.Error:
             continue  # With the wrong separator a wide row is one cell that is too long.
     if not samples:
@@ -89,25 +92,29 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
     firsts = {tuple(map(fold, rows[0].cells)) for rows in samples.values() if rows}
     if firsts == {tuple(map(fold, source.expected_names))} and len(source.expected_names) == 1:
         # The one column that is expected may be text, with any mark in it.
-        rows = itertools.islice(_filled_rows(content, _NO_SEPARATOR), sheet.SAMPLE_ROWS)
-        return _NO_SEPARATOR, list(rows)
+        return _NO_SEPARATOR, _first_rows(content, _NO_SEPARATOR)
 
-    def agreement(separator: str) -> tuple[int, int]:
+    def votes(separator: str) -> int:
+        """Counts the rows that it splits, and once more those of the commonest width."""
         widths = [len(row.cells) for row in samples[separator] if len(row.cells) > 1]
-        return len(widths), max(collections.Counter(widths).values(), default=0)
+        return len(widths) + max(collections.Counter(widths).values(), default=0)
 
-    best = max(samples, key=lambda separator: sum(agreement(separator)))
-    if not any(agreement(best)):
+    best = max(samples, key=votes)
+    if not votes(best):
         # One column. Its commas, if any, are decimal marks.
         best = next(iter(samples))
     return best, samples[best]
 
 
-def _filled_rows(content: bytes, separator: str) -> Iterator[_Row]:
+def _first_rows(content: bytes, separator: str) -> list[_Row]:
+    rows = enumerate(_csv_rows(content, separator, skipinitialspace=True), start=1)
+    stripped = (_Row(number, [cell.strip() for cell in cells]) for number, cells in rows)
+    return list(itertools.islice((row for row in stripped if any(row.cells)), SAMPLE_ROWS))
+
+
+def _csv_rows(content: bytes, separator: str, **dialect: Any) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
-        if any(cells := [cell.strip() for cell in cells]):
-            yield _Row(number + 1, cells)
+    return csv.reader(lines, delimiter=separator, **dialect)
 
 
 def _width(header: list[str] | None, rows: list[_Row]) -> int:
@@ -129,7 +136,7 @@ def _parse(
         misfits.append(row)
         return "skip"
 
-    names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.text_columns)
+    names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.raw_columns)
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         # Rows that do not fit come with their numbers only when one thread reads.
@@ -182,39 +189,42 @@ def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_fille
     )
 
 
-def _may_hold_rows(cells: pa.ChunkedArray, separator: str, width: int) -> bool:
-    """Returns whether a cell looks as if it had swallowed the rows after it."""
-    multiline = cells.filter(pc.match_substring(cells, "\n")).to_pylist()
-    later_lines = (line for cell in multiline for line in cell.splitlines()[1:])
-    return any(line.count(separator) >= width - 1 > 0 for line in later_lines)
-
-
-def _notify_of_swallowed_rows(
-    source: Source, columns: list[pa.ChunkedArray], separator: str, row_numbers: np.ndarray
+def _check_multiline_cells(
+    source: Source,
+    content: bytes,
+    separator: str,
+    columns: list[pa.ChunkedArray],
+    row_numbers: np.ndarray,
 ) -> None:
-    """Tells of a cell whose lines are whole rows, as lie between two quotes that were only text."""
+    """Looks for a stray quote that has turned the rows after it into the lines of one cell."""
     per_row = len(columns) - 1
-    # Prose has commas, so there it takes more lines to rule out chance.
+    # Each cell that has several lines, with the number of separators in each line.
+    multiline = [
+        (j, row, [line.count(separator) for line in cells[row].as_py().split("\n")])
+        for j, cells in enumerate(columns)
+        for row in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy()).tolist()
+    ]
+    if not any(max(counts[1:]) >= per_row > 0 for _, _, counts in multiline):
+        return
+    _check_quotes_close(source, content, separator)
+    # Prose has commas, so with them it takes more lines to rule out chance.
     fewest_lines = 2 if separator == "\t" else 5
-    for j, cells in enumerate(columns):
-        for row in pc.indices_nonzero(pc.match_substring(cells, "\n")).to_pylist():
-            counts = [line.count(separator) for line in cells[row].as_py().split("\n")]
-            as_rows = [per_row - j, *[per_row] * (len(counts) - 2), j]
-            if len(counts) >= fewest_lines and counts == as_rows:
-                notify(
-                    f"{source.name}: a quote in row {row_numbers[row]} joins {len(counts):,} lines "
-                    'that look like rows into one; if it is only text, write it twice, as "", and '
-                    "put quotes around its cell"
-                )
-                return
+    for j, row, counts in multiline:
+        as_rows = [per_row - j, *[per_row] * (len(counts) - 2), j]
+        if len(counts) >= fewest_lines and counts == as_rows:
+            notify(
+                f"{source.name}: a quote in row {row_numbers[row]} joins {len(counts):,} lines "
+                'that look like rows into one; if it is only text, write it twice, as "", and '
+                "put quotes around its cell"
+            )
+            return
 
 
 def _check_quotes_close(source: Source, content: bytes, separator: str) -> None:
     """Refuses a quote that does not close at the end of a cell, which pyarrow lets pass."""
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     rows_read = 0
     try:
-        for _ in csv.reader(lines, delimiter=separator, strict=True):
+        for _ in _csv_rows(content, separator, strict=True):
             rows_read += 1
     except csv.Error:
         raise source.error(f"row {rows_read + 1} opens a quote that is not closed") from None

@@ -1,6 +1,5 @@
 """A pandas DataFrame, read as the Parquet file that it would give."""
 
-import collections
 import dataclasses
 from typing import Any
 
@@ -9,18 +8,17 @@ import pyarrow as pa
 from mlgcn.data import limits
 from mlgcn.data.readers import arrow
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import tidy
-from mlgcn.data.table import Column, Table, category_column
-from mlgcn.errors import listing
+from mlgcn.data.spelling import normalise
+from mlgcn.data.table import Column, Table, category_column, check_unique_names
 
 
-def read(source: Source, frame: Any) -> Table:
+def read(source: Source) -> Table:
     """Reads the columns, and any index that has a name. Rows are numbered from 1."""
+    frame = source.frame
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
-    names = [tidy(str(name)) for name in frame.columns]
-    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
-        raise source.error(f"more than one column is named {listing(repeated)}; rename them")
+    names = [normalise(str(name)) for name in frame.columns]
+    check_unique_names(source.name, names)
     limits.check_shape(source.name, *frame.shape)
 
     series = dict(zip(names, (cells for _, cells in frame.items()), strict=True))

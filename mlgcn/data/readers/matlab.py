@@ -8,10 +8,9 @@ import zlib
 import scipy.io
 
 from mlgcn.data import limits
-from mlgcn.data.inference import matrices
-from mlgcn.data.matrix import Matrix
+from mlgcn.data.matrix import DenseOrSparse
+from mlgcn.data.readers import Arrays
 from mlgcn.data.source import Source
-from mlgcn.data.table import Table
 
 try:
     from scipy.io.matlab import varmats_from_mat
@@ -25,8 +24,8 @@ _WORKSPACE = "__function_workspace__"
 _HEADER_BYTES, _COMPRESSED, _SPARSE_CLASS = 128, 15, 5
 
 
-def read(source: Source) -> Table:
-    """Reads the features and labels of a .mat file."""
+def read(source: Source) -> Arrays:
+    """Lists the variables of a .mat file."""
     files, shapes, others = {}, {}, {}
     sparse_bytes: dict[str, int] = {}
     for file in _one_file_per_variable(source):
@@ -45,11 +44,11 @@ def read(source: Source) -> Table:
             else:
                 others[name] = f"a MATLAB {kind}, not a matrix of numbers"
 
-    def load(name: str) -> Matrix:
+    def load(name: str) -> DenseOrSparse:
         limits.check_bytes(source.name, sparse_bytes.get(name, 0))
         return scipy.io.loadmat(files[name], variable_names=[name])[name]
 
-    return matrices.to_table(source, shapes, load, others, sparse=sparse_bytes)
+    return Arrays(shapes, load, sparse=sparse_bytes, others=others)
 
 
 def _sparse_bytes(file: io.BytesIO, kind: str) -> int | None:

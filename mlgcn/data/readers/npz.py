@@ -1,6 +1,5 @@
 """NumPy archives, which may also name their features, labels and rows."""
 
-import dataclasses
 import math
 import zipfile
 
@@ -8,11 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from mlgcn.data import limits
-from mlgcn.data.inference import matrices
-from mlgcn.data.matrix import Matrix
+from mlgcn.data.matrix import DenseOrSparse
+from mlgcn.data.readers import Arrays
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import tidy
-from mlgcn.data.table import CategoryColumn, Table
 from mlgcn.errors import quote
 
 _NAMING_ARRAYS = ("feature_names", "label_names", "ids")
@@ -32,7 +29,7 @@ _SPARSE_PARTS = (
 _SPARSE_NAME = "data"
 
 
-def read(source: Source) -> Table:
+def read(source: Source) -> Arrays:
     """Reads an .npz file. Nothing in it is unpickled."""
     content = source.read_archive()
     archive = zipfile.ZipFile(content)
@@ -55,7 +52,7 @@ def read(source: Source) -> Table:
         with archive.open(f"{name}.npy") as member:
             return np.lib.format.read_array(member)
 
-    def load_matrix(name: str) -> Matrix:
+    def load_matrix(name: str) -> DenseOrSparse:
         if name not in sparse_parts:
             return load(name)
         for part in sparse_parts:
@@ -63,7 +60,9 @@ def read(source: Source) -> Table:
         content.seek(0)
         return scipy.sparse.load_npz(content)
 
-    def texts(name: str, count: int) -> list[str]:
+    def read_names(name: str, count: int) -> list[str] | None:
+        if name not in names:
+            return None
         if headers[name][0] != (count,):
             raise source.error(f"{quote(name)} has shape {headers[name][0]}, not ({count},)")
         return load(name).astype(str).tolist()
@@ -71,28 +70,7 @@ def read(source: Source) -> Table:
     shapes = {n: headers[n][0] for n in names if n not in (*_NAMING_ARRAYS, *sparse_parts)}
     if is_sparse:
         shapes[_SPARSE_NAME] = tuple(map(int, load("shape")))
-    table = matrices.to_table(source, shapes, load_matrix, others={}, sparse=sparse_parts)
-    width = len(table.columns) - len(table.declared_labels)
-    features, labels = table.names[:width], table.names[width:]
-    if "feature_names" in names:
-        features = list(map(tidy, texts("feature_names", width)))
-    if "label_names" in names and labels:
-        labels = list(map(tidy, texts("label_names", len(labels))))
-    columns = [
-        column if column.name == name else dataclasses.replace(column, name=name)
-        for column, name in zip(table.columns, features + labels, strict=True)
-    ]
-    if "ids" in names:
-        rows = len(table.row_numbers)
-        columns.append(CategoryColumn("id", tuple(texts("ids", rows)), np.arange(rows)))
-    return dataclasses.replace(
-        table,
-        columns=columns,
-        declared_labels=tuple(labels),
-        blocks=dict.fromkeys(table.blocks, labels),
-        named="feature_names" in names,
-        declared_ids=("id",) if "ids" in names else (),
-    )
+    return Arrays(shapes, load_matrix, sparse=sparse_parts, others={}, read_names=read_names)
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:

@@ -5,30 +5,28 @@ import warnings
 from typing import Any
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
 
 from mlgcn.data import limits
-from mlgcn.data.inference import sheet
-from mlgcn.data.readers import xlsx_gaps
+from mlgcn.data.readers import SAMPLE_ROWS, Sheet, xlsx_gaps
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import ERRORS
-from mlgcn.data.table import Table
 from mlgcn.errors import notify, quote
 
 # About what a cell takes in the sheet's XML, to hold rows padded with blanks to the same limit.
 _BYTES_PER_CELL = 16
 
 
-def read(source: Source) -> Table:
+def read(source: Source) -> Sheet:
     """Reads the visible sheet that has the most rows. Formulas give their saved values."""
     with warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it would lose if it saved the file.
         warnings.filterwarnings("ignore", module="openpyxl")
-        archive = source.read_archive()
-        book = openpyxl.load_workbook(archive, read_only=True, data_only=True)
-        visible = (page for page in book.worksheets if page.sheet_state == "visible")
+        book = ExcelReader(source.read_archive(), read_only=True, data_only=True)
+        book.read()
+        visible = (page for page in book.wb.worksheets if page.sheet_state == "visible")
         sheets = {page.title: found for page in visible if (found := _filled_rows(source, page))}
     if not sheets:
         raise source.error("is empty")
@@ -36,16 +34,19 @@ def read(source: Source) -> Table:
     if len(sheets) > 1:
         notify(f"{source.name}: read the longest of its {len(sheets)} sheets, {quote(title)}")
 
-    gaps = xlsx_gaps.find(archive, book[title])
+    gaps = xlsx_gaps.find(book, title)
     xlsx_gaps.mark_unsaved(source, sheets[title], gaps.unsaved)
     numbers, rows = np.array(list(sheets[title])), list(sheets[title].values())
-    header, start = sheet.find_header(source, rows[: sheet.SAMPLE_ROWS])
-    xlsx_gaps.mark_merged(source, sheets[title], numbers[start:], gaps.merged)
-    columns = [
-        pa.array([row[j] if j < len(row) else "" for row in rows[start:]], pa.string())
-        for j in range(max(map(len, rows)))
-    ]
-    return sheet.to_table(source, header, columns, numbers[start:])
+
+    def read_body(header: list[str] | None, start: int) -> tuple[list[pa.Array], np.ndarray]:
+        xlsx_gaps.mark_merged(source, sheets[title], numbers[start:], gaps.merged)
+        columns = [
+            pa.array([row[j] if j < len(row) else "" for row in rows[start:]], pa.string())
+            for j in range(max(map(len, rows)))
+        ]
+        return columns, numbers[start:]
+
+    return Sheet(rows[:SAMPLE_ROWS], read_body)
 
 
 def _filled_rows(source: Source, page: Any) -> dict[int, list[str]]:

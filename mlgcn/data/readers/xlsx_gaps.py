@@ -2,11 +2,11 @@
 
 import io
 import re
-import zipfile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mlgcn.data.source import Source
@@ -23,15 +23,17 @@ class Gaps(NamedTuple):
     unsaved: list[str]
 
 
-def find(archive: io.BytesIO, page: Any) -> Gaps:
-    """Looks through the sheet's XML, as openpyxl tells of neither while it streams values."""
+def find(book: ExcelReader, title: str) -> Gaps:
+    """Searches a sheet's XML, because openpyxl reports neither gap while it streams values."""
     gaps = Gaps([], [])
-    with page._get_source() as stream:
-        xml = stream.read()
+    paths = {sheet.name: relation.target for sheet, relation in book.parser.find_sheets()}
+    xml = book.archive.read(paths[title])
     if not _FORMULA_OR_MERGE.search(xml):
         return gaps
-    # Libraries that cannot calculate save nothing, or else 0 and a request to calculate.
-    placeholders = ("", "0") if _asks_for_calculation(archive) else ("",)
+    # Libraries that cannot calculate save no value, or save 0 and set this flag. openpyxl's own
+    # reading of the flag is no use, as it defaults to true.
+    is_stale = b'fullCalcOnLoad="1"' in book.archive.read(book.parser.workbook_part_name)
+    placeholders = ("", "0") if is_stale else ("",)
     for _, element in ElementTree.iterparse(io.BytesIO(xml)):
         tag = element.tag.rpartition("}")[2]
         if tag == "mergeCell":
@@ -86,9 +88,3 @@ def mark_merged(
 def _mark(row: list[str], j: int) -> None:
     row.extend([""] * (j + 1 - len(row)))
     row[j] = NO_VALUE
-
-
-def _asks_for_calculation(archive: io.BytesIO) -> bool:
-    # openpyxl reports this flag as set wherever the file does not mention it.
-    book = zipfile.Path(archive, "xl/workbook.xml")
-    return book.exists() and b'fullCalcOnLoad="1"' in book.read_bytes()

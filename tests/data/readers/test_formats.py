@@ -4,7 +4,6 @@ import io
 import struct
 import tracemalloc
 import zipfile
-import zlib
 from unittest import mock
 
 import numpy as np
@@ -167,7 +166,7 @@ def test_paths_that_are_no_data_file(write, refusal, tmp_path):
         ("a.mat", mat(X=X, Y=np.ones((5, 2))), "differ in their numbers of rows"),
         ("a.mat", b"MATLAB 7.3".ljust(124) + b"\x00\x02IM", "-v7"),
         ("a.npz", npz(x=X.astype(object), y=Y), "pickled"),
-        ("a.npz", npz(data=X.ravel(), format="csr", shape=X.shape), "is damaged"),
+        ("a.npz", npz(data=X.ravel(), format="csr", shape=X.shape), "be damaged"),
         ("a.npz", npz(x=X), "nothing marks the labels"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -391,8 +390,6 @@ def test_parquet_lists_of_codes_are_indicators(write):
         MemoryError(),
         pa.ArrowMemoryError("realloc of size 64 failed"),
         OSError(errno.ENOMEM, "Cannot allocate memory"),
-        zlib.error("Error -4 while decompressing data"),
-        pa.ArrowException("Failed to launch worker thread: Resource temporarily unavailable"),
     ],
 )
 @pytest.mark.parametrize("step", ["mlgcn.data.source.Source.read_bytes", "numpy.zeros"])

@@ -1,79 +1,62 @@
-"""From columns whose kinds are known to the matrix of features."""
+"""Encodes a table's features as its schema says. Nothing here is a guess."""
 
 import collections
 import functools
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.inference.assembly import Block, assemble_dense, assemble_sparse, wants_sparse
+from mlgcn.data.assembly import Piece, assemble_dense, assemble_sparse, wants_sparse
+from mlgcn.data.dataset import Rows
 from mlgcn.data.inference.lists import split_cells
-from mlgcn.data.matrix import Matrix
+from mlgcn.data.matrix import DenseOrSparse
 from mlgcn.data.options import SparseChoice
-from mlgcn.data.schema import Feature
-from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold
+from mlgcn.data.raw_columns import read_blocks
+from mlgcn.data.schema import Feature, Schema
+from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, category_key, fold
 from mlgcn.data.table import (
     Column,
     NumberColumn,
+    SchemaColumns,
     SparseColumn,
     Table,
-    TextColumn,
     expanded,
-    holds_numbers,
 )
 from mlgcn.errors import listing, notify
+from mlgcn.features.blocks import Blocks, RawRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
-_BOOLEAN = re.compile("true|false")
 # Up to this many stored values are too few to be worth a look at the machine's memory.
 _FEW_VALUES = 10**6
 
 
-def read_numbers(
-    table: Table,
-    features: Mapping[Column, Feature],
-    undecided: Sequence[Column] = (),
-    *,
-    are_new_rows: bool = False,
-    trained_mark: str | None = None,
-) -> tuple[dict[Column, np.ndarray], str | None]:
-    """Returns the values [n] of each text column of numbers, and the file's decimal mark.
+def encode(table: Table, schema: Schema, columns: SchemaColumns, sparse: SparseChoice) -> Rows:
+    """Encodes any rows, for training or for prediction.
 
     Args:
-        table: The file.
-        features: Columns whose kinds are known.
-        undecided: Columns that are read only if they prove to hold numbers.
-        are_new_rows: Whether a model needs these columns, so that none can be left out.
-        trained_mark: The decimal mark of that model's training file.
+        table: The rows.
+        schema: What each feature holds.
+        columns: The table's columns for the schema's features and identifiers.
+        sparse: Whether the numbers are a sparse matrix.
     """
-    # A model fitted in Python knows a boolean column as numbers; a file spells it out.
-    units = {
-        column: feature.unit
-        for column, feature in features.items()
-        if feature.kind == "number" and not starts_with_only(column, _BOOLEAN)
-    }
-    for column, unit in units.items():
-        if unit and holds_numbers(column) and (bare := ~np.isnan(_numbers(column))).any():
-            raise table.cell_error(column, bare, f"lacks the column's unit, {unit!r}")
-    columns = [*units, *undecided]
-    if not (text := [column for column in columns if isinstance(column, TextColumn)]):
-        return {}, None
-    from mlgcn.data.inference.numerals import parse_numbers  # Imports pyarrow.
-
-    return parse_numbers(table, text, units, are_new_rows, trained_mark)
+    features = dict(zip(columns.features, schema.features, strict=True))
+    encoded = {column: feature for column, feature in features.items() if not feature.is_raw}
+    x: RawRows
+    x, missing = _encode_numbers(table, encoded, sparse)
+    if schema.raw_features:
+        x = Blocks({"numbers": x, **read_blocks(features, table.folder)}, schema)
+    if columns.id is None:
+        return Rows(x, None, None, table.row_numbers, missing)
+    return Rows(x, columns.id.words.tolist(), columns.id.name, table.row_numbers, missing)
 
 
-def encode(
-    table: Table,
-    features: Mapping[Column, Feature],
-    numbers: Mapping[Column, np.ndarray],
-    sparse: SparseChoice,
-) -> tuple[Matrix, int]:
+def _encode_numbers(
+    table: Table, features: Mapping[Column, Feature], sparse: SparseChoice
+) -> tuple[DenseOrSparse, int]:
     """Returns the matrix [n, d], and how many of the columns' cells are missing."""
     if not features:
         return np.zeros((len(table.row_numbers), 0)), 0
@@ -83,12 +66,12 @@ def encode(
     missing: list[int] = []
     unseen: list[str] = []
 
-    def blocks() -> Iterator[Block]:
+    def pieces() -> Iterator[Piece]:
         pending = dict(features)
         for matrix, columns in _stored_as_encoded(features):
             cells = matrix[:, [ready.position for ready in columns]].tocoo()
             missing.append(np.isnan(cells.data).sum())
-            yield Block(np.array([starts[ready] for ready in columns]), cells)
+            yield Piece(np.array([starts[ready] for ready in columns]), cells)
             for ready in columns:
                 del pending[ready]
         for column, feature in pending.items():
@@ -97,31 +80,22 @@ def encode(
                 cells, blanks, new_words = _indicators(table, expanded(column), feature)
                 unseen.extend(f"{column.name}={word}" for word in new_words)
                 missing.append(blanks)
-                yield Block(places, cells.tocoo())
+                yield Piece(places, cells.tocoo())
                 continue
-            values = numbers[column] if column in numbers else _values(table, column, feature)
+            values = _values(table, column, feature)
             if (infinite := np.isinf(values)).any():
-                problem = "is not finite; correct it or leave it blank"
-                raise table.cell_error(column, infinite, problem)
+                as_written = table[column.name]
+                table.check_cells(
+                    as_written, infinite, "is not finite; correct it or leave it blank"
+                )
             missing.append(np.isnan(values).sum())
-            yield Block(places, values)
+            yield Piece(places, values)
 
     assemble = assemble_sparse if wants_sparse(sparse, shape, list(features)) else assemble_dense
-    x = assemble(table.path, shape, blocks())
+    x = assemble(table.path, shape, pieces())
     if unseen:
         notify(f"{table.path}: categories not seen in training match none: {listing(unseen)}")
     return x, int(sum(missing))
-
-
-def category_key(word: str) -> str:
-    """Returns a key that is equal for "Red" and "red.", and for 2 and 2.0."""
-    return re.sub(r"(?<=\w)\.$|(?<=\d)\.0+$", "", fold(word))
-
-
-def starts_with_only(column: Column, pattern: re.Pattern[str]) -> bool:
-    """Returns whether the column is text whose first filled cells all match."""
-    sample = column.sample if isinstance(column, TextColumn) else []
-    return bool(sample) and all(map(pattern.fullmatch, sample))
 
 
 def _stored_as_encoded(
@@ -150,12 +124,6 @@ def _needs_no_encoding(column: SparseColumn, feature: Feature) -> bool:
     return list(map(_word_value, column.categories)) in ([0], [0, 1])
 
 
-def _numbers(column: Column) -> np.ndarray:
-    dense = expanded(column)
-    assert isinstance(dense, NumberColumn)
-    return dense.values
-
-
 @functools.lru_cache(maxsize=256)  # The columns of a wide file declare the same few words.
 def _word_value(word: str) -> float | None:
     word = fold(word)
@@ -170,9 +138,9 @@ def _values(table: Table, column: Column, feature: Feature) -> np.ndarray:
     values = list(map(_word_value, column.words.distinct))
     if feature.kind == "yes_no":
         values = [v if v is not None and (v in (0, 1) or np.isnan(v)) else None for v in values]
-    if (wrong := column.words.map([value is None for value in values])).any():
-        expected = "a number" if feature.kind == "number" else "yes or no"
-        raise table.cell_error(column, wrong, f"is not {expected}, as this column must be")
+    wrong = column.words.map([value is None for value in values])
+    expected = "a number" if feature.kind == "number" else "yes or no"
+    table.check_cells(column, wrong, f"is not {expected}, as this column must be")
     return column.words.map(np.array(values, dtype=float))
 
 

@@ -8,27 +8,42 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.cells import matches
-from mlgcn.data.inference.identifiers import UNNAMED_COLUMN, UNNAMED_INDEX
-from mlgcn.data.inference.totals import TOTAL, without_totals
+from mlgcn.data.patterns import matches
+from mlgcn.data.readers import Sheet
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import DASHES, ERRORS, NO_NUMBER, NO_VALUE, as_number, fold, tidy
-from mlgcn.data.table import Table, TextColumn
+from mlgcn.data.spelling import (
+    DASHES,
+    ERRORS,
+    NO_NUMBER,
+    NO_VALUE,
+    as_number,
+    fold,
+    matching,
+    normalise,
+)
+from mlgcn.data.table import UNNAMED_COLUMN, StringColumn, Table
+from mlgcn.data.tidy.totals import TOTAL, Grid, without_totals
 from mlgcn.errors import counted, listing, notify, quote
 
-# How many rows that are not empty are enough to see the layout.
-SAMPLE_ROWS = 50
-
 _VALUE_WORDS = ("yes", "no", "true", "false")
+_DASHES = "".join(DASHES)
 
 
-def find_header(source: Source, rows: Sequence[Sequence[str]]) -> tuple[list[str] | None, int]:
-    """Returns the header, if there is one, and the position of the first row of data.
+def to_table(source: Source, sheet: Sheet) -> Table:
+    """Returns the table in a sheet, without its title, empty rows, totals or notes."""
+    header, start = _find_header(source, sheet.first_rows)
+    if start == len(sheet.first_rows):
+        raise source.error("holds no rows of data")
+    columns, row_numbers = sheet.read_body(header, start)
+    filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
+    grid = Grid(columns, filled, np.flatnonzero(filled.any(axis=0)), row_numbers)
+    raw = {name for pattern in source.raw_columns for name in matching(header or [], pattern)}
+    rows = _data_rows(source, grid, {j for j, name in enumerate(header or []) if name in raw})
+    return _name_columns(source, header, grid._replace(rows=rows), sheet.separator)
 
-    Args:
-        source: The file.
-        rows: Its first rows, none of them empty, with no space around their cells.
-    """
+
+def _find_header(source: Source, rows: list[list[str]]) -> tuple[list[str] | None, int]:
+    """Returns the header, if there is one, and the position of the first row of data."""
     if not rows:
         raise source.error("is empty")
     filled = [sum(map(bool, row)) for row in rows]
@@ -41,37 +56,30 @@ def find_header(source: Source, rows: Sequence[Sequence[str]]) -> tuple[list[str
         titles = [next(filter(None, row)) for row in rows[:top]]
         notify(f"{source.name}: skipped the title above the table: {listing(titles)}")
     if _is_header(rows[top], rows[top + 1 :], source.expected_names):
-        return list(map(tidy, rows[top])), top + 1
+        return list(map(normalise, rows[top])), top + 1
     notify(f"{source.name}: has no header, so its columns are called column1, column2 and so on")
     return None, top
 
 
-def to_table(
-    source: Source, header: list[str] | None, columns: list[pa.Array], row_numbers: np.ndarray
-) -> Table:
-    """Returns the table of the cells below the header, without empty rows, totals or notes.
-
-    Args:
-        source: The file.
-        header: The headings, if any.
-        columns: Strings [n] each, with no space around them.
-        row_numbers: [n], where each row is in the file.
-    """
-    filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
-    rows = np.flatnonzero(filled.any(axis=0))
+def _data_rows(source: Source, grid: Grid, raw: Collection[int]) -> np.ndarray:
+    """Returns the positions of the rows of data. The columns at `raw` may hold any words."""
+    columns, _, rows, row_numbers = grid
     # A rule of dashes under the header, or a row of units that are all "-", holds no data.
-    if len(rows) > 1 and all(
-        not cells[rows[0]].as_py().strip("".join(DASHES)) for cells in columns
-    ):
+    if len(rows) > 1 and not any(cells[rows[0]].as_py().strip(_DASHES) for cells in columns):
         rows = rows[1:]
-    prose = {j for j, name in enumerate(header or []) if source.is_text(name)}
-    while len(rows) > 1 and _ends_with_note(columns, filled, rows, row_numbers, prose):
+    while len(rows) > 1 and _ends_with_note(grid._replace(rows=rows), raw):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is a note")
         rows = rows[:-1]
-    muted = [_without_prose(cells) if j in prose else cells for j, cells in enumerate(columns)]
-    rows = without_totals(source, muted, filled, rows, row_numbers)
+    masked = [_mask_sentences(cells) if j in raw else cells for j, cells in enumerate(columns)]
+    return without_totals(source, grid._replace(columns=masked, rows=rows))
 
-    table: dict[str, TextColumn] = {}
+
+def _name_columns(
+    source: Source, header: list[str] | None, grid: Grid, separator: str | None
+) -> Table:
+    """Returns the table, with a made-up name for each column that has cells but no heading."""
+    columns, filled, rows, row_numbers = grid
+    table: dict[str, StringColumn] = {}
     faults = {}
     ids: tuple[str, ...] = ()
     headings = itertools.chain(header or [], itertools.repeat(""))
@@ -87,16 +95,17 @@ def to_table(
                 f"{name} until you give it one"
             )
         elif not name:
-            name, ids = UNNAMED_INDEX, (UNNAMED_INDEX,)
+            name, ids = "index", ("index",)
         if name in table:
             faults[name] = f"more than one column is named {quote(name)}; rename them"
-        table[name] = TextColumn(name, cells if len(rows) == len(cells) else cells.take(rows))
+        table[name] = StringColumn(name, cells if len(rows) == len(cells) else cells.take(rows))
     _report_errors(source, list(table.values()), row_numbers[rows])
     return Table(
         source.name,
         list(table.values()),
         row_numbers[rows],
         named=header is not None,
+        separator=separator,
         declared_ids=ids,
         faults=faults,
     )
@@ -128,17 +137,12 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
     return len(values) > 2 and values == [str(j) for j in range(len(values))]
 
 
-def _ends_with_note(
-    columns: list[pa.Array],
-    filled: np.ndarray,
-    rows: np.ndarray,
-    row_numbers: np.ndarray,
-    prose: Collection[int],
-) -> bool:
-    """Returns whether the last row holds one piece of text, and is set apart or reads as a caption.
+def _ends_with_note(grid: Grid, raw: Collection[int]) -> bool:
+    """Tells whether the last row is one string that follows an empty row or looks like a caption.
 
-    In the columns of `prose`, that is how data reads.
+    In a raw column, such as free text, a cell that looks like a caption is data.
     """
+    columns, filled, rows, row_numbers = grid
     last, previous = rows[-1], rows[-2]
     cells = {j: columns[j][last].as_py() for j in np.flatnonzero(filled[:, last])}
     texts = [(j, cell) for j, cell in cells.items() if cell not in (*ERRORS, NO_VALUE)]
@@ -146,16 +150,16 @@ def _ends_with_note(
         return False
     ((place, text),) = texts
     is_at_left = not filled[:place, rows[0]].any()
-    is_caption = place not in prose and (" " in text or re.fullmatch(f"{TOTAL}:?", text))
+    is_caption = place not in raw and (" " in text or re.fullmatch(f"{TOTAL}:?", text))
     return bool((is_at_left and is_caption) or row_numbers[last] > row_numbers[previous] + 1)
 
 
-def _without_prose(cells: pa.Array) -> pa.Array:
-    """Keeps a text that only mentions a total from naming its row as one."""
+def _mask_sentences(cells: pa.Array) -> pa.Array:
+    """Hides each cell that is more than a word such as "Total", so that its row stays data."""
     return pc.if_else(matches(cells, f"(?:{TOTAL}:?)?"), cells, "text")
 
 
-def _report_errors(source: Source, columns: list[TextColumn], row_numbers: np.ndarray) -> None:
+def _report_errors(source: Source, columns: list[StringColumn], row_numbers: np.ndarray) -> None:
     errors = pa.array(ERRORS)
     # One search of all the cells is far quicker than one for each column of a wide table.
     cells = pa.chunked_array([column.cells for column in columns], pa.string())

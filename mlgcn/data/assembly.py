@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 _FEWEST_SPARSE_CELLS, _FULLEST_SPARSE = 10**6, 0.25
 
 
-class Block(NamedTuple):
-    """Columns of `x`: their w `places` in it, and their `cells`, [n, w] or, of just one, [n]."""
+class Piece(NamedTuple):
+    """The `positions` [w] of some columns of `x`, and their `cells`: sparse [n, w] or dense [n]."""
 
-    places: np.ndarray
+    positions: np.ndarray
     cells: "coo_array | np.ndarray"
 
 
@@ -35,31 +35,31 @@ def wants_sparse(sparse: SparseChoice, shape: tuple[int, int], columns: Sequence
     return stored <= _FULLEST_SPARSE * n * d
 
 
-def assemble_dense(path: str, shape: tuple[int, int], blocks: Iterable[Block]) -> np.ndarray:
-    """Returns the array of that shape that the blocks fill."""
+def assemble_dense(path: str, shape: tuple[int, int], pieces: Iterable[Piece]) -> np.ndarray:
+    """Returns the array of that shape that the pieces fill."""
     limits.check_dense_features(path, *shape)
     limits.check_width(path, *shape)
     x = np.zeros(shape)
-    for places, cells in blocks:
+    for positions, cells in pieces:
         if isinstance(cells, np.ndarray):
-            x[:, places[0]] = cells
+            x[:, positions[0]] = cells
         else:
-            x[cells.row, places[cells.col]] = cells.data
+            x[cells.row, positions[cells.col]] = cells.data
     return x
 
 
-def assemble_sparse(path: str, shape: tuple[int, int], blocks: Iterable[Block]) -> "csr_array":
-    """Returns the sparse matrix of that shape that the blocks fill."""
+def assemble_sparse(path: str, shape: tuple[int, int], pieces: Iterable[Piece]) -> "csr_array":
+    """Returns the sparse matrix of that shape that the pieces fill."""
     from scipy.sparse import csr_array
 
     limits.check_sparse(path, *shape)
     parts, count, checked = [], 0, 0
-    for places, cells in blocks:
+    for positions, cells in pieces:
         if isinstance(cells, np.ndarray):
             rows = np.flatnonzero(is_stored(cells))
-            values, columns = cells[rows], places.repeat(len(rows))
+            values, columns = cells[rows], positions.repeat(len(rows))
         else:
-            values, rows, columns = cells.data, cells.row, places[cells.col]
+            values, rows, columns = cells.data, cells.row, positions[cells.col]
         parts.append((values, rows.astype(np.int32), columns.astype(np.int32)))
         # Asking the system for its memory is too slow to do for every column.
         if (count := count + len(values)) > 1.1 * checked:

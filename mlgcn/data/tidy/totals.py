@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.cells import NUMBER, matches
-from mlgcn.data.inference.decimal_marks import without_thousands_separators
+from mlgcn.data.patterns import NUMBER, matches, without_thousands_separators
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import NO_NUMBER, fold
 from mlgcn.errors import counted, notify, quote
@@ -38,47 +37,50 @@ _SUM_TOLERANCE = 1e-3
 _NAMED_TOLERANCE = 0.02
 
 
-def without_totals(
-    source: Source,
-    columns: list[pa.Array],
-    filled: np.ndarray,
-    rows: np.ndarray,
-    row_numbers: np.ndarray,
-) -> np.ndarray:
-    """Returns `rows` without those whose numbers are the sums or statistics of the rows above.
+class Grid(NamedTuple):
+    """The cells below a sheet's header.
 
-    Args:
-        source: The file.
+    Attributes:
         columns: Strings [n] each.
-        filled: [columns, n], which cells are not blank.
-        rows: The positions of the rows of the table.
-        row_numbers: [n], where each row is in the file.
+        filled: Which cells are not blank [columns, n].
+        rows: The positions of the rows that may be data.
+        row_numbers: Where each row is in the file [n].
     """
+
+    columns: list[pa.Array]
+    filled: np.ndarray
+    rows: np.ndarray
+    row_numbers: np.ndarray
+
+
+def without_totals(source: Source, grid: Grid) -> np.ndarray:
+    """Returns `grid.rows` without those that hold the sums or statistics of the rows above."""
+    rows, row_numbers = grid.rows, grid.row_numbers
     if len(rows) < 2:
         return rows
-    sheet = _Sheet(columns, filled, rows)
-    names = sheet.summary_names()
+    finder = _SummaryFinder(grid)
+    names = finder.summary_names()
     last_unnamed = next((i for i in reversed(range(len(rows))) if i not in names), 0)
     doubtful = []
     for row in sorted({*names, last_unnamed} - {0}):
         name, is_at_foot = names.get(row), row > last_unnamed
         if name is None:
-            is_summary = sheet.is_bare_total(row)
+            is_summary = finder.is_bare_total(row)
         elif re.fullmatch(_CALLED_STATISTIC, name):
-            is_summary = sheet.is_statistic(row, name)
+            is_summary = finder.is_statistic(row, name)
         else:
-            is_summary = sheet.is_total(row, name) if is_at_foot else sheet.is_subtotal(row)
+            is_summary = finder.is_total(row, name) if is_at_foot else finder.is_subtotal(row)
         if is_summary:
-            sheet.drop(row)
-        elif name is not None and sheet.has_gaps(row):
-            if is_at_foot and sheet.is_plainly_called(name, row):
+            finder.drop(row)
+        elif name is not None and finder.has_gaps(row):
+            if is_at_foot and finder.is_plainly_called(name, row):
                 raise source.error(
                     f"row {row_numbers[rows[row]]} is called {quote(name)}, but the rows above do "
                     "not give its numbers; delete it, or rename it if it is data"
                 )
             doubtful.append(row)
 
-    dropped = row_numbers[rows[sheet.dropped]]
+    dropped = row_numbers[rows[finder.dropped]]
     for number in dropped[-_LONGEST_FOOT:]:
         notify(f"{source.name}: skipped row {number}, which is a row of totals")
     if earlier := len(dropped[:-_LONGEST_FOOT]):
@@ -89,7 +91,7 @@ def without_totals(
             f"above do not add up to, such as row {row_numbers[rows[doubtful[0]]]}; remove any "
             "that is not data"
         )
-    return np.delete(rows, sheet.dropped)
+    return np.delete(rows, finder.dropped)
 
 
 class _Reading(NamedTuple):
@@ -100,11 +102,11 @@ class _Reading(NamedTuple):
     terms: np.ndarray
 
 
-class _Sheet:
+class _SummaryFinder:
     """A table's cells, parsed only as they are needed, and the rows found to be summaries."""
 
-    def __init__(self, columns: list[pa.Array], filled: np.ndarray, rows: np.ndarray) -> None:
-        self._columns, self._filled, self._rows = columns, filled, rows
+    def __init__(self, grid: Grid) -> None:
+        self._columns, self._filled, self._rows = grid.columns, grid.filled, grid.rows
         self._readings = functools.cache(self._read)
         self._section_starts = {0}
         self.dropped: list[int] = []
