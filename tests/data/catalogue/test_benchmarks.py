@@ -73,7 +73,7 @@ HASHES = {
         ("flags", 194, 15 + 6 + 4 + 10 + 8, 7, 3.392, 65),
         ("genbase", 662, 1185, 27, 1.252, 199),
         ("medical", 978, 1449, 45, 1218 / 978, 645),
-        ("tmc2007", 28596, 500, 22, 2.158, 0),
+        pytest.param("tmc2007", 28596, 500, 22, 2.158, 0, marks=pytest.mark.slow),
         ("bibtex", 7395, 1836, 159, 2.402, 2515),
         ("corel5k", 5000, 499, 374, 17610 / 5000, 500),
         ("arts", 5000, 462, 26, 8180 / 5000, 0),
@@ -102,6 +102,8 @@ def test_benchmarks_have_their_published_sizes(data_dir, name, n, d, c, per_row,
         xml = ElementTree.parse(data_dir / f"{name.replace('corel', 'Corel')}.xml")
         names = {label.get("name").replace("\\'", "'") for label in xml.getroot()}
         assert names == set(data.label_names)
+    if name in ("emotions", "flags", "enron", "medical", "genbase"):
+        check_listed_split(data, data_dir)
     if name == "genbase":
         assert data.ids[:2] == ["O00060", "O00139"]
         assert data.x[1, :6].tolist() == [0, 0, 0, 0, 1, 0]
@@ -114,13 +116,16 @@ def test_a_matlab_benchmark_is_turned_and_its_minus_ones_are_zeros(data_dir):
     np.testing.assert_array_equal(data.y[~data.standard_test], stored["train_target"].T == 1)
 
 
-@pytest.mark.parametrize("name", ["yeast", "emotions", "flags", "enron", "medical", "genbase"])
-def test_listed_splits_hold_the_rows_of_mulans_parts(data_dir, name):
+def test_the_listed_split_of_yeast_holds_the_rows_of_mulans_parts(data_dir):
+    check_listed_split(load_dataset("yeast"), data_dir)
+
+
+def check_listed_split(data, data_dir):
     def lines(file):
         text = (data_dir / f"{file}.arff").read_text().replace(", ", ",")
         return [line for line in map(str.strip, text.splitlines()) if line and line[0] not in "@%"]
 
-    is_test = load_dataset(name, data_dir=data_dir).standard_test
+    name, is_test = data.name, data.standard_test
     whole = np.array(lines(name), object)
     assert sorted(whole[is_test]) == sorted(lines(f"{name}-test"))
     ours, theirs = map(collections.Counter, (whole[~is_test], lines(f"{name}-train")))
