@@ -7,7 +7,7 @@ from mlgcn.data.options import DATA_FLAGS
 from mlgcn.data.schema import Schema
 from mlgcn.features.blocks import Blocks
 
-# What `x` is when the rows have text.
+# The manual's name for `x` when the rows have text.
 TextRows = Blocks
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""From encoded columns to one matrix, dense or sparse."""
+"""Assembles encoded columns into one matrix, dense or sparse."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
 
 def wants_sparse(sparse: SparseChoice, shape: tuple[int, int], columns: Sequence[Column]) -> bool:
-    """Settles "auto", taking each cell that the file spells out as one stored value."""
+    """Decides whether `x` is sparse. For "auto", it counts the cells that the file stores."""
     if sparse != "auto":
         return bool(sparse)
     n, d = shape

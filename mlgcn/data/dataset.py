@@ -42,7 +42,7 @@ class Dataset:
         row_numbers: [n], where each row is in its file, counted from 1.
         schema: How to read new rows as these were read.
         groups: [n], each row's group, numbered from 0, if rows must stay together in a split.
-        named_group: Whether `group=` named the groups. If not, ids that repeat implied them.
+        named_group: Whether the groups came from `group=`, rather than from repeated ids.
         columns: What each column of the file became.
         standard_test: [n], True for the test rows of its own standard split, if it has one.
     """
@@ -62,7 +62,7 @@ class Dataset:
 
     @property
     def missing_cells(self) -> int:
-        """How many feature cells the file leaves missing, however many columns encode each."""
+        """How many of the file's feature cells are missing. An encoded category counts once."""
         return sum(self.missing_by_column().values())
 
     def missing_by_column(self) -> dict[str, int]:
@@ -70,7 +70,7 @@ class Dataset:
         return self.schema.missing_by_column(self.x)
 
     def sha256(self) -> str:
-        """Returns a hash of the shapes and values of `x` and `y`, be `x` dense or sparse."""
+        """Returns a hash of `x` and `y`, which is the same for a dense and a sparse `x`."""
         digest = matrix.sha256(blocks_of(self.x)["numbers"], self.y)
         if not (raw := raw_blocks(self.x)):
             return digest

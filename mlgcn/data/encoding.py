@@ -30,7 +30,7 @@ from mlgcn.features.blocks import Blocks, RawRows
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
-# Up to this many stored values are too few to be worth a look at the machine's memory.
+# For fewer stored values than this, checking the machine's memory is not worth the time.
 _FEW_VALUES = 10**6
 
 
@@ -94,21 +94,21 @@ def _encode_numbers(
     assemble = assemble_sparse if wants_sparse(sparse, shape, list(features)) else assemble_dense
     x = assemble(table.path, shape, pieces())
     if unseen:
-        notify(f"{table.path}: categories not seen in training match none: {listing(unseen)}")
+        notify(f"{table.path}: found categories not seen in training: {listing(unseen)}")
     return x, int(sum(missing))
 
 
 def _stored_as_encoded(
     features: Mapping[Column, Feature],
 ) -> Iterator[tuple["csc_array", list[SparseColumn]]]:
-    """Yields each sparse matrix, with those of its columns that go into `x` just as they are."""
+    """Yields each sparse matrix with its columns that need no encoding, to be copied together."""
     by_matrix = collections.defaultdict(list)
     for column, feature in features.items():
         if isinstance(column, SparseColumn) and _needs_no_encoding(column, feature):
             by_matrix[id(column.matrix)].append(column)
     for columns in by_matrix.values():
         matrix = columns[0].matrix
-        # A column with an infinity is left to be refused in its turn.
+        # A column with an infinity takes the slow path, which names the cell in its error.
         infinite = np.flatnonzero(np.isinf(matrix.data))
         faulty = set((np.searchsorted(matrix.indptr, infinite, side="right") - 1).tolist())
         if sound := [column for column in columns if column.position not in faulty]:
@@ -131,7 +131,7 @@ def _word_value(word: str) -> float | None:
 
 
 def _values(table: Table, column: Column, feature: Feature) -> np.ndarray:
-    """Returns the values [n] of a column of stored or declared numbers, or of yes and no."""
+    """Returns the values [n] of a column of numbers, or of yes and no."""
     column = expanded(column)
     if feature.kind == "number" and isinstance(column, NumberColumn):
         return column.values
@@ -170,7 +170,7 @@ def _indicators(
                 unseen.append(item)
                 is_unknown[i] = len(position) < len(known)  # Here 0 would mean the first category.
 
-    # A cell that is not known is NaN in every one of its columns.
+    # A missing cell, or an unseen value in a two-category column, is NaN in all its columns.
     is_nan = is_missing | is_unknown
     places = [range(len(position)) if nan else row for nan, row in zip(is_nan, ones, strict=True)]
     lengths, counts = np.array(list(map(len, places))), column.words.counts()

@@ -1,4 +1,4 @@
-"""What an estimator is given, where that is more than matrices of numbers.
+"""Reads an estimator's `X` and `y` when they are not matrices of numbers.
 
 DataFrames with words in them, lists of texts and lists of tags are read as a file's columns are.
 """
@@ -32,7 +32,7 @@ _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
     """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers.
 
-    Columns of `x` that are those of `y` are left out.
+    A column that is in both `x` and `y` is left out of the features.
     """
     if isinstance(x, Blocks):
         x = with_encoder(x, options.encoder)
@@ -86,7 +86,7 @@ def read_labels(y: Any) -> tuple[np.ndarray, list[str]]:
 
 
 def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
-    """Returns the same labels in the order of a model's `names`, without any other tags."""
+    """Reads labels in the order of a model's `names`, and drops tags that it does not know."""
     if not _are_tags(y := _unwrapped(y)):
         return _label_matrix(in_column_order(y, "y", names))
     targets = _read_tags(y)
@@ -142,7 +142,7 @@ def _are_tags(y: Any) -> bool:
 
 
 def _are_indicators(rows: Sequence[Any]) -> bool:
-    """Such rows of unequal length are a damaged matrix."""
+    """Tells whether the rows hold only 0 and 1, and so are a ragged matrix rather than tags."""
     return all(len(row) > 0 and all(value in (0, 1) for value in row) for row in rows)
 
 
@@ -180,7 +180,7 @@ def _holds_numbers(frame: Any) -> bool:
 
 
 def _is_encoded(frame: Any, schema: Schema) -> bool:
-    """Tells whether a DataFrame is meant as the matrix of features itself."""
+    """Tells whether a DataFrame already holds the encoded features, not the file's columns."""
     is_plain = not (schema.unused_columns or schema.id_column) and all(
         feature.kind == "number" and not feature.unit for feature in schema.features
     )

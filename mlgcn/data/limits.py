@@ -1,4 +1,4 @@
-"""The largest input that is read. Readers check sizes before they allocate."""
+"""Limits on the size of the input, which readers check before they allocate memory."""
 
 import contextlib
 import errno
@@ -18,14 +18,14 @@ MAX_CATEGORIES = 1_000
 _COPIES_OF_A_FILE = 4
 # Each cell is a float64 in the table as read, and again in `x`.
 _BYTES_PER_CELL = 16
-# At the peak a value and its place are held as read, as gathered, and in `x`.
+# At the peak a value and its indices are in the table, in the encoded pieces and in `x`.
 _BYTES_PER_STORED_VALUE = 64
-# However empty, a row has its number and labels, and a column its names and its role.
+# Even an empty row has a number and labels, and an empty column has a name and a role.
 _BYTES_PER_ROW, _BYTES_PER_COLUMN = 64, 1000
 
 
 def check_bytes(path: str, size: int) -> None:
-    """Refuses a file that unpacks to `size` bytes or more, if that is too many."""
+    """Refuses a file whose unpacked `size`, in bytes, is too large."""
     if size > MAX_BYTES:
         raise InputError(
             f"{path}: holds more than the limit of {MAX_BYTES / 1e9:g} GB when unpacked; "
@@ -51,7 +51,7 @@ def check_dense_features(path: str, rows: int, columns: int) -> None:
 
 
 def check_width(path: str, rows: int, columns: int) -> None:
-    """Refuses a table that is too wide in any form."""
+    """Refuses a table that has too many columns even for a sparse matrix."""
     if columns > MAX_SPARSE_COLUMNS:
         raise InputError(
             f"{path}: a table of {rows:,} rows and {columns:,} columns is over the limit of "

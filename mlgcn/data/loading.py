@@ -67,19 +67,19 @@ def load_dataset(
         labels: The label columns: names or globs, in a list or between commas; or a count, 6 for
             the first six columns and -6 for the last six. Not needed if the file marks its labels.
         tags: The one column that holds each row's tags, instead of `labels`.
-        id: The column of identifiers. By default an evident one is used.
+        id: The column of identifiers. By default it is inferred.
         data_dir: Where to look for a catalogue file before downloading it. The default is the
             environment variable MLGCN_DATA.
         tag_delimiter: What separates tags, if not a comma, a semicolon or a bar.
         ignore: Columns to leave out: names or globs, in a list or between commas.
-        group: A column, such as the patient, that gives `groups` and is no feature.
+        group: A column, such as the patient, that gives `groups` and is not a feature.
         kinds: What columns hold, in place of a guess: `{"zip": "category"}` or "zip:category".
             A kind is "number", "category" or "list", and a name may be a glob.
         labels_file: A second file that holds the labels or tags, joined on the id.
         unknown: Label values that mean unknown, such as -1, in a list or between commas.
         test_file: A second file of labelled rows, read as the first was. They follow its rows,
             and `standard_test` marks them.
-        split_column: Instead, a column that says train or test for each row, and is no feature.
+        split_column: Instead, a column that says train or test for each row.
         sparse: True gives `x` as a SciPy `csr_array`, with the same values. "auto" does so only
             for large data that the file or its categories make sparse.
         text: Columns of free text: names or globs. `x` is then `TextRows`, which estimators take.
@@ -150,7 +150,7 @@ def load_rows(
 def load_labelled_rows(
     source: FileOrFrame, schema: Schema, label_names: Sequence[str], options: Options
 ) -> LabelledRows:
-    """Loads rows to score a model on. What `options` leaves out is as in the training file."""
+    """Loads rows to score a model on. Options that are not given are the training file's."""
     had_tags = len(schema.label_columns) == 1 and list(schema.label_columns) != list(label_names)
     options = dataclasses.replace(
         options,

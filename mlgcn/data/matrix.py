@@ -1,8 +1,7 @@
-"""A matrix of features in either container, with the same values to the bit in both.
+"""Operations on a matrix of features that give identical results for dense and sparse ones.
 
-The sparse one stores every cell that is not +0.0. So a missing cell is a stored NaN, and a -0.0
-keeps the sign that the hash of the dense one sees. SciPy is slow to import, so here and in the
-modules that dense numbers pass through it is imported only where it is used.
+A sparse matrix stores every cell that is not +0.0, including NaN and -0.0, so that it has the same
+hash as the dense one. SciPy is slow to import, so the code for dense data imports it only on use.
 """
 
 import hashlib
@@ -17,13 +16,13 @@ if TYPE_CHECKING:
 
 DenseOrSparse: TypeAlias = "np.ndarray | csr_array"
 
-_BLOCK_CELLS = 2**21
-# Past this size, 17 GB as float64, reading the zeros of a nearly empty matrix takes too long.
+_CHUNK_CELLS = 2**21
+# Past this size, 17 GB as float64, hashing the zeros of a nearly empty matrix takes too long.
 _MOST_HASHED_CELLS, _NEARLY_EMPTY = 2**31, 0.01
 
 
 def is_sparse(x: DenseOrSparse) -> bool:
-    """Tells the two containers apart."""
+    """Tells a sparse matrix from a NumPy array."""
     return not isinstance(x, np.ndarray)
 
 
@@ -33,11 +32,11 @@ def is_stored(values: np.ndarray) -> np.ndarray:
 
 
 def to_sparse(x: DenseOrSparse) -> "csr_array":
-    """Returns `x` as float64, with each row's stored cells in order."""
+    """Returns `x` as a float64 `csr_array` with sorted indices and no duplicates."""
     from scipy.sparse import csr_array, vstack
 
     if isinstance(x, np.ndarray):
-        return vstack([_compress(block) for block in _row_blocks(x)], format="csr")
+        return vstack([_compress(chunk) for chunk in _row_chunks(x)], format="csr")
     x = csr_array(x, dtype=float)
     if x.has_canonical_format and is_stored(x.data).all():
         return x
@@ -48,7 +47,7 @@ def to_sparse(x: DenseOrSparse) -> "csr_array":
 
 
 def stack(parts: Sequence[DenseOrSparse]) -> DenseOrSparse:
-    """Returns the rows of all parts, sparse if any part is, and without copying a lone one."""
+    """Concatenates the rows, as sparse if any part is. A single part is not copied."""
     if len(parts) == 1:
         return parts[0]
     if not any(map(is_sparse, parts)):
@@ -74,9 +73,9 @@ def row_bytes(x: DenseOrSparse) -> Iterator[bytes]:
 
 
 def sha256(x: DenseOrSparse, y: np.ndarray) -> str:
-    """Returns a hash of the shapes and values, which does not depend on the container of `x`.
+    """Returns a hash of the shapes and values, which is the same for dense and sparse `x`.
 
-    It covers every cell, or in a huge and nearly empty `x` the stored cells and their places.
+    It covers every cell, or in a huge and nearly empty `x` the stored cells and their indices.
     """
     digest = hashlib.sha256(repr((x.shape, y.shape)).encode())
     x = x if isinstance(x, np.ndarray) else to_sparse(x)
@@ -86,8 +85,8 @@ def sha256(x: DenseOrSparse, y: np.ndarray) -> str:
         for part, dtype in ((x.indptr, "<i8"), (x.indices, "<i8"), (x.data, "<f8")):
             digest.update(np.ascontiguousarray(part, dtype).data)
     else:
-        for block in _row_blocks(x):
-            digest.update(np.ascontiguousarray(block, "<f8").data)
+        for chunk in _row_chunks(x):
+            digest.update(np.ascontiguousarray(chunk, "<f8").data)
     digest.update(np.ascontiguousarray(y, "<f4").data)
     return digest.hexdigest()
 
@@ -95,28 +94,28 @@ def sha256(x: DenseOrSparse, y: np.ndarray) -> str:
 def _is_huge_and_nearly_empty(x: DenseOrSparse) -> bool:
     if (cells := math.prod(x.shape)) <= _MOST_HASHED_CELLS:
         return False
-    blocks = _row_blocks(x) if isinstance(x, np.ndarray) else [x.data]
-    return sum(int(is_stored(block).sum()) for block in blocks) < _NEARLY_EMPTY * cells
+    chunks = _row_chunks(x) if isinstance(x, np.ndarray) else [x.data]
+    return sum(int(is_stored(chunk).sum()) for chunk in chunks) < _NEARLY_EMPTY * cells
 
 
-def _row_blocks(x: DenseOrSparse) -> Iterator[np.ndarray]:
+def _row_chunks(x: DenseOrSparse) -> Iterator[np.ndarray]:
     """Yields the rows, dense, a few at a time."""
-    step = max(_BLOCK_CELLS // max(x.shape[1], 1), 1)
+    step = max(_CHUNK_CELLS // max(x.shape[1], 1), 1)
     for start in range(0, max(x.shape[0], 1), step):
-        block = x[start : start + step]
-        yield block if isinstance(block, np.ndarray) else _expand(block)
+        chunk = x[start : start + step]
+        yield chunk if isinstance(chunk, np.ndarray) else _expand(chunk)
 
 
-def _compress(block: np.ndarray) -> "csr_array":
+def _compress(chunk: np.ndarray) -> "csr_array":
     from scipy.sparse import csr_array
 
-    stored = is_stored(block)
-    places = tuple(index.astype(np.int32) for index in stored.nonzero())
-    return csr_array((block[stored].astype(float), places), shape=block.shape)
+    stored = is_stored(chunk)
+    indices = tuple(index.astype(np.int32) for index in stored.nonzero())
+    return csr_array((chunk[stored].astype(float), indices), shape=chunk.shape)
 
 
-def _expand(block: "csr_array") -> np.ndarray:
+def _expand(chunk: "csr_array") -> np.ndarray:
     # `toarray` adds each value to a zero, which drops the sign of -0.0.
-    cells, dense = block.tocoo(), np.zeros(block.shape)
+    cells, dense = chunk.tocoo(), np.zeros(chunk.shape)
     dense[cells.row, cells.col] = cells.data
     return dense

@@ -1,4 +1,4 @@
-"""Patterns tried on a whole column of text at once."""
+"""Regular expressions for numbers, matched against a whole column of strings at once."""
 
 import re
 

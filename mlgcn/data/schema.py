@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ENCODED_KINDS = ("number", "yes_no", "category", "list")
 _NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
-# From this length on, names such as x0, x1, x2 are saved as their range.
+# A run of at least this many names such as x0, x1, x2 is saved as a range.
 _SHORTEST_RUN = 2000
 
 
@@ -51,7 +51,7 @@ class Feature:
 
     @property
     def indicated(self) -> tuple[str, ...]:
-        """The categories with a 0/1 column of their own. Of two, the second says it all."""
+        """The categories that get a 0/1 column: all of them, or only the second of a pair."""
         is_pair = self.kind == "category" and len(self.categories) == 2
         return self.categories[1:] if is_pair else self.categories
 
@@ -77,14 +77,14 @@ class Feature:
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    """The columns of a training file and the part that each plays.
+    """The columns of a training file and their roles.
 
     Attributes:
         features: The feature columns, in the order of `x`. The raw ones come last.
         named: Whether the names came from the user. If not, columns match by position.
         id_column: The column of identifiers, if there was one.
         label_columns: The label columns, or the one column of tags.
-        decimal_mark: "." or ",", if the file showed one. It settles a new row's `1.250`.
+        decimal_mark: "." or ",", if the file showed one. It decides how to read `1.250` later.
         unused_columns: Its other columns, which new rows may have or lack.
         encoder: What embeds the text, if anything does.
         tag_delimiter: What the user said separates its tags.
@@ -136,7 +136,7 @@ class Schema:
         return counts
 
     def with_encoder_in(self, name: str | os.PathLike[str] | None) -> Self:
-        """Returns the schema with the same encoder in another place, if one is given."""
+        """Returns the schema with a new folder or Hub name for its encoder, if one is given."""
         if name is None:
             return self
         if self.encoder is None:
@@ -144,7 +144,7 @@ class Schema:
         return dataclasses.replace(self, encoder=self.encoder.moved_to(name))
 
     def to_json(self) -> dict[str, Any]:
-        """Returns the schema as plain values. Saved models hold this, so it must stay readable."""
+        """Returns the schema as plain values. Saved models hold this form, so keep it stable."""
         categorical = [feature for feature in self.features if feature.kind == "category"]
         saved = {
             "features": _with_runs(self.features),
@@ -207,6 +207,12 @@ class _SavedFeature(msgspec.Struct, forbid_unknown_fields=True):
     delimiter: str | None = None
 
 
+class _SavedRun(msgspec.Struct, forbid_unknown_fields=True):
+    prefix: str
+    first: int
+    count: int
+
+
 class _SavedSchema(msgspec.Struct):
     features: Annotated[list[str | dict[str, Any]], msgspec.Meta(min_length=1)]
     yes_no: list[str]
@@ -222,7 +228,7 @@ class _SavedSchema(msgspec.Struct):
 
 
 def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:
-    """Returns an entry for each feature, but one in all for a long run of numbered names."""
+    """Returns a JSON entry for each feature, or a single one for a long run of numbered names."""
     entries = list(map(_feature_to_json, features))
     if not _SHORTEST_RUN <= len(entries) <= MAX_SPARSE_COLUMNS:
         return entries
@@ -246,7 +252,7 @@ def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:
 
 
 def _feature_to_json(feature: Feature) -> str | dict[str, Any]:
-    # These are objects so that a release that lacks their kind refuses them, and misreads nothing.
+    # A release that does not know one of these objects refuses it, rather than misreading it.
     if feature.is_raw:
         return {"name": feature.name, feature.kind: True}
     if feature.kind == "list":
@@ -268,15 +274,15 @@ def _feature_from_json(entry: dict[str, Any]) -> Feature:
 def _features_from_json(saved: _SavedSchema) -> tuple[Feature, ...]:
     entries: list[str | Feature] = []
     for entry in saved.features:
-        match entry:
-            case str(name):
-                entries.append(name)
-            case {"prefix": str(prefix), "first": int(first), "count": int(count), **rest}:
-                if rest or not 0 < count <= MAX_SPARSE_COLUMNS - len(entries):
-                    raise ValueError(f"{entry} is not a run of names")
-                entries += [f"{prefix}{j}" for j in range(first, first + count)]
-            case _:
-                entries.append(_feature_from_json(entry))
+        if isinstance(entry, str):
+            entries.append(entry)
+        elif "prefix" in entry:
+            run = msgspec.convert(entry, _SavedRun)
+            if not 0 < run.count <= MAX_SPARSE_COLUMNS - len(entries):
+                raise ValueError(f"a run cannot have {run.count} names")
+            entries += [f"{run.prefix}{j}" for j in range(run.first, run.first + run.count)]
+        else:
+            entries.append(_feature_from_json(entry))
     words = {name: Feature(name, "yes_no") for name in saved.yes_no}
     words |= {name: Feature(name, "category", values) for name, values in saved.categories.items()}
     if not words.keys() <= set(entries):

@@ -1,4 +1,4 @@
-"""A file to be read: its bytes, unpacked if need be, and what the caller expects of it."""
+"""A file to be read: its bytes, decompressed if necessary, and hints for the readers."""
 
 import bz2
 import contextlib
@@ -93,7 +93,7 @@ class Source:
         return content
 
     def check_sparse(self, rows: int, columns: int, values: int = 0) -> None:
-        """Refuses a sparse table that is past the limits, in the form that the caller takes."""
+        """Refuses a sparse table that is too large, or would be if the caller needs it dense."""
         if not self.options.sparse:
             limits.check_dense_features(self.name, rows, columns)
         limits.check_sparse(self.name, rows, columns, values)

@@ -1,4 +1,4 @@
-"""The words that people put in cells."""
+"""How people spell missing values, yes and no, and names, and how to compare spellings."""
 
 import fnmatch
 import re
@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 # What a spreadsheet shows, and saves, for a formula that failed.
 ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
-# What stands for a cell that a merge hides, or a formula that was never calculated.
+# The placeholder for a cell that a merge hides, or a formula that was never calculated.
 NO_VALUE = "(no value)"
 _DATABASE_NULL = r"\N"
-# Among categories and tags only these mean "missing": "NA" may be a region, "none" a choice.
+# Only these mean missing among categories and tags, where "NA" or "none" may be a real value.
 BLANKS = ("", "?", _DATABASE_NULL, NO_VALUE, *ERRORS)
 MISSING = (*map(str.lower, BLANKS), "na", "n/a", "<na>", "nan", "null", "none")
 DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
-# Among words a dash may be a category, as in "+" and "-".
+# A dash means missing only among numbers. Elsewhere it may be a category, as in "+" and "-".
 NO_NUMBER = (*MISSING, *DASHES)
 
 NO_YES_PAIRS = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))
@@ -25,13 +25,13 @@ ID_SUFFIX = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 
 
 def normalise(text: str) -> str:
-    """Returns the text with single spaces between its words and one spelling of each accent."""
+    """Returns the text with single spaces between its words, in Unicode's composed form."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def fold(text: str) -> str:
     """Returns a key that is equal for texts that differ only in case, spacing or letter width."""
-    if text.isascii() and text.isalnum():  # As nearly all of a wide file's many names are.
+    if text.isascii() and text.isalnum():  # A fast path for the many names of a wide file.
         return text.lower()
     return unicodedata.normalize("NFKC", normalise(text)).casefold()
 

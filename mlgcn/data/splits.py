@@ -13,7 +13,7 @@ from mlgcn.data.inference.labelled_rows import read_test_labels
 from mlgcn.data.inference.parts import mark_test_rows
 from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets
-from mlgcn.data.inference.training_rows import infer
+from mlgcn.data.inference.training_rows import Inferred, infer
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.raw_columns import raw_blocks, stack_rows
 from mlgcn.data.spelling import BLANKS, fold, is_id_name
@@ -25,7 +25,7 @@ from mlgcn.features.blocks import blocks_of
 def to_split_dataset(
     name: str, table: Table, options: Options, label_table: Table | None, test: Table | None
 ) -> Dataset:
-    """Returns the data set whose test rows are `test`, or else are marked in `table`."""
+    """Returns a data set whose test rows are `test`, or those that the split column marks."""
     if table.is_test is not None:
         option = spelled("split_column" if test is None else "test_file")
         raise table.error(f"has a test part of its own, so it takes no {option}")
@@ -41,7 +41,7 @@ def to_split_dataset(
 
 
 def _named_alike(train: Table, test: Table) -> Table:
-    """Gives the test columns training's names, if one of two sheets of a width has no header."""
+    """Renames the test columns by position, if the files are equally wide and one has no header."""
     nameless = test if train.named else train
     if train.named == test.named or nameless.declared_labels or len(train.names) != len(test.names):
         return test
@@ -75,9 +75,7 @@ def _read_parts(
     test, targets = read_test_labels(test, training, options, test_labels)
     is_sparse = matrix.is_sparse(blocks_of(data.x)["numbers"])
     rows = to_rows(test, data.schema, options.id, is_sparse)
-    y, label_names = _stack_labels(
-        training.targets, targets, test, are_tags=options.tags is not None
-    )
+    y, label_names = _stack_labels(training.targets, targets, test, options)
     if not is_sparse:
         limits.check_dense_features(test.path, len(y), data.x.shape[1] + y.shape[1])
 
@@ -92,28 +90,32 @@ def _read_parts(
         standard_test=np.arange(len(y)) >= len(data.y),
     )
     _notify_of_duplicates(data, len(training.targets.y), test.path)
+    return dataclasses.replace(data, groups=_joint_groups(training, test, options))
+
+
+def _joint_groups(training: Inferred, test: Table, options: Options) -> np.ndarray | None:
+    """Numbers the groups of both parts, with a notice if the parts share a group or an id."""
     group = training.roles.grouping
-    key = group or data.schema.id_column
+    key = group or training.schema.id_column
     if not key or not (key in (group, options.id) or is_id_name(key)):
-        return data
-    column = test.require(key, "group") if roles.group else test.find(key)
+        return None
+    column = test.require(key, "group") if training.roles.group else test.find(key)
     train_ids = training.table[key].words.tolist()
     test_ids = column.words.tolist() if column else [""] * len(test.row_numbers)
     if shared := set(train_ids) & set(test_ids) - set(BLANKS):
         notify(
             f"{test.path}: training and test rows share {counted(len(shared), 'value')} of "
-            f"{quote(key)}, such as {quote(min(shared))}, which may flatter the test scores"
+            f"{quote(key)}, such as {quote(min(shared))}, which may inflate the test scores"
         )
-    return dataclasses.replace(data, groups=group_numbers(train_ids + test_ids)) if group else data
+    return group_numbers(train_ids + test_ids) if group else None
 
 
 def _part_labels(label_table: Table, train: Table, test: Table, roles: Roles) -> list[Table]:
-    """Returns the rows of a labels file that training may see, and those of the test rows."""
+    """Splits a labels file in two, so that test labels cannot affect the training part."""
     assert roles.id is not None
-    train_ids, test_ids = (
-        set(part.require(roles.id, "id").words.tolist()) for part in (train, test)
-    )
-    ids = label_table.require(roles.id, "id").words.tolist()
+    columns = [table.require(roles.id, "id") for table in (label_table, train, test)]
+    ids = columns[0].words.tolist()
+    train_ids, test_ids = (set(column.words.tolist()) for column in columns[1:])
     parts = {
         "training": [name in train_ids or name not in test_ids for name in ids],
         "test": [name in test_ids for name in ids],
@@ -125,10 +127,10 @@ def _part_labels(label_table: Table, train: Table, test: Table, roles: Roles) ->
 
 
 def _stack_labels(
-    trained: Targets, tested: Targets, test: Table, are_tags: bool
+    trained: Targets, tested: Targets, test: Table, options: Options
 ) -> tuple[np.ndarray, list[str]]:
-    """Returns the labels of both parts, and their names. Names that only `tested` has come last."""
-    key = fold if are_tags else str
+    """Returns the labels of both parts, and their names, with any new ones last."""
+    key = str if options.tags is None else fold
     if new := tested.names_not_in(trained.names, key):
         notify(f"{test.path}: only test rows have {listing(new)}, which no method can learn")
     names = trained.names + new
@@ -143,7 +145,7 @@ def _notify_of_duplicates(data: Dataset, training_rows: int, path: str) -> None:
     if duplicates := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
         notify(
             f"{path}: {duplicates:,} of the {len(hashes) - training_rows:,} test rows are also "
-            "training rows, in features and labels, which may flatter the test scores"
+            "training rows, in features and labels, which may inflate the test scores"
         )
 
 

@@ -1,9 +1,9 @@
-"""The one form that every reader yields: columns whose parts are not yet decided."""
+"""A file's rows as typed columns, before anything is decided about their meaning."""
 
 import collections
 import dataclasses
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -25,17 +25,17 @@ _ENOUGH_ZEROS = 3
 
 
 class Words(NamedTuple):
-    """A column as its distinct texts: row i holds `distinct[codes[i]]`, and a blank is ""."""
+    """A dictionary-encoded column. Row i holds `distinct[codes[i]]`, and a blank is ""."""
 
     distinct: Sequence[str]
     codes: np.ndarray
 
     def at(self, row: int) -> str:
-        """Returns the text of one row."""
+        """Returns the string of one row."""
         return self.distinct[self.codes[row]]
 
     def map(self, values: Sequence[object] | np.ndarray) -> np.ndarray:
-        """Returns each row's value, [n, ...], given the value of each distinct text."""
+        """Returns each row's value, [n, ...], given the value of each distinct string."""
         return np.asarray(values)[self.codes]
 
     def tolist(self) -> list[str]:
@@ -43,7 +43,7 @@ class Words(NamedTuple):
         return [self.distinct[code] for code in self.codes.tolist()]
 
     def counts(self) -> np.ndarray:
-        """Returns how many rows hold each distinct text."""
+        """Returns how many rows hold each distinct string."""
         return np.bincount(self.map(np.arange(len(self.distinct))), minlength=len(self.distinct))
 
 
@@ -82,7 +82,7 @@ class CategoryColumn:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class StringColumn:
-    """Cells as someone wrote them, which may yet prove to be numbers.
+    """Cells as strings, which may later be parsed as numbers.
 
     Attributes:
         name: The column's name.
@@ -96,7 +96,7 @@ class StringColumn:
 
     @functools.cached_property
     def sample(self) -> list[str]:
-        """The first few filled cells, folded: a glance that costs far less than `words`."""
+        """The first 20 non-blank cells, passed through `fold`. It is far cheaper than `words`."""
         import pyarrow.compute as pc  # Slow to import, and formats without text never need it.
 
         if not all(first := self.cells[:20].to_pylist()):
@@ -114,7 +114,7 @@ class StringColumn:
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class SparseColumn:
-    """A column of a sparse matrix. It holds no cells of its own, so a table can have very many.
+    """A column of a sparse matrix. It is only a view, so a table can have very many.
 
     Attributes:
         name: The column's name.
@@ -137,13 +137,13 @@ class SparseColumn:
         return self.expanded().words
 
     def expanded(self) -> NumberColumn | CategoryColumn:
-        """Returns the column with all of its n cells."""
+        """Returns the column in dense form, with all n cells."""
         values = np.zeros(self.matrix.shape[0])
         values[self.matrix.indices[self._span]] = self.matrix.data[self._span]
         return self._holding(values)
 
     def abridged(self) -> NumberColumn | CategoryColumn:
-        """Returns the stored cells, and then a few of the zeros."""
+        """Returns a short dense column of the stored cells and a few of the zeros."""
         stored = self.matrix.data[self._span]
         zeros = np.zeros(min(self.matrix.shape[0] - len(stored), _ENOUGH_ZEROS))
         return self._holding(np.concatenate([stored, zeros]))
@@ -169,7 +169,7 @@ class SchemaColumns(NamedTuple):
 
 
 def expanded(column: Column) -> NumberColumn | CategoryColumn | StringColumn:
-    """Returns the column with all of its n cells."""
+    """Returns the column in dense form, with all n cells."""
     return column.expanded() if isinstance(column, SparseColumn) else column
 
 
@@ -200,12 +200,12 @@ class Table:
         row_numbers: [n], where each row is in the file, counted from 1.
         declared_labels: The columns that the file itself marks as labels.
         named: Whether the file names its columns. If not, the reader made the names up.
-        open_ended: Whether columns that the file never mentions are zero, as in sparse text.
+        open_ended: Whether a column that the file never mentions is zero, as in LIBSVM files.
         separator: What separates the cells, in delimited text. It hints at the decimal mark.
-        declared_ids: The columns that the file itself marks as naming its rows.
-        label_fault: What is wrong with the file's marking of its labels, should it be needed.
+        declared_ids: The columns that the file itself marks as identifiers.
+        label_fault: Why the labels that the file marks cannot be used, if they cannot.
         faults: Why some columns cannot be read, by name. They must be left out.
-        skipped: What the parts of the file that gave no column hold, by name.
+        skipped: A description of each part of the file that gave no column, by name.
         expansions: The columns into which each matrix, vector or hierarchy was expanded.
         is_test: [n], True for test rows, if the file keeps them apart from training rows.
         folder: Where the file is. Paths in its cells are relative to this.
@@ -246,6 +246,14 @@ class Table:
         alike = self._by_folded_name.get(fold(name), [])
         return alike[0] if len(alike) == 1 else None
 
+    def find_all(self, names: Iterable[str]) -> tuple[list[Column], list[str]]:
+        """Returns the columns with these names, and the names that have no column."""
+        found = {name: self.find(name) for name in names}
+        # A column `a` must not also stand in for a missing column `A`.
+        uses = collections.Counter(found.values())
+        missing = [name for name, c in found.items() if not c or (c.name != name and uses[c] > 1)]
+        return [column for column in found.values() if column], missing
+
     def require(self, name: str, option: str) -> Column:
         """Returns the column that the user named in `option`, such as "tags"."""
         if (column := self.find(name)) is None:
@@ -253,7 +261,7 @@ class Table:
         return column
 
     def columns_or_zeros(self, names: Sequence[str]) -> list[Column]:
-        """Returns these columns of sparse text, in which one that is never mentioned is all 0."""
+        """Returns these columns of an `open_ended` table, with zeros for any that it lacks."""
         return [self.find(c.name) or c for c in zero_columns(names, len(self.row_numbers))]
 
     def take(self, rows: np.ndarray) -> Self:
@@ -278,12 +286,14 @@ class Table:
             raise self.error(faults[0] + advice)
 
     def no_column(self, name: str, option: str) -> InputError:
-        """Returns the error for a name, given in `option`, that is no column's."""
+        """Returns the error for a name in `option` that matches no column."""
         problem = f"has no column {quote(name)} for {spelled(option)}"
         if name in self.skipped:
             return self.error(f"{problem}; that is {self.skipped[name]}")
         if name in self.expansions:
-            return self.error(f"{problem}; that is several columns, as {spelled('labels')} takes")
+            return self.error(
+                f"{problem}; that is several columns, which {spelled('labels')} accepts"
+            )
         return self.error(f"{problem}; its columns are {listing(self.names, most=12)}")
 
     def error(self, problem: str) -> InputError:

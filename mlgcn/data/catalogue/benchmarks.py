@@ -29,12 +29,12 @@ _BUNDLED = resources.files("mlgcn.data.bundled")
 
 
 def in_catalogue(source: str) -> bool:
-    """Tells a name, which for `synthetic` may carry settings, from a path."""
+    """Tells whether this is a catalogue name, or `synthetic` with settings, rather than a path."""
     return source in CATALOGUE_NAMES or source.startswith("synthetic:")
 
 
 def load_benchmark(name: str, data_dir: Path | None, sparse: SparseChoice = False) -> Dataset:
-    """Loads what is `in_catalogue`, looking for its files in `data_dir` first."""
+    """Loads a data set of the catalogue, looking for its files in `data_dir` first."""
     if name in BENCHMARKS:
         return _load_published(name, data_dir, sparse)
     data = _load_dense(name, data_dir)
@@ -58,7 +58,7 @@ def _load_published(name: str, data_dir: Path | None, sparse: SparseChoice) -> D
     benchmark = BENCHMARKS[name]
     paths = [fetch(url, sha256, data_dir) for url, sha256 in benchmark.files.items()]
     with warnings.catch_warnings():
-        # How these files are read is settled and documented, so there is nothing to tell.
+        # The manual says how these files are read, so notices would only be noise.
         warnings.simplefilter("ignore", Notice)
         parts = [_load_part(name, benchmark, path, sparse) for path in paths]
     if len(parts) == 1:
@@ -103,7 +103,7 @@ def _load_part(name: str, benchmark: Benchmark, path: Path, sparse: SparseChoice
     labels = select_labels(table, benchmark.labels)
     counted = set(labels if benchmark.abundances else ())
     columns = [_presence(column) if column in counted else column for column in table.columns]
-    # The catalogue's word on the labels replaces the file's: medical has a stale -C.
+    # The catalogue's labels replace the file's own, because medical has a wrong -C option.
     settled = dataclasses.replace(
         table,
         columns=columns,

@@ -10,7 +10,7 @@ class Benchmark:
     Attributes:
         files: The SHA-256 of each file, by its URL: the whole, or the training and test parts.
         labels: Its label columns, as `load_dataset` takes them, unless the file marks them.
-        abundances: Whether those columns hold amounts, so that a label is "above 0".
+        abundances: Whether those columns hold amounts, in which case any above 0 is a positive.
     """
 
     files: dict[str, str]

@@ -20,16 +20,16 @@ from mlgcn.settings import Settings, setting
 
 _CONCEPTS = 32
 _FEATURE_NOISE, _LABEL_NOISE = 0.1, 0.25
-# In standard deviations, these leave the commonest label on 40% of rows and the rarest on 10%.
+# Thresholds, in standard deviations, that put the commonest label on 40% of rows, the rarest 10%.
 _CUTS = (0.25, 1.3)
-_BLOCK_ROWS = 1024
+_CHUNK_ROWS = 1024
 # Rounding hides the last bits, in which CPUs differ, so that all nodes of a job see one data set.
 _DECIMALS = 4
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Synthetic(Settings):
-    """The recipe for one generated data set. More rows extend it, and change no earlier row."""
+    """The settings of a generated data set. Asking for more rows changes no earlier row."""
 
     rows: int = setting(10_000, "Rows.", at_least=2)
     features: int = setting(64, "Features.", at_least=1)
@@ -46,10 +46,10 @@ class Synthetic(Settings):
         )
 
     def generate(self) -> Dataset:
-        """Draws the rows, a block at a time, from NumPy's frozen generator."""
+        """Draws the rows, a chunk at a time, from NumPy's frozen generator."""
         n, d, c = self.rows, self.features, self.labels
         require_memory(
-            (n + 4 * _BLOCK_ROWS) * (8 * d + 8 * c),
+            (n + 4 * _CHUNK_ROWS) * (8 * d + 8 * c),
             "generating it",
             "use fewer rows, features or labels",
         )
@@ -58,17 +58,17 @@ class Synthetic(Settings):
         to_concepts = 2 * normal((self.factors, _CONCEPTS)) / np.sqrt(self.factors)
         to_labels = normal((_CONCEPTS, c))
         to_labels /= np.std(
-            np.tanh(normal((_BLOCK_ROWS, self.factors)) @ to_concepts) @ to_labels, axis=0
+            np.tanh(normal((_CHUNK_ROWS, self.factors)) @ to_concepts) @ to_labels, axis=0
         )
 
         x, y = np.empty((n, d)), np.empty((n, c), np.float32)
-        for start in range(0, n, _BLOCK_ROWS):
-            factors = normal((_BLOCK_ROWS, self.factors))
-            features = np.tanh(factors @ to_features) + _FEATURE_NOISE * normal((_BLOCK_ROWS, d))
+        for start in range(0, n, _CHUNK_ROWS):
+            factors = normal((_CHUNK_ROWS, self.factors))
+            features = np.tanh(factors @ to_features) + _FEATURE_NOISE * normal((_CHUNK_ROWS, d))
             affinities = np.tanh(factors @ to_concepts) @ to_labels
-            labels = affinities + _LABEL_NOISE * normal((_BLOCK_ROWS, c)) > np.linspace(*_CUTS, c)
-            x[start : start + _BLOCK_ROWS] = features[: n - start].round(_DECIMALS)
-            y[start : start + _BLOCK_ROWS] = labels[: n - start]
+            labels = affinities + _LABEL_NOISE * normal((_CHUNK_ROWS, c)) > np.linspace(*_CUTS, c)
+            x[start : start + _CHUNK_ROWS] = features[: n - start].round(_DECIMALS)
+            y[start : start + _CHUNK_ROWS] = labels[: n - start]
 
         schema = Schema.numeric(d)
         return Dataset(

@@ -1,4 +1,4 @@
-"""Which of the point and the comma marks a file's decimals, and which groups its thousands."""
+"""Decides whether a file's decimal mark is a point or a comma, and what separates thousands."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from mlgcn.data.patterns import (
 from mlgcn.data.table import StringColumn, Table
 from mlgcn.errors import listing, notify
 
-# A thousand and more in some countries, and a little over one in others.
+# A number such as 1,250, which is 1250 in some countries and 1.25 in others.
 _AMBIGUOUS = rf"{LEADING_GROUP}[.,]\d{{3}}"
 _DECIMAL_COMMA = rf"[+-]?\d*,\d+{EXPONENT}"
 _DECIMAL_POINT = rf"[+-]?\d*\.\d+{EXPONENT}"
@@ -34,7 +34,7 @@ _POINT_STYLE, _COMMA_STYLE = Marks(".", ","), Marks(",", ".")
 def find_marks(
     table: Table, columns: Sequence[StringColumn], has_commas: bool, trained_mark: str | None
 ) -> Marks:
-    """Returns the marks of a file's numeric columns, and refuses a cell that is left in doubt."""
+    """Returns the marks of a file's numeric columns, and refuses a cell that stays ambiguous."""
     if trained_mark != "," and not has_commas:
         return Marks(_point_if_any(table, columns, trained_mark))
     comma = _proves(columns, f"{_DECIMAL_COMMA}|{GROUPED_BY_POINTS}")
@@ -53,7 +53,7 @@ def _by_evidence(
     point: bool,
     trained_mark: str | None,
 ) -> tuple[Marks, str]:
-    """Returns the marks, and those that leave a cell such as 1,250 in doubt."""
+    """Returns the marks, and the characters that make a cell such as 1,250 ambiguous."""
     if not comma:
         is_settled = point or (trained_mark and table.separator != ";")
         return (_POINT_STYLE, "") if is_settled else (Marks(), ",")
@@ -72,7 +72,7 @@ def _after_decimal_commas(
     trained_mark: str | None,
 ) -> tuple[Marks, str]:
     """As `_by_evidence`, for new rows whose training file had decimal commas."""
-    # Between commas, and in a workbook, a point is hardly ever a thousands separator.
+    # In a comma-separated file or a workbook, a point is hardly ever a thousands separator.
     favours_point = table.separator in (",", None)
     if point:
         return (_POINT_STYLE, ",") if favours_point and not comma else (Marks(), ".,")
@@ -86,7 +86,7 @@ def _point_if_any(
 ) -> str | None:
     """Returns the decimal mark of numbers without commas: a point, unless none has one."""
     dotted = [c for c in columns if pc.any(pc.match_substring(c.cells, ".")).as_py()]
-    # Semicolons are what spreadsheets write where a point groups thousands.
+    # Spreadsheets write semicolons in countries where a point separates thousands.
     is_suspect = dotted and table.separator == ";" and not trained_mark
     if is_suspect and not _proves(dotted, _DECIMAL_POINT):
         notify(
@@ -97,7 +97,7 @@ def _point_if_any(
 
 
 def _proves(columns: Sequence[StringColumn], pattern: str) -> bool:
-    """Returns whether a cell that leaves no doubt matches."""
+    """Returns whether an unambiguous cell matches the pattern."""
     return any((matches(c.cells, pattern) & ~matches(c.cells, _AMBIGUOUS)).any() for c in columns)
 
 

@@ -1,4 +1,4 @@
-"""What kind of feature each column is."""
+"""Decides what kind of feature each column is."""
 
 import collections
 import functools
@@ -129,10 +129,10 @@ def _given_feature(table: Table, column: Column, kind: GivenKind) -> Feature:
 
 
 def _unusual_delimiter(column: Column) -> str | None:
-    """Returns what joins a column of lists, if none of the usual delimiters does."""
+    """Returns the delimiter of a column of lists, if it is not one of the usual ones."""
     if any(len(items) > 1 for items in lists.split_cells(column, None)):
         return None
-    return lists.joining_mark(collections.Counter(_filled_words(column)))
+    return lists.guess_delimiter(collections.Counter(_filled_words(column)))
 
 
 def _may_be_feature(table: Table, column: Column) -> bool:
@@ -182,7 +182,7 @@ def _declared_feature(declared: tuple[str, ...], rows: int) -> Feature | None:
 
 
 def _stored_list_feature(column: Column) -> Feature | None:
-    """Settles a format's own lists first, as one of a single code would pass for a number."""
+    """Recognises a format's own lists early, because a list of one number looks like a number."""
     return _list_feature(column) if isinstance(column, StringColumn) and column.delimiter else None
 
 
@@ -199,7 +199,7 @@ def _list_feature(column: Column) -> Feature | None:
         return None
     is_stored = isinstance(column, StringColumn) and column.delimiter
     is_evident = is_stored or all(map(lists.is_written_as_list, several))
-    if not is_evident and not lists.are_joins(cells, column.words.counts().tolist()):
+    if not is_evident and not lists.are_lists(cells, column.words.counts().tolist()):
         return None
     return Feature(column.name, "list", _categories(item for items in cells for item in items))
 
@@ -212,7 +212,7 @@ def _are_yes_no(cells: Iterable[str]) -> bool:
 
 
 def _categories(words: Iterable[str]) -> tuple[str, ...]:
-    # Of the spellings of one category the last in this order stays: the shortest, in lower case.
+    # Each category keeps its last spelling in this order: the shortest, preferring lower case.
     ordered = sorted(set(words), key=lambda word: (category_key(word), -len(word), word))
     return tuple({category_key(word): word for word in ordered}.values())
 

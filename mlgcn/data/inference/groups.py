@@ -1,4 +1,4 @@
-"""Rows that share an id: a group to keep together, or one row spelled out tag by tag."""
+"""Rows that share an id, which are either a group or one row in long format (a line per tag)."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import BLANKS
-from mlgcn.data.table import Column, NumberColumn, Table, abridged, expanded
+from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded
 from mlgcn.errors import listing, notify, quote
 
 
@@ -29,8 +29,8 @@ def repeats(column: Column) -> bool:
     return bool(0 < groups.max() < len(groups) - 1)
 
 
-def unite_tags(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Returns each group's tags, which are unknown only if those of all its rows are."""
+def merge_tags(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Returns the union of each group's tags. It is unknown only if no row in it is labelled."""
     united = np.full((groups.max() + 1, y.shape[1]), np.nan, y.dtype)
     np.fmax.at(united, groups, y)
     return united
@@ -52,7 +52,7 @@ def merge_long_format(
     if 0 < 2 * len(varying) <= len(columns):
         notify(
             f"{table.path}: rows that share their {quote(key.name)} differ in {listing(varying)}; "
-            f"if the file has a row for each id and tag, merge them with {spelled('ignore')}"
+            f"if the file has a row for each id and tag, leave those out with {spelled('ignore')}"
         )
     if varying:
         return None
@@ -61,9 +61,12 @@ def merge_long_format(
         f"were merged into {len(first):,}; naming that column with "
         f"{spelled('group')} keeps them apart"
     )
-    return table.take(first), unite_tags(y, groups)
+    return table.take(first), merge_tags(y, groups)
 
 
 def _varies(column: Column, leaders: np.ndarray) -> bool:
+    """Tells whether any row differs from the first row of its group, which `leaders` [n] gives."""
+    if isinstance(column, StringColumn):
+        return not column.cells.equals(column.cells.take(leaders))
     cells = column.values if isinstance(column, NumberColumn) else column.words.codes
     return not np.array_equal(cells, cells[leaders], equal_nan=True)

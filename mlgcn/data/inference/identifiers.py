@@ -1,4 +1,4 @@
-"""Columns that say which row this is, rather than what it is like."""
+"""Finds the columns that are identifiers rather than features."""
 
 import re
 
@@ -8,19 +8,19 @@ from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
 from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded, sample
 
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
-# Digits that no one writes for a quantity: padded with zeros, or too many for a float64.
+# A serial number has leading zeros, or more digits than a float64 holds.
 _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
-# In fewer rows a true feature may count 1, 2, 3 by chance.
+# In fewer rows than this, a real feature may count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 20
 _LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
-# With so few values, a column called `shop_id` is as likely to describe a row as to name it.
+# With this few values, a column such as `shop_id` may well be a category.
 _FEW_VALUES = 20
 _PERSON = "(patient|subject|participant|user|customer)"
 _GROUP_NAME = re.compile(rf"^{_PERSON}|{_PERSON}$|^id[ _.-]")
 
 
 def find_identifiers(table: Table) -> list[Column]:
-    """Returns the columns that are identifiers although they may hold numbers, best first."""
+    """Returns the columns that identify single rows, the most likely first."""
     labels = set(table.declared_labels)
     columns = [column for column in table.columns if column.name not in labels]
     found = [c for c in columns if fold(c.name) in ID_NAMES and not _is_measurement(c)]
@@ -33,35 +33,35 @@ def find_identifiers(table: Table) -> list[Column]:
 
 
 def find_codes(table: Table) -> list[Column]:
-    """Returns the columns that are identifiers although rows may share them, as a patient's is."""
+    """Returns the columns of identifiers that rows may share, such as a patient's number."""
     labels = set(table.declared_labels)
     return [c for c in table.columns if table.named and c.name not in labels and _is_code(c)]
 
 
 def may_be_code(column: Column) -> bool:
-    """Returns whether the name, or leading zeros, cast doubt on a column of numbers."""
+    """Returns whether its name or leading zeros suggest that a numeric column holds codes."""
     return (is_id_name(column.name) or _has_serials(column)) and not _is_measurement(column)
 
 
 def may_be_group(column: Column) -> bool:
-    """Returns whether the name suggests whom a row is about, as `patient` and `shop_id` do."""
+    """Returns whether the name suggests a group of rows, as `patient` and `shop_id` do."""
     is_named_so = is_id_name(column.name) or _GROUP_NAME.search(fold(column.name))
     return bool(is_named_so) and not _is_measurement(column)
 
 
 def count_values(column: Column) -> int:
-    """Returns how many different values the column has, beside blanks."""
+    """Returns how many different values the column has, not counting blanks."""
     return len(set(abridged(column).words.distinct) - set(BLANKS))
 
 
 def is_unique(column: Column) -> bool:
-    """Returns whether every row has its own value, which is no fraction."""
+    """Returns whether all the values differ, and none is a fraction."""
     codes = abridged(column).words.codes
     return len(np.unique(codes)) == len(codes) and not _is_measurement(column)
 
 
 def _is_measurement(column: Column) -> bool:
-    """Tells, say, a drain current `Id` or the count of the word "id" from an identifier."""
+    """Returns whether it holds fractions, or only 0 and 1, and so cannot be an identifier."""
     distinct, codes = abridged(column).words
     words = set(distinct) - {""}
     is_indicator = words <= {"0", "1"} and len(codes) > 2
@@ -83,7 +83,7 @@ def _has_serials(column: Column) -> bool:
 
 
 def _is_counter(column: Column) -> bool:
-    # Spelling out every value of a long column is slow, so it is left until last.
+    # Converting a long column to strings is slow, so the cheap tests come first.
     if isinstance(column, NumberColumn):
         values = column.values
         may_count = len(values) >= _SHORTEST_COUNTER and values[0] in (0, 1)

@@ -1,4 +1,4 @@
-"""The labels of rows that are to test a model, read as those of its training file were."""
+"""Reads the labels of test rows, and matches them with those of the training file."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def read_model_labels(
     if label_table is None:
         targets = read_targets(table, _label_columns(table, names, options), options)
     elif key := options.id or schema.id_column:
-        targets = join_targets(table, table.require(key, "id"), label_table, options, ())
+        targets = join_targets(table, key, label_table, options, ())
     else:
         raise table.error(f"name the column that joins it to the labels file with {spelled('id')}")
     if options.tags is None and not table.open_ended:
@@ -40,15 +40,13 @@ def read_model_labels(
 def read_test_labels(
     test: Table, training: Inferred, options: Options, label_table: Table | None
 ) -> tuple[Table, Targets]:
-    """Does the same for the test part of a split, whose `training` part is already read."""
+    """Reads the labels of a split's test part, and returns them as `read_model_labels` does."""
     schema, roles = training.schema, training.roles
     names = list(schema.label_columns)
     if label_table is not None:
         assert roles.id is not None
         chosen = options if options.tags else dataclasses.replace(options, labels=names)
-        targets = join_targets(
-            test, test.require(roles.id, "id"), label_table, chosen, roles.ignored
-        )
+        targets = join_targets(test, roles.id, label_table, chosen, roles.ignored)
     elif options.tags is not None:
         targets = read_targets(test, _test_columns(test, training, names, options), options)
         if roles.grouping != schema.id_column:
@@ -68,20 +66,16 @@ def _require_positives(test: Table, targets: Targets) -> None:
     if np.isnan(targets.y).all():
         raise test.error("no test row is labelled, so there is nothing to score")
     if not np.any(targets.y == 1):
-        raise test.error(
-            "no test row has any label; if its labels are placeholders, it cannot score"
-        )
+        raise test.error("no test row has any label; placeholders for labels cannot be scored")
 
 
 def _columns_by_name(test: Table, names: Sequence[str]) -> list[Column]:
-    found = {name: test.find(name) for name in names}
-    # A column `a` must not also stand in for a missing label `A`.
-    missing = [n for n, c in found.items() if not c or (c.name != n and c.name in found)]
+    columns, missing = test.find_all(names)
     if missing:
         raise test.error(
             f"lacks the training file's labels in {listing(missing)}; a test file needs them"
         )
-    return [column for column in found.values() if column]
+    return columns
 
 
 def _test_columns(

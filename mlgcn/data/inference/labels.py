@@ -1,4 +1,4 @@
-"""Labels kept as one column each: which columns they are, and what their cells mean."""
+"""Selects and reads labels that have one column each."""
 
 import itertools
 import numbers
@@ -18,7 +18,7 @@ _NOT_A_LABEL = np.inf
 
 
 class Unknowns:
-    """The cells that the user says mean unknown, in any case, and -1.0 for -1."""
+    """The values that the user says mean unknown. Case is ignored, and -1.0 equals -1."""
 
     def __init__(self, values: UnknownValues | None = None) -> None:
         self._words = set(map(fold, items(values)))
@@ -31,7 +31,7 @@ class Unknowns:
 def select_labels(
     table: Table,
     choice: LabelChoice | None,
-    passed_over: Collection[str] = (),
+    excluded: Collection[str] = (),
     has_features: bool = True,
 ) -> list[Column]:
     """Returns the label columns: those of `choice`, or else those that the file declares.
@@ -40,10 +40,10 @@ def select_labels(
         table: The file.
         choice: Names and globs, in a list or between commas; or a count of the first columns,
             negative for the last ones.
-        passed_over: Columns that are labels only if `choice` gives their very names.
+        excluded: Columns that are labels only if `choice` names them exactly.
         has_features: Whether a count must leave a column for the features.
     """
-    candidates = [column for column in table.columns if column.name not in passed_over]
+    candidates = [column for column in table.columns if column.name not in excluded]
     if choice is None:
         if table.label_fault:
             raise InputError(f"{table.label_fault}; correct it, or give {spelled('labels')}")
@@ -118,7 +118,7 @@ def _by_count(
 
 
 def _ask_for_labels(table: Table, candidates: list[Column]) -> InputError:
-    """Returns the request to say which columns are labels, with what the file suggests."""
+    """Returns the error that asks for the label columns, with suggestions from the file."""
     hints = [
         f"tags={quote(c.name)}" for c in candidates if fold(c.name) in ("tags", "labels", "tag")
     ]

@@ -1,4 +1,4 @@
-"""Cells that hold several items: how they are split, and whether they are lists at all."""
+"""Splits cells that hold several items, and decides whether a column holds lists at all."""
 
 import ast
 import collections
@@ -41,11 +41,11 @@ def is_written_as_list(cell: str) -> bool:
     return bool(_QUOTED_LIST.fullmatch(cell) or _parsed_items(cell))
 
 
-def are_joins(pieces: Sequence[Sequence[str]], rows: Sequence[int]) -> bool:
-    """Tells values that join items, as "oak pine" does, from names of several words.
+def are_lists(pieces: Sequence[Sequence[str]], rows: Sequence[int]) -> bool:
+    """Tells whether values are lists, like "oak pine", rather than names, like "red oak".
 
-    Items recur in other company, and stand alone or in varying places. The words of names such
-    as "red oak" keep their places, and such names recur whole.
+    List items recur in different combinations, and appear alone or in different positions. The
+    words of a name keep their positions, and the name recurs as a whole.
 
     Args:
         pieces: The pieces of each distinct value.
@@ -71,8 +71,8 @@ def are_joins(pieces: Sequence[Sequence[str]], rows: Sequence[int]) -> bool:
     return are_many and (len(uses) < len(values) or 2 * seen_once > len(values))
 
 
-def joining_mark(rows: Mapping[str, int]) -> str | None:
-    """Returns what joins the items of these values, given the rows that hold each, if any does."""
+def guess_delimiter(rows: Mapping[str, int]) -> str | None:
+    """Returns the delimiter within these values, if any, given how many rows hold each value."""
     marks = collections.Counter(
         mark.strip() or " " for value in rows for mark in re.findall(r"[\W_]+", value)
     )
@@ -80,9 +80,9 @@ def joining_mark(rows: Mapping[str, int]) -> str | None:
     flaws = {}
     for mark, _ in marks.most_common(_MOST_MARKS_TRIED) + inner_words.most_common(1):
         pieces = [list(filter(None, map(str.strip, value.split(mark)))) for value in rows]
-        if are_joins(pieces, list(rows.values())):
-            # A wrong mark cuts through items: it is doubled, as in "c++", or leaves more different
-            # pieces. Of two that do neither, the longer cuts less.
+        if are_lists(pieces, list(rows.values())):
+            # Prefer a mark that is never doubled, as + is in "c++", then the one that gives the
+            # fewest distinct items, and then the longest.
             is_doubled = any(mark * 2 in value for value in rows)
             flaws[mark] = is_doubled, len({p for value in pieces for p in value}), -len(mark)
     return min(flaws, key=flaws.__getitem__, default=None)
@@ -128,12 +128,12 @@ def _name(item: object) -> object:
     if not isinstance(item, dict):
         return item
     fields = {str(key).lower(): value for key, value in item.items()}
-    # A flag beside the name may say that it does not apply.
+    # A record with a false field may mean that the tag does not apply.
     if any(value is False for value in fields.values()):
         return None
     return next((fields[key] for key in _NAME_KEYS if key in fields), None)
 
 
 def _is_encodable(text: str) -> bool:
-    """An escape can spell half a character, which could be neither printed nor saved."""
+    """Rejects a lone surrogate, which an escape can produce but UTF-8 cannot encode."""
     return not re.search("[\ud800-\udfff]", text)

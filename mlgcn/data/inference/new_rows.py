@@ -1,7 +1,5 @@
 """Matches the columns of new rows with those of the training file."""
 
-import collections
-
 from mlgcn.data.inference.features import read_numbers
 from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.schema import Schema
@@ -36,7 +34,7 @@ def match_columns(table: Table, schema: Schema, id: str | None) -> SchemaColumns
 def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
     if id is not None:
         return table.require(id, "id")
-    # Without a header, the column at the id's place is an id only if there is one to spare.
+    # Without a header, the column in the id's position is an id only if there is an extra column.
     may_have_id = table.named or len(table.columns) > len(schema.features)
     if may_have_id and schema.id_column and (column := table.find(schema.id_column)):
         return column
@@ -45,15 +43,12 @@ def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
 
 
 def _by_name(table: Table, schema: Schema) -> list[Column]:
-    found = {feature.name: table.find(feature.name) for feature in schema.features}
-    # A column `a` must not also stand in for a missing feature `A`.
-    uses = collections.Counter(found.values())
-    missing = [name for name, c in found.items() if not c or (c.name != name and uses[c] > 1)]
+    columns, missing = table.find_all(feature.name for feature in schema.features)
     if missing:
         raise table.error(
             f"lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}"
         )
-    return [column for column in found.values() if column]
+    return columns
 
 
 def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:
@@ -70,7 +65,7 @@ def _is_laid_out_as_in_training(table: Table, schema: Schema, columns: list[Colu
     names = {column.name for column in columns}
     beside_labels = {*(feature.name for feature in schema.features), *schema.unused_columns}
     beside_labels -= set(table.declared_labels)
-    # A sheet that lacks a column does not show which; matrices keep their labels apart.
+    # Only in a file of matrices may the labels be absent. In a sheet that would shift the names.
     is_sheet = all(name.startswith(UNNAMED_COLUMN) for name in names)
     return names == {*beside_labels, *schema.label_columns} or (
         not is_sheet and names == beside_labels

@@ -34,7 +34,7 @@ def parse_numbers(
         trained: The schema of the training file, if these are new rows.
 
     Raises:
-        InputError: If a numeric column has a cell that is no number, or could be two.
+        InputError: If a numeric column has a cell that is not a number, or is ambiguous.
     """
     bare = {column: _without_unit(table, column, units.get(column, "")) for column in columns}
     parsed: dict[StringColumn, np.ndarray] = {}

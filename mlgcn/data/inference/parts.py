@@ -1,4 +1,4 @@
-"""The words with which a column puts each row in a part of a split."""
+"""Reads a split column, which assigns each row to train, validation or test."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _PARTS = {
 
 
 def mark_test_rows(table: Table, column: Column) -> np.ndarray:
-    """Returns the mask [n] of the test rows. Validation rows train."""
+    """Returns the mask [n] of the test rows. Validation rows count as training rows."""
     parts = column.words.map(list(map(_part, column.words.distinct)))
     wrong = parts == ""
     table.check_cells(
@@ -29,7 +29,7 @@ def mark_test_rows(table: Table, column: Column) -> np.ndarray:
     if validating := int(np.sum(parts == "validation")):
         notify(
             f"{table.path}: read {counted(validating, 'validation row')} as training rows; tuning "
-            "sets aside its own"
+            "makes its own validation folds"
         )
     return parts == "test"
 

@@ -1,4 +1,4 @@
-"""The part that each column plays, from what the user said and else from what is evident."""
+"""Gives each column its role, from the user's options or else from its name and cells."""
 
 import dataclasses
 from collections.abc import Collection, Mapping
@@ -25,9 +25,9 @@ class Roles:
         identifiers: The columns that were guessed to be identifiers.
         id: The column that names the rows, if one was given or is evident.
         group: The column that the user named as the group.
-        split: The column that the user named as telling training rows from test rows.
-        repeated_id: Of the identifiers that rows share, the given one or else the most varied.
-        long_format_id: The first identifier, if rows that share it may be a single row.
+        split: The user's `split_column`.
+        repeated_id: An identifier that rows share: `id=`, or else the one with the most values.
+        long_format_id: The first identifier, if it repeats and so the file may be in long format.
     """
 
     targets: list[str]
@@ -88,7 +88,7 @@ def assign_roles(
     # An index that repeats, as pandas leaves it after a concat, says nothing about the rows.
     ids = [name for name in (given_id, *filter(is_id_name, identifiers)) if name]
     repeated = [name for name in ids if repeats(table[name])]
-    # Rows are most alike within the finest grouping: a patient's, rather than a nurse's.
+    # The finest grouping, such as by patient rather than by hospital, has the most similar rows.
     repeated_id = max(repeated, key=lambda n: (n == given_id, count_values(table[n])), default=None)
     may_merge = bool(repeated) and repeated[0] == ids[0] != group
     return Roles(

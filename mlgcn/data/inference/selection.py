@@ -42,7 +42,7 @@ def select(
 
 
 def select_kinds(table: Table, choice: KindChoice | None) -> dict[str, GivenKind]:
-    """Returns the kind that the user gave each column. Of two, the later holds."""
+    """Returns the kind that the user gave each column. If one has two, the later wins."""
     if choice is None:
         return {}
     if isinstance(choice, Mapping):

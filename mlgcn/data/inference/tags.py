@@ -1,4 +1,4 @@
-"""Labels kept as one column of delimited names."""
+"""Reads labels from one column of delimited tags."""
 
 import collections
 import re
@@ -7,7 +7,7 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference.labels import Unknowns
-from mlgcn.data.inference.lists import joining_mark, split_cells
+from mlgcn.data.inference.lists import guess_delimiter, split_cells
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import Column, StringColumn, Table
@@ -20,7 +20,7 @@ _FRAGMENT = re.compile(
 )
 # What is left of "cancer (lung, breast)" when it is split at the comma.
 _LEFT_OPEN = re.compile(r"""\w ?\([\w'"][^()]*$""")
-# If more of the rows hold several tags, the usual delimiters are the file's own.
+# If the usual delimiters split more than this share of the rows, the file really uses them.
 _STRAY_SHARE = 0.05
 
 
@@ -115,7 +115,7 @@ def _check_tags(
 def _check_not_joined(
     table: Table, column: Column, tag_lists: list[list[str]], delimiter: str | None
 ) -> None:
-    """Looks for tags that are still several, joined by a mark at which they were not split."""
+    """Looks for tags that are really several, joined by a delimiter that was not used."""
     rows, lengths = column.words.counts(), np.array(list(map(len, tag_lists)))
     split_rows = rows[lengths > 1].sum()
     if delimiter and not split_rows:
@@ -123,7 +123,7 @@ def _check_not_joined(
     uses: collections.Counter[str] = collections.Counter()
     for tags, count in zip(tag_lists, rows.tolist(), strict=True):
         uses.update(dict.fromkeys(tags, count))
-    if not (mark := joining_mark(+uses)):
+    if not (mark := guess_delimiter(+uses)):
         return
     joined = {tag: None for tag in uses if mark in tag.strip(mark)}
     if not delimiter and split_rows <= _STRAY_SHARE * rows[lengths > 0].sum():
@@ -141,13 +141,13 @@ def _check_not_joined(
 
 
 def _commonest_spellings(table: Table, tag_lists: list[list[str]], rows: np.ndarray) -> list[str]:
-    """Returns one name for all the tags that differ only in case, given each list's rows."""
+    """Returns each tag's commonest spelling. `rows` counts the rows that hold each list."""
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for tags, count in zip(tag_lists, rows, strict=True):
         for tag in tags:
             spellings[fold(tag)][tag] += count
     if merged := ["/".join(group) for group in spellings.values() if len(group) > 1]:
         notify(f"{table.path}: merged tags that differ only in case: {listing(merged)}")
-    # Sorting first settles ties in a way that the order of the rows cannot change.
+    # Sorting first makes ties independent of the order of the rows.
     groups = (spellings[key] for key in sorted(spellings))
     return [max(sorted(group, reverse=True), key=group.__getitem__) for group in groups]

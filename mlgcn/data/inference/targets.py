@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.inference.groups import first_rows, group_numbers, unite_tags
+from mlgcn.data.inference.groups import first_rows, group_numbers, merge_tags
 from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
 from mlgcn.data.inference.tags import read_tags
@@ -46,11 +46,11 @@ class Targets(NamedTuple):
         return y
 
 
-def choose_targets(table: Table, options: Options, passed_over: Collection[str]) -> list[Column]:
-    """Returns the one column of tags, or the label columns, which globs and counts pass over."""
+def choose_targets(table: Table, options: Options, excluded: Collection[str]) -> list[Column]:
+    """Returns the column of tags, or the label columns. Globs and counts skip the `excluded`."""
     if options.tags is not None:
         return [table.require(options.tags, "tags")]
-    return select_labels(table, options.labels, passed_over, options.labels_file is None)
+    return select_labels(table, options.labels, excluded, options.labels_file is None)
 
 
 def read_targets(table: Table, columns: list[Column], options: Options) -> Targets:
@@ -71,29 +71,30 @@ def read_targets(table: Table, columns: list[Column], options: Options) -> Targe
 
 
 def shared_id(table: Table, label_table: Table) -> Column:
-    """Returns the column of `table` on which the two files are evidently to be joined."""
+    """Returns the column on which to join the two files, if only one is plausible."""
     shared = [column for column in table.columns if label_table.find(column.name)]
     if len(shared) > 1:
         shared = [column for column in shared if is_id_name(column.name)]
-    # A place in the file is no id: the other file may be in another order.
+    # A row index cannot join them, because the other file may be in another order.
     if len(shared) == 1 and table.named and shared[0].name not in table.declared_ids:
         return shared[0]
     raise table.error(f"name the column that joins it to {label_table.path} with {spelled('id')}")
 
 
 def join_targets(
-    table: Table, key: Column, label_table: Table, options: Options, ignored: Collection[str]
+    table: Table, id_column: str, label_table: Table, options: Options, ignored: Collection[str]
 ) -> Targets:
-    """Returns the labels that `label_table` gives the rows of `table`, by their ids in `key`.
+    """Returns the labels that `label_table` gives the rows of `table`, joined on `id_column`.
 
     Unless the options or the file say otherwise, every column beside the id is a label.
     """
+    key = table.require(id_column, "id")
     label_key = label_table.require(key.name, "id")
-    passed_over = {label_key.name, *ignored, *(c.name for c in find_identifiers(label_table))}
-    columns = [column for column in label_table.columns if column.name not in passed_over]
+    excluded = {label_key.name, *ignored, *(c.name for c in find_identifiers(label_table))}
+    columns = [column for column in label_table.columns if column.name not in excluded]
     is_chosen = options.labels is not None or options.tags is not None
     if is_chosen or label_table.declared_labels or not columns:
-        columns = choose_targets(label_table, options, passed_over)
+        columns = choose_targets(label_table, options, excluded)
     if label_key in columns:
         raise label_table.error(f"column {quote(key.name)} cannot be both the id and a label")
     targets = read_targets(label_table, columns, options)
@@ -134,8 +135,8 @@ def _one_row_per_id(
     if len(first) == len(y):
         return y, ids
     if are_tags:
-        notify(f"{table.path}: united the tags of the rows that share their {quote(key.name)}")
-        return unite_tags(y, groups), ids
+        notify(f"{table.path}: merged the tags of the rows that share their {quote(key.name)}")
+        return merge_tags(y, groups), ids
     expected = y[first[groups]]
     differs = ~np.isclose(y, expected, equal_nan=True).all(axis=1)
     table.check_cells(key, differs, "has other labels in an earlier row; keep one row")

@@ -51,9 +51,8 @@ def infer(
     table: Table, options: Options, roles: Roles | None = None, label_table: Table | None = None
 ) -> Inferred:
     """Decides what the columns of `table` mean. Its labels may be in a second `label_table`."""
-    table, roles, targets = _read_labels(
-        table, options, roles or assign_roles(table, options), label_table
-    )
+    roles = roles or assign_roles(table, options)
+    table, roles, targets = _read_labels(table, options, roles, label_table)
     shared = {} if label_table is None else _also_in_labels_file(table, roles, targets)
     roles = dataclasses.replace(roles, features=[n for n in roles.features if n not in shared])
 
@@ -88,11 +87,8 @@ def _read_labels(
     """Reads the labels. A table with a row for each id and tag is merged, which changes roles."""
     if label_table is not None:
         assert roles.id is not None
-        return (
-            table,
-            roles,
-            join_targets(table, table[roles.id], label_table, options, roles.ignored),
-        )
+        targets = join_targets(table, roles.id, label_table, options, roles.ignored)
+        return table, roles, targets
     if not roles.targets:
         return table, roles, Targets(np.zeros((len(table.row_numbers), 0), np.float32), [], [])
     targets = read_targets(table, [table[name] for name in roles.targets], options)
@@ -134,7 +130,7 @@ def _groups(table: Table, roles: Roles) -> np.ndarray | None:
 
 def _also_in_labels_file(table: Table, roles: Roles, targets: Targets) -> dict[str, str]:
     """Returns the features that the labels file also has, with the reason to leave them out."""
-    # Names that the reader made up agree by chance.
+    # Made-up names, such as column2, match only by chance.
     spare = {c.name for name in targets.unused if table.named and (c := table.find(name))}
     labels = {c.name for name in targets.columns if (c := table.find(name))}
     shared = labels | (spare - set(roles.kinds))
@@ -172,10 +168,10 @@ def _notify_of_guesses(
         )
     if splits := [f.name for f in features if f.categories and names_a_split(f.categories)]:
         notify(
-            f"{table.path}: read {listing(splits)} as a feature, so the rows that it calls test "
+            f"{table.path}: read {listing(splits)} as a feature, so the rows that it marks as test "
             f"may be trained on; {spelled('split_column')} keeps them apart in an experiment"
         )
-    # Once the rows have groups, a name such as `patient_age` is no cause for doubt.
+    # If the rows already have groups, a name such as `patient_age` needs no notice.
     others = [n for n in roles.features if n not in codes and (is_id_name(n) or not roles.grouping)]
     if possible := _possible_groups(table, roles, others):
         notify(
@@ -187,7 +183,7 @@ def _notify_of_guesses(
 def _uses(
     table: Table, roles: Roles, schema: Schema, targets: Targets, left_out: Mapping[str, str]
 ) -> tuple[ColumnUse, ...]:
-    """Says what each column became. Of a column's several parts, the last one here is told."""
+    """Says what each column became. If a column has several roles, the last one set here wins."""
     uses = dict.fromkeys(table.names, ("left out", "a label that is not used"))
     spare = ("left out", "in the labels file, but no label")
     uses |= {name: spare for name in targets.unused if not table.find(name)}

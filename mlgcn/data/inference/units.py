@@ -1,4 +1,4 @@
-"""Numbers with something written beside them: "12%", "$5", "3 kg", "060Y"."""
+"""Numbers with units: "12%", "$5", "3 kg", "060Y"."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ _DIGITS = rf"[.,]?\d(?:(?:[\d.,]|{SPACES})*\d)?{EXPONENT}"
 _NUMBER_LIKE = (
     rf"[(<>~]?{_SIGN}{_SYMBOLS}-?[.,]?\d(?:[\d.,]|{SPACES})*{EXPONENT}{_SYMBOLS}{_SUFFIX}"
 )
-# Among a few values, only a known unit or a fraction tells "5kg" from "1st", "2B" and "4K".
+# In a small column, only a known unit or a fraction tells "5kg" from "1st", "2B" and "4K".
 _KNOWN_UNITS = (
     r"[gmlhL]|(?i:[kmµ]g|[kcmnµ]m|[mcd]l|lbs?|oz|ft|in|mi|yd|ms|secs?|mins?|hrs?|days?|yrs?|mph"
     r"|km/h|m/s|[kmg]?hz|[kmgt]b|kwh?|k?cal|px|°[cf]?|[ck]?m[²³])"
@@ -39,11 +39,11 @@ def is_mostly_numbers(cells: pa.Array) -> bool:
         return True
     suffixed = cells.filter(pa.array(matches(cells, _WITH_ANY_SUFFIX)))
     amounts = suffixed.unique()
-    # Where no value recurs, they are as likely to be identifiers.
+    # If no value repeats, the cells may just as well be identifiers.
     if 2 * len(suffixed) < filled or len(amounts) == len(cells):
         return False
     _, units = split_units(_without(amounts, _ORDINAL_OR_DECADE))
-    # Seats and wells, such as 12A, share their numbers evenly among several letters.
+    # Codes such as seat 12A have several suffixes, none of which dominates.
     count = _commonest(units)[1]
     return count >= _MANY_AMOUNTS and 2 * count > len(units)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # This many non-empty rows are enough to find a sheet's separator and header.
 SAMPLE_ROWS = 50
 
-# Readers are named rather than imported, because each brings a library that is slow to import.
+# A reader is imported only when used, because each needs a library that is slow to import.
 _READERS = {
     ".csv": "delimited",
     ".tsv": "delimited",
@@ -40,7 +40,7 @@ _READERS = {
     ".svmlight": "sparse_text",
 }
 _PLAIN_TEXT = (".txt", ".dat", ".data", "")
-# Perhaps some labels, and then a first index:value.
+# A line of LIBSVM text: optional labels, and then an index:value pair.
 _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
 
 

@@ -77,7 +77,7 @@ def _dense_columns(attributes: Sequence[Attribute], rows: Iterable[list], n: int
 
 
 def _sparse_columns(attributes: Sequence[Attribute], rows: Iterable[dict], n: int) -> list[Column]:
-    """Collects rows that leave out each 0, and each cell that holds the first category."""
+    """Collects sparse rows, which omit every 0 and every cell that holds the first category."""
     positions = _positions(attributes)
     values, indices, ends = array.array("d"), array.array("i"), [0]
     for row in rows:
@@ -129,7 +129,7 @@ def _as_text(column: Column) -> StringColumn:
 
 
 def _compact(values: np.ndarray) -> np.ndarray:
-    """Returns a copy, in single bytes if they hold every value, as they do counts of words."""
+    """Returns a copy, as uint8 if that holds every value, as it does for word counts."""
     fits = values.max(initial=0) < 256 and not np.signbit(values).any()
     if fits and np.array_equal(small := values.astype(np.uint8), values):
         return small

@@ -22,7 +22,7 @@ _DEEPEST = 100
 
 
 def with_declared_labels(source: Source, table: Table, relation: str) -> Table:
-    """Returns the table with the labels of the XML beside it, or else of its relation's name."""
+    """Returns the table with the labels that Mulan's XML declares, or else MEKA's -C option."""
     labels, fault = _mulan_labels(source, table.names)
     if not labels and not fault:
         labels, fault = _meka_labels(source, relation, table.names)
@@ -30,19 +30,19 @@ def with_declared_labels(source: Source, table: Table, relation: str) -> Table:
 
 
 def with_hierarchies(table: Table, hierarchies: Mapping[str, Sequence[str]]) -> Table:
-    """Returns the table with a label for each class, which a row has if it has one below it."""
-    blocks = {name: _class_columns(table, table[name], hierarchies[name]) for name in hierarchies}
-    names = {name: [column.name for column in block] for name, block in blocks.items()}
+    """Returns the table with a label for each class. A row also has its classes' ancestors."""
+    classes = {name: _class_columns(table, table[name], hierarchies[name]) for name in hierarchies}
+    names = {name: [column.name for column in each] for name, each in classes.items()}
     return dataclasses.replace(
         table,
-        columns=[part for column in table.columns for part in blocks.get(column.name, [column])],
-        declared_labels=tuple(label for block in names.values() for label in block),
+        columns=[part for column in table.columns for part in classes.get(column.name, [column])],
+        declared_labels=tuple(label for each in names.values() for label in each),
         expansions=names,
     )
 
 
 def _mulan_labels(source: Source, names: Sequence[str]) -> tuple[Sequence[str], str | None]:
-    """Returns the labels in the XML that the parts of a split share, and any fault in it."""
+    """Returns the labels in the XML, which train and test files share, and any fault in it."""
     stems = (source.stem, re.sub(r"(?i)[-_.](train|test)[\w-]*$", "", source.stem))
     paths = (source.path.with_name(f"{stem}.xml") for stem in stems)
     if not (path := next((path for path in paths if path.is_file()), None)):
@@ -85,7 +85,7 @@ def _class_columns(table: Table, column: Column, declared: Sequence[str]) -> lis
     cells = [[] if cell in BLANKS else cell.split("@") for cell in column.words.distinct]
     parents = _parents(declared, [name for names in cells for name in names])
     limits.check_shape(table.path, len(table.row_numbers), len(parents))
-    # "0" is what a sparse row leaves out.
+    # A cell that a sparse row omits reads as "0", which is no class.
     cells = [[name for name in names if name in parents or name != "0"] for names in cells]
     wrong = column.words.map([not parents.keys() >= set(names) for names in cells])
     table.check_cells(column, wrong, "has a class that the hierarchy does not list")

@@ -1,4 +1,4 @@
-"""ARFF as Weka accepts it, rewritten line by line into the narrower ARFF that liac-arff reads."""
+"""Rewrites any ARFF that Weka accepts into the stricter dialect that liac-arff reads."""
 
 import re
 from typing import NamedTuple
@@ -19,10 +19,10 @@ _QUOTED_OR_GAP = re.compile(rf"({_QUOTED})|\s*+,\s*+|\s++")
 
 
 class StandardFile(NamedTuple):
-    """An ARFF file, with what the library would refuse or lose taken out of its lines.
+    """An ARFF file's rewritten lines, and the facts that liac-arff would reject or lose.
 
     Attributes:
-        lines: All its lines, in their places.
+        lines: One for each line of the file.
         row_lines: The positions of those that are rows.
         relation: The relation's name.
         names: The attributes' names.
@@ -103,7 +103,7 @@ def _standard_row(line: str) -> tuple[str, str]:
     """Returns a row with commas between its values, and the weight that followed them."""
     weight = "1"
     if line.endswith("}") and (found := _WEIGHT.search(line, max(line.rfind("{"), 0))):
-        # A row of only a separator stays one, so that it is refused rather than passed over.
+        # A row with only a weight becomes a comma, so that it is refused rather than skipped.
         line, weight = line[: found.start()].rstrip().removesuffix(",") or ",", found[1]
     if not line.startswith("{") and (" " in line or "\t" in line):
         line = _with_commas(line.rstrip())

@@ -1,4 +1,4 @@
-"""From Arrow's typed columns, where one may also hold a list of tags or a whole embedding."""
+"""Converts Arrow's typed columns, which may hold lists of tags or embeddings, to a table."""
 
 import contextlib
 import json
@@ -56,25 +56,25 @@ def to_table(source: Source, stored: pa.Table) -> Table:
 
 
 def to_array(source: Source, name: str, values: Any) -> pa.Array:
-    """Returns a column of Python's values. Those of several types are spelled as in a CSV file."""
+    """Converts Python values to Arrow. Values of mixed types become strings, as in a CSV file."""
     try:
         if not _mixes_lists_and_text(values):
             with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
                 return pa.array(values, from_pandas=True)
-        return pa.array(list(map(_spelled, values)), pa.string())
+        return pa.array(list(map(_to_string, values)), pa.string())
     except UnicodeError as error:
-        raise source.error(f"column {quote(name)} holds half of a Unicode character") from error
+        raise source.error(f"column {quote(name)} holds an invalid Unicode character") from error
 
 
 def _mixes_lists_and_text(values: Any) -> bool:
-    """Arrow would take such a text for a list of its letters."""
+    """Detects strings among lists, which Arrow would read as lists of letters."""
     if getattr(values, "dtype", object) != object:  # noqa: E721
         return False
     kinds = set(map(type, values))
     return str in kinds and not kinds.isdisjoint(_LISTS)
 
 
-def _spelled(value: Any) -> str:
+def _to_string(value: Any) -> str:
     import pandas as pd
 
     if isinstance(value, _LISTS):
@@ -107,7 +107,7 @@ def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
         return [_list_column(name, array, items)] if is_whole or _is_text(items) else []
     if pa.types.is_nested(array.type) or "binary" in str(array.type):
         return []
-    # Long whole numbers go as text too, because a float64 would round an identifier.
+    # Long integers become strings too, because a float64 would round an identifier.
     return [StringColumn(name, pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null(""))]
 
 

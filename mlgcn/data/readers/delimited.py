@@ -21,9 +21,9 @@ from mlgcn.data.source import Source
 from mlgcn.data.spelling import fold
 from mlgcn.errors import counted, notify, quote
 
-# Ties go to the earlier one: a comma is the likeliest to be inside cells, as a decimal mark.
+# The earlier separator wins a tie. The comma is last because it may be a decimal mark.
 _SEPARATORS = "\t;|,"
-# No cell holds this.
+# A character that no cell holds, for reading each line as one cell.
 _NO_SEPARATOR = "\x1f"
 # Reads as a blank cell, and keeps its row from counting as empty.
 _BLANK = "?"
@@ -38,7 +38,7 @@ class _Row(NamedTuple):
 
 @contextlib.contextmanager
 def _long_cells() -> Iterator[None]:
-    """Lifts the `csv` module's limit, which one long document would pass."""
+    """Raises the `csv` module's limit on a cell's length, which a long document exceeds."""
     usual = csv.field_size_limit(_BLOCK_BYTES)
     try:
         yield
@@ -79,7 +79,7 @@ def _read_body(
 
 
 def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
-    """Returns the separator that cuts most of the first rows alike, and those rows."""
+    """Returns the separator that splits the first rows most consistently, and those rows."""
     samples = {}
     for separator in _SEPARATORS:
         try:
@@ -87,11 +87,11 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
         except csv.Error:
             continue  # With the wrong separator a wide row is one cell that is too long.
     if not samples:
-        raise source.error("has an endless cell in its first rows; is a quote left open?")
+        raise source.error("has an extremely long cell in its first rows; is a quote left open?")
 
     firsts = {tuple(map(fold, rows[0].cells)) for rows in samples.values() if rows}
     if firsts == {tuple(map(fold, source.expected_names))} and len(source.expected_names) == 1:
-        # The one column that is expected may be text, with any mark in it.
+        # The file has just the one expected column, which may be text with any punctuation.
         return _NO_SEPARATOR, _first_rows(content, _NO_SEPARATOR)
 
     def votes(separator: str) -> int:
@@ -139,7 +139,7 @@ def _parse(
     names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.raw_columns)
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        # Rows that do not fit come with their numbers only when one thread reads.
+        # pyarrow reports the number of an invalid row only when it uses one thread.
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
@@ -155,7 +155,7 @@ def _parse(
             quoted_strings_can_be_null=False,
         ),
     )
-    if is_lone_text:  # Only its quotes tell an empty text from an empty row.
+    if is_lone_text:  # Only quotes distinguish an empty text from an empty row.
         texts = pc.if_else(pc.equal(cells[0], ""), _BLANK, cells[0])
         cells = pa.table([texts.fill_null("")], names)
     numbers = np.arange(len(cells) + len(misfits)) + 1
@@ -221,7 +221,7 @@ def _check_multiline_cells(
 
 
 def _check_quotes_close(source: Source, content: bytes, separator: str) -> None:
-    """Refuses a quote that does not close at the end of a cell, which pyarrow lets pass."""
+    """Refuses a quote that does not close at the end of a cell, which pyarrow would accept."""
     rows_read = 0
     try:
         for _ in _csv_rows(content, separator, strict=True):

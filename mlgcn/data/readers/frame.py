@@ -1,4 +1,4 @@
-"""A pandas DataFrame, read as the Parquet file that it would give."""
+"""A pandas DataFrame, read by the same rules as Parquet."""
 
 import dataclasses
 from typing import Any
@@ -35,7 +35,7 @@ def _plain(cells: Any) -> Any:
 
 
 def _declared(column: Column, cells: Any) -> Column:
-    """Keeps numbers of the type `category` from being read as amounts."""
+    """Keeps a pandas `category` column of numbers categorical."""
     if (
         cells is None
         or cells.dtype.name != "category"

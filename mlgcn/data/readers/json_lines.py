@@ -15,7 +15,7 @@ from mlgcn.data.table import Table
 
 
 def read(source: Source) -> Table:
-    """Reads the objects, and numbers them by their lines. A key that one lacks is blank there."""
+    """Reads the objects, and numbers them by their lines. A missing key is a blank cell."""
     lines = enumerate(io.StringIO(source.read_text(), newline=None), 1)
     records = {number: _record(source, number, line) for number, line in lines if line.strip()}
     names = dict.fromkeys(name for record in records.values() for name in record)

@@ -20,7 +20,7 @@ except ImportError:  # SciPy 1.14 does not export it.
 _NUMERIC = re.compile(r"double|single|u?int\d+|logical|sparse")
 # Where MATLAB keeps the contents of its strings and tables.
 _WORKSPACE = "__function_workspace__"
-# Of the format's version 5: the length of its header, and its codes for zlib and a sparse class.
+# In version 5 of the format: the header's length, and the codes for zlib and for sparse data.
 _HEADER_BYTES, _COMPRESSED, _SPARSE_CLASS = 128, 15, 5
 
 
@@ -68,7 +68,7 @@ def _sparse_bytes(file: io.BytesIO, kind: str) -> int | None:
 
 
 def _one_file_per_variable(source: Source) -> list[io.BytesIO]:
-    """Parts the variables, because SciPy cannot list a file in which one is an object."""
+    """Separates the variables, because SciPy cannot list a file in which one is an object."""
     content = io.BytesIO(source.read_bytes())
     version = scipy.io.matlab.matfile_version(content)[0]
     if version == 2:

@@ -13,7 +13,7 @@ from mlgcn.data.source import Source
 from mlgcn.errors import quote
 
 _NAMING_ARRAYS = ("feature_names", "label_names", "ids")
-# The arrays in which `scipy.sparse.save_npz` keeps one matrix, and what that matrix is called here.
+# The arrays in which `scipy.sparse.save_npz` stores a matrix, and the name that we give it.
 _SPARSE_PARTS = (
     "format",
     "shape",

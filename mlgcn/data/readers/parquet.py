@@ -17,7 +17,7 @@ def read(source: Source) -> Table:
 def _read_stored(source: Source) -> pa.Table:
     content = pa.py_buffer(source.read_bytes())
     metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-    # As dictionaries, long strings that repeat can be measured before they are spelled out.
+    # Dictionary encoding lets us measure long repeated strings before they are expanded.
     strings = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=strings)
     _check_size(source, file)
@@ -34,7 +34,7 @@ def _check_size(source: Source, file: pyarrow.parquet.ParquetFile) -> None:
     limits.check_shape(source.name, metadata.num_rows, metadata.num_columns)
     limits.check_bytes(source.name, sum(group.total_byte_size for group in groups))
     if lists := [j for j, leaf in enumerate(metadata.schema) if leaf.max_repetition_level]:
-        # Damage in a column's metadata makes `column` abort the process, where reading raises.
+        # On damaged metadata `column` aborts the process, so read first, which only raises.
         for i in range(len(groups)):
             next(file.iter_batches(batch_size=1, row_groups=[i]), None)
         items = sum(group.column(j).num_values for group in groups for j in lists)

@@ -15,7 +15,7 @@ from mlgcn.data.source import Source
 from mlgcn.data.spelling import ERRORS
 from mlgcn.errors import notify, quote
 
-# About what a cell takes in the sheet's XML, to hold rows padded with blanks to the same limit.
+# Roughly a cell's size in the XML. Blank cells count as much, since rows are padded with them.
 _BYTES_PER_CELL = 16
 
 
@@ -72,6 +72,6 @@ def _text(cell: Any) -> str:
         return str(cell.value)
     if cell.data_type == "e" and cell.value not in ERRORS:
         return ERRORS[0]
-    # Excel spells control characters as in _x000D_, and some programs spell any character so.
+    # Excel escapes control characters as in _x000D_, and some programs escape any character.
     text = unescape(cell.value)
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip()

@@ -30,8 +30,8 @@ def find(book: ExcelReader, title: str) -> Gaps:
     xml = book.archive.read(paths[title])
     if not _FORMULA_OR_MERGE.search(xml):
         return gaps
-    # Libraries that cannot calculate save no value, or save 0 and set this flag. openpyxl's own
-    # reading of the flag is no use, as it defaults to true.
+    # Libraries that cannot calculate save no value, or save 0 and set this flag. It is read from
+    # the XML, because openpyxl reports it as set when the file does not mention it.
     is_stale = b'fullCalcOnLoad="1"' in book.archive.read(book.parser.workbook_part_name)
     placeholders = ("", "0") if is_stale else ("",)
     for _, element in ElementTree.iterparse(io.BytesIO(xml)):
@@ -49,7 +49,7 @@ def find(book: ExcelReader, title: str) -> Gaps:
 
 
 def mark_unsaved(source: Source, rows: dict[int, list[str]], cells: list[str]) -> None:
-    """Marks the formulas as having no value, in `rows`, which are by their number."""
+    """Marks these formula `cells` as having no value. `rows` is keyed by row number."""
     for number, column in map(coordinate_to_tuple, cells):
         if number in rows:
             _mark(rows[number], column - 1)

@@ -1,4 +1,4 @@
-"""Files of named arrays: which are the features and the labels, and which way round they lie."""
+"""Finds the features and labels among a file's named arrays, and their orientation."""
 
 import math
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from mlgcn.errors import listing, notify, quote
 
 _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")
-# The whole data set, or else its parts in the order in which they are joined.
+# Patterns for the names of a whole data set, and of its parts in the order of concatenation.
 _WHOLE = ("{}",)
 _TEST_PARTS = ("test{}", "{}test", "{}te", "{}t")
 _PARTS = ("train{}", "{}train", "{}tr", "val{}", "{}val", *_TEST_PARTS)
@@ -145,7 +145,7 @@ def _find_pairs(variables: Iterable[str], patterns: tuple[str, ...]) -> list[_Pa
 def _load_pair(
     source: Source, arrays: Arrays, pair: _Pair
 ) -> "tuple[DenseOrSparse, DenseOrSparse | None]":
-    """Returns features [n, d] and labels [n, c], turned so that they agree on n."""
+    """Returns features [n, d] and labels [n, c], transposed as needed to agree on n."""
     x = _load_matrix(source, arrays, pair.x)
     if x.shape[0] == source.expected_width != x.shape[1]:
         x = x.T

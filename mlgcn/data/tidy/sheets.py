@@ -1,4 +1,4 @@
-"""The layout of a sheet that a person made: titles, the header, empty rows, totals and notes."""
+"""Finds the header and the data in a sheet, and drops titles, empty rows, totals and notes."""
 
 import itertools
 import re
@@ -48,7 +48,7 @@ def _find_header(source: Source, rows: list[list[str]]) -> tuple[list[str] | Non
         raise source.error("is empty")
     filled = [sum(map(bool, row)) for row in rows]
     top = next(i for i, row in enumerate(rows) if not _is_title(row, filled[i], max(filled)))
-    # A title can be nearly as wide as a narrow table. It shows by the wider row of names below it.
+    # A title can be nearly as wide as a narrow table, but then a wider row of names follows it.
     is_narrower = len(rows) > top + 2 and filled[top] < filled[top + 1]
     if is_narrower and _is_all_names(rows[top + 1]) and not _is_all_names(rows[top + 2]):
         top += 1
@@ -133,7 +133,7 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
         filled_below = [cell for cell in cells_below if fold(cell) not in NO_NUMBER]
         if is_word and filled_below and all(map(_is_value, filled_below)):
             return True
-    # pandas heads the columns of an array 0, 1, 2.
+    # pandas names the columns of an array 0, 1, 2 and so on.
     return len(values) > 2 and values == [str(j) for j in range(len(values))]
 
 

@@ -1,4 +1,4 @@
-"""Rows that sum up a table. A word such as "Total" raises the question; arithmetic settles it."""
+"""Finds rows of totals and statistics. A row is dropped only if its numbers really add up."""
 
 import functools
 import re
@@ -25,15 +25,15 @@ _STATISTICS: dict[str, Callable[[np.ndarray], list[float]]] = {
     "sd|std|std? ?dev": lambda terms: [terms.std(), terms.std(ddof=1)],
 }
 _CALLED_STATISTIC = rf"(?i:{'|'.join(_STATISTICS)}):?"
-# Rows with these names and no arithmetic behind them are too doubtful to keep or to drop.
+# A last row with one of these names is refused if its numbers do not add up.
 _PLAINLY_CALLED = rf"(?:{TOTAL}|(?i:average|avg|mean|median|count)):?"
 _NUMERAL = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,\s']*(?:[eE][+-]?\d+)?")
-_LONGEST_FOOT = 12
-# Of fewer rows, the next may be the sum by chance.
+_LONGEST_FOOTER = 12
+# With fewer rows above it, a row may equal their sum by chance.
 _FEWEST_SUMMED = 3
-# A sheet adds up more digits than it shows.
+# A spreadsheet sums more digits than it shows.
 _SUM_TOLERANCE = 1e-3
-# Where the name leaves little doubt, there is room for terms that are coarsely rounded.
+# A row that is clearly named as a total may sum coarsely rounded terms.
 _NAMED_TOLERANCE = 0.02
 
 
@@ -63,27 +63,27 @@ def without_totals(source: Source, grid: Grid) -> np.ndarray:
     last_unnamed = next((i for i in reversed(range(len(rows))) if i not in names), 0)
     doubtful = []
     for row in sorted({*names, last_unnamed} - {0}):
-        name, is_at_foot = names.get(row), row > last_unnamed
+        name, is_in_footer = names.get(row), row > last_unnamed
         if name is None:
             is_summary = finder.is_bare_total(row)
         elif re.fullmatch(_CALLED_STATISTIC, name):
             is_summary = finder.is_statistic(row, name)
         else:
-            is_summary = finder.is_total(row, name) if is_at_foot else finder.is_subtotal(row)
+            is_summary = finder.is_total(row, name) if is_in_footer else finder.is_subtotal(row)
         if is_summary:
             finder.drop(row)
         elif name is not None and finder.has_gaps(row):
-            if is_at_foot and finder.is_plainly_called(name, row):
+            if is_in_footer and finder.is_plainly_called(name, row):
                 raise source.error(
                     f"row {row_numbers[rows[row]]} is called {quote(name)}, but the rows above do "
-                    "not give its numbers; delete it, or rename it if it is data"
+                    "not add up to it; delete it, or rename it if it is data"
                 )
             doubtful.append(row)
 
     dropped = row_numbers[rows[finder.dropped]]
-    for number in dropped[-_LONGEST_FOOT:]:
+    for number in dropped[-_LONGEST_FOOTER:]:
         notify(f"{source.name}: skipped row {number}, which is a row of totals")
-    if earlier := len(dropped[:-_LONGEST_FOOT]):
+    if earlier := len(dropped[:-_LONGEST_FOOTER]):
         notify(f"{source.name}: skipped {counted(earlier, 'earlier row')} of subtotals")
     if doubtful:
         notify(
@@ -103,7 +103,7 @@ class _Reading(NamedTuple):
 
 
 class _SummaryFinder:
-    """A table's cells, parsed only as they are needed, and the rows found to be summaries."""
+    """Tests rows for being summaries, and records those that are. It parses columns on demand."""
 
     def __init__(self, grid: Grid) -> None:
         self._columns, self._filled, self._rows = grid.columns, grid.filled, grid.rows
@@ -119,7 +119,7 @@ class _SummaryFinder:
             named = (leading == j) & matches(self._columns[j], _CALLED_TOTAL)[self._rows]
             names |= {row: self._cell(j, row) for row in np.flatnonzero(named).tolist()}
         pattern = re.compile(f"{_CALLED_TOTAL}|{_CALLED_STATISTIC}")
-        for row in range(len(self._rows))[: -_LONGEST_FOOT - 1 : -1]:
+        for row in range(len(self._rows))[: -_LONGEST_FOOTER - 1 : -1]:
             words = self._words(row)
             if not (words and pattern.fullmatch(words[0])):
                 break
@@ -131,24 +131,24 @@ class _SummaryFinder:
         self._section_starts = {row + 1}
 
     def has_gaps(self, row: int) -> bool:
-        """Returns whether the row leaves a column blank that the first or the previous fills."""
+        """Returns whether the row has a blank where the first or the previous row has none."""
         first, previous, own = (self._filled[:, self._rows[i]] for i in (0, row - 1, row))
         return bool(((first | previous) & ~own).any())
 
     def is_plainly_called(self, name: str, row: int) -> bool:
-        """Returns whether the row starts with a name that can hardly be that of data."""
+        """Returns whether the row starts with a name such as Total, which no row above has."""
         is_first = next(filter(None, self._cells(row))) == name
         return bool(is_first and re.fullmatch(_PLAINLY_CALLED, name) and self._is_new(name, row))
 
     def is_bare_total(self, row: int) -> bool:
-        """With no name to go by, every number must be a sum, and the row hardly hold a word."""
+        """Tests an unnamed row. All its numbers must be sums, and it may hold at most one word."""
         words, has_gaps = len(self._words(row)), self.has_gaps(row)
         if row < _FEWEST_SUMMED or words > int(has_gaps):
             return False
         return self._all_add_up(row, 0) >= (1 if has_gaps and not words else 2)
 
     def is_total(self, row: int, name: str) -> bool:
-        """Below a table, one sum is enough: other columns often show a mean or a count."""
+        """Tests a row below the table. One sum is enough, as other columns may show a mean."""
         is_plain = self.is_plainly_called(name, row)
         tolerance = _NAMED_TOLERANCE if is_plain else _SUM_TOLERANCE
         terms = (self._terms(j, 0, row, tolerance) or 0 for j in self._numeric(row))
@@ -156,21 +156,21 @@ class _SummaryFinder:
         return has_sum or self.is_subtotal(row)
 
     def is_subtotal(self, row: int) -> bool:
-        """Inside a table, every number must be the sum of its section, or of all rows above."""
+        """Tests a row inside the table. Each number must sum its section or all rows above."""
         starts = sorted({*self._section_starts, 0} - {row}, reverse=True)
         has_gaps = self.has_gaps(row)
-        # If this one is a subtotal that is wrong, the next still starts after it.
+        # Even if this subtotal is wrong, the next section may start after it.
         self._section_starts = {min(self._section_starts), row + 1}
         if any(self._all_add_up(row, start) >= (1 if has_gaps else 2) for start in starts):
             return True
         # The subtotal of a single row repeats its numbers.
         if not has_gaps or row - 1 not in starts:
             return False
-        is_copy = all(self._terms(j, row - 1, row) is not None for j in self._numeric(row))
-        return is_copy and self._telling_numbers(row) > 0
+        is_repeat = all(self._terms(j, row - 1, row) is not None for j in self._numeric(row))
+        return is_repeat and self._nonbinary_numbers(row) > 0
 
     def is_statistic(self, row: int, name: str) -> bool:
-        """Returns whether every number is the statistic that the name says, and not by chance."""
+        """Tests a row such as Mean. Each number must be that statistic of the rows above."""
         statistic = next(f for key, f in _STATISTICS.items() if re.fullmatch(f"(?i:{key}):?", name))
 
         def agrees(j: int, values: np.ndarray) -> bool:
@@ -180,9 +180,9 @@ class _SummaryFinder:
             return len(terms) > 1 and any(abs(s - values[row]) <= slack for s in statistic(terms))
 
         numeric = list(self._numeric(row))
-        # A row of data may well repeat one extreme, and be called Max.
+        # A row of data may be called Max and hold one maximum, so that name needs two.
         enough = 1 if self.has_gaps(row) and not fold(name).startswith(("min", "max")) else 2
-        is_likely = row - 1 in self.dropped or self._telling_numbers(row) >= enough
+        is_likely = row - 1 in self.dropped or self._nonbinary_numbers(row) >= enough
         return (
             bool(numeric and is_likely)
             and self._is_new(name, row)
@@ -213,7 +213,7 @@ class _SummaryFinder:
                 return int(terms[row] - terms[start]) if values[row] else 0
         return None
 
-    def _telling_numbers(self, row: int) -> int:
+    def _nonbinary_numbers(self, row: int) -> int:
         return sum(self._cell(j, row) not in ("0", "1") for j in self._numeric(row))
 
     def _words(self, row: int) -> list[str]:
@@ -231,13 +231,13 @@ class _SummaryFinder:
 
     def _read(self, j: int) -> list[_Reading]:
         readings = []
-        for values in _both_ways(self._columns[j].take(self._rows)):
+        for values in _by_each_mark(self._columns[j].take(self._rows)):
             terms = np.concatenate([[0], np.where(np.isfinite(values), values, 0)])
             readings.append(_Reading(values, terms.cumsum(), (terms != 0).cumsum()))
         return readings
 
 
-def _both_ways(cells: pa.Array) -> Iterator[np.ndarray]:
+def _by_each_mark(cells: pa.Array) -> Iterator[np.ndarray]:
     """Yields the cells' values by each decimal mark, as the file's own is not yet known."""
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     for thousands in ",.":
@@ -247,6 +247,6 @@ def _both_ways(cells: pa.Array) -> Iterator[np.ndarray]:
 
 
 def _last_digit(cell: str) -> float:
-    """Returns what the last digit shown is worth: 0.01 for 2.50."""
+    """Returns the place value of the last digit: 0.01 for 2.50."""
     decimals = re.search(r"[.,](\d+)$", cell)
     return 10.0 ** -len(decimals[1]) if decimals else 1.0
