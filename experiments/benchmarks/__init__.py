@@ -1,1 +1,1 @@
-"""The scripts behind the manual's figures. Time from a checkout, on an otherwise idle machine."""
+"""The scripts behind the manual's results. They run from a checkout, and are not installed."""
