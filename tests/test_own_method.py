@@ -148,9 +148,9 @@ def test_the_commands_take_its_import_path(folder, capsys):
     assert "does not suit APPNP" in capsys.readouterr().err
 
 
-def test_the_python_in_the_page_on_extending_runs(folder):
+def test_the_python_in_the_guide_runs(folder):
     blocks = re.findall(
-        r"```python\n(.*?)```", (DOCS / "extending.md").read_text("utf-8"), re.DOTALL
+        r"```python\n(.*?)```", (DOCS / "guides/own_method.md").read_text("utf-8"), re.DOTALL
     )
     names = {"__name__": __name__}
     for code in blocks:
