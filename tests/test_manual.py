@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import shlex
@@ -6,14 +7,22 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import mlgcn
 from mlgcn.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
+
+
+def read(path):
+    return (ROOT / path).read_text("utf-8")
 
 
 def run_examples(page):
-    names, text = {}, (ROOT / "docs" / page).read_text("utf-8")
+    names, text = {}, read(f"docs/{page}")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, names)
@@ -31,7 +40,7 @@ def test_the_guides_job_runs_on_files_in_its_sources_format(make_tickets, tmp_pa
             for text, tags in make_tickets(10, seed=fold)[["text", "tags"]].to_numpy()
         ]
         (folder / f"fold{fold}.json").write_text(json.dumps(records))
-    tagger = run_examples("guide.md")["tagger"]
+    tagger = run_examples("guides/tagging.md")["tagger"]
 
     assert tagger.predict_tags(["please refund my invoice"]) == [["billing"]]
     assert json.loads(Path("scores.json").read_text())["micro_precision"] >= 0.88
@@ -41,9 +50,33 @@ def test_the_guides_job_runs_on_files_in_its_sources_format(make_tickets, tmp_pa
 
 def test_the_python_pages_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = run_examples("python.md")
+    names = run_examples("guides/python.md")
     assert names["tags"] == [["billing"]]
     assert names["points"].shape == (100, 2)
+
+
+def test_a_saved_plan_can_be_read_as_the_page_on_gcn_plus_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run_examples("reference/gcn_plus.md")
+    assert f"# {capsys.readouterr().out}" in read("docs/reference/gcn_plus.md")
+
+
+def test_the_api_reference_has_every_public_name():
+    # The page takes the names of `mlgcn.data` and `mlgcn.functional` from their `__all__`.
+    listed = re.findall(
+        r"^\.\. \S+:: (?:\S+\.)?(\w+)$", read("docs/reference/api.md"), re.MULTILINE
+    )
+    assert {*mlgcn.__all__, *mlgcn.testing.__all__, "data", "functional"} <= set(listed)
+
+
+def test_the_contracts_page_names_every_trait():
+    page = read("docs/reference/contract.md")
+    assert [f.name for f in dataclasses.fields(mlgcn.Traits) if f"`{f.name}`" not in page] == []
+
+
+def test_the_changelog_and_the_citation_have_this_version():
+    assert f"\n## {mlgcn.__version__}\n" in read("CHANGELOG.md")
+    assert f"\nversion: {mlgcn.__version__}\n" in read("CITATION.cff")
 
 
 def anchors(page):
@@ -51,7 +84,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
