@@ -18,8 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema, frames
-from mlgcn.data.options import Names as ColumnNames
-from mlgcn.data.options import Options
+from mlgcn.data.options import ColumnNames, Options
 from mlgcn.engine.predict import Explanation, explain, predict_raw
 from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
@@ -165,11 +164,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if "_model" in fields:
             del fields["schema_"]
             try:
-                fields["_model"] = tuple(pack(self._model, self._method_name))
-            except InputError:
-                fields["_model"] = tuple(
-                    pack(self._model, self._method_name, state_as_arrays=False)
-                )
+                packed = pack(self._model, self._method_name)
+            except InputError:  # A user's state that `save` refuses can still be pickled.
+                packed = pack(self._model, self._method_name, state_as_arrays=False)
+            fields["_model"] = tuple(packed)
         outside = None if self._method_name in BUILT_IN else self._method_class
         if type(self) is _estimator_class(self._method_name, self._method_class):
             return _blank_estimator, (self._method_name, outside), fields
@@ -191,7 +189,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         defaults = method.defaults()
         fixed = [name for name, value in method.settings().items() if value != defaults[name]]
         recipe = Recipe.of(method, options | {"tune": bool(grid) or options["tune"]}, grid, fixed)
-        if not options["tune"] and not TuningOptions.defaults().items() <= options.items():
+        sets_tuning = any(
+            options[name] != usual for name, usual in TuningOptions.defaults().items()
+        )
+        if sets_tuning and not options["tune"]:
             notify("tune_metric and tune_folds do nothing without tune=True")
         return recipe
 
@@ -237,7 +238,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return check_any_features(x, "X")
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        x = self._features(X)
+        x = self._features(X)  # First, because it checks that there is a model.
         return predict_raw(self._model, x)
 
     def _adopt(self, model: Model) -> Self:

@@ -1,4 +1,4 @@
-"""The result folder. `docs/experiments.md` gives its format.
+"""The result folder. `docs/reference/experiments.md` gives its format.
 
 Each result is a small file of its own, written atomically, so that a killed run loses only its
 unfinished fits and several processes can share a folder.

@@ -11,7 +11,6 @@ from mlgcn.errors import InputError
 
 # Names and globs, in a list or between commas.
 ColumnNames = Sequence[str] | str
-Names = ColumnNames  # `mlgcn.estimators` imports it by this name.
 LabelChoice = ColumnNames | int
 KindChoice = Mapping[str, str] | str
 UnknownValues = Iterable[str | float] | str | float
