@@ -9,12 +9,13 @@ import jax
 import numpy as np
 
 from mlgcn.data import Dataset
+from mlgcn.engine.memory import HELD_BYTES
 from mlgcn.engine.plan import find_sizes
 from mlgcn.engine.predict import predict_batch, predict_test_rows
 from mlgcn.engine.prepare import Prepared, Shapes
 from mlgcn.engine.problem import Noise, Problem, check_problem, with_noise
 from mlgcn.engine.recipe import Recipe
-from mlgcn.engine.run import Batch
+from mlgcn.engine.run import Batch, slices
 from mlgcn.errors import InputError
 from mlgcn.features.preprocessor import estimate_values
 from mlgcn.metrics import METRICS, Comparison, evaluate
@@ -28,9 +29,6 @@ from .protocol import Split
 from .results.answers import Answers
 from .results.store import Result
 from .sweep import Cell, Pair, Sweep
-
-# The copies of the data that are held at once, unless each device needs one.
-_HELD_BYTES = 2**29
 
 # The cells that one fit serves: those of one repeat, or only one if the fit sees their noise.
 _Cells = tuple[Cell, ...]
@@ -123,9 +121,10 @@ class PairFits:
         for levels in [(level,) for level in config.noise] if apart else [config.noise]:
             if not (missing := self._by_fit([cell for cell in cells if cell.noise in levels])):
                 continue
-            least, at_once = self._shapes(levels, missing), self._fits_at_once()
-            for start in range(0, len(missing), at_once):
-                served = {self._prepared(each): each for each in missing[start : start + at_once]}
+            parts = list(slices(missing, self._fits_at_once()))
+            least = self._shapes(levels, planned_together=missing if len(parts) == 1 else [])
+            for part in parts:
+                served = {self._prepared(each): each for each in part}
                 chosen = choose_fits(recipe, list(served), least, config.resources)
                 for fits, tuning_seconds in each_timed(chosen):
                     for batch, seconds in each_timed(run_fits(recipe, fits, config.resources)):
@@ -138,18 +137,19 @@ class PairFits:
         repeats = dict.fromkeys(cell.repeat for cell in cells)
         return [tuple(cell for cell in cells if cell.repeat == repeat) for repeat in repeats]
 
-    def _shapes(self, levels: Sequence[float], missing: Sequence[_Cells]) -> Shapes:
-        """Returns shapes that hold the finished fits too, so that resuming changes no digit."""
+    def _shapes(self, levels: Sequence[float], planned_together: Sequence[_Cells]) -> Shapes:
+        """Returns shapes that hold all the fits, even finished ones, so resuming changes no digit.
+
+        The array sizes of the fits that will be `planned_together` are left for that step to add.
+        """
         recipe, fits = self.recipe, self._by_fit([c for c in self.sweep.cells if c.noise in levels])
         problems = (self._with_clean_features(cells[0]).usable_by(recipe) for cells in fits)
-        shapes, pending = (
-            Shapes(max(problem.row_count for problem in problems)),
-            set().union(*missing),
-        )
+        shapes = Shapes(max(problem.row_count for problem in problems))
         if recipe.tuning:
             return shapes  # The sizes depend on the settings that are chosen.
-        finished = ((recipe.method, self._prepared(c)) for c in fits if pending.isdisjoint(c))
-        return shapes._replace(sizes=find_sizes(finished, shapes))
+        later = set().union(*planned_together)
+        others = ((recipe.method, self._prepared(c)) for c in fits if later.isdisjoint(c))
+        return shapes._replace(sizes=find_sizes(others, shapes))
 
     def _fits_at_once(self) -> int:
         """Returns how many fits may each hold a copy of the data: as many for every device."""
@@ -158,7 +158,7 @@ class PairFits:
             values = math.prod(self.data.x.shape)
         copies = 1 + (self.recipe.tuning.folds if self.recipe.tuning else 0)
         devices, fit_bytes = jax.local_device_count(), 8 * copies * (values + self.data.y.size)
-        return devices * max(_HELD_BYTES // (devices * fit_bytes), 1)
+        return devices * max(HELD_BYTES // (devices * fit_bytes), 1)
 
     def _predictions(
         self, batch: Batch, served: Sequence[_Cells]

@@ -95,8 +95,9 @@ class Sweep:
     def recipe(self, pair: Pair) -> Recipe:
         """Returns the recipe of a method on a data set."""
         recipe = self.config.methods[pair.method]
-        scaling = self.scaling.get(pair.dataset, recipe.preprocessing.scaling)
-        preprocessing = recipe.preprocessing.with_values({"scaling": scaling})
+        if recipe.preprocessing.scaling != "auto" or pair.dataset not in self.scaling:
+            return recipe
+        preprocessing = recipe.preprocessing.with_values({"scaling": self.scaling[pair.dataset]})
         return dataclasses.replace(recipe, preprocessing=preprocessing)
 
     def is_transductive(self, method: str) -> bool:

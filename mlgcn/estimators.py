@@ -174,7 +174,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return object.__new__, (type(self),), fields  # A user's subclass of an estimator.
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        super().__setstate__(fields)
+        super().__setstate__(pickles.with_renamed_settings(fields, self._method_class))
         if (stored := self.__dict__.pop("_model", None)) is not None:
             self._adopt(open_packed(pickles.to_packed(stored), self._method_class))
 

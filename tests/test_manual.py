@@ -31,6 +31,7 @@ def run_examples(page):
     return names
 
 
+@pytest.mark.slow
 def test_the_guides_job_runs_on_files_in_its_sources_format(make_tickets, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (folder := Path("task-specific-datasets/nlupp/data/banking")).mkdir(parents=True)

@@ -22,7 +22,8 @@ def run(options: argparse.Namespace) -> None:
     recipes, seed = read_recipes(options), read_seed(options)
     for recipe in recipes.values():
         require_saveable(recipe.method)
-    check_metric(metric := options.metric or DEFAULT_METRIC, recipes)
+    metric = options.metric or DEFAULT_METRIC
+    check_metric(metric, recipes)  # Before the data is read, which may take long.
     if options.metric and len(recipes) == 1:
         raise InputError("--metric chooses among methods; give several, as in --method=gcn_plus,br")
     check_output(options.model, dataset_paths(options), [".npz"])
@@ -43,6 +44,10 @@ def _show_held_out(metric: str, best: str, scores: Mapping[str, HeldOutScores]) 
     evaluations = {name: each.evaluation for name, each in scores.items()}
     show_scores(f"{evaluations[best].rows:,} held-out rows", evaluations, also=[metric])
     if len(scores) > 1:
-        print(one_line(f"{best} has the best {metric}; being chosen by it flatters that a little."))
+        print(
+            one_line(
+                f"{best} has the best {metric}. That score chose it, so is a little optimistic."
+            )
+        )
     show_each_label(evaluations[best])
     show_rules(scores[best].rules)

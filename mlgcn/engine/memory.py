@@ -7,25 +7,19 @@ from mlgcn.runtime.resources import accelerator_bytes
 DENSE_ADVICE = "choose a method that keeps them sparse, such as gcn_plus, br or deep_mlp"
 # While an accelerator fits, the host holds the rows scaled, stacked, and perhaps in an index.
 _HOST_COPIES = 4
-
-
-def needed_bytes(
-    method: Method, n: int, d: int, c: int, sizes: object = None, values: int | None = None
-) -> int:
-    """Estimates the memory of a fit. For sparse rows, give how many `values` they store."""
-    if values is not None and method.traits.sparse:
-        return method.sparse_working_bytes(n, d, c, values, sizes)
-    return method.working_bytes(n, d, c, sizes)
+# The budget for the copies of the rows that several folds or repeats hold at once.
+HELD_BYTES = 2**29
 
 
 def check_memory(
     method: Method, n: int, d: int, c: int, sizes: object = None, values: int | None = None
 ) -> None:
-    """Raises `InputError` if there is no room for the `needed_bytes`."""
-    needed, advice = needed_bytes(method, n, d, c, sizes, values), method.traits.memory_advice
+    """Raises `InputError` if a fit has no room. Of sparse rows, give the `values` they store."""
+    needed, advice = method.working_bytes(n, d, c, sizes), method.traits.memory_advice
     what = f"fitting {n:,} rows, {d:,} features and {c:,} labels with this method"
     cells = n * d
     if values is not None and method.traits.sparse:
+        needed = method.sparse_working_bytes(n, d, c, values, sizes)
         cells = 2 * values  # Each value is stored with its column.
     elif values is not None:
         what, advice = f"{what}, which makes the features dense,", DENSE_ADVICE

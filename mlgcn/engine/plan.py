@@ -25,14 +25,13 @@ from mlgcn.runtime.sharding import Layout
 
 # A sparse row costs about as much as a dense one of this many columns, however wide it is.
 _COLUMNS_PER_SPARSE_ROW = 1000
-# If tuning's folds have the final fit's shapes, that fit reuses the folds' program, and its
-# predictions reuse about as much again.
+# Padding the folds of tuning saves about two compilations: the final fit's and its prediction's.
 _PROGRAMS_REUSED_AFTER_TUNING = 2
-# With so few features and labels, optimising a fit takes as long as it would save in ten fits.
+# Up to this many cells, rows x (features + labels), a fit is compiled without optimisation.
 _MOST_TINY_CELLS = 8192
 
 
-class Plan(NamedTuple):
+class ExecutionPlan(NamedTuple):
     """How a fit is run. Fits with one plan, whose methods differ only in real values, form batches.
 
     Attributes:
@@ -58,7 +57,7 @@ class Fit:
 
     method: Method
     prepared: Prepared
-    plan: Plan
+    plan: ExecutionPlan
     tuning: TuningResult | None = None
 
 
@@ -103,14 +102,14 @@ def plan_fits(
     families = collections.defaultdict(list)
     for number, (method, _) in enumerate(pairs):
         families[jax.tree.structure(with_traced_counts(method))].append(number)
-    plans: dict[int, Plan] = {}
+    plans: dict[int, ExecutionPlan] = {}
     for numbers in families.values():
         family = _plan_family([pairs[number] for number in numbers], least, shares_work, resources)
         plans.update(zip(numbers, family, strict=True))
     return [Fit(*pair, plans[number]) for number, pair in enumerate(pairs)]
 
 
-def reusing(fit: Fit, earlier: Plan) -> Fit:
+def reusing(fit: Fit, earlier: ExecutionPlan) -> Fit:
     """Returns the fit under an `earlier` plan, whose program is compiled, if that can hold it."""
     shapes = fit.plan.shapes
     if shapes.sizes is not None:
@@ -137,7 +136,7 @@ def find_sizes(pairs: Iterable[tuple[Method, Prepared]], least: Shapes) -> Any:
 
 
 def effort_for(traits: Traits, cells: int | None = None) -> Effort:
-    """Returns the effort for a method's programs. For a fit, give its features and labels."""
+    """Returns the effort for a method's programs. A fit has rows x (features + labels) `cells`."""
     if not traits.quick_compile:
         return Effort.FULL
     return Effort.LEAST if cells is not None and cells <= _MOST_TINY_CELLS else Effort.QUICK
@@ -145,7 +144,7 @@ def effort_for(traits: Traits, cells: int | None = None) -> Effort:
 
 def _plan_family(
     pairs: Sequence[tuple[Method, Prepared]], least: Shapes, shares_work: bool, resources: Resources
-) -> list[Plan]:
+) -> list[ExecutionPlan]:
     sizes = find_sizes(pairs, least)
     widest = max(
         (method for method, _ in pairs), key=lambda m: search_width(m.neighbour_search(sizes))
@@ -156,7 +155,7 @@ def _plan_family(
         key = shapes, _method_plan(method, prepared, shapes.columns), jax.tree.structure(method)
         batches[key].append(number)
 
-    plans: dict[int, Plan] = {}
+    plans: dict[int, ExecutionPlan] = {}
     for (shapes, method_plan, _), numbers in batches.items():
         prepared = pairs[numbers[0]][1]
         size = shapes.rows, shapes.columns, prepared.size[2]
@@ -168,7 +167,7 @@ def _plan_family(
         # A large search is sharded by rows, which cannot be done inside a fit.
         searches_first = shares_work or not is_batched or (is_large and layout.size == 1)
         effort = effort_for(widest.traits, shapes.rows * sum(size[1:]))
-        plan = Plan(
+        plan = ExecutionPlan(
             shapes, method_plan, layout, effort, search if searches_first else None, shares_work
         )
         plans.update(dict.fromkeys(numbers, plan))

@@ -56,6 +56,13 @@ class Prepared:
         """How many values the rows store, or None if they are dense."""
         return None if isinstance(self.x, np.ndarray) else self.x.nnz
 
+    @property
+    def bytes(self) -> int:
+        """The memory that the rows take."""
+        if isinstance(self.x, np.ndarray):
+            return self.x.nbytes
+        return self.x.data.nbytes + self.x.indices.nbytes + self.x.indptr.nbytes
+
     @functools.cached_property
     def shapes(self) -> Shapes:
         """The shapes of these rows without padding."""

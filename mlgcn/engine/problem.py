@@ -98,9 +98,10 @@ class Problem:
 
 
 def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None:
-    """Raises `InputError`, before any real work, if the recipe cannot suit the data or `memory`.
+    """Raises `InputError`, before any real work, if the recipe does not suit the data.
 
-    Of a grid, one point that suits them is enough. A column of text still counts as one feature.
+    With `memory`, it also checks that there is room. Of a grid, one point that passes is enough.
+    A column of text counts as one feature here, and is checked again once it is transformed.
     """
     n, d, c = problem.usable_by(recipe).row_count, problem.x.shape[1], problem.y.shape[1]
     recipe.decision.check(c, recipe.method.traits.score_range)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from mlgcn.engine import calls
-from mlgcn.engine.plan import Fit, Plan, search_width
+from mlgcn.engine.plan import ExecutionPlan, Fit, search_width
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import find_neighbours
 from mlgcn.methods.contract import FitInfo, Method, TrainingSet, with_traced_counts
@@ -36,9 +36,9 @@ def fit_batches(fits: Sequence[Fit], decision: Decision, resources: Resources) -
     searched: dict[Hashable, Neighbours] = {}
     for (plan, _), alike in by_program.items():
         # A few training sets at a time, because each may hold as much as a kernel matrix.
-        for some in _slices(list({fit.prepared: fit for fit in alike}.values()), plan.layout.size):
+        for some in slices(list({fit.prepared: fit for fit in alike}.values()), plan.layout.size):
             data = {fit.prepared: _training_set(fit, searched, resources) for fit in some}
-            for part in _slices([fit for fit in alike if fit.prepared in data], plan.layout.size):
+            for part in slices([fit for fit in alike if fit.prepared in data], plan.layout.size):
                 jobs = [(fit.method, fit.prepared.problem.key, data[fit.prepared]) for fit in part]
                 results = zip(part, _fit_together(jobs, plan), strict=True)
                 yield {fit: _model(fit, decision, *result) for fit, result in results}
@@ -68,7 +68,7 @@ def _training_set(fit: Fit, searched: dict[Hashable, Neighbours], resources: Res
 
 
 def _fit_together(
-    jobs: Sequence[tuple[Method, Array, TrainingSet]], plan: Plan
+    jobs: Sequence[tuple[Method, Array, TrainingSet]], plan: ExecutionPlan
 ) -> list[tuple[Any, FitInfo]]:
     if not jobs[0][0].traits.traced_fit:
         return [calls.fit(*job) for job in jobs]
@@ -107,5 +107,6 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
     )
 
 
-def _slices(items: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
+def slices(items: Sequence[_Item], size: int) -> Iterator[Sequence[_Item]]:
+    """Yields the items in order, `size` at a time."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -44,7 +44,7 @@ class Transformer(abc.ABC):
 
     Attributes:
         block: The name of the block that it reads.
-        view: What its columns are to a method: see `Views`.
+        view: What its columns are to a method: numbers, embeddings, or TF-IDF terms. See `Views`.
         description: What they are to a user, in a few words that follow their number.
         option: The option with which users name its columns, such as "text", if it reads raw cells.
     """

@@ -15,7 +15,7 @@ from mlgcn.model.fitted import Model
 from mlgcn.model.saving import NEWER, VERSION, Packed, flat_arrays, unpack
 
 # Estimators now have these parameters, so a user's method must call such a setting by the new name.
-_RENAMED = {name: f"own_{name}" for name in ("text", "encoder", "scaling")}
+RENAMED_SETTINGS = {name: f"own_{name}" for name in ("text", "encoder", "scaling")}
 
 
 def open_packed(packed: Packed, kind: type[Method]) -> Model:
@@ -40,7 +40,9 @@ def _to_version_3(packed: Packed, kind: type[Method]) -> Packed:
     """Gives each block its own transformer, and `gcn_plus` its plan."""
     header, tree = dict(packed.header), unflatten_dict(packed.arrays, sep="/")
     schema = Schema.from_json(header["schema"])
-    header["settings"] = {_RENAMED.get(name, name): v for name, v in header["settings"].items()}
+    header["settings"] = {
+        RENAMED_SETTINGS.get(name, name): v for name, v in header["settings"].items()
+    }
     header["preprocessing"] = {"robust": "bounds" in tree}
     tree["features"], header["columns"] = _transformers(tree, schema)
     if (labels := tree.get("training", {}).get("labels")) is not None:

@@ -15,6 +15,8 @@ import jax
 import numpy as np
 
 from mlgcn.features.encoder import Encoder
+from mlgcn.methods.contract import Method
+from mlgcn.migrations.models import RENAMED_SETTINGS
 from mlgcn.model.saving import Packed, flat_arrays
 
 _Object = types.SimpleNamespace
@@ -49,9 +51,16 @@ _STAND_INS: dict[str, dict[str, Any]] = {
 
 def provide_old_classes() -> None:
     """Lets `pickle` find the stand-ins. `mlgcn.estimators`, a pickle's first import, calls it."""
-    importlib.import_module("mlgcn.model")
+    importlib.import_module("mlgcn.model")  # It was a module, and the package must stay.
     for name, classes in _STAND_INS.items():
         vars(sys.modules.setdefault(name, types.ModuleType(name))).update(classes)
+
+
+def with_renamed_settings(fields: dict[str, Any], kind: type[Method]) -> dict[str, Any]:
+    """Returns an estimator's pickled fields, with any of `RENAMED_SETTINGS` under its new name."""
+    lacking = kind.defaults().keys() - fields.keys()
+    renamed = {old: new for old, new in RENAMED_SETTINGS.items() if new in lacking}
+    return {renamed.get(name, name): value for name, value in fields.items()}
 
 
 def to_packed(stored: Any) -> Packed:

@@ -21,9 +21,9 @@ from mlgcn.validation import labelled_rows
 
 
 def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepared:
-    """Prepares the rows that a recipe can use, and groups their duplicates if any are held out.
+    """Prepares the rows that a recipe can use.
 
-    That is so if the method or the recipe holds rows out, or if the caller `splits` them.
+    Also groups duplicates if the method or the recipe holds rows out, or the caller `splits` them.
     """
     prepared = prepare(problem.usable_by(recipe), recipe.preprocessing)
     if splits or recipe.method.traits.groups or recipe.tuning or recipe.decision.is_fitted:
@@ -72,8 +72,10 @@ def choose_fits(
     """The first half of `fit_many`: it tunes, if the recipe asks for that, and plans the fits."""
     if recipe.tuning:
         yield from tune(recipe, prepared, least, resources)
-    else:
-        yield plan_fits([(recipe.method, each) for each in prepared], least, resources)
+        return
+    for each in prepared:
+        recipe.method.check(*each.size)  # Only now is it known how many features a text gives.
+    yield plan_fits([(recipe.method, each) for each in prepared], least, resources)
 
 
 def run_fits(recipe: Recipe, fits: Sequence[Fit], resources: Resources) -> Iterator[Batch]:

@@ -95,7 +95,7 @@ def out_of_fold_scores(recipe: Recipe, batch: Batch, resources: Resources) -> li
             return _cross_validated(recipe, list(batch), resources)
         except InputError as error:
             raise InputError(
-                f"tuning thresholds, like an audit, fits two thirds of the rows at a time: {error}"
+                f"thresholds and audits fit two thirds of the rows at a time, which failed: {error}"
             ) from error
     scores = []
     for (fit, model), (found, _) in zip(batch.items(), predict_fitted(batch), strict=True):

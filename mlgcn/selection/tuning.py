@@ -7,23 +7,23 @@ neighbours once, and `Method.precompute` runs once for all real-valued settings.
 import collections
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mlgcn.engine.memory import check_memory
-from mlgcn.engine.plan import Fit, plan_fits, reusing, shapes_for_tuning
+from mlgcn.engine.memory import HELD_BYTES, check_memory
+from mlgcn.engine.plan import ExecutionPlan, Fit, plan_fits, reusing, shapes_for_tuning
 from mlgcn.engine.prepare import Prepared, Shapes
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
-from mlgcn.engine.run import fit_batches
+from mlgcn.engine.run import fit_batches, slices
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Method
 from mlgcn.metrics import METRICS, Comparison
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.model.grids import Tuning, TuningResult
 from mlgcn.runtime.resources import Resources
-from mlgcn.selection.out_of_fold import Fold, folds_of, make_fold, score_folds
+from mlgcn.selection.out_of_fold import folds_of, make_fold, score_folds
 
 # With tune_folds=1, one of this many parts is held out.
 _HOLD_OUT_PARTS = 5
@@ -36,52 +36,58 @@ def tune(
 ) -> Iterator[list[Fit]]:
     """Chooses the settings for each of these rows, and yields the fits to all of them, planned.
 
-    It takes a few at a time, so that a run which is stopped keeps what it has tuned.
+    It yields a few at a time, so that a run which is stopped keeps what it has tuned.
     """
-    assert recipe.tuning is not None
-    # Problems that differ only in their test rows are tuned once.
+    tuning = recipe.tuning
+    assert tuning is not None
+    # Problems that differ only in their test rows are tuned once, as the first of them.
     alike = collections.defaultdict(list)
-    for number, whole in enumerate(wholes):
-        alike[_training_identity(whole.problem)].append(number)
-    splits = [_folds(recipe, recipe.tuning, wholes[first].problem) for first, *_ in alike.values()]
-
-    trainings = [fold.training for folds in splits for fold in folds]
-    methods = _suitable(recipe.candidates, max(trainings, key=lambda each: each.size))
-    cells = [(p, each) for p in methods for each in trainings if not _refusal(methods[p], each)]
-    shapes = shapes_for_tuning(list(methods.values()), trainings, wholes, least)
-    fits = plan_fits([(methods[point], each) for point, each in cells], shapes, resources)
-    point_of = {fit: point for fit, (point, _) in zip(fits, cells, strict=True)}
+    for whole in wholes:
+        alike[_training_identity(whole.problem)].append(whole)
+    shared_by = {first: [first, *others] for first, *others in alike.values()}
+    held = {whole: _held_rows(tuning, whole.problem) for whole in shared_by}
+    scores: dict[Prepared, list[np.ndarray]] = {whole: [] for whole in held}
 
     @functools.cache
-    def final_fits(point: int) -> list[Fit]:
-        plan = next(fit.plan for fit in fits if point_of[fit] == point)
-        finals = plan_fits([(methods[point], whole) for whole in wholes], least, resources)
-        return [reusing(fit, plan) for fit in finals]
+    def final_fits(point: int) -> dict[Prepared, Fit]:
+        method = recipe.candidates[point]
+        fits = plan_fits([(method, whole) for whole in wholes], least, resources)
+        return {fit.prepared: fit for fit in fits}
 
-    at_once, numbers = max(fit.plan.layout.size for fit in fits), list(alike.values())
-    for start in range(0, len(splits), at_once):
-        part = slice(start, start + at_once)
-        results = _validate(recipe, recipe.tuning, splits[part], point_of, resources)
-        yield [
-            dataclasses.replace(final_fits(result.order[0])[number], tuning=result)
-            for group, result in zip(numbers[part], results, strict=True)
-            for number in group
-        ]
+    def finish(whole: Prepared, plans: Mapping[int, ExecutionPlan]) -> list[Fit]:
+        result = _mean_scores(recipe.method, tuning, np.array(scores[whole]))
+        best = result.order[0]
+        fits = (reusing(final_fits(best)[each], plans[best]) for each in shared_by[whole])
+        return [dataclasses.replace(fit, tuning=result) for fit in fits]
+
+    # A fold holds a copy of the rows, so of large data only a few are prepared at a time.
+    at_once = max(HELD_BYTES // sum(whole.bytes for whole in held), 1)
+    for start in range(0, max(map(len, held.values())), at_once):
+        part = {whole: masks[start:][:at_once] for whole, masks in held.items() if masks[start:]}
+        for found, plans in _validate(recipe, tuning, part, least, resources):
+            for whole, by_fold in found.items():
+                scores[whole] += by_fold
+            if finished := [whole for whole in found if len(scores[whole]) == len(held[whole])]:
+                yield [fit for whole in finished for fit in finish(whole, plans)]
 
 
 def _training_identity(problem: Problem) -> Hashable:
-    is_inductive = problem.test_rows is None
-    return id(problem.x), id(problem.y), problem.rows.tobytes(), problem.seed, is_inductive
+    rows = id(problem.x), id(problem.y), problem.rows.tobytes()
+    return *rows, problem.seed, _is_transductive(problem)
 
 
-def _folds(recipe: Recipe, tuning: Tuning, problem: Problem) -> list[Fold]:
-    """Splits the training rows. A fold is scored transductively if the final model will be."""
+def _is_transductive(problem: Problem) -> bool:
+    """A fold is scored transductively if the final model will be."""
+    return problem.test_rows is not None
+
+
+def _held_rows(tuning: Tuning, problem: Problem) -> list[np.ndarray]:
+    """Returns, for each fold, the mask of the training rows that it holds out."""
     try:
         assigned = folds_of(problem, tuning.folds if tuning.folds > 1 else _HOLD_OUT_PARTS)
     except InputError as error:
         raise InputError(f"tuning holds out some of the training rows, but {error}") from error
-    count, in_graph = min(tuning.folds, assigned.max() + 1), problem.test_rows is not None
-    return [make_fold(recipe, problem, assigned == number, in_graph) for number in range(count)]
+    return [assigned == number for number in range(min(tuning.folds, assigned.max() + 1))]
 
 
 def _suitable(methods: Sequence[Method], largest: Prepared) -> dict[int, Method]:
@@ -105,20 +111,38 @@ def _refusal(method: Method, training: Prepared, memory: bool = False) -> InputE
 def _validate(
     recipe: Recipe,
     tuning: Tuning,
-    splits: Sequence[Sequence[Fold]],
-    point_of: dict[Fit, int],
+    held: Mapping[Prepared, Sequence[np.ndarray]],
+    least: Shapes,
     resources: Resources,
-) -> list[TuningResult]:
-    """Runs the fits that belong to these problems' folds, and returns each problem's result."""
-    folds = {fold.training: fold for split in splits for fold in split}
-    scores = {training: np.full(len(tuning.points), _FAILED) for training in folds}
-    fits = [fit for fit in point_of if fit.prepared in folds]
-    batches = fit_batches(fits, recipe.decision, resources)
-    for fit, model, prediction in score_folds(batches, folds.values(), resources):
-        y = folds[fit.prepared].y
-        scores[fit.prepared][point_of[fit]] = _score(tuning.metric, model, y, prediction)
-    by_problem = (np.array([scores[fold.training] for fold in split]) for split in splits)
-    return [_mean_scores(recipe.method, tuning, each) for each in by_problem]
+) -> Iterator[tuple[dict[Prepared, list[np.ndarray]], dict[int, ExecutionPlan]]]:
+    """Scores every point of the grid on the folds that hold out these rows.
+
+    Yields:
+        For a few problems at a time, each fold's scores [points]. And each point's plan.
+    """
+    splits = {
+        whole: [
+            make_fold(recipe, whole.problem, mask, _is_transductive(whole.problem))
+            for mask in masks
+        ]
+        for whole, masks in held.items()
+    }
+    trainings = [fold.training for folds in splits.values() for fold in folds]
+    methods = _suitable(recipe.candidates, max(trainings, key=lambda each: each.size))
+    cells = [(p, each) for p in methods for each in trainings if not _refusal(methods[p], each)]
+    shapes = shapes_for_tuning(list(methods.values()), trainings, list(held), least)
+    fits = plan_fits([(methods[point], each) for point, each in cells], shapes, resources)
+    point_of = {fit: point for fit, (point, _) in zip(fits, cells, strict=True)}
+    plans = {point: fit.plan for fit, point in point_of.items()}
+
+    for wholes in slices(list(splits), max(fit.plan.layout.size for fit in fits)):
+        folds = {fold.training: fold for whole in wholes for fold in splits[whole]}
+        scores = {training: np.full(len(tuning.points), _FAILED) for training in folds}
+        batches = fit_batches([f for f in fits if f.prepared in folds], recipe.decision, resources)
+        for fit, model, prediction in score_folds(batches, folds.values(), resources):
+            y = folds[fit.prepared].y
+            scores[fit.prepared][point_of[fit]] = _score(tuning.metric, model, y, prediction)
+        yield {whole: [scores[fold.training] for fold in splits[whole]] for whole in wholes}, plans
 
 
 def _score(name: str, model: Model, y: np.ndarray, prediction: HostPrediction) -> float:

@@ -19,7 +19,7 @@ _RANKINGS = ("average_precision", "mean_average_precision")
 
 
 def compare_on_training_rows(model: Model, prepared: Prepared) -> Comparison:
-    """Predicts a sample of the labelled rows that a model was fitted on, which flatters it."""
+    """Predicts a sample of the labelled rows that a model was fitted on, which is optimistic."""
     y = prepared.problem.labels()
     rows = np.random.RandomState(0).permutation(np.flatnonzero(labelled_rows(y)))[:CHUNK_ROWS]
     return Comparison(np, y[rows], *predict(model, prepared.x[rows]))

@@ -54,6 +54,19 @@ def test_a_fold_of_text_follows_the_plan_of_all_the_rows(make_tickets):
     assert of_fold.plan == of_whole.plan
 
 
+def test_a_method_checks_the_width_that_text_really_has(make_tickets):
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Narrow(mlgcn.METHODS["prior"]):
+        def check(self, n, d, c):
+            if d > 10:
+                raise mlgcn.InputError("too wide")
+
+    data = mlgcn.load_dataset(make_tickets(60), tags="tags", id="id", text="text")
+    assert data.x.shape[1] <= 10
+    with pytest.raises(mlgcn.InputError, match="too wide"):
+        fit_batches(Recipe(Narrow()), [Problem.of_dataset(data, 0)])
+
+
 def test_fits_share_a_batch_only_if_their_method_chooses_one_plan_for_them(make_problem):
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Planned(mlgcn.METHODS["prior"]):

@@ -105,7 +105,7 @@ def test_large_data_is_corrupted_a_few_fits_at_a_time_to_the_same_results(
 
     flags, held = [*toy, "--methods=br", "--noise_kind=train_features"], []
     assert main([*flags, f"--out={tmp_path / 'whole'}"]) == 0
-    monkeypatch.setattr(fits, "_HELD_BYTES", 1)
+    monkeypatch.setattr(fits, "HELD_BYTES", 1)
     monkeypatch.setattr(fits, "choose_fits", spy)
     assert main([*flags, f"--out={tmp_path / 'parts'}"]) == 0
     assert held == [3, 1, 3, 1]  # One for each device.

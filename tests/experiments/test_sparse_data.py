@@ -8,6 +8,8 @@ from scipy.sparse import issparse
 
 from experiments.fits import PairFits
 from experiments.main import main
+from experiments.results.migrations import match_stored_results
+from experiments.results.store import Store
 from experiments.sweep import Cell, load_sweep
 from mlgcn.engine.problem import with_noise
 from mlgcn.runtime import memory
@@ -69,3 +71,8 @@ def test_a_folder_from_before_the_sparse_path_carries_on_with_its_scaling(words,
     anew = run("new", 2)
     assert resumed[0] == anew[0]
     assert resumed[1] != pytest.approx(anew[1], rel=0.01)
+
+    asked = ["--methods=br,br:scaling=sparse", "--noise=0", f"--out={tmp_path / 'old'}"]
+    sweep = load_sweep(config(*words, *asked))
+    sweep = match_stored_results(sweep, Store(tmp_path / "old"))
+    assert [sweep.recipe(pair).preprocessing.scaling for pair in sweep.pairs] == ["dense", "sparse"]

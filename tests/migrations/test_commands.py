@@ -65,7 +65,7 @@ def test_a_pickle_gives_the_released_scores_and_pickles_again(case):
     assert case.startswith("unsaveable") == isinstance(model._model.method, Unsaveable)
 
 
-@pytest.mark.parametrize("case", cases("model.npz", slow=("encoder", "gcn_plus")))
+@pytest.mark.parametrize("case", cases("model.npz", slow=("encoder", "gcn")))
 def test_mlgcn_fit_gives_the_released_scores(case, tmp_path):
     assert main(["fit", *EXPECTED[case]["fit"], f"--model={tmp_path / 'model.npz'}"]) == 0
     assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, 5e-4)

@@ -59,7 +59,14 @@ def test_a_saved_model_and_a_pickle_give_the_released_scores_and_save_again(case
     assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, 1e-5)
 
 
-@pytest.mark.parametrize("case", sorted(set(ESTIMATORS) - REVISED))
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(c, marks=[pytest.mark.slow] * ("text" in c))
+        for c in ESTIMATORS
+        if c not in REVISED
+    ],
+)
 def test_a_new_fit_gives_the_released_scores(case, tmp_path):
     expected, (x, y, _) = EXPECTED[case]["estimator"], problem(case)
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import mlgcn
+from mlgcn import estimators
 from mlgcn.migrations.models import open_packed
 from mlgcn.model.saving import read_packed
 
@@ -21,6 +22,17 @@ def test_a_users_setting_whose_name_is_now_taken_opens_under_its_new_name():
         packed = read_packed(file)
     packed.header["settings"]["encoder"] = "deep"
     assert open_packed(packed, Coded).method == Coded(own_encoder="deep")
+
+
+def test_a_pickled_estimator_keeps_that_setting_too():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Scaled(mlgcn.METHODS["br"]):
+        own_scaling: float = mlgcn.setting(1.0, "It was called scaling.")
+
+    estimator = estimators._estimator_class("scaled", Scaled)()
+    del estimator.own_scaling
+    estimator.__setstate__({"scaling": 3.0})
+    assert (estimator.own_scaling, estimator.scaling) == (3.0, "auto")
 
 
 def test_a_model_without_label_frequencies_is_scored_beside_those_of_the_test_rows():

@@ -29,6 +29,7 @@ def rewrite(path, header=(), **arrays):
     np.savez(path, **content | arrays)
 
 
+@pytest.mark.slow  # The quick tests open other models of this format, in `migrations/`.
 @pytest.mark.parametrize(
     "path", sorted(RELEASED.glob("models_*/*.npz")), ids=lambda path: path.stem
 )

@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler
 import mlgcn
 from mlgcn.engine import run
 from mlgcn.engine.recipe import Recipe
+from mlgcn.selection import tuning
 from mlgcn.selection.splits import assign_folds
 from mlgcn.settings import split_variant
 from tests.fitting import fit_all, problem, scores_of
@@ -128,6 +130,27 @@ def test_one_search_and_one_program_for_all_k_give_the_scores_of_separate_fits(
         found.append(np.mean((alone.fit(x[~held], y[~held]).predict_proba(x[held]) - y[held]) ** 2))
     assert model.tuning.tuning.points[1] == {"k": 3, "learning_rate": 0.2}
     assert model.tuning.scores[1] == pytest.approx(np.mean(found), abs=1e-4)
+
+
+def test_large_data_is_tuned_one_fold_at_a_time_with_the_same_scores(
+    make_problem, shrunk, monkeypatch
+):
+    x, y = make_problem()
+    recipe = recipe_of("_:tune_metric=brier:tune_folds=5", shrunk[0])
+    problems = [problem(x, y), problem(x, y, (0, 50))]
+    alive, most_alive, make_fold = weakref.WeakSet(), [], tuning.make_fold
+
+    def counted_fold(*given):
+        fold = make_fold(*given)
+        alive.add(fold.training)
+        most_alive.append(len(alive))
+        return fold
+
+    expected = [model.tuning.scores for model in fit_all(recipe, problems)]
+    monkeypatch.setattr(tuning, "make_fold", counted_fold)
+    monkeypatch.setattr(tuning, "HELD_BYTES", 1)
+    assert [model.tuning.scores for model in fit_all(recipe, problems)] == expected
+    assert most_alive == [1, 2] * 5
 
 
 def test_each_problem_of_a_batch_gets_its_own_choice(make_problem):

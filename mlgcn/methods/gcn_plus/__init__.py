@@ -7,7 +7,7 @@ plan          Which sources are used and how. It is chosen once from the rows, a
 fitting       The steps of a fit, and of a prediction.
 space         Where rows are compared: as codes of length 1, on a sphere. It uses `codes`,
               `views` and `denoising`, none of which reads a label.
-folds         The four folds. Each source has a model for each fold, which never sees that fold.
+folds         The four folds. A source that is fitted has a model for each, which never sees it.
 rows          What a source is given: the training rows, and queries with their neighbours.
 sources/      One file for each source: kernels, the neighbours' votes, a GCN, and linear SVMs.
 augmentation  The rows that train the gate: training rows, as they are and with noise.

@@ -1,7 +1,8 @@
 """The steps of a fit, and of a prediction.
 
-The gate must learn how far to trust each source on rows that are new to it. So every source has a
-model for each fold, and the gate trains on what those models say about the folds they never saw.
+The gate must learn how far to trust each source on rows that are new to it. So it trains on
+out-of-fold estimates: a fitted source has a model for each fold, which never sees that fold, and
+the neighbours' votes leave out the row's own group.
 """
 
 from collections.abc import Sequence
@@ -14,13 +15,13 @@ from jax import Array
 from mlgcn.methods.contract import FitInfo, TrainingSet
 from mlgcn.methods.gcn_plus import gate
 from mlgcn.methods.gcn_plus.augmentation import augment, draw_batches
-from mlgcn.methods.gcn_plus.folds import Folds, assign_folds
+from mlgcn.methods.gcn_plus.folds import Folds, draw_folds
 from mlgcn.methods.gcn_plus.gate import Evidence, Gate
 from mlgcn.methods.gcn_plus.plan import Plan
 from mlgcn.methods.gcn_plus.rows import TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
 from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
-from mlgcn.methods.gcn_plus.space import build_index
+from mlgcn.methods.gcn_plus.space import place_rows
 from mlgcn.numerics.matrices import Matrix
 from mlgcn.validation import labelled_rows
 
@@ -71,7 +72,7 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
     plan, n = data.plan, len(data.x)
     groups = jnp.arange(n) if data.groups is None else data.groups
     capacity = min(data.sizes.labelled, n, plan.most_sample_rows)
-    folds = assign_folds(key, labelled_rows(data.y), groups, capacity)
+    folds = draw_folds(key, labelled_rows(data.y), groups, capacity)
     y, counts = data.y[folds.sample], folds.support_counts()
     outside = folds.outside().astype(y.dtype)
     statistics = plan.space.measure(data.x, data.mask)
@@ -84,7 +85,7 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
         frequencies=(outside @ (y == 1) + 0.5) / (outside @ ~jnp.isnan(y) + 1),
         fold_weights=counts / counts.sum(),
         statistics=statistics,
-        placed=build_index(plan.space, statistics, data.x, data.mask),
+        placed=place_rows(plan.space, statistics, data.x, data.mask),
     )
     return rows, folds
 
@@ -114,7 +115,7 @@ def to_save(state: State) -> State:
 def restore(state: State) -> State:
     """Undoes `to_save`."""
     rows = state.rows
-    rows = rows._replace(placed=build_index(state.plan.space, rows.statistics, rows.x, rows.mask))
+    rows = rows._replace(placed=place_rows(state.plan.space, rows.statistics, rows.x, rows.mask))
     sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
     return state._replace(rows=rows, sources=sources)
 

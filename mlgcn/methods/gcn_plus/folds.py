@@ -45,7 +45,7 @@ class Folds(NamedTuple):
         return jnp.minimum(self.outside().sum(axis=1), most)
 
 
-def assign_folds(key: Array, labelled: Array, groups: Array, capacity: int) -> Folds:
+def draw_folds(key: Array, labelled: Array, groups: Array, capacity: int) -> Folds:
     """Assigns the `groups` [n] to folds with about equally many `labelled` rows [n].
 
     The sample holds at most `capacity` rows.

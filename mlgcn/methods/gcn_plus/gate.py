@@ -20,16 +20,15 @@ from mlgcn.methods.gcn_plus.rows import Queries
 from mlgcn.nn.losses import cross_entropy
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
 
-# A row's noise is read twice: in units of the first figure, and as how clean the row is, which
-# falls off on the scale of the second.
+# A row's noise gives two features: noise / 0.05, and 2 exp(-noise / 0.02).
 _NOISE_UNIT, _CLEAN_SCALE = 0.05, 0.02
-# Logarithms are read of a code's squared length plus this, and of squared distances within these.
+# These keep the logarithms of lengths and of distances finite.
 _SHORTEST, _NEAREST, _FARTHEST = 0.1, 0.01, 4
 
 # All weights learn at one rate, so these gains set how far each kind can move the result.
 _MIXTURE_GAIN, _LABEL_MIXING_GAIN, _SLOPE_GAIN, _OFFSET_GAIN = 0.3, 2.0, 0.3, 0.6
 _STARTING_SHARE_OF_LOG_ODDS = 0.5
-# Most rows have about these log odds, so a label's slope turns about them.
+# Platt scaling pivots on this typical value of the log odds.
 _PIVOT = -4.0
 _HIDDEN = 8
 # The calibration also reads a label's logit and rarity, and the row's best and total score.
@@ -99,7 +98,7 @@ class Weights(NamedTuple):
         label_mixing: From each label's residual to the others' [c, c], if labels are mixed.
         label_scaling: If not, a slope and an offset on each label's logit [2, c].
         log_odds_share: The share of the log odds in the result, less its start.
-        platt: What is added to each label's slope of 1, and to its offset of 0, on those [2, c].
+        platt: Each label's corrections to the slope and the offset of the log odds [2, c].
     """
 
     by_row: Array

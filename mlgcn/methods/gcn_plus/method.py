@@ -36,7 +36,12 @@ _AT_RIGHT_ANGLES = 2
 
 
 class Sizes(NamedTuple):
-    """The capacity for `labelled` rows; and, for the estimate of memory, 1 if they have `text`."""
+    """The array sizes of a fit.
+
+    Attributes:
+        labelled: The labelled rows, with any padding.
+        text: 1 if the rows have text. It is only used to estimate memory.
+    """
 
     labelled: int
     text: int = 0
@@ -101,6 +106,8 @@ class GCNPlus(Method):
     # GPUs and TPUs round the operands of a product unless they are told not to.
     @jax.default_matmul_precision("highest")
     def fit(self, key: Array, data: TrainingSet) -> tuple[State, FitInfo]:
+        if data.plan is None:
+            raise InputError("a method that wraps gcn_plus must also pass on its choose_plan")
         return fitting.fit(key, data, self.blur, self.steps)
 
     @jax.default_matmul_precision("highest")

@@ -22,7 +22,7 @@ from mlgcn.methods.gcn_plus.sources import (
     NeighbourVotes,
     Network,
 )
-from mlgcn.methods.gcn_plus.sources.source import Size
+from mlgcn.methods.gcn_plus.sources.source import FitSize
 from mlgcn.methods.gcn_plus.space import Space
 from mlgcn.methods.gcn_plus.views import ViewShares
 from mlgcn.numerics.sparse_rows import SparseRows
@@ -32,12 +32,12 @@ from mlgcn.validation import labelled_rows
 if TYPE_CHECKING:
     from mlgcn.methods.gcn_plus.method import GCNPlus
 
-# Up to this many dense columns are taken for measurements, and more for counts.
+# With at most this many columns, dense rows are treated as measurements; with more, as counts.
 _MOST_NARROW_COLUMNS = 300
 _MOST_HARMONICS, _MOST_CODE_WIDTH = 4, 600
 # Beside text, more numbers than this are sparse like its terms, and join their view.
 _MOST_DENSE_NUMBERS = 2000
-# Beside the terms' share of 1. At an equal share, embeddings blur the words of rare tags.
+# Relative to the TF-IDF terms, whose share is 1. A share of 1 for embeddings hurts rare tags.
 _NUMBERS_SHARE, _EMBEDDINGS_SHARE = 0.5, 0.4
 # Up to this many rows, an exact search is as quick as a tree.
 _MOST_ROWS_WITHOUT_TREE = 20_480
@@ -62,7 +62,8 @@ class Plan(msgspec.Struct, frozen=True):
         space: How rows are coded and searched.
         sources: The sources, in the order in which the gate takes their estimates.
         gate: What the gate reads and learns.
-        most_sample_rows: How many labelled rows the fold models may learn from.
+        most_sample_rows: The largest sample of labelled rows. The network learns from the sample,
+            and the kernels from part of it. The votes and the SVMs use all labelled rows.
     """
 
     space: Space
@@ -107,7 +108,10 @@ class Summary(NamedTuple):
 
 
 def count_labelled(data: TrainingSet) -> tuple[int, bool]:
-    """Returns how many rows are labelled, and whether any is not. Traced labels allow for both."""
+    """Returns how many rows are labelled, and whether any is not.
+
+    If the labels are traced, it assumes the worst of each: all n, and yes.
+    """
     if isinstance(data.y, jax.core.Tracer):
         return len(data.y), True
     labelled = int(labelled_rows(np.asarray(data.y)).sum())
@@ -146,7 +150,7 @@ def choose_plan(settings: "GCNPlus", data: Summary) -> Plan:
 def working_bytes(plan: Plan, data: Summary) -> int:
     """Estimates what a fit holds beside its training set."""
     n, d, c = data.n, data.d, data.c
-    size = Size(n, d, c, min(n, plan.most_sample_rows), _input_width(data, plan.space))
+    size = FitSize(n, d, c, min(n, plan.most_sample_rows), _input_width(data, plan.space))
     if data.is_sparse:
         in_space = 128 * d  # A block of rows, made dense for their products.
     else:
@@ -157,7 +161,7 @@ def working_bytes(plan: Plan, data: Summary) -> int:
     per_fold = max(min(n // FOLDS, augmentation.MOST_CLEAN), augmentation.LEAST_CLEAN)
     estimates = sum(len(source.starting_weights) for source in plan.sources)
     in_gate = 3 * estimates * 2 * FOLDS * per_fold * c
-    in_sources = sum(source.working_numbers(size) for source in plan.sources)
+    in_sources = sum(source.working_floats(size) for source in plan.sources)
     return _FLOAT_BYTES * (in_space + in_search + in_gate + in_sources)
 
 

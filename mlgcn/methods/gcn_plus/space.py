@@ -78,7 +78,7 @@ class Coder(NamedTuple):
         expected, noise = denoise(self.denoiser, by_feature, x, originals)
         return codes.with_constant(self.statistics, expected), noise
 
-    def euclidean(self, x: Matrix) -> Array | None:
+    def standardised(self, x: Matrix) -> Array | None:
         """Returns the numbers of rows [m, d] for Euclidean distances, if the space has those."""
         if not self.space.euclidean:
             return None
@@ -109,8 +109,8 @@ class PlacedRows(NamedTuple):
         return self.search_index.rows
 
 
-def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) -> PlacedRows:
-    """Indexes the training rows [n, d] that `mask` [n] does not mark as padding."""
+def place_rows(space: Space, statistics: Statistics, x: Matrix, mask: Array) -> PlacedRows:
+    """Codes and indexes the training rows [n, d] that `mask` [n] does not mark as padding."""
     # The barriers make a fit and a loaded model compile this alike, and so round it alike.
     x, mask, statistics = jax.lax.optimization_barrier((x, mask, statistics))
     coder = Coder(space, statistics)
@@ -120,5 +120,5 @@ def build_index(space: Space, statistics: Statistics, x: Matrix, mask: Array) ->
         by_feature = functools.partial(codes.feature_codes, statistics)
         coder = coder._replace(denoiser=tabulate(fit_histograms(jnp.asarray(x), mask), by_feature))
     index = Index.build(sphere, "tree" if space.tree else "cosine")
-    euclidean = coder.euclidean(x) if isinstance(x, SparseRows) else None
+    euclidean = coder.standardised(x) if isinstance(x, SparseRows) else None
     return jax.lax.optimization_barrier(PlacedRows(coder, index, euclidean))

@@ -48,6 +48,7 @@ def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem
     assert abs(after.residuals - before.residuals)[others].max(axis=(0, 2)).min() > 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
 def test_random_labels_of_wide_rows_give_their_frequencies_back():
     rng = np.random.RandomState(0)
@@ -58,6 +59,7 @@ def test_random_labels_of_wide_rows_give_their_frequencies_back():
     assert roc_auc_score(y[:300], fitted_scores(model)[:300]) < 0.56
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:gcn_plus has learned next to nothing")
 def test_the_gate_neither_leaks_many_random_labels_nor_inverts_a_repeated_row():
     left_out, repeated = [], []
@@ -128,6 +130,12 @@ def test_a_fit_can_be_traced_with_its_labels(make_problem):
     (x, y), method = make_problem(), GCNPlus(steps=5)
     state, _ = jax.eval_shape(F.fit, method, jax.random.key(0), x, y)
     assert [source.name for source in state.plan.sources] == ["kernels", "votes", "network"]
+
+
+def test_a_wrapper_that_leaves_out_the_plan_is_told_so(make_problem):
+    data = mlgcn.TrainingSet(*make_problem(), np.ones(60, bool))
+    with pytest.raises(mlgcn.InputError, match="pass on its choose_plan"):
+        GCNPlus().fit(jax.random.key(0), data)
 
 
 def test_some_evidence_must_be_left():

@@ -90,7 +90,7 @@ def test_sparse_counts_are_damped_and_weighted_by_rarity():
 def test_folds_are_even_keep_groups_whole_and_give_no_kernel_its_own_rows(padding):
     rows = np.arange(103 + padding)
     labelled, groups = (rows < 103) & (rows % 10 > 0), np.where(rows < 30, rows // 3, rows)
-    assign = jax.jit(functools.partial(folds.assign_folds, capacity=len(rows)))
+    assign = jax.jit(functools.partial(folds.draw_folds, capacity=len(rows)))
     found = assign(jax.random.key(0), labelled, groups)
     assigned, support = np.asarray(found.of_row), np.asarray(jax.jit(kernels.support_rows)(found))
     assert np.ptp(assigned[:30].reshape(10, 3), axis=1).max() == 0

@@ -18,7 +18,7 @@ from jax import Array
 from mlgcn.methods.gcn_plus.codes import squared_lengths, unit_rows
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, Folds, outside_a_fold
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows
-from mlgcn.methods.gcn_plus.sources.source import GateRows, Size, Source
+from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.methods.state import PerRow
 from mlgcn.numerics.factorisations import positive_definite_solve
 from mlgcn.numerics.matrices import (
@@ -105,7 +105,7 @@ class KernelRidge(Source, frozen=True):
             points = _training_points(rows, numbers)
             residuals = jnp.nan_to_num(rows.y[numbers] - rows.frequencies[fold])
             ridge = self._fit_ridge(points, residuals, numbers != NO_ROW)
-            euclidean = rows.placed.coder.euclidean(take_rows(queries.x, positions))
+            euclidean = rows.placed.coder.standardised(take_rows(queries.x, positions))
             held = _Points(take_rows(queries.sphere, positions), euclidean)
             return ridge, self._predict(ridge, _compare(ridge.feature_weights, points, held))
 
@@ -119,7 +119,7 @@ class KernelRidge(Source, frozen=True):
         return KernelFits(support, ridges, lengths), estimates.reshape(-1, *estimates.shape[2:])
 
     def estimate(self, state: KernelFits, rows: TrainingRows, queries: Queries) -> Array:
-        points = _Points(queries.sphere, rows.placed.coder.euclidean(queries.x))
+        points = _Points(queries.sphere, rows.placed.coder.standardised(queries.x))
 
         def predict_fold(fold: Array) -> Array:
             ridge = jax.tree.map(lambda part: part[fold], state.ridges)
@@ -132,7 +132,7 @@ class KernelRidge(Source, frozen=True):
             by_fold = jax.lax.map(predict_fold, jnp.arange(FOLDS))
         return jax.vmap(queries.average, in_axes=2, out_axes=1)(by_fold)
 
-    def working_numbers(self, size: Size) -> int:
+    def working_floats(self, size: FitSize) -> int:
         support = min(size.n, MOST_SUPPORT_ROWS)
         coefficients = len(self.kernels) * FOLDS * support * size.c
         # Gram matrices, the support rows under two weightings, and the linear fit's weights.
@@ -176,7 +176,7 @@ class KernelRidge(Source, frozen=True):
 def support_rows(folds: Folds) -> Array:
     """Returns the rows that each fold's kernels are fitted on [FOLDS, a], padded with `NO_ROW`.
 
-    Where they cannot have all the rows outside their fold, each starts at another part of those.
+    If there are too many rows to take them all, each fold takes a different part of them.
     """
     of_sample, size = folds.of_sample(), folds.sample_size
     folds_ahead = (of_sample - jnp.arange(FOLDS)[:, None]) % FOLDS
@@ -188,7 +188,7 @@ def support_rows(folds: Folds) -> Array:
 
 
 def _training_points(rows: TrainingRows, numbers: Array) -> _Points:
-    euclidean = rows.placed.coder.euclidean(take_rows(rows.x, numbers, distinct=True))
+    euclidean = rows.placed.coder.standardised(take_rows(rows.x, numbers, distinct=True))
     return _Points(take_rows(rows.placed.sphere, numbers, distinct=True), euclidean)
 
 

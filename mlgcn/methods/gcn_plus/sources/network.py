@@ -15,7 +15,7 @@ from jax import Array
 
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, graph_of
-from mlgcn.methods.gcn_plus.sources.source import GateRows, Size, Source
+from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.numerics.matrices import AnyMatrix
 from mlgcn.numerics.products import tall_product, transposed_copy
 from mlgcn.numerics.side_by_side import SideBySide
@@ -97,7 +97,7 @@ class Network(Source, frozen=True):
         probabilities = jax.nn.sigmoid(logits(state.layers, self._inputs(state, rows, queries)))
         return queries.average(probabilities - rows.frequencies[:, None])[:, None]
 
-    def working_numbers(self, size: Size) -> int:
+    def working_floats(self, size: FitSize) -> int:
         hashed = size.n * size.width if self.hashed_columns else 0
         # The inputs before and after the convolution; the weights, their gradient and two moments.
         return hashed + 3 * size.sample * size.width + 4 * FOLDS * _HIDDEN * (size.width + size.c)

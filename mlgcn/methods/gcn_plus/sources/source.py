@@ -21,7 +21,7 @@ class GateRows(NamedTuple):
     positions: Array
 
 
-class Size(NamedTuple):
+class FitSize(NamedTuple):
     """The size of a fit, for estimates of memory.
 
     Attributes:
@@ -61,7 +61,7 @@ class Source(msgspec.Struct, frozen=True, tag=True, tag_field="source"):
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows
     ) -> tuple[Any, Array]:
-        """Fits a model for each fold, on the rows outside that fold.
+        """Fits a model for each fold on the rows outside that fold, if it has anything to fit.
 
         Returns:
             Its state, or None if it has none. And for the gate's rows, in the order of their
@@ -73,8 +73,8 @@ class Source(msgspec.Struct, frozen=True, tag=True, tag_field="source"):
         """Returns the estimates [m, e, c] for new rows, or out of fold for training rows."""
         raise NotImplementedError
 
-    def working_numbers(self, size: Size) -> int:
-        """Estimates how many numbers its fit holds at once."""
+    def working_floats(self, size: FitSize) -> int:
+        """Estimates how many floats its fit holds at once."""
         raise NotImplementedError
 
     def to_save(self, state: Any) -> Any:

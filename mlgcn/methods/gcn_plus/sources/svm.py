@@ -17,7 +17,7 @@ from jax import Array
 
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows
-from mlgcn.methods.gcn_plus.sources.source import GateRows, Size, Source
+from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.methods.state import PerRow
 from mlgcn.numerics.matrices import map_values, transpose, transposed_product
 from mlgcn.numerics.side_by_side import SideBySide
@@ -82,7 +82,7 @@ class LinearSVM(Source, frozen=True):
         margins = x.dense @ planes.dense + x.sparse @ planes.sparse + planes.offsets
         return _SLOPE * margins[:, None]
 
-    def working_numbers(self, size: Size) -> int:
+    def working_floats(self, size: FitSize) -> int:
         return 8 * (size.n + size.d) * size.c  # Both fits' coefficients, and their weights.
 
     def to_save(self, state: Machines) -> Machines:
@@ -147,7 +147,7 @@ def fit_machines(x: SideBySide, y: Array, folds: Array, mask: Array, stage: str 
     plain_top = top_eigenvalues(ones)
     n, c = y.shape
     empty = Machines(jnp.zeros((n, 2, c), jnp.float16), jnp.zeros(c), jnp.zeros((n, c)))
-    # The last number is that of no fold, so the last machines see all rows.
+    # No row is in fold number `FOLDS`, so the last fit uses all rows.
     return jax.lax.scan(fit_without, empty, jnp.arange(FOLDS + 1))[0]
 
 

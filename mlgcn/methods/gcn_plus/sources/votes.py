@@ -9,7 +9,7 @@ from jax import Array
 from mlgcn.graph.neighbours import Neighbours
 from mlgcn.methods.gcn_plus.folds import Folds
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, graph_of
-from mlgcn.methods.gcn_plus.sources.source import GateRows, Size, Source
+from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.numerics.blocks import map_in_blocks
 
 _STARTING_WEIGHT = 0.5
@@ -38,7 +38,7 @@ class NeighbourVotes(Source, frozen=True):
     def estimate(self, state: None, rows: TrainingRows, queries: Queries) -> Array:
         return self._votes(rows.y, queries.labelled_neighbours, queries.frequencies)
 
-    def working_numbers(self, size: Size) -> int:
+    def working_floats(self, size: FitSize) -> int:
         return 0  # It works on a block of queries at a time.
 
     def _votes(self, y: Array, neighbours: Neighbours, frequencies: Array) -> Array:
