@@ -14,7 +14,7 @@ from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.contract import TrainingSet, Traits
 from mlgcn.numerics.sparse_rows import Capacity, SparseRows
-from mlgcn.runtime.memory import densify
+from mlgcn.runtime.memory import densify, shareable_floats
 from mlgcn.runtime.padding import pad_columns, pad_rows
 from mlgcn.validation import Features, labelled_rows
 
@@ -76,6 +76,8 @@ class Prepared:
     def training_set(self, traits: Traits, shapes: Shapes, plan: Any = None) -> TrainingSet:
         """Returns what a method with these traits is fitted on, padded to these shapes."""
         x = pad_columns(pad_rows(self.x, shapes.rows), shapes.columns)
+        if not traits.traced_fit:
+            x = x.copy()  # NumPy code may write to its rows, which other fits share.
         arrays: dict[str, Any] = {
             "x": method_input(traits, x, shapes.capacity),
             "y": pad_rows(self.problem.labels().astype(np.float32), shapes.rows, np.nan),
@@ -107,7 +109,10 @@ def prepare(problem: Problem, preprocessing: Preprocessing) -> Prepared:
     preprocessor, x = Preprocessor.fit(preprocessing, problem.features())
     if problem.test_rows is not None:
         test = with_noise(preprocessor.apply(problem.x[problem.test_rows]), problem.test_noise)
-        x = np.vstack([x, test]) if isinstance(x, np.ndarray) else vstack([x, test], format="csr")
+        if isinstance(x, np.ndarray):
+            x = np.concatenate([x, test], out=shareable_floats((problem.row_count, x.shape[1])))
+        else:
+            x = vstack([x, test], format="csr")
     return Prepared(problem, preprocessor, x)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlgcn.features.transformer import Preprocessing, Transformer, nonzero_counts
 from mlgcn.features.wild_values import Bounds, Tails, column_range
-from mlgcn.runtime.memory import densify
+from mlgcn.runtime.memory import densify, shareable_floats
 from mlgcn.validation import Features
 
 # New rows may leave [0, 1], but not so far that their squares overflow float32.
@@ -67,7 +67,7 @@ class Numbers(Transformer):
         return cls(MinMax.fit(tails.apply(x)), bounds, tails)
 
     def apply(self, cells: Features) -> np.ndarray:
-        scaled = np.empty(cells.shape, np.float32)
+        scaled = shareable_floats(cells.shape)
         for rows, chunk in _dense_chunks(cells):
             scaled[rows] = self.scale(chunk)
         return scaled

@@ -39,7 +39,7 @@ _UNSTATED = (math.nan, math.nan)
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExecutionTraits:
-    """How a method is run. These change its speed and memory, and never its results.
+    """How a method is run. These change its speed and memory, and its results only by rounding.
 
     Attributes:
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,

@@ -114,8 +114,11 @@ def run_command(command: Callable[[], int]) -> int:
             if out.error is None or isinstance(out.error, BrokenPipeError):
                 return status
             say(f"error: the work is done, but its output could not be printed: {out.error}")
-        except (InputError, OSError) as error:
+        except InputError as error:
             say(f"error: {error}")
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            say(f"error: {cause}")
         except MemoryError as error:
             say(f"error: not enough memory. {error}")
         except KeyboardInterrupt as interruption:

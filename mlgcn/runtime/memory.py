@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from mlgcn.errors import InputError
@@ -18,6 +19,7 @@ _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 _OVERRIDE = "MLGCN_MEMORY_GB"
 # The address space that JAX reserves as it starts, measured on two cores. More cores need more.
 _LEAST_ADDRESS_BYTES = 2.2e9
+_ALIGNMENT = 64
 
 
 def host_bytes() -> int:
@@ -69,6 +71,14 @@ def densify(
         8 * math.prod(map(int, values.shape)), f"a dense copy of {name} ({shape})", advice
     )
     return values.toarray()
+
+
+def shareable_floats(shape: tuple[int, ...]) -> np.ndarray:
+    """Returns an empty float32 array that is aligned, so that JAX on a CPU need not copy it."""
+    size = 4 * math.prod(shape)
+    buffer = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -buffer.ctypes.data % _ALIGNMENT
+    return buffer[start : start + size].view(np.float32).reshape(shape)
 
 
 def _group_limits() -> Iterator[int]:

@@ -1,5 +1,6 @@
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
@@ -65,6 +66,13 @@ def test_a_method_checks_the_width_that_text_really_has(make_tickets):
     assert data.x.shape[1] <= 10
     with pytest.raises(mlgcn.InputError, match="too wide"):
         fit_batches(Recipe(Narrow()), [Problem.of_dataset(data, 0)])
+
+
+def test_prepared_rows_are_shared_with_jax_and_safe_from_a_method_on_the_host(make_problem):
+    prepared = prepare_for(Recipe(mlgcn.METHODS["br"]()), problem(*make_problem()))
+    assert jax.device_put(prepared.x).unsafe_buffer_pointer() == prepared.x.ctypes.data
+    on_host = prepared.training_set(mlgcn.Traits(traced_fit=False), prepared.shapes)
+    assert not np.shares_memory(on_host.x, prepared.x)
 
 
 def test_fits_share_a_batch_only_if_their_method_chooses_one_plan_for_them(make_problem):
