@@ -72,7 +72,8 @@ def test_the_api_reference_has_every_public_name():
 
 def test_the_contracts_page_names_every_trait():
     page = read("docs/reference/contract.md")
-    assert [f.name for f in dataclasses.fields(mlgcn.Traits) if f"`{f.name}`" not in page] == []
+    named = set(re.findall(r"`(\w+)(?:=False)?`", page))
+    assert not {field.name for field in dataclasses.fields(mlgcn.Traits)} - named
 
 
 def test_the_changelog_and_the_citation_have_this_version():

@@ -12,6 +12,7 @@ from experiments.results.migrations import match_stored_results
 from experiments.results.store import Store
 from experiments.sweep import Cell, load_sweep
 from mlgcn.engine.problem import with_noise
+from mlgcn.errors import Notice
 from mlgcn.runtime import memory
 from mlgcn.selection.fitting import prepare_for
 from tests.experiments.runs import config, results
@@ -74,5 +75,6 @@ def test_a_folder_from_before_the_sparse_path_carries_on_with_its_scaling(words,
 
     asked = ["--methods=br,br:scaling=sparse", "--noise=0", f"--out={tmp_path / 'old'}"]
     sweep = load_sweep(config(*words, *asked))
-    sweep = match_stored_results(sweep, Store(tmp_path / "old"))
+    with pytest.warns(Notice, match="scale each column separately"):
+        sweep = match_stored_results(sweep, Store(tmp_path / "old"))
     assert [sweep.recipe(pair).preprocessing.scaling for pair in sweep.pairs] == ["dense", "sparse"]
