@@ -44,10 +44,7 @@ def _show_held_out(metric: str, best: str, scores: Mapping[str, HeldOutScores]) 
     evaluations = {name: each.evaluation for name, each in scores.items()}
     show_scores(f"{evaluations[best].rows:,} held-out rows", evaluations, also=[metric])
     if len(scores) > 1:
-        print(
-            one_line(
-                f"{best} has the best {metric}. That score chose it, so is a little optimistic."
-            )
-        )
+        caution = "Its score is a little optimistic, because it was chosen by that score."
+        print(one_line(f"{best} has the best {metric}. {caution}"))
     show_each_label(evaluations[best])
     show_rules(scores[best].rules)

@@ -92,9 +92,8 @@ class Prepared:
     @functools.cached_property
     def _group_numbers(self) -> np.ndarray | None:
         """The training rows' groups, numbered from 0, unless there are too few to hold any out."""
-        if self.problem.groups is None:
+        if (groups := self.problem.training_groups()) is None:
             return None
-        groups = self.problem.groups[self.problem.rows]
         if not np.ptp(groups[labelled_rows(self.problem.labels())]):
             notify(
                 "the labelled rows are all one group, or duplicates of one row, so each row is "

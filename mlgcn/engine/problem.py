@@ -77,6 +77,10 @@ class Problem:
         """Returns the training rows' labels."""
         return self.y[self.rows]
 
+    def training_groups(self) -> np.ndarray | None:
+        """Returns the training rows' groups, if there are any."""
+        return None if self.groups is None else self.groups[self.rows]
+
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""
         return dataclasses.replace(self, rows=self.rows[kept])

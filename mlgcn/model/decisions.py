@@ -113,10 +113,10 @@ def best_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def best_micro_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Returns the one cut with the best micro F1, for each label [c] that is not constant in `y`.
+    """Returns the one threshold with the best micro F1, for each label [c] that varies in `y`.
 
-    A label that is always on is always predicted, and its hits move the best cut, so it is pooled
-    with the rest. One that is never on is never predicted, and adds nothing.
+    A label that is always on is always predicted, and its hits move the best threshold, so it is
+    pooled with the rest. One that is never on is never predicted, and adds nothing.
     """
     constants = constant_labels(y)
     pooled = constants != 0
@@ -125,9 +125,9 @@ def best_micro_f1_thresholds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
-    """Returns the cut with the best F1 for `y` and `scores` [n]; NaN if `y` is constant.
+    """Returns the threshold with the best F1 for `y` and `scores` [n]; NaN if `y` is constant.
 
-    The cut lies midway between two scores, where it is most likely to hold for new rows.
+    It lies midway between two scores, where it is most likely to hold for new rows.
     """
     values, found, chosen = _at_or_above(y, scores)
     if not len(values) or found[0] in (0, chosen[0]):
@@ -136,9 +136,9 @@ def best_f1_threshold(y: np.ndarray, scores: np.ndarray) -> float:
 
 
 def precise_threshold(target: float, y: np.ndarray, scores: np.ndarray) -> float:
-    """Returns the lowest cut that reaches this precision, or infinity; NaN if `y` is constant.
+    """Returns the lowest threshold with this precision, or infinity; NaN if `y` is constant.
 
-    The lowest of many cuts may reach it by luck, so Wilson's lower bound must reach it:
+    The lowest of many thresholds may reach it by luck, so Wilson's lower bound must reach it:
     found - target chosen >= z sqrt(target (1 - target) chosen).
     """
     values, found, chosen = _at_or_above(y, scores)
@@ -146,7 +146,7 @@ def precise_threshold(target: float, y: np.ndarray, scores: np.ndarray) -> float
         return np.nan
     margin = _CAUTION * np.sqrt(target * (1 - target) * chosen)
     is_precise = (found - target * chosen >= margin - 1e-9) & (found >= _LEAST_FOUND)
-    # A cut goes just below a true positive, since a lower one would only add false positives.
+    # A threshold goes just below a true positive, since a lower one only adds false positives.
     is_precise &= np.diff(found, append=0) < 0
     return _cut_below(values, int(is_precise.argmax())) if is_precise.any() else np.inf
 

@@ -19,6 +19,7 @@ _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 _OVERRIDE = "MLGCN_MEMORY_GB"
 # The address space that JAX reserves as it starts, measured on two cores. More cores need more.
 _LEAST_ADDRESS_BYTES = 2.2e9
+# JAX on a CPU copies an array unless its address is a multiple of this.
 _ALIGNMENT = 64
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array, csr_array
 
+from mlgcn.data.matrix import row_bytes
 from mlgcn.errors import InputError
 from mlgcn.validation import Features
 
@@ -66,9 +67,8 @@ def find_groups(x: Features, named: np.ndarray | None = None) -> np.ndarray:
 
 def _row_bytes(x: Features) -> Iterator[bytes]:
     if isinstance(x, np.ndarray):
-        return ((row + 0.0).tobytes() for row in x)
-    spans = map(slice, x.indptr[:-1], x.indptr[1:])
-    return (x.indices[span].tobytes() + x.data[span].tobytes() for span in spans)
+        return ((row + 0.0).tobytes() for row in x)  # Adding 0 turns -0.0 into 0.0.
+    return row_bytes(x)
 
 
 def _first_of(keys: list) -> np.ndarray:

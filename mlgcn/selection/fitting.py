@@ -34,9 +34,8 @@ def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepa
 def with_duplicates_grouped(prepared: Prepared) -> Prepared:
     """Returns the same rows, with groups that also join the duplicates among the training rows."""
     problem, groups = prepared.problem, np.arange(len(prepared.problem.y))
-    named = None if problem.groups is None else problem.groups[problem.rows]
     training = prepared.x if problem.test_rows is None else prepared.x[: len(problem.rows)]
-    groups[problem.rows] = problem.rows[find_groups(training, named)]
+    groups[problem.rows] = problem.rows[find_groups(training, problem.training_groups())]
     return prepared.with_groups(groups)
 
 

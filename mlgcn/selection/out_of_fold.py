@@ -44,8 +44,7 @@ class Fold(NamedTuple):
 
 def folds_of(problem: Problem, count: int) -> np.ndarray:
     """Returns each training row's stratified fold, or -1 if it has no known label."""
-    groups = None if problem.groups is None else problem.groups[problem.rows]
-    folds = assign_folds(problem.labels(), count, problem.seed, groups)
+    folds = assign_folds(problem.labels(), count, problem.seed, problem.training_groups())
     if folds.max() < 1:
         raise InputError("the labelled rows are all one group, or duplicates of one row")
     return folds

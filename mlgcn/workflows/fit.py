@@ -89,7 +89,8 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
 
 
 def _count_groups(problem: Problem) -> int:
-    return len(problem.rows if problem.groups is None else np.unique(problem.groups[problem.rows]))
+    groups = problem.training_groups()
+    return len(problem.rows if groups is None else np.unique(groups))
 
 
 def _held_out_scores(
