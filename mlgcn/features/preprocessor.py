@@ -14,7 +14,7 @@ from mlgcn.features.counts import Counts
 from mlgcn.features.embeddings import Embeddings
 from mlgcn.features.numbers import Numbers
 from mlgcn.features.text import Text
-from mlgcn.features.transformer import Preprocessing, Transformer, Views
+from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, Views
 from mlgcn.validation import Features
 
 # Every transformer, under the name that it is saved by, in the order of its `view`. A block gets
@@ -89,9 +89,9 @@ class Preprocessor:
         for transformer, cells in self._with(x):
             if counts := transformer.wild_counts(cells):
                 notify(
-                    f"pulled in {counted(sum(counts.values()), 'cell')} far outside the usual "
-                    f"range of {listing([column_names[j] for j in counts])}; blank any that stand "
-                    "for a missing one, or turn this off with robust=False (--norobust)"
+                    f"replaced {counted(sum(counts.values()), 'cell')} far outside the usual "
+                    f"range of {listing([column_names[j] for j in counts])}; to use them as they "
+                    "are, give robust=False (--norobust)"
                 )
 
     def notify_of_long_tails(self, column_names: Sequence[str]) -> None:
@@ -119,6 +119,12 @@ def excerpts(x: RawRows) -> list[str] | None:
     blocks = blocks_of(x)
     kinds = (kind for kind in TRANSFORMERS.values() if kind.block in blocks)
     return next(filter(None, (kind.excerpts(blocks[kind.block]) for kind in kinds)), None)
+
+
+def pieces_of(x: RawRows) -> Pieces:
+    """Returns the pieces of the last block that has any, so text counts before numbers."""
+    chosen = reversed(_choose_transformers(x, Preprocessing()).items())
+    return next(filter(None, (TRANSFORMERS[name].pieces(cells) for name, cells in chosen)))
 
 
 def _choose_transformers(x: RawRows, settings: Preprocessing) -> dict[str, Any]:

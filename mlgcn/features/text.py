@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from mlgcn.features.transformer import Preprocessing, Transformer
+from mlgcn.features.transformer import Pieces, Preprocessing, Transformer
 
 # How a text is cut into terms. Changing any of these needs a new version of the model format.
 _MOST_CHARACTERS = 100_000
@@ -31,6 +31,9 @@ _FILLER = "a"
 # For estimates of memory. A character starts up to four n-grams, and long texts repeat most.
 _VALUES_PER_CHARACTER, _MOST_VALUES_PER_TEXT = 3, 30_000
 _EXCERPT_LENGTH = 300
+_HASHES = 2**30
+# Texts that differ only in these, such as a date or a ticket number, are duplicates.
+_NUMBER_OR_CODE = re.compile(r"\b(\d+|\w*\d{4}\w*)\b")
 # Space, and the control characters that a spreadsheet cannot hold.
 _BREAKS = re.compile(r"[\s\x00-\x1f]+")
 
@@ -142,6 +145,16 @@ class Text(Transformer):
     @classmethod
     def excerpts(cls, cells: np.ndarray) -> list[str]:
         return [_excerpt(texts) for texts in cells]
+
+    @classmethod
+    def pieces(cls, cells: np.ndarray) -> Pieces:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        words = HashingVectorizer(
+            lowercase=False, token_pattern=_TOKEN, ngram_range=_WORDS, n_features=_HASHES
+        )
+        texts = (_NUMBER_OR_CODE.sub("0", " ".join(map(_folded, row))) for row in cells)
+        return Pieces(csr_array(words.transform(texts)), can_grow=True)
 
 
 def tokenise(texts: Sequence[str], words: Any, characters: Any) -> tuple[csr_array, csr_array]:

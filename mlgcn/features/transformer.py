@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mlgcn.settings import Settings, setting
 from mlgcn.validation import Features
@@ -37,6 +38,18 @@ class Views(NamedTuple):
 
     numbers: int
     embeddings: int
+
+
+class Pieces(NamedTuple):
+    """What a duplicate of a row would share with it, such as its words or its cells.
+
+    Attributes:
+        of_rows: Stores a value [n, v] for each piece that a row has.
+        can_grow: Whether a duplicate may have many more, as a reply or a signed text does.
+    """
+
+    of_rows: csr_array
+    can_grow: bool = False
 
 
 class Transformer(abc.ABC):
@@ -99,6 +112,11 @@ class Transformer(abc.ABC):
     @classmethod
     def excerpts(cls, cells: Any) -> list[str] | None:
         """Returns a line for each row by which a person can recognise it, if the block has any."""
+        return None
+
+    @classmethod
+    def pieces(cls, cells: Any) -> Pieces | None:
+        """Cuts the rows into the pieces by which duplicates are found, if the block has any."""
         return None
 
     def wild_counts(self, cells: Any) -> Mapping[int, int]:
