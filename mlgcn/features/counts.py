@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from mlgcn.features.numbers import LARGEST_SCALED, Numbers
-from mlgcn.features.transformer import Preprocessing, Transformer, nonzero_counts
+from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, nonzero_counts
 from mlgcn.validation import Features, compressed
 
 # With scaling="auto", rows stay sparse if they are wider than this and at most this full.
@@ -75,27 +75,29 @@ class Counts(Transformer):
 
     def apply(self, cells: Features) -> csr_array:
         x = compressed(cells)
-        if x.shape[1] != self.width:
-            raise ValueError(f"{x.shape[1]} features were given for {self.width}")
+        if x.shape[1] != len(self.fill):
+            raise ValueError(f"{x.shape[1]} features were given for {len(self.fill)}")
         filled = np.where(np.isnan(x.data), self.fill[x.indices], x.data)
         values = filled.clip(-self.limit, self.limit) / self.unit
 
         places = np.flatnonzero(np.isin(x.indices, self.measured))
         rows = np.searchsorted(x.indptr, places, side="right") - 1
         columns = np.searchsorted(self.measured, x.indices[places])
-        values[places] = self.measurements.scale(_dense_columns(x, self.measured))[rows, columns]
+        measurements = _dense_columns(x, self.measured)
+        values[places] = self.measurements.scale(measurements)[rows, columns]
 
         values = values.clip(-LARGEST_SCALED, LARGEST_SCALED).astype(np.float32)
         scaled = csr_array((values, x.indices.copy(), x.indptr.copy()), shape=x.shape)
         scaled.eliminate_zeros()
-        return scaled
+        marks = self.measurements.marks(measurements).astype(np.float32)
+        return hstack([scaled, csr_array(marks)], format="csr") if marks.size else scaled
 
     @property
     def width(self) -> int:
-        return len(self.fill)
+        return len(self.fill) + self.measurements.mark_count
 
     def blank_row(self) -> np.ndarray:
-        return np.full((1, self.width), np.nan)
+        return np.full((1, len(self.fill)), np.nan)
 
     def to_arrays(self) -> dict[str, Any]:
         return vars(self) | {"measurements": self.measurements.to_arrays()}
@@ -104,11 +106,15 @@ class Counts(Transformer):
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         return cls(**{**arrays, "measurements": Numbers.from_arrays(arrays["measurements"])})
 
+    @classmethod
+    def pieces(cls, cells: Features) -> Pieces:
+        return Pieces(compressed(cells))
+
     def wild_counts(self, cells: Features) -> dict[int, int]:
         if (bounds := self.measurements.bounds) is None:
             return {}
         x = compressed(cells)
-        counts = np.bincount(x.indices[abs(x.data) > self.limit], minlength=self.width)
+        counts = np.bincount(x.indices[abs(x.data) > self.limit], minlength=x.shape[1])
         measurements = _dense_columns(x, self.measured)
         counts[self.measured] = np.sum(bounds.wild(measurements) & (measurements != 0), axis=0)
         return nonzero_counts(counts)

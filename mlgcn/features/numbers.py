@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from mlgcn.features.transformer import Preprocessing, Transformer, nonzero_counts
+from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, nonzero_counts
 from mlgcn.features.wild_values import Bounds, Tails, column_range
 from mlgcn.runtime.memory import densify, shareable_floats
 from mlgcn.validation import Features
@@ -15,6 +16,10 @@ from mlgcn.validation import Features
 LARGEST_SCALED = 1e12
 # Scaling a few rows at a time avoids a float64 copy of them all.
 _CHUNK_ROWS = 4096
+# The value that marks a wild cell. At 1, it would set rows far apart for having a missing cell.
+_MARK = 0.5
+# Duplicates are found by evenly spaced columns: as many as give this many cells, or else so few.
+_MOST_PIECES, _LEAST_PIECES_PER_ROW = 2**22, 8
 
 
 class MinMax(NamedTuple):
@@ -67,9 +72,10 @@ class Numbers(Transformer):
         return cls(MinMax.fit(tails.apply(x)), bounds, tails)
 
     def apply(self, cells: Features) -> np.ndarray:
-        scaled = shareable_floats(cells.shape)
+        n, d = cells.shape
+        scaled = shareable_floats((n, self.width))
         for rows, chunk in _dense_chunks(cells):
-            scaled[rows] = self.scale(chunk)
+            scaled[rows, :d], scaled[rows, d:] = self.scale(chunk), self.marks(chunk)
         return scaled
 
     def scale(self, x: np.ndarray) -> np.ndarray:
@@ -78,12 +84,21 @@ class Numbers(Transformer):
             x = x if step is None else step.apply(x)
         return x
 
+    def marks(self, x: np.ndarray) -> np.ndarray:
+        """Returns the further columns, which mark the wild cells of rows [m, d]."""
+        return np.zeros((len(x), 0)) if self.bounds is None else _MARK * self.bounds.marks(x)
+
+    @property
+    def mark_count(self) -> int:
+        """How many columns `marks` gives."""
+        return 0 if self.bounds is None else len(self.bounds.marked)
+
     @property
     def width(self) -> int:
-        return len(self.min_max.fill)
+        return len(self.min_max.fill) + self.mark_count
 
     def blank_row(self) -> np.ndarray:
-        return np.full((1, self.width), np.nan)
+        return np.full((1, len(self.min_max.fill)), np.nan)
 
     def to_arrays(self) -> dict[str, Any]:
         return {name: step._asdict() for name, step in vars(self).items() if step is not None}
@@ -92,6 +107,20 @@ class Numbers(Transformer):
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         steps = {"min_max": MinMax, "bounds": Bounds, "tails": Tails}
         return cls(**{name: steps[name](**arrays[name]) for name in arrays})
+
+    @classmethod
+    def pieces(cls, cells: Features) -> Pieces:
+        """A piece is a value in a column. Zeros and missing cells are no pieces."""
+        n, d = cells.shape
+        step = max(d // max(_MOST_PIECES // n, _LEAST_PIECES_PER_ROW), 1)
+        x = densify(cells[:, ::step], "the features")
+        numbers = np.zeros(x.shape, int)
+        for j, column in enumerate(x.T):
+            numbers[:, j] = n * j + np.unique(column, return_inverse=True)[1]
+        present = abs(x) > 0
+        starts = np.append(0, present.sum(axis=1).cumsum())
+        of_rows = csr_array((present[present], numbers[present], starts), (n, x.size))
+        return Pieces(of_rows)
 
     def wild_counts(self, cells: Features) -> dict[int, int]:
         if self.bounds is None:

@@ -11,11 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 # A value is wild if it lies beyond the ordinary ones by more than this many times their range.
-# The second figure is for a value that fills much of its column.
-_REACH, _REACH_IF_COMMON = 3, 30
-# At most this share of a column's cells, or of its distinct values, can be wild on one side.
-# More than that are a part of its distribution.
+_REACH = 3
+# At most this share of a column's cells can be wild on one side, unless they hold a code. More
+# than that are a part of its distribution.
 _MOST_WILD = 0.05
+# A code for "missing", such as -999, fills this many cells and this share of them. It lies this
+# many ranges out: the first figure if the column has so many other values, and else the second.
+_LEAST_CODED_CELLS, _LEAST_CODED_SHARE, _MOST_CODES = 3, 0.01, 3
+_CODE_REACH, _CODE_REACH_AMONG_FEW, _MANY_VALUES = 1, 10, 10
 _LEAST_CELLS = 10
 # A column has a heavy tail if its range is more than this many times its interquartile range. The
 # most skewed column of emotions, scene and yeast has 56. The second, lower limit applies if most
@@ -27,44 +30,59 @@ _NORMAL = NormalDist()
 
 
 class Bounds(NamedTuple):
-    """Each feature's ordinary range, and what a wild value on either side of it becomes, all [d].
+    """Which cells of each feature are wild, and what they become.
 
-    Where training had wild values they stay apart, one range beyond the ordinary ones, since they
-    may mean something. On a side with none, a model has learned nothing there, and a new row's
-    wild value becomes the nearest ordinary one.
+    A wild value becomes the nearest ordinary one, and a code for "missing" becomes missing. It may
+    still mean something, so where training had wild values, a further column marks them.
+
+    Attributes:
+        floor: Lower cells are wild [d].
+        ceiling: Higher cells are wild [d].
+        below: What the lower ones become [d], or NaN for missing.
+        above: The same for the higher ones [d].
+        marked: The m sides that get a column: j for below column j, and d + j for above it.
     """
 
-    low: np.ndarray
-    high: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray
     below: np.ndarray
     above: np.ndarray
+    marked: np.ndarray
 
     @classmethod
     def fit(cls, x: np.ndarray) -> Self:
         """Measures the training rows [n, d], which hold NaN where a cell is missing."""
         least, greatest = (np.nan_to_num(end.reduce(x, axis=0)) for end in (np.fmin, np.fmax))
         low, high = least.copy(), greatest.copy()
-        for column, values, median in _varied_columns(x):
-            # Among the distinct values, a code such as -9999 counts once however common it is.
-            distinct = np.unique(values)
-            ranges = [
-                _ordinary_range(values, median, _REACH),
-                _ordinary_range(distinct, distinct[len(distinct) // 2], _REACH_IF_COMMON),
-            ]
-            low[column], high[column] = min(ranges, key=lambda ends: ends[1] - ends[0])
-        width = column_range(low, high)
-        below, above = np.where(least < low, width, 0), np.where(greatest > high, width, 0)
-        return cls(low, high, low - below, high + above)
+        low_code, high_code = np.full(len(low), -np.inf), np.full(len(low), np.inf)
+        for column, cells in _varied_columns(x):
+            low_code[column], high_code[column] = _codes(cells)
+            cells = cells[(cells > low_code[column]) & (cells < high_code[column])]
+            low[column], high[column] = _ordinary_range(*_around_median(cells))
+        reach = _REACH * column_range(low, high)
+        floor = np.maximum(low - reach, (low + low_code) / 2)
+        ceiling = np.minimum(high + reach, (high + high_code) / 2)
+        below = np.where(np.isinf(low_code), low, np.nan)
+        above = np.where(np.isinf(high_code), high, np.nan)
+        marked = np.flatnonzero(np.concatenate([least < floor, greatest > ceiling]))
+        return cls(floor, ceiling, below, above, marked)
 
     def wild(self, x: np.ndarray) -> np.ndarray:
         """Marks the wild cells of rows [m, d]."""
-        reach = _REACH * column_range(self.low, self.high)
-        return (x < self.low - reach) | (x > self.high + reach)
+        return (x < self.floor) | (x > self.ceiling)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        """Returns rows [m, d] with their wild cells bounded."""
+        """Returns rows [m, d] with their wild cells replaced."""
         wild = self.wild(x)
-        return np.where(wild, x.clip(self.below, self.above), x) if wild.any() else x
+        return (
+            np.where(wild, np.where(x < self.floor, self.below, self.above), x) if wild.any() else x
+        )
+
+    def marks(self, x: np.ndarray) -> np.ndarray:
+        """Returns the further columns of rows [m, d], which are True where a cell is wild."""
+        sides, columns = np.divmod(self.marked, len(self.floor) or 1)
+        cells = x[:, columns]
+        return np.where(sides, cells > self.ceiling[columns], cells < self.floor[columns])
 
     def without_wild(self, x: np.ndarray) -> np.ndarray:
         """Blanks the wild cells, so that later steps measure only the ordinary ones."""
@@ -89,7 +107,8 @@ class Tails(NamedTuple):
     def fit(cls, x: np.ndarray) -> Self:
         """Measures the training rows [n, d], which hold NaN where a cell is missing."""
         ratios = np.zeros(x.shape[1])
-        for column, values, median in _varied_columns(x):
+        for column, cells in _varied_columns(x):
+            values, median = _around_median(cells)
             lower, upper = _inner_range(values, median, 0.25)
             if len(values) >= _LEAST_CELLS_FOR_A_TAIL and upper > lower:
                 ratios[column] = (values[-1] - values[0]) / (upper - lower)
@@ -120,23 +139,48 @@ def column_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.where(high - low > rounding, high - low, 1.0)
 
 
-def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
-    """Yields each column of at least ten cells and three values, sorted, and its median.
-
-    Of the cells that equal the median, only one is kept.
-    """
+def _varied_columns(x: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yields each column of at least ten cells and three values, and its sorted cells."""
     is_extreme = (x == np.fmin.reduce(x, axis=0)) | (x == np.fmax.reduce(x, axis=0))
     for column in np.flatnonzero(~np.all(is_extreme | np.isnan(x), axis=0)).tolist():
         cells = np.sort(x[:, column])
         cells = cells[: np.searchsorted(cells, np.nan)]
-        if len(cells) < _LEAST_CELLS:
-            continue
-        median = cells[len(cells) // 2]
-        yield (
-            column,
-            np.concatenate([cells[cells < median], [median], cells[cells > median]]),
-            median,
-        )
+        if len(cells) >= _LEAST_CELLS:
+            yield column, cells
+
+
+def _around_median(cells: np.ndarray) -> tuple[np.ndarray, float]:
+    """Returns the sorted cells, with only one of those that equal their median; and the median."""
+    median = cells[len(cells) // 2]
+    return np.concatenate([cells[cells < median], [median], cells[cells > median]]), median
+
+
+def _codes(cells: np.ndarray) -> tuple[float, float]:
+    """Returns the innermost code at each end of the sorted cells, or infinity if there is none."""
+    values, counts = np.unique(cells, return_counts=True)
+    fills = counts >= max(_LEAST_CODED_CELLS, _LEAST_CODED_SHARE * len(cells))
+    low, high = -_highest_code(-values[::-1], fills[::-1]), _highest_code(values, fills)
+    # The one negative value of an amount, such as -1 for an age, need not lie far out.
+    is_only_negative = values[0] <= -1 and values[0] % 1 == 0 and values[1] >= 0
+    if is_only_negative and fills[0] and len(values) > _MANY_VALUES:
+        low = max(low, values[0])
+    return low, high
+
+
+def _highest_code(values: np.ndarray, fills: np.ndarray) -> float:
+    """Returns the first of up to three codes that end the rising `values`, or infinity.
+
+    `fills` marks the values that fill enough cells to be a code.
+    """
+    for first in range(max(len(values) - _MOST_CODES, 2), len(values)):
+        others = values[:first]
+        # From the middle, so that a code at the other end does not count as range.
+        width = 2 * (others[-1] - np.median(others))
+        has_many = len(others) >= _MANY_VALUES and values[first] != 0
+        reach = _CODE_REACH if has_many else _CODE_REACH_AMONG_FEW
+        if fills[first:].any() and values[first] - others[-1] > reach * width:
+            return values[first]
+    return np.inf
 
 
 def _inner_range(values: np.ndarray, median: float, share: float) -> tuple[float, float]:
@@ -145,13 +189,15 @@ def _inner_range(values: np.ndarray, median: float, share: float) -> tuple[float
     return min(values[dropped], median), max(values[-1 - dropped], median)
 
 
-def _ordinary_range(values: np.ndarray, median: float, ranges: float) -> tuple[float, float]:
-    """Widens the inner range until no value is left within so many `ranges` of it."""
+def _ordinary_range(values: np.ndarray, median: float) -> tuple[float, float]:
+    """Widens the inner range until no value is left within reach of it."""
+    if len(values) < 3:
+        return values[0], values[-1]
     low, high = _inner_range(values, median, _MOST_WILD)
     if low == high:  # Only the least and the greatest value differ: the nearer one is ordinary.
         low, high = (values[0], high) if low - values[0] < values[-1] - high else (low, values[-1])
     while True:
-        reach = ranges * column_range(np.array(low), np.array(high))
+        reach = _REACH * column_range(np.array(low), np.array(high))
         within = values[(values >= low - reach) & (values <= high + reach)]
         if (within[0], within[-1]) == (low, high):
             return low, high

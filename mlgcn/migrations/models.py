@@ -7,6 +7,7 @@ from flax.traverse_util import unflatten_dict
 
 from mlgcn.data import Schema
 from mlgcn.errors import InputError, notify
+from mlgcn.features.wild_values import column_range
 from mlgcn.methods.contract import Method
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.migrations import first_gcn_plus, gcn_plus
@@ -15,7 +16,9 @@ from mlgcn.model.fitted import Model
 from mlgcn.model.saving import NEWER, VERSION, Packed, flat_arrays, unpack
 
 # Estimators now have these parameters, so a user's method must call such a setting by the new name.
-RENAMED_SETTINGS = {name: f"own_{name}" for name in ("text", "encoder", "scaling")}
+RENAMED_SETTINGS = {
+    name: f"own_{name}" for name in ("text", "encoder", "encoder_prompt", "scaling", "keep_rows")
+}
 
 
 def open_packed(packed: Packed, kind: type[Method]) -> Model:
@@ -59,6 +62,10 @@ def _to_version_3(packed: Packed, kind: type[Method]) -> Packed:
 def _transformers(tree: dict, schema: Schema) -> tuple[dict, int]:
     """Takes the preprocessing steps out of `tree`. Returns them by transformer, and their width."""
     numbers = {"min_max": tree.pop("scaling")} | {s: tree.pop(s, None) for s in ("bounds", "tails")}
+    if bounds := numbers["bounds"]:
+        low, high = bounds.pop("low"), bounds.pop("high")
+        reach = 3 * column_range(low, high)
+        bounds |= {"floor": low - reach, "ceiling": high + reach, "marked": np.zeros(0, int)}
     transformers: dict = {"numbers": numbers}
     if sparse := tree.pop("sparse", None):
         sparse["measured"] = sparse.pop("apart")

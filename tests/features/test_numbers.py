@@ -61,6 +61,8 @@ def test_benchmarks_are_ordinary(name, data_dir):
         (changed(X, 3, slice(None), -9999), X, "8 cells .* 'f0', 'f1'"),
         (changed(X, [3, 4, 5, 6], [0, 0, 1, 2], [1e6, -99, 300, 1e300]), X, "'f0', 'f1', 'f2';"),
         (changed(X, slice(0, 500, 100), 1, 999), X, "5 cells .* of 'f1';"),
+        (changed(X, np.arange(8), np.arange(8), 9999), X, "8 cells .* 'f0', 'f1'"),
+        (changed(X, slice(0, 500, 10), 1, -99), X, "50 cells .* of 'f1';"),
         (X, changed(X, slice(None), 7, 1e6), "500 cells .* of 'f7';"),
         (np.exp(2 * X), np.exp(2 * X), "scaled 'f0', .* by quantiles"),
     ],
@@ -78,7 +80,7 @@ def test_a_sentinel_leaves_the_rest_of_any_column_as_it_was(column):
     x = np.vstack([x, x[:8]])
     wild = np.vstack([x, [[-9999]]])
     clean, guarded = (Numbers.measure(rows, True).apply(x) for rows in (x, wild))
-    np.testing.assert_allclose(guarded, clean, atol=1e-6)
+    np.testing.assert_allclose(guarded, np.column_stack([clean, np.zeros(len(x))]), atol=1e-6)
 
 
 @pytest.mark.parametrize("robust", [True, False])
@@ -97,11 +99,24 @@ def test_a_long_tail_keeps_its_order_and_its_gaps():
     assert len(tails.columns) == 1
 
 
-@pytest.mark.parametrize("share", [0.001, 0.08, 0.6])
-def test_a_code_for_missing_is_found_however_common_it_is(share):
-    x = changed(X[:, :1], slice(int(share * 1000)), 0, -9999)
-    ordinary = x[x[:, 0] > -9999]
-    expected = np.where(x > -9999, (x - ordinary.min()) / np.ptp(ordinary), -1)
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.6])
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        (range(20, 81), [-999]),
+        (range(20, 81), [-99]),
+        (range(20, 81), [-1]),
+        (range(20, 81), [997, 999]),
+        (range(1, 6), [98, 99]),
+        (range(2), [-9999]),
+    ],
+)
+def test_a_code_for_missing_becomes_a_blank_cell_and_a_mark(share, values, codes):
+    x = np.resize(np.array(values, float), (1000, 1))
+    coded = np.arange(1000) < share * 1000
+    x[coded, 0] = np.resize(codes, coded.sum())
+    blank = changed(x, coded, 0, np.nan)
+    expected = np.column_stack([Numbers.measure(blank, False).apply(blank), 0.5 * coded])
     np.testing.assert_allclose(Numbers.measure(x, True).apply(x), expected, atol=1e-6)
 
 
