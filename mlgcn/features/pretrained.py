@@ -1,0 +1,108 @@
+"""Where a pretrained model is, and at which revision: on the Hugging Face Hub, or in a folder."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from mlgcn.errors import InputError, quote
+from mlgcn.runtime.files import atomic_write
+
+_OWNER = "sentence-transformers"
+_FOLDER_HASH = "sha256:"
+# A sentence-transformers model has the first of these, and a plain transformer only the second.
+_MODULES, _CONFIG = "modules.json", "config.json"
+
+
+def identify(name: str | os.PathLike[str]) -> tuple[str, str]:
+    """Returns the full name and the revision of a folder, a Hub `name`, or `name@revision`."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return str(folder.resolve()), _folder_revision(folder)
+    repository, _, revision = str(name).partition("@")
+    full_name = repository if "/" in repository else f"{_OWNER}/{repository}"
+    try:
+        return full_name, _hub_revision(full_name, revision or None)
+    except Exception as error:  # The Hub's client also raises the errors of its HTTP library.
+        raise InputError(
+            f"the encoder {quote(str(name))} is not a folder, and {_hub_refusal(error)}"
+        ) from error
+
+
+def is_folder(revision: str) -> bool:
+    """Tells whether this is the revision of a folder, and not a commit on the Hub."""
+    return revision.startswith(_FOLDER_HASH)
+
+
+def folder_of(name: str, revision: str) -> Path:
+    """Returns the unchanged folder at this path or, given only its name, where it was last used.
+
+    A saved model holds no path, so the user's own cache remembers it.
+    """
+    # The revision comes from a model's file, so it is not trusted to be a file name.
+    key = hashlib.sha256(revision.encode()).hexdigest()
+    record = platformdirs.user_cache_path("mlgcn") / "encoders" / key
+    folder = Path(name)
+    if not folder.is_absolute():
+        with contextlib.suppress(OSError):
+            folder = Path(os.fsdecode(record.read_bytes()))
+    if not (folder.is_absolute() and folder.is_dir()):
+        raise InputError(
+            f"the model's encoder was in a folder called {quote(folder.name)}, which is gone or on "
+            "another machine; say where it is with encoder= (--encoder)"
+        )
+    if _folder_revision(folder) != revision:
+        raise InputError(
+            f"the encoder in {folder} has changed since the fit; restore it, or fit again"
+        )
+    with contextlib.suppress(OSError):  # The cache may be read-only.
+        record.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with atomic_write(record, private=True) as file:
+            file.write(os.fsencode(folder))
+    return folder
+
+
+def _folder_revision(folder: Path) -> str:
+    if not any((folder / name).is_file() for name in (_MODULES, _CONFIG)):
+        raise InputError(f"the folder {folder} holds no sentence-transformers model")
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in name.split("/"))
+        if (folder / name).is_file() and not (is_hidden or name.endswith(".md")):
+            with (folder / name).open("rb") as file:
+                digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+    return _FOLDER_HASH + digest.hexdigest()
+
+
+def _hub_revision(name: str, revision: str | None) -> str:
+    import huggingface_hub as hub
+
+    where: dict = {"revision": revision, "cache_dir": os.environ.get("SENTENCE_TRANSFORMERS_HOME")}
+    try:
+        file = hub.hf_hub_download(name, _MODULES, **where)
+    except hub.errors.EntryNotFoundError as error:
+        # If the file is merely out of reach, the library would silently build another encoder.
+        is_absent = isinstance(error, hub.errors.RemoteEntryNotFoundError) or (
+            hub.try_to_load_from_cache(name, _MODULES, **where) is hub._CACHED_NO_EXIST
+        )
+        if not is_absent:
+            raise
+        file = hub.hf_hub_download(name, _CONFIG, **where)
+    return Path(file).parent.name  # The cache keeps each commit's files in a folder of its name.
+
+
+def _hub_refusal(error: Exception) -> str:
+    from huggingface_hub import errors
+
+    causes = {
+        errors.GatedRepoError: "it is gated on the Hugging Face Hub; accept its terms, and log in",
+        errors.RevisionNotFoundError: "the Hugging Face Hub has no such revision of it",
+        errors.RepositoryNotFoundError: "the Hugging Face Hub has no public model of that name",
+        errors.RemoteEntryNotFoundError: "on the Hugging Face Hub it is not a model for text",
+    }
+    found = (cause for kind, cause in causes.items() if isinstance(error, kind))
+    return next(
+        found,
+        "it could not be fetched from the Hugging Face Hub; check its name and your connection",
+    )
