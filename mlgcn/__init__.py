@@ -22,6 +22,7 @@ _MODULES = {
     "TrainingSet": "methods.contract",
     "Traits": "methods.contract",
     "audit": "tagging",
+    "cross_val_predict": "model_selection",
     "evaluate": "metrics",
     "evaluate_model": "tagging",
     "fit_best": "tagging",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from mlgcn.methods.registry import register as register
     from mlgcn.metrics import evaluate as evaluate
     from mlgcn.model_selection import MultilabelKFold as MultilabelKFold
+    from mlgcn.model_selection import cross_val_predict as cross_val_predict
     from mlgcn.model_selection import make_scorer as make_scorer
     from mlgcn.numerics.diagnostics import FitInfo as FitInfo
     from mlgcn.settings import setting as setting
