@@ -51,6 +51,7 @@ _RECIPE_HELP["tune"] = (
 # What every estimator takes beside its method's settings: each default and description.
 _SHARED_PARAMETERS = {
     **{name: (RECIPE_OPTIONS[name], doc) for name, doc in _RECIPE_HELP.items()},
+    "keep_rows": (False, "Keep the training rows' ids and the start of their text, to explain."),
     "random_state": (0, "The seed; None draws a new one for each fit."),
     "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
     "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
@@ -75,9 +76,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _method_name: ClassVar[str]
     _method_class: ClassVar[type[Method]]
     _model: Model
+    threshold: Any
+    top_k: Any
+    keep_rows: Any
     random_state: Any
     text: Any
     encoder: Any
+
+    # Under scikit-learn's metadata routing, a search then passes `groups` on to `fit`.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
@@ -101,7 +108,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_problem(recipe, problem)
         prepared = prepare_for(recipe, problem)
         model = fit_one(recipe, prepared)
-        model.notify_of_training(x)
+        model.notify_of_training(x, labels)
         notify_if_unlearned(model.method, labels, compare_on_training_rows(model, prepared))
         return self._adopt(model)
 
@@ -188,7 +195,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # An estimator passes every setting, so only one that differs from its default was chosen.
         defaults = method.defaults()
         fixed = [name for name, value in method.settings().items() if value != defaults[name]]
-        recipe = Recipe.of(method, options | {"tune": bool(grid) or options["tune"]}, grid, fixed)
+        switches = {"tune": bool(grid) or options["tune"], "keep_rows": self.keep_rows}
+        recipe = Recipe.of(method, options | switches, grid, fixed)
         sets_tuning = any(
             options[name] != usual for name, usual in TuningOptions.defaults().items()
         )
@@ -284,6 +292,7 @@ class GCNClassifier(Classifier):
     tune: bool | Grid = False
     tune_metric: str = TuningOptions.tune_metric
     tune_folds: int = TuningOptions.tune_folds
+    keep_rows: bool = False
     random_state: int | np.random.RandomState | None = 0
     text: ColumnNames | None = None
     encoder: str | None = None
@@ -295,7 +304,8 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
     Args:
         name: The method: one of ours, or one that `register` has added.
         **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`,
-            `scaling`, `tune`, `tune_metric`, `tune_folds`, `random_state`, `text` and `encoder`.
+            `scaling`, `tune`, `tune_metric`, `tune_folds`, `keep_rows`, `random_state`, `text`,
+            `encoder` and `encoder_prompt`.
 
     Example:
         >>> make_classifier("mlknn", k=5)
@@ -307,12 +317,16 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
     return _estimator_class(name, kind)(**parameters)
 
 
-def save(model: Classifier, path: str | os.PathLike) -> None:
-    """Saves a fitted estimator as one `.npz` file, without pickle."""
+def save(model: Classifier, path: str | os.PathLike, *, force: bool = False) -> None:
+    """Saves a fitted estimator as one `.npz` file, without pickle.
+
+    It replaces an earlier model, and with `force` any other file. Only its owner can read a model
+    that holds its training rows.
+    """
     if not isinstance(model, Classifier):
         raise InputError(f"only mlgcn's estimators can be saved, not a {type(model).__name__}")
     check_is_fitted(model)
-    save_model(model._model, model._method_name, Path(path).expanduser())
+    save_model(model._model, model._method_name, Path(path).expanduser(), force)
 
 
 def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -> Classifier:
@@ -326,6 +340,7 @@ def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -
     schema = model.names.schema.with_encoder_in(encoder)
     model, preprocessing = model.with_schema(schema), model.preprocessor.settings
     parameters = model.method.settings() | model.decision.settings() | preprocessing.settings()
+    parameters["keep_rows"] = model.names.ids is not None or model.names.texts is not None
     if schema.text_columns:
         encoded_by = schema.encoder and schema.encoder.name
         parameters |= {"text": list(schema.text_columns), "encoder": encoded_by}

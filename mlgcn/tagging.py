@@ -14,6 +14,7 @@ from mlgcn.engine.problem import Problem
 from mlgcn.errors import InputError
 from mlgcn.estimators import Classifier, make_classifier
 from mlgcn.features.encoder import Encoder
+from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.workflows import fit
 from mlgcn.workflows.audit import Suspect, find_suspects
 from mlgcn.workflows.evaluate import Evaluation, evaluate_on
@@ -33,21 +34,29 @@ def fit_best(
     methods: Iterable[str | Classifier] = ("gcn_plus", "br", "deep_mlp"),
     *,
     metric: str = fit.DEFAULT_METRIC,
+    keep_rows: bool = False,
 ) -> BestModel:
     """Scores each method on the same held-out fifth of the rows, and fits the best on all.
 
     Args:
         data: From `load_dataset`.
         methods: Names, or unfitted estimators. The first one's `random_state` draws the hold-out.
+            One with no `threshold` or `top_k` gets `threshold="micro_f1"`.
         metric: What decides: any of `evaluate`'s.
+        keep_rows: Keep the training rows' ids and the start of their text, for explanations.
     """
     given = [methods] if isinstance(methods, str) else list(methods)
     estimators = {str(method): _unfitted(method, data) for method in given}
     if not estimators:
         raise InputError("give at least one method")
+    for estimator in estimators.values():
+        estimator.keep_rows = estimator.keep_rows or keep_rows
+        if estimator.threshold is None and estimator.top_k is None:
+            estimator.threshold = DEFAULT_THRESHOLD
     recipes = {name: estimator._recipe() for name, estimator in estimators.items()}
     problem = Problem.of_dataset(data, next(iter(estimators.values()))._seed())
     model, name, scores = fit.fit_best(recipes, problem, metric)
+    estimators[name].threshold = model.decision.threshold
     return BestModel(estimators[name]._adopt(model), name, scores)
 
 

@@ -23,8 +23,8 @@ def test_the_best_on_the_hold_out_is_fitted_on_all_rows(contest, data):
     assert contest.name == "BinaryRelevanceClassifier(C=100)"
     assert [trial.evaluation.rows for trial in contest.trials.values()] == [40, 40]
     rules = contest.trials["prior"].rules
-    assert list(rules) == ["default", "micro_f1", "tuned", "precision:0.9"]
-    assert rules["micro_f1"]["micro_f1"] > rules["default"]["micro_f1"] == 0
+    assert list(rules) == ["own", "micro_f1", "tuned", "precision:0.9"]
+    assert rules["micro_f1"]["micro_f1"] > rules["own"]["micro_f1"] == 0
     alone = mlgcn.make_classifier("br", C=100).fit(data.x, data.y)
     np.testing.assert_allclose(contest.model.predict_proba(data.x), alone.predict_proba(data.x))
     assert not hasattr(BR, "label_names_")

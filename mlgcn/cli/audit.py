@@ -5,16 +5,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_holds_no_data, check_output, dataset_paths, read_dataset
+from mlgcn.cli.inputs import dataset_paths, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed
-from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
+from mlgcn.cli.sheets import Value, sheet_output, write_sheet
 from mlgcn.data import Dataset
 from mlgcn.engine.problem import Problem
 from mlgcn.errors import InputError, counted
 from mlgcn.features.preprocessor import excerpts
 from mlgcn.runtime.console import working
+from mlgcn.runtime.outputs import check_outputs
 from mlgcn.runtime.startup import configure
 from mlgcn.workflows.audit import Suspect, find_suspects
+
+_COLUMNS = ["id", "tag", "given", "score", "neighbours"]
+_WITH_TEXT = [*_COLUMNS, "row_text", "neighbour_text"]
+_SUSPECTS = sheet_output("audit", lambda header: header in (_COLUMNS, _WITH_TEXT))
 
 
 def run(options: argparse.Namespace) -> None:
@@ -23,15 +28,13 @@ def run(options: argparse.Namespace) -> None:
     [recipe, *others], seed = read_recipes(options).values(), read_seed(options)
     if others:
         raise InputError("an audit takes one --method")
-    check_output(options.out, dataset_paths(options), SUFFIXES)
+    check_outputs([(options.out, _SUSPECTS)], dataset_paths(options), options.force)
     data = read_dataset(options)
-    check_holds_no_data(options.out, data.schema)
     with working(f"Scoring each of {len(data.y):,} rows without its own labels"):
         suspects = find_suspects(recipe, Problem.of_dataset(data, seed), options.top)
 
-    header, texts = ["id", "tag", "given", "score", "neighbours"], excerpts(data.x)
-    header += ["row_text", "neighbour_text"] if texts else []
-    write_sheet(options.out, header, _rows(data, texts, suspects))
+    texts = excerpts(data.x)
+    write_sheet(options.out, _WITH_TEXT if texts else _COLUMNS, _rows(data, texts, suspects))
     wrong = sum(suspect.given for suspect in suspects)
     print(
         f"Wrote {options.out}: {counted(wrong, 'tag')} that may be wrong and "

@@ -2,15 +2,23 @@
 
 import math
 import textwrap
-import warnings
 from pathlib import Path
 
-from mlgcn.cli import sheets
+from mlgcn.cli.figures import figure_output, write_figure
+from mlgcn.cli.sheets import sheet_output, write_sheet
 from mlgcn.errors import notify
-from mlgcn.runtime.files import atomic_write
+from mlgcn.runtime.outputs import Output
+from mlgcn.runtime.spreadsheets import printable
 from mlgcn.workflows.evaluate import Evaluation
 
-SUFFIXES = (".png", ".pdf", ".svg", *sheets.SUFFIXES)
+_HEADER = ["tag", "threshold", "precision", "recall"]
+_SHEET = sheet_output("table of curves", lambda header: header == _HEADER)
+_DRAWING = figure_output("drawing of curves")
+CURVES = Output(
+    "file of curves",
+    (*_DRAWING.suffixes, *_SHEET.suffixes),
+    lambda path: (_DRAWING if _is_drawing(path) else _SHEET).recognises(path),
+)
 
 _MOST_DRAWN_LABELS, _PANELS_ACROSS = 35, 6
 _CURVE, _POINT, _PRIOR = "#1f5f8b", "#b34700", "#8a97a0"
@@ -20,13 +28,17 @@ def write_curves(path: Path, evaluation: Evaluation) -> None:
     """Writes the curves of the labels that have a positive, the commonest first."""
     positives = {name: scores["positives"] for name, scores in evaluation.per_label.items()}
     labels = sorted(filter(positives.get, positives), key=positives.__getitem__, reverse=True)
-    if path.suffix.lower() not in sheets.SUFFIXES:
+    if _is_drawing(path):
         _draw(path, evaluation, labels)
         return
     points = (
         [name, *point] for name in labels for point in zip(*evaluation.curve(name), strict=True)
     )
-    sheets.write_sheet(path, ["tag", "threshold", "precision", "recall"], points)
+    write_sheet(path, _HEADER, points)
+
+
+def _is_drawing(path: Path) -> bool:
+    return path.suffix.lower() in _DRAWING.suffixes
 
 
 def _draw(path: Path, evaluation: Evaluation, labels: list[str]) -> None:
@@ -48,15 +60,9 @@ def _draw(path: Path, evaluation: Evaluation, labels: list[str]) -> None:
         if scores["recall"]:
             axes.plot(scores["recall"], scores["precision"], "o", color=_POINT)
         title = "All labels, pooled" if label is None else f"{label[:48]} ({scores['positives']:,})"
-        axes.set_title(textwrap.fill(title, 26), fontsize=9, parse_math=False)
+        axes.set_title(textwrap.fill(printable(title), 26), fontsize=9, parse_math=False)
         axes.tick_params(labelsize=8)
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
     figure.suptitle("The dot is the model's rule, and the dotted line is chance", fontsize=10)
-    with (
-        atomic_write(path) as file,
-        warnings.catch_warnings(record=True, action="always") as caught,
-    ):
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
-    if any(str(warning.message).startswith("Glyph") for warning in caught):
-        notify("the drawing's font lacks some letters of the tags; a .csv file has them all")
+    write_figure(path, figure, _DRAWING, dpi=130)

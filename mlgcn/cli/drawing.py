@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from mlgcn.cli.figures import figure_output, write_figure
 from mlgcn.data import Dataset
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import Blocks, RawRows
@@ -19,8 +19,10 @@ from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.graph.embedding import laplacian_embedding
 from mlgcn.graph.learn import learn_graph
-from mlgcn.runtime.files import atomic_write
+from mlgcn.runtime.spreadsheets import printable
 from mlgcn.validation import Features
+
+DRAWING = figure_output("drawing of the graph")
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
@@ -58,20 +60,18 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         colours = np.where(has, _WITH, _WITHOUT).tolist()
         axes.scatter(points[:, 0], points[:, 1], s=size, c=colours, linewidths=0, rasterized=True)
         axes.set_title(
-            f"{textwrap.fill(data.label_names[label][:60], 30)} ({has.sum():,})",
+            f"{textwrap.fill(printable(data.label_names[label][:60]), 30)} ({has.sum():,})",
             fontsize=10,
             parse_math=False,
         )
     which = f" (the {len(labels)} most frequent)" if len(labels) < positive.shape[1] else ""
     figure.suptitle(
-        f"{data.name}: Laplacian embedding of the learned graph, "
+        f"{printable(data.name)}: Laplacian embedding of the learned graph, "
         f"k = {k}\nRows with the label{which} are dark orange",
         fontsize=11,
         parse_math=False,
     )
-    with atomic_write(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+    write_figure(path, figure, DRAWING, dpi=150)
 
 
 def _vectorised(x: RawRows) -> Features:

@@ -65,7 +65,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def _parser() -> argparse.ArgumentParser:
     from mlgcn.cli.inputs import add_dataset_arguments
     from mlgcn.data.options import DATA_FLAGS, LABEL_FLAGS
-    from mlgcn.model.decisions import DECISION_HELP
+    from mlgcn.model.decisions import DECISION_HELP, DEFAULT_THRESHOLD
 
     parser = _Parser(
         prog="mlgcn",
@@ -82,6 +82,11 @@ def _parser() -> argparse.ArgumentParser:
             dest="compile_cache",
             action="store_false",
             help="neither read nor keep compiled programs in the user's cache directory",
+        )
+        added.add_argument(
+            "--force",
+            action="store_true",
+            help="let an output replace a file that is not an earlier output of its kind",
         )
         return added
 
@@ -101,11 +106,20 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--tune_folds", help="tuning's folds; 1 validates once, on a fifth (default: 3)"
     )
-    fit.add_argument("--threshold", help=DECISION_HELP["threshold"])
+    fit.add_argument(
+        "--threshold", help=f"{DECISION_HELP['threshold']} (default: {DEFAULT_THRESHOLD})"
+    )
     fit.add_argument("--top_k", type=int, help=DECISION_HELP["top_k"])
     fit.add_argument(
         "--at_least_one", action="store_true", default=None, help=DECISION_HELP["at_least_one"]
     )
+
+    fit.add_argument(
+        "--keep_rows",
+        action="store_true",
+        help="keep the training rows' ids and the start of their text in the model, for --explain",
+    )
+    fit.add_argument("--all_tags", action="store_true", help="show every tag's held-out scores")
 
     predict = command("predict", "Write the tags and scores of new rows.")
     predict.add_argument(

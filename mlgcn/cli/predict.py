@@ -5,27 +5,38 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_holds_no_data, check_output
 from mlgcn.cli.models import read_model
-from mlgcn.cli.sheets import SUFFIXES, Value, write_sheet
+from mlgcn.cli.sheets import Value, sheet_output, write_sheet
 from mlgcn.data import load_rows
 from mlgcn.engine.predict import Explanation, explain, predict
 from mlgcn.errors import notify
 from mlgcn.model.fitted import Names
 from mlgcn.runtime.console import working
+from mlgcn.runtime.outputs import check_outputs
 from mlgcn.runtime.startup import configure
+
+_SCORE = "score_"
+_EXPLANATION_COLUMNS = ["training_row", "training_id", "weight", "training_tags"]
+
+
+def _is_header_of_predictions(header: list[str]) -> bool:
+    _, tags, *scores = header
+    return tags == "tags" and bool(scores) and all(name.startswith(_SCORE) for name in scores)
+
+
+_PREDICTIONS = sheet_output("table of predictions", _is_header_of_predictions)
+_EXPLANATIONS = sheet_output(
+    "table of explanations",
+    lambda header: header[1:] in (_EXPLANATION_COLUMNS, [*_EXPLANATION_COLUMNS, "training_text"]),
+)
 
 
 def run(options: argparse.Namespace) -> None:
     """Writes each new row's tags and scores, and on request the training rows behind them."""
     configure(options.compile_cache)
-    inputs = [options.file, options.model]
-    check_output(options.out, inputs, SUFFIXES)
-    if options.explain:
-        check_output(options.explain, [*inputs, options.out], SUFFIXES)
+    outputs = [(options.out, _PREDICTIONS), (options.explain, _EXPLANATIONS)]
+    check_outputs(outputs, [options.file, options.model], options.force)
     model = read_model(options)
-    for output in filter(None, [options.out, options.explain]):
-        check_holds_no_data(output, model.names.schema)
     with working(f"Reading {options.file}"):
         rows = load_rows(options.file, model.names.schema, id=options.id, sparse="auto")
     model.notify_of_rows(rows.x)
@@ -44,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
     key_name = "row" if rows.ids is None else rows.id_column or "id"
     write_sheet(
         options.out,
-        [key_name, "tags", *(f"score_{label}" for label in model.names.labels)],
+        [key_name, "tags", *(_SCORE + label for label in model.names.labels)],
         (
             [key, tags, *row]
             for key, tags, row in zip(keys, _tag_cells(model.names, labels), scores, strict=True)
@@ -52,9 +63,12 @@ def run(options: argparse.Namespace) -> None:
     )
     print(f"Wrote {options.out}: tags and scores for {len(keys):,} row(s)")
     if explanation:
-        header = [key_name, "training_row", "training_id", "weight", "training_tags"]
+        header = [key_name, *_EXPLANATION_COLUMNS]
         header += [] if explanation.texts is None else ["training_text"]
-        write_sheet(options.explain, header, _explanation_rows(model.names, keys, explanation))
+        explained = _explanation_rows(model.names, keys, explanation)
+        write_sheet(options.explain, header, explained, private=True)
+        if not (model.names.ids or model.names.texts):
+            notify("the training rows are given by number; fit with --keep_rows for ids and text")
         print(f"Wrote {options.explain}: the training rows behind each prediction")
 
 

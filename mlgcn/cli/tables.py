@@ -12,7 +12,13 @@ from mlgcn.workflows.evaluate import Evaluation
 from mlgcn.workflows.hold_out import RULE_METRICS
 
 _SHOWN_POINTS = 10
-_SHOWN_METRICS = (*HEADLINE_METRICS, "subset_accuracy", "micro_f1", "macro_f1_present")
+_FEW_TAGS, _SHOWN_TAGS = 15, 5
+_SHOWN_METRICS = (*RULE_METRICS, *HEADLINE_METRICS, "subset_accuracy")
+_RULE_NAMES = {
+    "own": "the method's own decision",
+    "micro_f1": "the rule micro_f1: one threshold, with the best F1 over all tags",
+    "tuned": "the rule tuned: for each tag, the threshold with its best F1",
+}
 _PER_LABEL = {
     "precision": "precision",
     "recall": "recall",
@@ -23,39 +29,54 @@ _PER_LABEL = {
 }
 
 
-def show_scores(rows: str, evaluations: Mapping[str, Evaluation], also: Sequence[str] = ()) -> None:
-    """Prints the main metrics, and `also` some others, of models on these `rows`."""
+def show_scores(
+    rows: str, evaluations: Mapping[str, Evaluation], rule: str, also: Sequence[str] = ()
+) -> None:
+    """Prints the main metrics, and `also` some others, of models on these `rows`.
+
+    The `rule` is the name of what chose the labels.
+    """
     first = next(iter(evaluations.values()))
+
+    def line(metric: str) -> list[str]:
+        ours = (_number(each.metrics[metric]) for each in evaluations.values())
+        better = "lower" if METRICS[metric].lower_is_better else "higher"
+        return [metric, *ours, _number(first.prior[metric]), better]
+
     print_table(
         f"Scores on {rows}, beside prior, a baseline that ignores the features",
         ["metric", *evaluations, "prior", "better"],
-        (
-            [
-                metric,
-                *(_number(each.metrics[metric]) for each in evaluations.values()),
-                _number(first.prior[metric]),
-                "lower" if METRICS[metric].lower_is_better else "higher",
-            ]
-            for metric in dict.fromkeys([*_SHOWN_METRICS, *also])
-        ),
+        map(line, dict.fromkeys([*_SHOWN_METRICS, *also])),
     )
+    print(f"Tags are chosen by {_RULE_NAMES.get(rule, f'the rule {rule}')}.")
     present = sum(scores["positives"] > 0 for scores in first.per_label.values())
-    print(
-        f"mean_average_precision and macro_f1_present average over the {present:,} of "
-        f"{counted(len(first.label_names), 'label')} with a positive in those rows."
-    )
+    if present < len(first.label_names):
+        print(
+            f"mean_average_precision and macro_f1_present average over the {present:,} of "
+            f"{counted(len(first.label_names), 'label')} with a positive in those rows."
+        )
 
 
-def show_each_label(evaluation: Evaluation) -> None:
-    """Prints each label's scores."""
-    print_table(
-        "Per label (AP: average precision)",
-        ["label", "positives", *_PER_LABEL.values()],
-        (
-            [label, str(scores["positives"]), *(_number(scores[name]) for name in _PER_LABEL)]
-            for label, scores in evaluation.per_label.items()
-        ),
-    )
+def show_each_label(evaluation: Evaluation, all_tags: bool = True) -> None:
+    """Prints each label's scores. Without `all_tags`, of many labels only the best and worst."""
+    scores = evaluation.per_label
+    lines = {
+        label: [label, str(each["positives"]), *(_number(each[name]) for name in _PER_LABEL)]
+        for label, each in scores.items()
+    }
+    header = ["tag", "positives", *_PER_LABEL.values()]
+    if all_tags or len(scores) <= _FEW_TAGS:
+        print_table("Each tag (AP: average precision)", header, lines.values())
+        return
+    present = [label for label in scores if scores[label]["positives"]]
+    # Among equals, the commonest tags go to either end, where they are shown.
+    present.sort(key=lambda label: -scores[label]["positives"])
+    best = sorted(present, key=lambda label: -scores[label]["f1"])[:_SHOWN_TAGS]
+    rest = (label for label in present if label not in best)
+    worst = sorted(rest, key=lambda label: scores[label]["f1"])[:_SHOWN_TAGS]
+    shown = [*map(lines.__getitem__, best), ["..."], *map(lines.__getitem__, reversed(worst))]
+    print_table("The best and the worst tags by F1 (AP: average precision)", header, shown)
+    print(f"Add --all_tags to see all {len(scores):,}.")
 
 
 def show_rules(rules: Mapping[str, Mapping[str, float]]) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import vstack
@@ -68,10 +68,6 @@ class Prepared:
         """The shapes of these rows without padding."""
         capacity = Capacity() if isinstance(self.x, np.ndarray) else Capacity.of(self.x)
         return Shapes(*self.size[:2], capacity)
-
-    def with_groups(self, groups: np.ndarray) -> Self:
-        """Returns the same rows under other groups."""
-        return dataclasses.replace(self, problem=dataclasses.replace(self.problem, groups=groups))
 
     def training_set(self, traits: Traits, shapes: Shapes, plan: Any = None) -> TrainingSet:
         """Returns what a method with these traits is fitted on, padded to these shapes."""

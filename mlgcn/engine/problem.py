@@ -35,6 +35,7 @@ class Problem:
         rows: The numbers of the rows to train on. No other row's labels are read.
         names: What the columns, the labels and the rows are called.
         groups: A number for each row of `x`. Rows that share one stay together in every split.
+        repeats: Marks the rows of `x` that duplicate an earlier one, once those have been sought.
         test_rows: The numbers of the rows that a transductive method gets without their labels.
             The preprocessor is not fitted on them.
         test_noise: What is added to those rows once they are scaled, if anything.
@@ -47,6 +48,7 @@ class Problem:
     rows: np.ndarray
     names: Names
     groups: np.ndarray | None = None
+    repeats: np.ndarray | None = None
     test_rows: np.ndarray | None = None
     test_noise: Noise | None = None
 
@@ -80,6 +82,10 @@ class Problem:
     def training_groups(self) -> np.ndarray | None:
         """Returns the training rows' groups, if there are any."""
         return None if self.groups is None else self.groups[self.rows]
+
+    def training_repeats(self) -> np.ndarray:
+        """Marks the training rows that duplicate an earlier one."""
+        return np.zeros(len(self.rows), bool) if self.repeats is None else self.repeats[self.rows]
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""

@@ -31,6 +31,7 @@ class Recipe:
         tuning: The search for its other settings, if there is one.
         drop_unlabelled: Whether to drop the training rows with no known label even if the method
             can use them. Comparing the two shows what those rows add.
+        keep_rows: Whether a model that explains keeps the training rows' ids and text.
     """
 
     method: Method
@@ -38,6 +39,7 @@ class Recipe:
     preprocessing: Preprocessing = dataclasses.field(default_factory=Preprocessing)
     tuning: Tuning | None = None
     drop_unlabelled: bool = False
+    keep_rows: bool = False
 
     @classmethod
     def of(
@@ -50,8 +52,9 @@ class Recipe:
             return kind(**{name: options[name] for name in names if name in options})
 
         tuning = Tuning.of(method, record(TuningOptions), grid, fixed)
-        drops = Rule(bool).check("drop_unlabelled", options.get("drop_unlabelled", False))
-        return cls(method, record(Decision), record(Preprocessing), tuning, drops)
+        names = ("drop_unlabelled", "keep_rows")
+        switches = {name: Rule(bool).check(name, options.get(name, False)) for name in names}
+        return cls(method, record(Decision), record(Preprocessing), tuning, **switches)
 
     @classmethod
     def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
@@ -65,6 +68,11 @@ class Recipe:
         grid = {name: [kind.read_value(name, text) for text in listed[name]] for name in listed}
         options = read_options({name: typed[name] for name in typed if name not in own})
         return cls.of(method, options, grid, fixed=own)
+
+    def without_threshold(self) -> Self:
+        """Returns the recipe with the method's own decision in the place of a threshold."""
+        decision = dataclasses.replace(self.decision, threshold=None)
+        return dataclasses.replace(self, decision=decision)
 
     @property
     def candidates(self) -> list[Method]:

@@ -1,6 +1,7 @@
 """A fitted model: a method's state, with all that leads from raw features to labels."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from mlgcn.model.baseline import Baseline
 from mlgcn.model.constants import apply_constants
 from mlgcn.model.decisions import Decision
 from mlgcn.model.grids import TuningResult
+from mlgcn.model.thresholds import Evidence, least_examples
+from mlgcn.validation import labelled_rows
 
 # Scores and boolean decisions, both [m, c], on the host.
 HostPrediction = tuple[np.ndarray, np.ndarray]
@@ -32,8 +35,8 @@ class Names:
         schema: The columns, and how to read new rows.
         labels: The names of the c labels.
         row_numbers: Where each training row is in its file [n].
-        ids: The training rows' identifiers.
-        texts: The start of their text.
+        ids: The training rows' identifiers, if the user asked to keep them.
+        texts: Likewise, the start of their text.
     """
 
     schema: Schema
@@ -87,6 +90,11 @@ class Model:
     tuning: TuningResult | None
     baseline: Baseline | None
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether its state may hold training rows."""
+        return True
+
     def with_constant_labels(self, scores: np.ndarray, labels: np.ndarray) -> HostPrediction:
         """Checks the method's output [m, c], and writes in the labels that are constant."""
         if (c := len(self.constants)) != scores.shape[1]:
@@ -119,7 +127,7 @@ class Model:
             notify(f"filled {cells} with the training rows' mean")
         self.preprocessor.notify_of_wild_cells(x, schema.feature_names)
 
-    def notify_of_training(self, x: RawRows) -> None:
+    def notify_of_training(self, x: RawRows, y: np.ndarray) -> None:
         """Tells the user what was unusual about the raw training rows and their labels."""
         self.notify_of_rows(x)
         self.preprocessor.notify_of_long_tails(self.names.schema.feature_names)
@@ -129,17 +137,24 @@ class Model:
                 "a label with only one value in training is always given that value: "
                 f"{listing(constant)}"
             )
-        if not self.decision.precision:
-            return
+        if self.decision.precision:
+            self._notify_of_withheld(self.decision.precision, np.sum(y == 1, axis=0))
+
+    def _notify_of_withheld(self, precision: float, examples: np.ndarray) -> None:
         if self.decision.at_least_one:
             notify("at_least_one adds labels that are below their thresholds, lowering precision")
-        thresholds = zip(self.names.labels, self.thresholds, strict=True)
-        if withheld := [name for name, threshold in thresholds if threshold == np.inf]:
-            unless = " except by at_least_one" if self.decision.at_least_one else ""
-            notify(
-                f"no threshold reaches a precision of {self.decision.precision:g} for these "
-                f"labels, so they are never predicted{unless}: {listing(withheld, _MOST_NAMED)}"
-            )
+        unless = " except by at_least_one" if self.decision.at_least_one else ""
+        least = least_examples(precision)
+        for cause, applies in {
+            f"it takes {least} examples to promise": examples < least,
+            "no threshold reliably reaches": examples >= least,
+        }.items():
+            withheld = itertools.compress(self.names.labels, applies & (self.thresholds == np.inf))
+            if names := list(withheld):
+                notify(
+                    f"{cause} a precision of {precision:g}, so these labels are never "
+                    f"predicted{unless}: {listing(names, _MOST_NAMED)}"
+                )
 
     def with_schema(self, schema: Schema) -> Self:
         """Returns this model with another description of the same columns."""
@@ -156,6 +171,13 @@ class Model:
                 f"thresholds are tuned while fitting; fit again with threshold={decision.threshold}"
             )
         thresholds = np.full(c, decision.threshold, float)
+        return dataclasses.replace(self, decision=decision, thresholds=thresholds)
+
+    def with_rule(self, decision: Decision, evidence: Evidence) -> Self:
+        """Returns this model under a fitted rule. It has diverged if a score is not finite."""
+        if not np.isfinite(evidence.scores[labelled_rows(evidence.y)]).all():
+            return dataclasses.replace(self, info=self.info._replace(diverged=True))
+        thresholds = decision.fitted_thresholds(evidence)
         return dataclasses.replace(self, decision=decision, thresholds=thresholds)
 
     def with_thresholds(self, thresholds: ArrayLike) -> Self:

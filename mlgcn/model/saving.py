@@ -1,7 +1,6 @@
 """Saved models: one `.npz` of plain arrays and a JSON header, which the manual describes."""
 
 import json
-import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -22,6 +21,7 @@ from mlgcn.model.fitted import Model, Names
 from mlgcn.model.grids import TuningResult
 from mlgcn.runtime.files import atomic_write
 from mlgcn.runtime.memory import require_memory
+from mlgcn.runtime.outputs import Output
 
 FORMAT = "mlgcn model"
 VERSION = 3
@@ -64,12 +64,13 @@ class _Header(msgspec.Struct):
     texts: list[str] | None
 
 
-def save_model(model: Model, name: str, path: Path) -> None:
+def save_model(model: Model, name: str, path: Path, force: bool = False) -> None:
     """Writes a model of the method with this name. The file appears whole or not at all."""
+    MODEL_FILE.require_replaceable(path, force)
     header, arrays, _ = pack(model, name)
     header["arrays"] = _types_and_shapes(arrays)
     content: dict[str, Any] = {"header": np.array(json.dumps(header).encode()), **arrays}
-    with atomic_write(path) as file:
+    with atomic_write(path, private=model.holds_rows) as file:
         np.savez(file, **content)
 
 
@@ -90,9 +91,12 @@ def read_packed(file: BinaryIO) -> Packed:
     return Packed(header, arrays)
 
 
-def holds_other_arrays(path: Path) -> bool:
-    """Tells whether `path` is an `.npz` file of something other than a model."""
-    return zipfile.is_zipfile(path) and not zipfile.Path(path, "header.npy").exists()
+def _is_model(path: Path) -> bool:
+    with np.load(path, allow_pickle=False) as archive:
+        return json.loads(archive["header"].item())["format"] == FORMAT
+
+
+MODEL_FILE = Output("model", [".npz"], _is_model)
 
 
 def require_saveable(method: Method) -> None:

@@ -1,6 +1,7 @@
 """Writing files so that they appear whole or not at all."""
 
 import contextlib
+import functools
 import os
 import sys
 import time
@@ -11,24 +12,42 @@ from typing import BinaryIO
 
 _PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"
 _ABANDONED_SECONDS = 3600
+# Who may read and write a file. The user's umask narrows the second.
+_OWNER, _EVERYONE = 0o600, 0o666
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Opens a file that replaces `path` only once the block has ended without an error."""
+def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """Opens a file that replaces `path` only once the block has ended without an error.
+
+    Nobody can read it who could not read the file that it replaces. If it is `private`, only its
+    owner can.
+    """
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as file:
+        earlier = path.stat() if path.exists() else None
+        mode = _OWNER if private or earlier else _EVERYONE
+        with open(partial, "xb", opener=functools.partial(os.open, mode=mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if earlier:
+            _copy_permissions(earlier, partial, _OWNER if private else _EVERYONE)
         partial.replace(path)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(earlier: os.stat_result, path: Path, most: int) -> None:
+    # If the group cannot be given, or the file system has no modes, the file stays its owner's.
+    with contextlib.suppress(OSError):
+        if path.stat().st_gid != earlier.st_gid:
+            os.chown(path, -1, earlier.st_gid)
+        path.chmod(earlier.st_mode & most)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -14,10 +14,9 @@ from mlgcn.errors import notify
 from mlgcn.methods.registry import display_name
 from mlgcn.model.fitted import Model
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
-from mlgcn.selection.duplicates import find_groups
-from mlgcn.selection.out_of_fold import out_of_fold_scores
+from mlgcn.selection.duplicates import find_originals, join_groups
+from mlgcn.selection.out_of_fold import threshold_evidence
 from mlgcn.selection.tuning import tune
-from mlgcn.validation import labelled_rows
 
 
 def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepared:
@@ -33,10 +32,14 @@ def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepa
 
 def with_duplicates_grouped(prepared: Prepared) -> Prepared:
     """Returns the same rows, with groups that also join the duplicates among the training rows."""
-    problem, groups = prepared.problem, np.arange(len(prepared.problem.y))
-    training = prepared.x if problem.test_rows is None else prepared.x[: len(problem.rows)]
-    groups[problem.rows] = problem.rows[find_groups(training, problem.training_groups())]
-    return prepared.with_groups(groups)
+    problem, rows = prepared.problem, prepared.problem.rows
+    training = prepared.x if problem.test_rows is None else prepared.x[: len(rows)]
+    originals = find_originals(problem.features(), training)
+    groups, repeats = np.arange(len(problem.y)), np.zeros(len(problem.y), bool)
+    groups[rows] = rows[join_groups(originals, problem.training_groups())]
+    repeats[rows] = rows[originals] != rows
+    grouped = dataclasses.replace(problem, groups=groups, repeats=repeats)
+    return dataclasses.replace(prepared, problem=grouped)
 
 
 def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
@@ -44,7 +47,13 @@ def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
     [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
     [model] = batch.values()
     model.require_sound()
-    return model
+    if not recipe.keep_rows:
+        return model
+    if model.training_labels is None:
+        notify(f"keep_rows does nothing, because {display_name(model.method)} does not explain")
+        return model
+    problem = prepared.problem
+    return dataclasses.replace(model, names=problem.names.of_rows(problem.x, problem.rows))
 
 
 def fit_many(
@@ -83,16 +92,9 @@ def run_fits(recipe: Recipe, fits: Sequence[Fit], resources: Resources) -> Itera
         for model in batch.values():
             _notify_if_not_converged(model)
         if recipe.decision.is_fitted:
-            scores = zip(batch, out_of_fold_scores(recipe, batch, resources), strict=True)
-            batch = {fit: _with_thresholds(batch[fit], fit, found) for fit, found in scores}
+            evidence = zip(batch, threshold_evidence(recipe, batch, resources), strict=True)
+            batch = {fit: batch[fit].with_rule(recipe.decision, each) for fit, each in evidence}
         yield batch
-
-
-def _with_thresholds(model: Model, fit: Fit, scores: np.ndarray) -> Model:
-    y = fit.prepared.problem.labels()
-    if not np.isfinite(scores[labelled_rows(y)]).all():
-        return dataclasses.replace(model, info=model.info._replace(diverged=True))
-    return dataclasses.replace(model, thresholds=model.decision.fitted_thresholds(y, scores))
 
 
 def _notify_if_not_converged(model: Model) -> None:

@@ -19,11 +19,16 @@ from mlgcn.engine.run import Batch, fit_batches
 from mlgcn.errors import InputError
 from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.model.fitted import HostPrediction, Model
+from mlgcn.model.thresholds import Evidence
 from mlgcn.runtime.resources import Resources
 from mlgcn.selection.splits import assign_folds
 from mlgcn.validation import Features, labelled_rows
 
 _FOLDS = 3
+
+
+class TooFewRows(InputError):
+    """The rows cannot be scored out of fold, though a fit to all of them may still work."""
 
 
 class Fold(NamedTuple):
@@ -93,7 +98,7 @@ def out_of_fold_scores(recipe: Recipe, batch: Batch, resources: Resources) -> li
         try:
             return _cross_validated(recipe, list(batch), resources)
         except InputError as error:
-            raise InputError(
+            raise TooFewRows(
                 f"thresholds and audits fit two thirds of the rows at a time, which failed: {error}"
             ) from error
     scores = []
@@ -101,6 +106,22 @@ def out_of_fold_scores(recipe: Recipe, batch: Batch, resources: Resources) -> li
         is_scored = labelled_rows(fit.prepared.problem.labels()) & (not model.info.diverged)
         scores.append(np.where(is_scored[:, None], found[: len(is_scored)].astype(float), np.nan))
     return scores
+
+
+def threshold_evidence(recipe: Recipe, batch: Batch, resources: Resources) -> list[Evidence]:
+    """Returns what each fit's thresholds are found from."""
+    evidence = [
+        Evidence(fit.prepared.problem.labels(), scores, fit.prepared.problem.training_repeats())
+        for fit, scores in zip(batch, out_of_fold_scores(recipe, batch, resources), strict=True)
+    ]
+    places = [np.flatnonzero(each.repeats) for each in evidence]
+    if any(map(len, places)):
+        # Every model of a batch must score some row.
+        rows = [fit.prepared.x[np.append(at, 0)] for fit, at in zip(batch, places, strict=True)]
+        predictions = predict_batch(batch, rows, resources)
+        for each, at, (scores, _) in zip(evidence, places, predictions, strict=True):
+            each.scores[at] = scores[:-1]
+    return evidence
 
 
 def _cross_validated(recipe: Recipe, wholes: list[Fit], resources: Resources) -> list[np.ndarray]:

@@ -13,9 +13,10 @@ from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, counted, notify, unknown_name
 from mlgcn.metrics import METRICS
+from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.model.fitted import Model
 from mlgcn.selection.fitting import fit_one, with_duplicates_grouped
-from mlgcn.selection.out_of_fold import Fold, make_fold
+from mlgcn.selection.out_of_fold import Fold, TooFewRows, make_fold
 from mlgcn.workflows.hold_out import HeldOutScores, choose_held_rows, score_held_rows
 
 DEFAULT_METRIC = "average_precision"
@@ -57,9 +58,9 @@ def fit_best(
     if show and scores:
         show(name, scores)
     with working(f"Fitting {name} on all {len(problem.rows):,} rows"):
-        model = fit_one(recipes[name], wholes[name])
+        model = _fit_all_rows(recipes[name], wholes[name])
         check_can_predict(model)  # Before a caller saves it over an older model.
-    model.notify_of_training(problem.x)
+    model.notify_of_training(problem.x, problem.y)
     return Best(model, name, scores)
 
 
@@ -76,7 +77,7 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
     """Prepares each recipe's rows, under the same groups. Recipes share what they can."""
     preprocessing = next(iter(recipes.values())).preprocessing
     first = with_duplicates_grouped(prepare(problem, preprocessing))
-    if duplicates := _count_groups(problem) - _count_groups(first.problem):
+    if duplicates := int(first.problem.training_repeats().sum()):
         rows = counted(duplicates, "duplicate or near-duplicate row")
         notify(f"found {rows}; each stays with its original in every split")
     shared, wholes = {(preprocessing, len(problem.rows)): first}, {}
@@ -86,11 +87,6 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
             shared[key] = prepare(usable, recipe.preprocessing)
         wholes[name] = shared[key]
     return wholes
-
-
-def _count_groups(problem: Problem) -> int:
-    groups = problem.training_groups()
-    return len(problem.rows if groups is None else np.unique(groups))
 
 
 def _held_out_scores(
@@ -117,6 +113,16 @@ def _held_out_scores(
             # Padded like the fit to all rows, which then compiles nothing.
             scores[name] = score_held_rows(recipe, fold, usual_shapes(wholes[name]))
     return scores
+
+
+def _fit_all_rows(recipe: Recipe, prepared: Prepared) -> Model:
+    try:
+        return fit_one(recipe, prepared)
+    except TooFewRows as error:
+        if recipe.decision.threshold != DEFAULT_THRESHOLD:
+            raise
+        notify(f"the method's own decision will choose the tags, because {error}")
+        return fit_one(recipe.without_threshold(), prepared)
 
 
 def _best_name(scores: Mapping[str, HeldOutScores], metric: str) -> str:

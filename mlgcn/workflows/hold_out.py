@@ -1,6 +1,5 @@
 """A recipe's scores on rows that are held out of its training, under each decision rule."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -11,22 +10,21 @@ from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import Comparison, compute
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import METHOD_DECIDES, Decision
+from mlgcn.model.fitted import HostPrediction
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
-from mlgcn.selection.fitting import fit_many
-from mlgcn.selection.out_of_fold import Fold, folds_of, out_of_fold_scores, score_folds
+from mlgcn.selection.fitting import choose_fits, run_fits
+from mlgcn.selection.out_of_fold import Fold, TooFewRows, folds_of, score_folds, threshold_evidence
 from mlgcn.validation import labelled_rows
 from mlgcn.workflows.evaluate import Evaluation
 from mlgcn.workflows.skill import notify_if_unlearned
 
-RULE_METRICS = ("micro_precision", "micro_recall", "micro_f1", "macro_f1_present")
+RULE_METRICS = ("micro_f1", "micro_precision", "micro_recall", "macro_f1_present")
 
 # A fifth of the rows is held out, but not many more than this, which would only take longer.
 _PARTS, _ENOUGH_ROWS = 5, 20_000
-_RULES = ("micro_f1", "tuned", "precision:0.9")
+_RULES = (Decision("micro_f1"), Decision("tuned"), Decision("precision:0.9"))
 # Fewer held-out rows than this cannot tell the rules apart.
 _LEAST_ROWS_FOR_RULES = 30
-# With this many, the held-out rows are enough to find thresholds for each other.
-_LEAST_ROWS_FOR_THRESHOLDS = 3000
 
 
 class HeldOutScores(NamedTuple):
@@ -34,12 +32,14 @@ class HeldOutScores(NamedTuple):
 
     Attributes:
         evaluation: Its scores.
-        rules: For each rule that chooses labels, the micro precision, recall and F1, and the macro
+        rules: For each rule that chooses labels, the micro F1, precision and recall, and the macro
             F1. It is empty if too few rows are held out.
+        rule: The rule that chose the labels for the `evaluation`.
     """
 
     evaluation: Evaluation
     rules: dict[str, dict[str, float]]
+    rule: str
 
 
 def choose_held_rows(problem: Problem) -> np.ndarray:
@@ -49,40 +49,38 @@ def choose_held_rows(problem: Problem) -> np.ndarray:
 
 
 def score_held_rows(recipe: Recipe, fold: Fold, least: Shapes) -> HeldOutScores:
-    """Fits the recipe to a fold's training rows, padded to the `least`, and scores the others."""
-    batches = fit_many(recipe, [fold.training], least)
-    [(fit, model, (scores, own_labels))] = score_folds(batches, [fold], DEFAULT_RESOURCES)
-    model.require_sound(scores)
-    own = Comparison(np, fold.y, scores, own_labels)
-    ours = Comparison(np, fold.y, *model.decide(scores, own_labels))
+    """Fits the recipe to a fold's training rows, padded to the `least`, and scores the others.
+
+    Every rule finds its thresholds in those training rows, as a fit with that rule would.
+    """
+    [fits] = choose_fits(recipe, [fold.training], least, DEFAULT_RESOURCES)
+    plain = recipe.without_threshold() if recipe.decision.is_fitted else recipe
+    [batch] = run_fits(plain, fits, DEFAULT_RESOURCES)
+    [(_, model, own)] = score_folds([batch], [fold], DEFAULT_RESOURCES)
+    model.require_sound(own[0])
+
+    rules = _RULES if len(fold.y) >= _LEAST_ROWS_FOR_RULES else ()
+    fitted = [each for each in (*rules, recipe.decision) if each.is_fitted]
+    try:
+        evidence = threshold_evidence(recipe, batch, DEFAULT_RESOURCES) if fitted else []
+    except TooFewRows:
+        evidence = []
+    models = {each: model.with_rule(each, found) for each in fitted for found in evidence}
+    model = models.get(recipe.decision, model)
+    model.require_sound()
+
+    ours = Comparison(np, fold.y, *model.decide(*own))
     y_train, traits = fold.training.problem.labels(), model.method.traits
     notify_if_unlearned(recipe.method, y_train, ours)
     evaluation = Evaluation(model.names.labels, ours, Baseline.of(y_train), traits.probabilistic)
-    if len(fold.y) < _LEAST_ROWS_FOR_RULES:
-        return HeldOutScores(evaluation, {})
-
-    training = None
-    if traits.leaves_out and len(fold.y) < _LEAST_ROWS_FOR_THRESHOLDS:
-        training = y_train, *out_of_fold_scores(recipe, {fit: model}, DEFAULT_RESOURCES)
-    decided = {str(METHOD_DECIDES): own}
-    decided |= {rule: _under_rule(Decision(rule), own, training) for rule in _RULES}
-    decided[str(model.decision)] = ours
-    rules = {name: compute(each, RULE_METRICS) for name, each in decided.items()}
-    return HeldOutScores(
-        evaluation, {name: {m: float(v) for m, v in each.items()} for name, each in rules.items()}
-    )
+    predictions = {METHOD_DECIDES: own}
+    predictions |= {
+        m.decision: m.decide(*own) for m in (*models.values(), model) if not m.info.diverged
+    }
+    table = {str(rule): _rule_scores(fold.y, each) for rule, each in predictions.items()}
+    return HeldOutScores(evaluation, table if rules else {}, str(model.decision))
 
 
-def _under_rule(rule: Decision, own: Comparison, training: tuple | None) -> Comparison:
-    """Decides the held rows by a fitted rule, with no further fit and without their own labels.
-
-    The thresholds come from the `training` rows' labels and out-of-fold scores, if those are given.
-    Otherwise each fifth of the held rows gets its thresholds from the other four.
-    """
-    parts = np.arange(len(own.y)) % (1 if training else _PARTS)
-    predicted = own.predicted.copy()
-    for part in np.unique(parts):
-        rows = parts == part
-        thresholds = rule.fitted_thresholds(*(training or (own.y[~rows], own.scores[~rows])))
-        predicted[rows] = rule.apply(own.scores[rows], own.predicted[rows], thresholds)
-    return dataclasses.replace(own, predicted=predicted)
+def _rule_scores(y: np.ndarray, prediction: HostPrediction) -> dict[str, float]:
+    scores = compute(Comparison(np, y, *prediction), RULE_METRICS)
+    return {name: float(value) for name, value in scores.items()}

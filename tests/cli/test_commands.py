@@ -41,7 +41,7 @@ def predict(capsys, source, *arguments):
 
 
 def test_from_a_file_of_tags_to_explained_predictions(table, capsys):
-    out = fit(capsys, GCN)
+    out = fit(capsys, GCN, "--keep_rows")
     for word in ("12 held-out rows", "prior", "hamming_loss", "dog", "on 60 rows"):
         assert word in out
 
@@ -109,9 +109,9 @@ def test_a_blank_cell_gets_one_notice(table, capsys):
     [
         ("predict short.csv --model=m.npz --out=p.csv", "'c'"),
         ("predict train.csv --model=m.npz --out=./train.csv", "would replace"),
-        ("predict copy.csv --model=m.npz --out=train.csv", "would replace a file of data"),
+        ("predict copy.csv --model=m.npz --out=train.csv", "not an earlier table of predictions"),
         ("predict train.csv --model=m.npz --out=p.csv --threshold=30", "0 to 1"),
-        ("fit train.csv --tags=tags --model=data.npz", "holds data"),
+        ("fit train.csv --tags=tags --model=data.npz", "not an earlier model"),
         ("predict train.csv --model=m.npz --out=link.csv", "would replace"),
         ("predict train.csv --model=m.npz --out=nowhere/p.csv", "folder is missing"),
         ("predict train.csv --model=m.npz --out=p.csv --explain=e.csv", "only graph methods"),

@@ -3,7 +3,13 @@ import pytest
 from sklearn.metrics import f1_score
 
 import mlgcn
-from mlgcn.model.decisions import Decision, best_f1_threshold
+from mlgcn.model.decisions import Decision
+from mlgcn.model.thresholds import Evidence
+
+
+def cuts_of(rule, y, scores, repeats=None):
+    repeats = np.zeros(len(y), bool) if repeats is None else repeats
+    return Decision(rule).fitted_thresholds(Evidence(y, scores, repeats))
 
 
 def decide(scores, **rule):
@@ -28,7 +34,9 @@ def test_the_tuned_threshold_has_the_best_f1_of_any(seed):
     scores = rng.randint(10, size=50) / 10
     y = (rng.uniform(size=50) < scores / 2).astype(float)
     best = max(f1_score(y, scores >= cut) for cut in np.unique(scores))
-    assert f1_score(y, scores > best_f1_threshold(y, scores)) == pytest.approx(best)
+    assert f1_score(y, scores > cuts_of("tuned", y[:, None], scores[:, None])) == pytest.approx(
+        best
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,7 +53,7 @@ def test_a_precise_cut_is_the_lowest_that_wilsons_bound_allows():
     few = np.array([1] * 4 + [0] * 26, float)
     scores = np.tile(30.0 - np.arange(30), (3, 1)).T
     labels = np.column_stack([y, few, np.zeros(30)])
-    cuts = Decision("precision:0.8").fitted_thresholds(labels, scores)
+    cuts = cuts_of("precision:0.8", labels, scores)
     np.testing.assert_array_equal(cuts, [8.5, np.inf, np.nan])
 
 
@@ -55,5 +63,32 @@ def test_precise_cuts_hold_on_new_rows(target):
     shares, gaps = np.geomspace(0.005, 0.3, 60), rng.uniform(0.5, 3.5, 60)
     y = (rng.uniform(size=(22_000, 60)) < shares) * 1.0
     scores = gaps * y + rng.standard_normal(y.shape)
-    cuts = Decision(f"precision:{target}").fitted_thresholds(y[:2000], scores[:2000])
+    cuts = cuts_of(f"precision:{target}", y[:2000], scores[:2000])
     assert target - 0.02 < y[2000:][scores[2000:] > cuts].mean() < target + 0.06
+
+
+def test_of_many_labels_that_cannot_reach_a_precision_none_passes_by_luck():
+    def kept(seed):
+        rng = np.random.RandomState(seed)
+        scores = rng.uniform(size=(1000, 20))
+        y = (scores > 0.85) * (rng.uniform(size=scores.shape) < 0.75) * 1.0
+        alone = [cuts_of("precision:0.9", y[:, [j]], scores[:, [j]]) for j in range(20)]
+        return np.isfinite(alone).any(), np.isfinite(cuts_of("precision:0.9", y, scores)).any()
+
+    one_at_a_time, together = np.mean(list(map(kept, range(10))), axis=0)
+    assert (one_at_a_time > 0.5, together) == (True, 0)
+
+
+def test_repeats_of_one_row_promise_no_precision():
+    y, scores = np.repeat([[1.0], [0.0]], 50, axis=0), np.repeat([[0.9], [0.1]], 50, axis=0)
+    assert cuts_of("precision:0.9", y, scores) == 0.5
+    assert cuts_of("precision:0.9", y, scores, np.arange(100) % 50 > 0) == np.inf
+
+
+@pytest.mark.parametrize("rule", ["micro_f1", "tuned"])
+def test_a_cut_serves_new_rows_as_far_as_it_can_without_failing_the_repeats(rule):
+    # Alone, the four new rows are best served by choosing all of them.
+    y = np.array([[1.0, 0, 1, 1, 1, 0, 1, 0]]).T
+    scores = np.array([[0.05, 0.6, 0.3, 0.7, 0.9, 0.1, 0.9, 0.1]]).T
+    assert cuts_of(rule, y[:4], scores[:4]) == -np.inf
+    assert cuts_of(rule, y, scores, np.arange(8) >= 4) == pytest.approx(0.2)

@@ -37,7 +37,7 @@ def test_an_estimator_tokenises_a_text_once_for_each_vocabulary(
 
 
 def test_all_methods_share_the_hold_outs_vocabulary_and_the_final_one(data, times_tokenised):
-    mlgcn.fit_best(data, ["mldt", "prior"])
+    mlgcn.fit_best(data, [mlgcn.make_classifier(n, threshold="own") for n in ("mldt", "prior")])
     assert times_tokenised() == {2}
 
 

@@ -1,0 +1,101 @@
+"""The rule that `mlgcn fit` chooses, and what it prints."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlgcn
+from mlgcn.cli.main import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(x, y, *flags):
+        parts = [pd.DataFrame(x).add_prefix("f"), pd.DataFrame(y * 1).add_prefix("is_")]
+        pd.concat(parts, axis=1).to_csv("data.csv", index=False)
+        assert main(["fit", "data.csv", "--labels=is_*", "--model=m.npz", *flags]) == 0
+        return capsys.readouterr()
+
+    return run
+
+
+def figures(printed, name):
+    lines = re.findall(rf"^{name} +([\d. ]+)", printed, re.MULTILINE)
+    return [list(map(float, line.split())) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def weak():
+    rng = np.random.RandomState(0)
+    x = rng.uniform(size=(600, 4))
+    return x, rng.uniform(size=(600, 4)) < 0.55 * x
+
+
+def test_on_weak_data_the_default_beats_ignoring_the_features_and_the_table_is_true(fit, weak):
+    printed = fit(*weak, "--method=br").out
+    [(f1, prior), under_rule] = figures(printed, "micro_f1")
+    assert figures(printed, "own")[0][0] < prior < f1 == under_rule[0]
+    assert mlgcn.load("m.npz").threshold == "micro_f1"
+    for rule, saved in {"own": None, "tuned": "tuned"}.items():
+        fitted = fit(*weak, "--method=br", f"--threshold={rule}").out
+        scores = [figures(fitted, f"micro_{name}")[0][0] for name in ("f1", "precision", "recall")]
+        assert (scores, mlgcn.load("m.npz").threshold) == (figures(printed, rule)[0][:3], saved)
+
+
+def test_fit_best_has_that_default_too_and_an_estimator_does_not(weak):
+    parts = [pd.DataFrame(part * 1).add_prefix(name) for name, part in zip("xy", weak, strict=True)]
+    data, estimator = (
+        mlgcn.load_dataset(pd.concat(parts, axis=1), labels="y*"),
+        mlgcn.make_classifier("br"),
+    )
+    best = mlgcn.fit_best(data, [estimator]).model
+    assert (best.threshold, estimator.threshold) == ("micro_f1", None)
+    assert best.predict(data.x).mean() > 0.4 > estimator.fit(data.x, data.y).predict(data.x).mean()
+
+
+def test_under_the_default_rule_a_repeated_row_gets_its_own_tags(fit):
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(30, 4)), rng.randint(2, size=(30, 4))
+    fit(x.repeat(4, axis=0), y.repeat(4, axis=0), "--method=mlknn:k=3")
+    np.testing.assert_array_equal(mlgcn.load("m.npz").predict(x), y)
+
+
+def test_too_few_rows_for_a_threshold_leave_the_method_to_decide(fit, weak):
+    printed = fit(weak[0][:14], weak[1][:14], "--method=mlknn")
+    assert "the method's own decision will choose the tags" in printed.err
+    assert mlgcn.load("m.npz").threshold is None
+
+
+def test_a_withheld_tag_is_given_its_true_cause(fit, weak):
+    x, y = weak[0], weak[1].copy()
+    y[:, 3] = np.arange(600) < 8
+    notes = fit(x, y, "--method=br", "--threshold=precision:0.9").err
+    assert re.search(r"it takes 9 examples .*: 'is_3'\n", notes)
+    assert re.search(r"no threshold reliably reaches .*: 'is_0', 'is_1', 'is_2'\n", notes)
+
+
+def test_it_leads_with_f1_shows_few_of_many_tags_and_ends_with_the_next_command(fit, weak):
+    x, y = weak[0][:100], weak[0][:100, :1] < np.linspace(0.2, 0.8, 20)
+    printed = fit(x, y, "--method=prior", "--model=my model.npz").out
+    lines = printed.strip().splitlines()
+    assert [line.split()[0] for line in lines[3:6]] == [
+        "micro_f1",
+        "micro_precision",
+        "micro_recall",
+    ]
+    assert "chosen by the rule micro_f1" in printed
+    f1 = [row[3] for row in figures(printed, r"is_\d+")]
+    every = [row[3] for row in figures(fit(x, y, "--method=prior", "--all_tags").out, r"is_\d+")]
+    assert (len(every), "--all_tags" in printed) == (20, True)
+    assert f1 == sorted(every, reverse=True)[:5] + sorted(every, reverse=True)[-5:]
+
+    assert lines[-4].startswith("Saved my model.npz: prior on 100 rows and 20 tags")
+    assert lines[-2] == "It holds no training row."
+    assert main(shlex.split(lines[-1].replace("NEW", "data"))[2:]) == 0
