@@ -6,6 +6,7 @@ import http.server
 import subprocess
 import sys
 import threading
+import types
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 import scipy.io
 
 from mlgcn.data import catalogue, load_dataset
+from mlgcn.data.catalogue import download
 from mlgcn.errors import InputError, Notice
 
 TINY = "@relation t\n@attribute a real\n@attribute b {0,1}\n@data\n1.5,0\n2.5,1\n"
@@ -150,15 +152,31 @@ def test_options_for_files_are_not_ignored(refusal):
     assert "comes with its labels" in refusal("yeast", labels=3)
 
 
+class Handler(http.server.SimpleHTTPRequestHandler):
+    """Answers with the server's `refusals`, each a status and its headers, and then with files."""
+
+    def do_GET(self):
+        if not self.server.refusals:
+            return super().do_GET()
+        status, headers = self.server.refusals.pop(0)
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        return self.end_headers()
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Serves a tiny file on this machine in place of the catalogue's `image`."""
     (tmp_path / "site").mkdir()
     (tmp_path / "site/tiny.arff").write_text(TINY)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    handler = functools.partial(Handler, directory=tmp_path / "site")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         httpd.url = f"http://127.0.0.1:{httpd.server_port}/tiny.arff"
+        httpd.refusals, httpd.waits = [], []
+        clock = types.SimpleNamespace(sleep=httpd.waits.append, time=lambda: 0)
+        monkeypatch.setattr(download, "time", clock)
         tiny = catalogue.Benchmark({httpd.url: hashlib.sha256(TINY.encode()).hexdigest()}, -1)
         monkeypatch.setitem(catalogue.BENCHMARKS, "image", tiny)
         monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "cache")
@@ -173,6 +191,36 @@ def test_a_file_is_downloaded_once(server, tmp_path):
         assert load_dataset("image").x.tolist() == [[1.5], [2.5]]
     (tmp_path / "site/tiny.arff").unlink()
     assert load_dataset("image").y.tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("refusals", "waits"),
+    [
+        ([(429, {"Retry-After": "7"})], [7]),
+        ([(503, {"Retry-After": "Thu, 01 Jan 1970 00:00:09 GMT"})], [9]),
+        ([(500, {}), (200, {"Content-Length": "99"}), (429, {"Retry-After": "soon"})], [1, 2, 4]),
+    ],
+)
+def test_a_failure_that_may_pass_is_tried_again(server, refusals, waits):
+    server.refusals += refusals
+    with pytest.warns(Notice, match=f"HTTP {refusals[0][0]} .*trying again in {waits[0]} s"):
+        assert len(load_dataset("image").x) == 2
+    assert server.waits == waits
+
+
+@pytest.mark.parametrize(
+    ("refusals", "cause"),
+    [
+        ([(404, {})], "HTTP 404 Not Found"),
+        ([(429, {"Retry-After": "3600"})], "HTTP 429 Too Many Requests, .* wait of 3,600 s"),
+        ([(502, {})] * 4, "HTTP 502 Bad Gateway"),
+    ],
+)
+def test_a_lasting_failure_gives_its_status(server, refusals, cause):
+    server.refusals += refusals
+    with pytest.raises(InputError, match=cause):
+        load_dataset("image")
+    assert len(server.waits) == len(refusals) - 1
 
 
 def test_a_changed_download_is_refused_and_not_kept(server, tmp_path):
