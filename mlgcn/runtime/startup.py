@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,11 @@ from mlgcn.errors import notify
 _CACHE_BYTES = 2**29
 # A program that compiles faster than this is not worth a file.
 _LEAST_CACHED_SECONDS = 0.02
+# The starts of their names in the table of mounts, without any "fuse." before them.
+_NETWORK_FILE_SYSTEMS = (
+    *("afs", "beegfs", "ceph", "cifs", "dvs", "gcsfuse", "glusterfs", "gpfs", "lustre", "nfs"),
+    *("panfs", "smb", "sshfs", "wekafs"),
+)
 
 
 def configure(compile_cache: bool = True) -> None:
@@ -30,7 +36,7 @@ def configure(compile_cache: bool = True) -> None:
     if not compile_cache:
         jax.config.update("jax_enable_compilation_cache", False)
     elif chosen["jax_enable_compilation_cache"] and not chosen["jax_compilation_cache_dir"]:
-        _use_private_cache(platformdirs.user_cache_path("mlgcn") / "compiled")
+        _use_private_cache(_cache_folder())
 
 
 def _use_one_device_per_core() -> None:
@@ -47,16 +53,38 @@ def _use_one_device_per_core() -> None:
         jax.config.update("jax_num_cpu_devices", cores)
 
 
+def _cache_folder() -> Path:
+    """Returns the folder for compiled programs, which is on this machine's own disk if possible.
+
+    JAX opens a file for every entry on each write, under a lock that readers need too. On a network
+    file system, that would stall all the processes of a cluster.
+    """
+    usual = platformdirs.user_cache_path("mlgcn") / "compiled"
+    if not (hasattr(os, "getuid") and _is_on_a_network(usual)):
+        return usual
+    return Path(tempfile.gettempdir(), f"mlgcn-compiled-{os.getuid()}")
+
+
+def _is_on_a_network(folder: Path) -> bool:
+    try:
+        kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    except OSError:
+        return False
+    real = Path(os.path.realpath(folder))
+    kind = next((kinds[path] for path in (real, *real.parents) if path in kinds), "")
+    return kind.removeprefix("fuse.").startswith(_NETWORK_FILE_SYSTEMS)
+
+
 def _use_private_cache(folder: Path) -> None:
     """Uses the folder if it is private, since whoever can write to it can run code as the user."""
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not _is_private(folder):
+            notify(f"compiled programs are not kept, because others can write to {folder}")
+            return
         _remove_unfinished_entries(folder)
     except OSError:
         return  # For example, on a cluster node whose home folder is read-only.
-    if not _is_private(folder):
-        notify(f"compiled programs are not kept, because others can write to {folder}")
-        return
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
@@ -80,4 +108,6 @@ def _is_private(folder: Path) -> bool:
     if not hasattr(os, "getuid"):
         return True  # Windows gives a user's cache directory to that user alone.
     status = folder.stat()
-    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    # Whoever owns a link to the folder can point it elsewhere later.
+    owners = {status.st_uid, folder.lstat().st_uid}
+    return owners == {os.getuid()} and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

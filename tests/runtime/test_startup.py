@@ -2,8 +2,11 @@ import os
 import stat
 import subprocess
 import sys
+import types
 
 import pytest
+
+from mlgcn.runtime import startup
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's cache directory")
 
@@ -48,6 +51,20 @@ def test_a_folder_that_others_can_write_to_is_not_used(tmp_path):
     folder.chmod(0o777)
     assert "others can write" in run(tmp_path).stderr
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_local"), [("ext4", True), ("nfs4", False), ("fuse.glusterfs", False)]
+)
+def test_the_cache_leaves_a_home_that_is_on_a_network(tmp_path, monkeypatch, kind, is_local):
+    (tmp_path / "mounted").mkdir()
+    (tmp_path / "home").symlink_to(tmp_path / "mounted")
+    kinds = {"/": "nfs" if is_local else "ext4", str(tmp_path / "mounted"): kind}
+    mounts = [types.SimpleNamespace(mountpoint=path, fstype=kinds[path]) for path in kinds]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "node"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    assert startup._cache_folder().is_relative_to(tmp_path / ("home" if is_local else "node"))
 
 
 def test_the_library_sets_nothing():
