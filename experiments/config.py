@@ -100,7 +100,7 @@ class RunConfig:
     protocol: Protocol = dataclasses.field(default_factory=Protocol)
     data_dir: str | None = None
     file_options: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
-    compute: bool = True
+    group_copies: bool = True
     report: bool = True
     presentation: Presentation = dataclasses.field(default_factory=Presentation)
     scores_mb: float = DEFAULT_SCORES_MB

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -32,6 +33,14 @@ from .sweep import Cell, Pair, Sweep
 
 # The cells that one fit serves: those of one repeat, or only one if the fit sees their noise.
 _Cells = tuple[Cell, ...]
+
+
+class _Seconds(NamedTuple):
+    """One fit's share of the time of each step."""
+
+    fit: float
+    tune: float = math.nan
+    predict: float = math.nan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,14 +84,14 @@ class PairFits:
         A fit that diverges is reported at the end, and does not stop the others.
         """
         failed = {}
-        for batch, served, fit_seconds in self._batches(cells):
+        for batch, served, spent in self._batches(cells):
             for cell, model, prediction, seconds in self._predictions(batch, served):
                 try:
                     model.require_sound(prediction[0])
                 except InputError as error:
                     failed[cell.repeat] = error
                 else:
-                    yield self._result(cell, model, prediction, (fit_seconds, seconds))
+                    yield self._result(cell, model, prediction, spent._replace(predict=seconds))
         if failed:
             raise InputError(f"repeat {', '.join(map(str, sorted(failed)))}: {failed[min(failed)]}")
 
@@ -113,7 +122,7 @@ class PairFits:
     def _prepared(self, cells: _Cells) -> Prepared:
         return prepare_for(self.recipe, self.problem(cells[0]))
 
-    def _batches(self, cells: Sequence[Cell]) -> Iterator[tuple[Batch, list[_Cells], float]]:
+    def _batches(self, cells: Sequence[Cell]) -> Iterator[tuple[Batch, list[_Cells], _Seconds]]:
         """Yields each batch, the cells that each of its fits serves, and the seconds of one fit."""
         config, recipe = self.sweep.config, self.recipe
         # A level of training noise has its own shapes, so the other levels cannot change it.
@@ -126,10 +135,12 @@ class PairFits:
             for part in parts:
                 served = {self._prepared(each): each for each in part}
                 chosen = choose_fits(recipe, list(served), least, config.resources)
-                for fits, tuning_seconds in each_timed(chosen):
+                for fits, choosing in each_timed(chosen):
                     for batch, seconds in each_timed(run_fits(recipe, fits, config.resources)):
-                        per_fit = seconds / len(batch) + tuning_seconds / len(fits)
-                        yield batch, [served[fit.prepared] for fit in batch], per_fit
+                        spent = _Seconds(seconds / len(batch), tune=choosing / len(fits))
+                        if not recipe.tuning:  # Choosing was then only the planning of the fits.
+                            spent = _Seconds(spent.fit + spent.tune)
+                        yield batch, [served[fit.prepared] for fit in batch], spent
 
     def _by_fit(self, cells: Sequence[Cell]) -> list[_Cells]:
         if self.recipe.method.traits.transductive:
@@ -183,7 +194,7 @@ class PairFits:
                     yield cell, model, model.decide(*own), seconds / len(models)
 
     def _result(
-        self, cell: Cell, model: Model, prediction: HostPrediction, seconds: tuple[float, float]
+        self, cell: Cell, model: Model, prediction: HostPrediction, seconds: _Seconds
     ) -> tuple[Result, Answers]:
         rows = self._split(cell).test
         y, probabilities = self.data.y[rows], model.method.traits.probabilistic
@@ -192,7 +203,9 @@ class PairFits:
             notify_if_unlearned(model.method, y_train, Comparison(np, y, *prediction), subject)
         defined = evaluate(y, *prediction, probabilities=probabilities)
         metrics = {name: defined.get(name, float("nan")) for name in METRICS}
-        result = Result(self.pair, cell, metrics, *seconds)
+        result = Result(
+            self.pair, cell, metrics, seconds.fit, seconds.predict, tune_seconds=seconds.tune
+        )
         if tuning := model.tuning:
             result = result._replace(chosen=tuning.best, validation_scores=tuning.scores)
         return result, Answers(y, *prediction, rows, probabilities)

@@ -142,6 +142,8 @@ def _define_sweep(section: dict[str, Any]) -> None:
     flags.DEFINE_list("noise", None, levels, **section)
     define_typed("repeats", None, repeats, Rule(int, at_least=1, below=10_000), **section)
     _define_settings(Protocol, section)
+    copies = "In a file, keep duplicate and near-duplicate rows on one side of each drawn split."
+    flags.DEFINE_boolean("group_copies", True, copies, **section)
 
 
 def _define_report(section: dict[str, Any]) -> None:
@@ -170,7 +172,7 @@ def _define_files(section: dict[str, Any]) -> None:
 def _define_devices(section: dict[str, Any]) -> None:
     batch = "Fits per device at a time: by default 1 on a CPU, or else as many as memory allows."
     devices = Rule(str, choices=("cpu", "cuda", "cuda12", "tpu"))
-    compute = "With --nocompute, only gather and report the stored results."
+    compute = "With --nocompute, only report what the result folder holds. No data is loaded."
     distributed = "Divide the sweep between the hosts of a TPU pod or a multi-node job."
     coordinator = "HOST:PORT of process 0, for --distributed outside Slurm or a TPU pod."
     define_typed("batch_size", None, batch, Rule(int, at_least=1, optional=True), **section)

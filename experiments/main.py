@@ -22,7 +22,7 @@ def _main(arguments: Sequence[str]) -> int:
     require_address_space()
     from mlgcn.runtime.startup import configure
 
-    from . import flags, options, runner
+    from . import flags, options, review, runner
     from .cluster import hosts, slurm
 
     if arguments and arguments[0] == "slurm":
@@ -33,6 +33,8 @@ def _main(arguments: Sequence[str]) -> int:
     values = options.parse_flags(arguments)
     # JAX is set up first, because importing a user's method may start it.
     configure(values.compile_cache)
+    if not values.compute:
+        return 1 if review.review(values) else 0
     host = hosts.join_hosts(values.distributed, values.coordinator, values.process)
     failures = runner.run(options.read_config(values, arguments, host))
     return 1 if failures else 0

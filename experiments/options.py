@@ -21,6 +21,8 @@ from .results import fingerprint
 from .results.store import file_name
 from .variants import parse_methods
 
+_PATH_FLAGS = ("out", "data_dir", "labels_file", "test_file", "encoder")
+
 
 def parse_flags(arguments: Sequence[str]) -> FlagValues:
     """Parses an experiment's command line, without the program's name."""
@@ -35,35 +37,58 @@ def read_config(values: FlagValues, arguments: Sequence[str], host: Shard = WHOL
     levels = protocol.noise.levels
     if values.text and not protocol.noise.train_labels:
         levels = (0.0,)  # Text cannot take feature noise.
-    if values["noise"].present:
-        levels = tuple(map(protocol.noise.read_level, _items(values, "noise")))
+    if values.encoder and not values.text:
+        raise InputError("--encoder needs columns to embed; name them with --text")
     shard = Shard.from_text("shard", values.shard) if values.shard else WHOLE
-    if values.force and not values.compute:
-        raise InputError("--force discards results, so it does not go with --nocompute")
-    from_flags = _given_settings(values, GCN) | _given_settings(values, TuningOptions)
     with fingerprint.unchanged_source(_items(values, "methods")):
-        methods, curves = parse_methods(_items(values, "methods"), from_flags)
+        methods, curves = parse_methods(_items(values, "methods"), method_flags(values))
         sources = fingerprint.source_hashes(methods)
     return RunConfig(
         datasets=tuple(_items(values, "dataset")),
         methods=methods,
         sources=sources,
-        out=Path(values.out).expanduser() if values.out else _default_folder(values),
-        noise=tuple(dict.fromkeys(levels)),
+        out=result_folder(values),
+        noise=given_levels(values, protocol) or levels,
         rounds=values.repeats or (1 if protocol.folds else 10),
         protocol=protocol,
         data_dir=values.data_dir,
         file_options={name: values[name].value for name in DATA_FLAGS},
-        compute=values.compute,
+        group_copies=values.group_copies,
         report=values.report,
-        presentation=_presentation(values, methods, curves),
+        presentation=read_presentation(values, methods, curves),
         scores_mb=values.scores_mb,
         force=values.force,
         shard=shard.divide(host),
         resources=Resources(fits_per_device=values.batch_size),
         accelerator=values.accelerator,
-        arguments=tuple(arguments),
+        arguments=_recorded_arguments(values, arguments),
     )
+
+
+def result_folder(values: FlagValues) -> Path:
+    """Returns `--out`, or else the default folder."""
+    return Path(values.out).expanduser() if values.out else _default_folder(values)
+
+
+def method_flags(values: FlagValues) -> dict[str, str]:
+    """Returns the GCN and tuning settings that were given as flags, as text."""
+    return _given_settings(values, GCN) | _given_settings(values, TuningOptions)
+
+
+def given_items(values: FlagValues, name: str) -> list[str]:
+    """Returns the items of a list flag, or none if it was not given."""
+    return _items(values, name) if values[name].present else []
+
+
+def given_levels(values: FlagValues, protocol: Protocol) -> tuple[float, ...]:
+    """Returns the distinct levels of `--noise`, or none if it was not given."""
+    return tuple(dict.fromkeys(map(protocol.noise.read_level, given_items(values, "noise"))))
+
+
+def given_protocol(values: FlagValues) -> dict[str, object]:
+    """Returns the settings of the protocol that were given as flags."""
+    given = _given_settings(values, Protocol)
+    return {name: Protocol.read_value(name, text) for name, text in given.items()}
 
 
 def _protocol(values: FlagValues) -> Protocol:
@@ -75,9 +100,10 @@ def _protocol(values: FlagValues) -> Protocol:
     return protocol
 
 
-def _presentation(
+def read_presentation(
     values: FlagValues, methods: Collection[str], curves: Sequence[Curve]
 ) -> Presentation:
+    """Returns how the results of these methods are to be shown."""
     if values.reference is not None and values.reference not in methods:
         raise InputError(f"--reference: {unknown_name('method', values.reference, methods)}")
     metrics = _items(values, "metrics")
@@ -109,10 +135,21 @@ def _display_names(items: Sequence[str], methods: Collection[str]) -> dict[str, 
 def _default_folder(values: FlagValues) -> Path:
     """Names the folder after the data sets and after every flag that changes the results."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
-    for name in [*Protocol.defaults(), *TuningOptions.defaults(), *GCN.defaults(), *DATA_FLAGS]:
+    settings = [*Protocol.defaults(), *TuningOptions.defaults(), *GCN.defaults()]
+    for name in [*settings, *DATA_FLAGS, "group_copies"]:
         if values[name].value != values[name].default:
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))
+
+
+def _recorded_arguments(values: FlagValues, arguments: Sequence[str]) -> tuple[str, ...]:
+    """Returns the command line with any flag file written out, and without absolute paths."""
+    expanded = values.read_flags_from_files(arguments)
+    paths = [*values.dataset, *(values[name].value for name in _PATH_FLAGS)]
+    for path in sorted(filter(None, paths), key=len, reverse=True):
+        if Path(path).is_absolute() and Path(path).name:
+            expanded = [argument.replace(path, Path(path).name) for argument in expanded]
+    return tuple(expanded)
 
 
 def _items(values: FlagValues, name: str) -> list[str]:

@@ -6,7 +6,7 @@ method, device and library version.
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -119,8 +119,8 @@ class Protocol(Settings):
                 splits.append(Split(train, test, noise.get_state(legacy=False)))
         return splits
 
-    def describe(self, rounds: int, grouped: bool = False) -> str:
-        """Returns a phrase such as "10 random 80/20 splits, seed 0"."""
+    def describe(self, rounds: int, together: Sequence[str] = ()) -> str:
+        """Returns a phrase such as "10 random 80/20 splits, seed 0", with what stays `together`."""
         kind = "stratified" if self.stratified else "random"
         plural = "s" if rounds > 1 else ""
         if self.is_standard:
@@ -129,8 +129,8 @@ class Protocol(Settings):
         scheme = f"{kind} {100 - tested:g}/{tested:g} split{plural}"
         if self.folds:
             scheme = f"round{plural} of {kind} {self.folds}-fold cross-validation"
-        if grouped:
-            scheme += " with groups kept together"
+        if together:
+            scheme += f" with {' and '.join(together)} kept together"
         return f"{rounds} {scheme}, seed {self.seed}"
 
     def _draw_parts(self, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

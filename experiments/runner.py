@@ -1,24 +1,25 @@
 """Computes a sweep's missing results, stores each as it is finished, and summarises them."""
 
 import contextlib
-import math
+import dataclasses
 import time
 from collections.abc import Iterator, Sequence
 
-from mlgcn import __version__
-from mlgcn.errors import counted, describe_error, notify
+from mlgcn.errors import InputError, counted, describe_error, notify
 from mlgcn.runtime.console import one_line, progress_bar, say
 
 from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
+from .embedding import with_embeddings
 from .fits import PairFits
 from .results.answers import Answers
 from .results.manifests import ConflictError, Manifests
 from .results.migrations import match_stored_results
+from .results.overview import Overview, Selection
 from .results.run_record import write_run_record
 from .results.store import Failure, Store
-from .results.summary import devices_of, print_summary
-from .sweep import Pair, Sweep, check_feature_noise, load_sweep
+from .results.summary import summarise
+from .sweep import Pair, Sweep, check_feature_noise, load_sweep, notify_of_groups
 
 
 def run(config: RunConfig) -> list[Failure]:
@@ -27,12 +28,16 @@ def run(config: RunConfig) -> list[Failure]:
         require_accelerator(config.accelerator)
     store = Store(config.out)
     sweep = match_stored_results(load_sweep(config), store)
-    if config.compute:
-        check_feature_noise(sweep)
     manifests = Manifests(sweep, store)
+    stale = manifests.check()
+    check_feature_noise(sweep)
+    notify_of_groups(sweep)
+    _notify_of_stored_splits(sweep)
+    for pair in stale:
+        _require_replacement(sweep, pair)
     manifests.write()
     try:
-        failures = _compute(sweep, store, manifests) if config.compute else _gaps(sweep, store)
+        failures = _compute(sweep, store, manifests)
     except KeyboardInterrupt:
         note = f"finished work is in {store.folder}, and the same command carries on"
         raise KeyboardInterrupt(note) from None
@@ -47,6 +52,24 @@ def run(config: RunConfig) -> list[Failure]:
                 manifests.confirm(pair)
             _summarise(sweep, store, failures)
     return failures
+
+
+def _notify_of_stored_splits(sweep: Sweep) -> None:
+    config = sweep.config
+    if config.group_copies and not config.protocol.is_standard:
+        for name in filter(sweep.leaked_copies, sweep.stored_copies):
+            notify(
+                f"{name}: the stored results split copies of a row, which inflates every score, "
+                "and this run does the same; to keep such rows together, choose another --out"
+            )
+
+
+def _require_replacement(sweep: Sweep, pair: Pair) -> None:
+    """Keeps `--force` from discarding results for a method that is known to fail."""
+    try:
+        PairFits(sweep, pair).check(sweep.cells)
+    except InputError as error:
+        raise InputError(f"{pair}: {error}; its stored results are kept") from error
 
 
 def _compute(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
@@ -64,10 +87,11 @@ def _compute(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
 def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[Failure]:
     """Computes this shard's missing cells. A method that fails is reported, and the rest go on."""
     failures: list[Failure] = []
-    pending = {}
+    wanted = {pair: store.missing(pair, cells) for pair, cells in sweep.shard_cells().items()}
+    sweep, pending = _embedded(sweep, {pair.dataset for pair in wanted if wanted[pair]}), {}
     # Every method is checked first, so that errors and notices do not wait for the earlier fits.
-    for pair, cells in sweep.shard_cells().items():
-        if missing := store.missing(pair, cells):
+    for pair, missing in wanted.items():
+        if missing:
             with _noting_failure(failures, pair):
                 PairFits(sweep, pair).check(missing)
                 pending[pair] = missing
@@ -88,6 +112,16 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
                     took = f"{counted(len(cells), 'result')} in {time.perf_counter() - start:.1f} s"
                     say(f"[{number}/{len(pending)}] {pair}: {took}")
     return failures
+
+
+def _embedded(sweep: Sweep, names: set[str]) -> Sweep:
+    """Returns the sweep with the texts of these data sets embedded, and with the same splits."""
+    if not any(sweep.datasets[name].schema.encoder for name in names):
+        return sweep
+    with progress_bar(None, "embedding"):
+        datasets = {name: with_embeddings(sweep.datasets[name]) for name in names}
+    copies = {name: sweep.copy_groups(name) for name in sweep.datasets}
+    return dataclasses.replace(sweep, datasets={**sweep.datasets, **datasets}, stored_copies=copies)
 
 
 def _within_limit(answers: Answers, megabytes: float, dataset: str) -> bytes | None:
@@ -115,31 +149,8 @@ def _noting_failure(failures: list[Failure], pair: Pair) -> Iterator[None]:
         say(f"error: {pair}: {failures[-1].reason}")
 
 
-def _gaps(sweep: Sweep, store: Store) -> list[Failure]:
-    """Prints and returns each method that lacks results, with its last error if it has one."""
-    gaps = []
-    for pair in sweep.pairs:
-        if missing := store.missing(pair, sweep.cells):
-            cause = f" (last error: {error})" if (error := store.failure(pair)) else ""
-            reason = f"{len(missing)} of {len(sweep.cells)} results are missing{cause}"
-            say(f"error: {pair}: {reason}; run the sweep again")
-            gaps.append(Failure(*pair, reason))
-    return gaps
-
-
 def _summarise(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
-    wanted = [(pair, cell) for pair in sweep.pairs for cell in sweep.cells]
-    if not (results := [store.get(pair, cell) for pair, cell in wanted if store.has(pair, cell)]):
-        return
-    if others := {result.version for result in results} - {__version__}:
-        notify(f"some stored results were made by mlgcn {', '.join(sorted(others))}")
-    for name in sweep.config.presentation.metrics:
-        blank = (result for result in results if math.isnan(result.metrics[name]))
-        if any(store.answers(result.pair, result.cell) is None for result in blank):
-            notify(f"results without stored scores may lack {name}; to refit them, use a new --out")
-    print_summary(sweep, results)
-    print(f"\nResults on {devices_of(results)}: {store.folder / 'results.csv'}", flush=True)
-    if sweep.config.report and len(sweep.config.methods) > 1:
-        from . import report  # pandas and Matplotlib are slow to import.
-
-        print(f"Report: {report.report_on_sweep(sweep, store, results, failures)}")
+    config = sweep.config
+    selection = Selection([*sweep.datasets], [*config.methods], config.noise, config.repeats)
+    overview = Overview.read(store, selection, known={})
+    summarise(store, overview, config.presentation, failures, config.report)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.runtime.memory import require_memory
-from mlgcn.selection.duplicates import find_groups
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
+from .copies import count_joined, count_leaked, group_copies
+from .embedding import with_encoder_identified
 from .noise import hide_labels
 from .protocol import Split
 
@@ -48,21 +49,50 @@ class Cell(NamedTuple):
 class Sweep:
     """A run's `config` and its `datasets` by name.
 
-    `scaling` overrides the methods' scaling for a data set whose stored results used another.
+    Attributes:
+        config: The configuration.
+        datasets: The data sets.
+        files: The names of those that are the user's own, and not the catalogue's.
+        scaling: The scaling of a data set whose stored results did not use the methods' own.
+        stored_copies: The `copy_groups` of each data set that has stored results.
     """
 
     config: RunConfig
     datasets: Mapping[str, Dataset]
+    files: Collection[str] = ()
     scaling: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    stored_copies: Mapping[str, np.ndarray | None] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def splits(self) -> dict[str, list[Split]]:
         """Each data set's splits, which every method shares."""
-        protocol, rounds = self.config.protocol, self.config.rounds
-        return {
-            name: protocol.splits(data.y, rounds, data.groups, data.standard_test)
-            for name, data in self.datasets.items()
-        }
+        return {name: self._draw_splits(name) for name in self.datasets}
+
+    def copy_groups(self, name: str) -> np.ndarray | None:
+        """Returns the groups that keep a data set's copies together, or None if none are kept."""
+        config = self.config
+        if name not in self.files or config.protocol.is_standard or not config.group_copies:
+            return None
+        if name in self.stored_copies:
+            return self.stored_copies[name]
+        found = self._found_copies[name]
+        return found if count_joined(found, self.datasets[name].groups) else None
+
+    def split_groups(self, name: str) -> np.ndarray | None:
+        """Returns the groups that a drawn split keeps together, if there are any."""
+        copies = self.copy_groups(name)
+        return self.datasets[name].groups if copies is None else copies
+
+    def joined_copies(self, name: str) -> int:
+        """Returns how many copies the splits keep with the rows that they repeat."""
+        copies = self.copy_groups(name)
+        return 0 if copies is None else count_joined(copies, self.datasets[name].groups)
+
+    def leaked_copies(self, name: str) -> int:
+        """Returns the most test rows of any split that have a copy among its training rows."""
+        if name not in self.files:
+            return 0
+        return count_leaked(self._found_copies[name], self.splits[name])
 
     @functools.cached_property
     def hashes(self) -> dict[str, str]:
@@ -109,6 +139,25 @@ class Sweep:
         traits = self.config.methods[method].method.traits
         return self._has_partial_labels and not traits.partial_labels
 
+    def _draw_splits(self, name: str) -> list[Split]:
+        data, config = self.datasets[name], self.config
+        groups = self.split_groups(name)
+        if self.joined_copies(name) and groups is not None:
+            count, parts = len(np.unique(groups)), config.protocol.folds or 2
+            if count < parts:
+                raise InputError(
+                    f"{name}: with its copies kept together, it has {counted(count, 'group')} of "
+                    f"rows, too few for {parts} parts; to split copies, give --nogroup_copies"
+                )
+        return config.protocol.splits(data.y, config.rounds, groups, data.standard_test)
+
+    @functools.cached_property
+    def _found_copies(self) -> dict[str, np.ndarray]:
+        # A given split ignores the user's groups, so there they would be counted as copies.
+        is_drawn = not self.config.protocol.is_standard
+        files = {name: self.datasets[name] for name in self.files}
+        return {n: group_copies(d, d.groups if is_drawn else None) for n, d in files.items()}
+
     @functools.cached_property
     def _has_partial_labels(self) -> bool:
         """Whether the noise is on the labels, and some training rows are only partly labelled."""
@@ -121,13 +170,18 @@ class Sweep:
 
 
 def load_sweep(config: RunConfig) -> Sweep:
-    """Loads the data sets."""
+    """Loads the data sets. No text is embedded yet."""
     datasets: dict[str, Dataset] = {}
+    files = []
     has_files = not all(map(in_catalogue, config.datasets))
     for source in config.datasets:
         # When files and catalogue names are mixed, the column flags apply only to the files.
         options = {} if has_files and in_catalogue(source) else config.file_options
+        encoder = None if in_catalogue(source) else options.get("encoder")
+        options = {**options, "encoder": None} if encoder else options
         data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **options)
+        if encoder:
+            data = with_encoder_identified(data, encoder)
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
         if config.protocol.is_standard:
@@ -138,9 +192,26 @@ def load_sweep(config: RunConfig) -> Sweep:
                 "split's training rows"
             )
         if not in_catalogue(source):
-            _notify_of_extremes_and_duplicates(data)
+            _notify_of_extremes(data)
+            files.append(data.name)
         datasets[data.name] = data
-    return Sweep(config, datasets)
+    return Sweep(config, datasets, files)
+
+
+def notify_of_groups(sweep: Sweep) -> None:
+    """Says which copies the drawn splits keep together, and warns of a group that dominates."""
+    for name in () if sweep.config.protocol.is_standard else sweep.files:
+        if joined := sweep.joined_copies(name):
+            notify(
+                f"{name}: found {counted(joined, 'duplicate or near-duplicate row')}; each stays "
+                "on the same side of a split as the row that it repeats"
+            )
+        groups = sweep.split_groups(name)
+        if groups is not None and (largest := np.bincount(groups).max()) > len(groups) / 2:
+            notify(
+                f"{name}: one group holds {largest:,} of the {len(groups):,} rows, so the splits "
+                "hardly differ, and the standard deviations are too small"
+            )
 
 
 def check_feature_noise(sweep: Sweep) -> None:
@@ -171,23 +242,11 @@ def _check_standard_split(data: Dataset) -> None:
         raise InputError(f"the standard split of {data.name} needs both training and test rows")
 
 
-def _notify_of_extremes_and_duplicates(data: Dataset) -> None:
-    """Warns of outliers and duplicates: the estimators handle them, but the protocol does not."""
-    preprocessor, x = Preprocessor.fit(Preprocessing(), data.x)
+def _notify_of_extremes(data: Dataset) -> None:
+    """Warns of outliers: the estimators handle them, but the protocol does not."""
+    preprocessor, _ = Preprocessor.fit(Preprocessing(), data.x)
     if names := [data.feature_names[j] for j in preprocessor.squeezed_columns(data.x)]:
         notify(
             f"{data.name}: the protocol scales by minimum and maximum, so outliers in "
             f"{listing(names)} compress the other values into a narrow range"
-        )
-    if data.groups is not None and (largest := np.bincount(data.groups).max()) > len(data.y) / 2:
-        notify(
-            f"{data.name}: one group holds {largest:,} of the {len(data.y):,} rows, so the splits "
-            "hardly differ, and the standard deviations are too small"
-        )
-    group_count = len(data.y if data.groups is None else np.unique(data.groups))
-    if duplicates := group_count - len(np.unique(find_groups(x, data.groups))):
-        notify(
-            f"{data.name}: found {counted(duplicates, 'duplicate or near-duplicate row')}; "
-            "duplicates on both sides of a split inflate every score, so remove them, or keep "
-            "them together in random splits with --group"
         )

@@ -32,13 +32,14 @@ def runner_methods() -> dict[str, type[Method]]:
 
 
 def parse_methods(
-    items: Sequence[str], from_flags: Mapping[str, str]
+    items: Sequence[str], from_flags: Mapping[str, str], whole_command: bool = True
 ) -> tuple[dict[str, Recipe], list[Curve]]:
     """Returns each method's recipe, in the order given, and a curve for each list of values.
 
     Args:
         items: The items of `--methods`.
         from_flags: The GCN and tuning settings that were given as flags. A variant overrides them.
+        whole_command: Whether these are all the items, so that a flag which none uses is a mistake.
     """
     recipes: dict[str, Recipe] = {}
     curves: list[Curve] = []
@@ -62,6 +63,14 @@ def parse_methods(
         recipes |= new_recipes
         curves += [curve for curve in new_curves if curve not in curves]
 
+    if whole_command:
+        _refuse_unused_flags(unused, from_flags, recipes)
+    return recipes, curves
+
+
+def _refuse_unused_flags(
+    unused: set[str], from_flags: Mapping[str, str], recipes: Mapping[str, Recipe]
+) -> None:
     if flag := min(unused, default=None):
         raise InputError(
             f"--{flag} is a setting of the GCN and applies to none of these methods; "
@@ -70,7 +79,6 @@ def parse_methods(
     tuning_flags = from_flags.keys() & _TUNING_DETAILS
     if tuning_flags and not any(recipe.tuning for recipe in recipes.values()):
         raise InputError(f"--{min(tuning_flags)} needs --tune, and a method with settings to tune")
-    return recipes, curves
 
 
 def _applies_to(flag: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Calling Slurm's `sbatch`: sorting its options, naming its logs and reading its output."""
 
 import argparse
+import itertools
 import os
 import re
 import shlex
@@ -48,7 +49,22 @@ class BatchJob(NamedTuple):
 
     def as_text(self) -> str:
         """Returns the submission as a shell command."""
-        return f"{shlex.join(['sbatch', *self.options])} <<'END_OF_JOB'\n{self.script}END_OF_JOB"
+        command = " ".join(map(quoted, ["sbatch", *self.options]))
+        return f"{command} <<'END_OF_JOB'\n{self.script}END_OF_JOB"
+
+
+def quoted(text: str) -> str:
+    """Quotes a word for bash. A control character is written as an escape, and so stays text."""
+    if text.isprintable():
+        return shlex.quote(text)
+    return "".join(
+        shlex.quote("".join(run)) if is_printable else _escapes("".join(run))
+        for is_printable, run in itertools.groupby(text, str.isprintable)
+    )
+
+
+def _escapes(text: str) -> str:
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(text)) + "'"
 
 
 def divide_options(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shlex
 import sys
 import warnings
@@ -33,7 +34,12 @@ reports on it. It takes the flags of an experiment, and those below.
   ./launch.sh slurm --dataset=scene --methods=paper --shards=8 -- --time=30"""
 _HEADING = "Slurm"
 # These are written into the job's script, so that it finds the code and data under --export=NONE.
-_KEPT_VARIABLES = ("PYTHONPATH", "MLGCN_DATA", "XDG_CACHE_HOME")
+_KEPT_VARIABLES = re.compile(
+    r"PYTHONPATH|MLGCN_DATA|XDG_CACHE_HOME|HF_\w+|SENTENCE_TRANSFORMERS_HOME|TRANSFORMERS_OFFLINE",
+    re.ASCII,
+)
+# A script is printed, and Slurm stores it, so it must hold no access token.
+_SECRET_VARIABLES = re.compile(r".*(TOKEN|SECRET|KEY|PASSWORD)")
 # `experiments` in a checkout, and `mlgcn.experiments` once installed.
 _RUNNER = __name__.removesuffix(".cluster.slurm")
 _SHARDING_FLAGS = ("shard", "compute", "distributed", "coordinator", "process")
@@ -83,13 +89,11 @@ def _submit(config: RunConfig, values: FlagValues, sbatch_options: Sequence[str]
     if not values.dry_run:
         sbatch.require_sbatch()
     folder = config.out.absolute()
-    sweep, store = _checked_sweep(config, download=not values.dry_run), Store(folder)
-    manifests = Manifests(match_stored_results(sweep, store), store)
+    manifests = _checked_manifests(config, Store(folder), download=not values.dry_run)
     shards = min(values.shards, len(config.datasets) * len(config.methods) * config.repeats)
     experiment, logs = [*_job_flags(values), f"--out={folder}"], folder / "logs"
     array = _array_job(experiment, shards, values.max_running, logs, array_options)
     if values.dry_run:
-        manifests.check()
         report = _report_job(experiment, "ARRAY_ID", logs, report_options)
         print(array.as_text(), report.as_text(), sep="\n\n")
         return
@@ -118,14 +122,30 @@ def _report_sbatch(values: FlagValues) -> list[str] | None:
         raise InputError(f"--report_sbatch: {error}") from error
 
 
-def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
-    """Loads the data and checks each method on it. Downloads are cached for offline nodes."""
+def _checked_manifests(config: RunConfig, store: Store, download: bool) -> Manifests:
+    """Checks the data, the folder and each method. Downloads are cached for offline nodes."""
+    skips_encoder = not download and config.file_options.get("encoder")
+    if skips_encoder:
+        config = dataclasses.replace(config, file_options={**config.file_options, "encoder": None})
     if not download:  # Of the benchmarks, only yeast is bundled.
         local = [name for name in config.datasets if name == "yeast" or name not in BENCHMARKS]
         config = dataclasses.replace(config, datasets=tuple(local))
-    sweep = load_sweep(config)
+    sweep = checked = match_stored_results(load_sweep(config), store)
+    if skips_encoder:  # A file's hash depends on its encoder, so it cannot be compared.
+        others = {name: data for name, data in sweep.datasets.items() if name not in sweep.files}
+        checked = dataclasses.replace(sweep, datasets=others, files=())
+    manifests = Manifests(checked, store)
+    manifests.check()
+    _check_methods(sweep)
+    return manifests
+
+
+def _check_methods(sweep: Sweep) -> None:
     with warnings.catch_warnings():
-        if config.accelerator not in (None, "cpu"):  # Notices of slow CPU fits would not apply.
+        if sweep.config.accelerator not in (
+            None,
+            "cpu",
+        ):  # Notices of slow CPU fits would not apply.
             warnings.simplefilter("ignore", Notice)
         for pair in sweep.pairs:
             try:
@@ -133,7 +153,6 @@ def _checked_sweep(config: RunConfig, download: bool) -> Sweep:
                 PairFits(sweep, pair).check(sweep.cells, memory=False)
             except InputError as error:
                 raise InputError(f"{pair}: {error}") from error
-    return sweep
 
 
 def _array_job(
@@ -186,11 +205,15 @@ def _base_options(name: str, log_suffix: str, logs: Path) -> list[str]:
 
 def _command(arguments: Sequence[str]) -> str:
     # -P keeps a folder named `experiments` in the working directory from shadowing ours.
-    return shlex.join([sys.executable, "-P", "-m", f"{_RUNNER}.main", *arguments])
+    return " ".join(map(sbatch.quoted, [sys.executable, "-P", "-m", f"{_RUNNER}.main", *arguments]))
 
 
 def _variables() -> dict[str, str]:
-    variables = {name: os.environ[name] for name in _KEPT_VARIABLES if os.environ.get(name)}
+    variables = {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if value and _KEPT_VARIABLES.fullmatch(name) and not _SECRET_VARIABLES.fullmatch(name)
+    }
     if _RUNNER == "experiments":  # A checkout, which Python may not find by itself.
         paths = [str(Path(__file__).parents[2]), *variables.get("PYTHONPATH", "").split(os.pathsep)]
         variables["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, paths)))
@@ -201,8 +224,8 @@ def _script(command: str, variables: Mapping[str, str]) -> str:
     lines = [
         "#!/usr/bin/env bash",
         "set -eu",
-        f"cd {shlex.quote(str(Path.cwd()))}",
-        *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
+        f"cd {sbatch.quoted(str(Path.cwd()))}",
+        *(f"export {name}={sbatch.quoted(value)}" for name, value in variables.items()),
         f"exec {command}",
     ]
     return "\n".join(lines) + "\n"

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from mlgcn.runtime.files import atomic_write
 
 from .elements import Picture
-from .names import code_point, name_lines
+from .names import code_point, name_lines, visible_line
 
 PAGE_WIDTH = 7.0  # inches: both columns of a journal page
 PAGE_HEIGHT = 9.5
@@ -61,7 +61,7 @@ def save(picture: Picture, folder: Path) -> None:
 def drawable(name: str, inches: float, size: float = FONT_SIZE) -> str:
     """Wraps a name to a width in `inches`, and replaces missing glyphs with their code points."""
     font = font_manager.get_font(font_manager.findfont(_FONT))
-    words = " ".join(name.split())
+    words = visible_line(name)
     text = "".join(c if font.get_char_index(ord(c)) else code_point(c) for c in words)
     for width in range(min(len(text), 200), 1, -1):
         wrapped = "\n".join(name_lines(text, width))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from .elements import Block, Bullets, Caution, Entry, Heading, Link, Paragraph, Picture, Table
+from .names import visible_line
 from .pages import TablePage, table_pages
 
 _MARKUP = re.compile(
@@ -20,7 +21,7 @@ _MARKUP = re.compile(
 
 def escape(text: str) -> str:
     """Returns one line of Markdown that shows `text` as it is."""
-    return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+    return _MARKUP.sub(r"\\\g<0>", html.escape(visible_line(text), quote=False))
 
 
 def document(blocks: Iterable[Block]) -> str:

@@ -9,6 +9,8 @@ from mlgcn.metrics import METRICS
 
 # Where a name may break, best first: spaces, then punctuation, then inside words and camel case.
 _BREAKS = (r"(?<= )", r"(?<=[:,\]])|(?<=\D\.)", r"(?<=[_/=])|(?<=[a-z]-)", r"(?<=[a-z])(?=[A-Z])")
+# Terminal controls, those that reverse the direction of text, and what no UTF-8 file should hold.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def metric_title(metric: str) -> str:
@@ -48,6 +50,11 @@ def file_stem(*words: str, noise: float | None = None, page: int = 0) -> str:
 def code_point(character: str) -> str:
     """Returns text such as [U+60C5], to show a character that a font lacks."""
     return f"[U+{ord(character):04X}]"
+
+
+def visible_line(text: str) -> str:
+    """Returns the text on one line, with the code point of each control character in its place."""
+    return _CONTROLS.sub(lambda found: code_point(found[0]), " ".join(text.split()))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -4,6 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from mlgcn.errors import counted
+
+from ..results.ownership import REPORT_TITLE
 from . import curves, setup_tables, tables
 from .comparison_figure import METRICS_ACROSS, comparison_pages, draw_comparison
 from .elements import Block, Bullets, Caution, Heading, Link, Paragraph, Picture
@@ -40,7 +43,7 @@ def outline(everything: Scores) -> Iterator[Block]:
 def _introduction(scores: Scores, everything: Scores) -> Iterator[Block]:
     study = scores.study
     levels = ", ".join(map(value_text, scores.noise_levels))
-    yield Heading(1, "Comparison of multilabel methods")
+    yield Heading(1, REPORT_TITLE)
     yield Bullets(
         [
             f"Data sets: {', '.join(scores.datasets)}",
@@ -50,6 +53,16 @@ def _introduction(scores: Scores, everything: Scores) -> Iterator[Block]:
             f"Device: {study.device}",
         ]
     )
+    if joined := [
+        f"{counted(facts.joined_copies, 'row')} of {name}"
+        for name, facts in study.datasets.items()
+        if facts.joined_copies
+    ]:
+        yield Paragraph(
+            "Duplicates and near duplicates stay on the same side of each split as the rows that "
+            f"they repeat: {', '.join(joined)}."
+        )
+    yield from map(Caution, study.cautions)
     if variants := [method for method in everything.methods if method not in scores.methods]:
         yield Paragraph(
             "One method stands for each long curve in the comparison. These appear only under "
@@ -232,6 +245,8 @@ def _times(scores: Scores) -> Iterator[Block]:
     yield Heading(2, "Times")
     yield Paragraph(tables.timing_key(scores))
     yield tables.time_table(scores, "fit")
+    if "tune_seconds" in scores.results.dropna(axis="columns", how="all"):
+        yield tables.time_table(scores, "tune")
     yield tables.time_table(scores, "predict")
 
 

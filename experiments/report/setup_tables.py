@@ -4,15 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from mlgcn.data import Dataset
-from mlgcn.engine.recipe import Recipe
 from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.model.grids import Tuning
-from mlgcn.validation import labelled_rows
 
-from ..protocol import Split
+from ..results.contents import DataFacts
+from ..results.overview import MethodSettings
 from ..results.summary import commonest_choice
 from .elements import Entry, Table
 from .names import file_stem, is_number, metric_title, value_text
@@ -46,7 +42,7 @@ class Choices(NamedTuple):
         return None
 
 
-def dataset_table(datasets: Mapping[str, tuple[Dataset, Split]]) -> Table:
+def dataset_table(datasets: Mapping[str, DataFacts]) -> Table:
     """Returns each data set's size and label statistics."""
     sizes = ["Rows", "Train", "Test", "Features", "Labels"]
     return Table(
@@ -55,19 +51,19 @@ def dataset_table(datasets: Mapping[str, tuple[Dataset, Split]]) -> Table:
         "of labels of a row, and density that over the number of labels. Imbalance is the mean "
         "over labels of the commonest label's count over that label's.",
         ["Data set", *sizes, "Cardinality", "Density", "Label sets", "Imbalance"],
-        [list(map(Entry, [name, *_statistics(*datasets[name])])) for name in datasets],
+        [list(map(Entry, [name, *_statistics(datasets[name])])) for name in datasets],
         align_right=True,
     )
 
 
 def settings_table(scores: Scores) -> Table:
     """Returns each method's fixed settings and, if any method was tuned, its grid."""
-    recipes = {method: scores.study.methods[method] for method in scores.methods}
-    is_tuned = any(recipe.tuning for recipe in recipes.values())
+    settings = {method: scores.study.methods[method] for method in scores.methods}
+    is_tuned = any(each.tuning for each in settings.values())
     header = ["Method", "Fixed", *(["Tuned"] if is_tuned else [])]
     rows = [
-        [scores.marked_name(method), _fixed_text(recipe), _tuned_text(recipe.tuning)][: len(header)]
-        for method, recipe in recipes.items()
+        [scores.marked_name(method), _fixed_text(each), _tuned_text(each.tuning)][: len(header)]
+        for method, each in settings.items()
     ]
     return Table(
         file_stem("setup", "settings"),
@@ -83,8 +79,8 @@ def settings_table(scores: Scores) -> Table:
 def choices_at(scores: Scores, noise: float) -> list[Choices]:
     """Returns the choices of each tuned setting, at one noise level."""
     rows, choices = scores.results[scores.results["noise"] == noise], []
-    for method, recipe in scores.study.methods.items():
-        for setting, grid in recipe.tuning.grid.items() if recipe.tuning else ():
+    for method, settings in scores.study.methods.items():
+        for setting, grid in settings.tuning.grid.items() if settings.tuning else ():
             counts: dict[str, Counter[Any]] = defaultdict(Counter)
             for row in rows[rows["method"] == method].itertuples():
                 if setting in row.chosen:
@@ -127,28 +123,27 @@ def edge_notes(scores: Scores, choices: Sequence[Choices]) -> Iterator[str]:
             )
 
 
-def _statistics(data: Dataset, split: Split) -> list[str]:
-    """Returns a row of `dataset_table`. The imbalance ignores labels that have no positive."""
-    positive = data.y[labelled_rows(data.y)] == 1
-    counts, cardinality, c = positive.sum(axis=0), positive.sum(axis=1).mean(), data.y.shape[1]
-    sizes = len(data.y), len(split.train), len(split.test), data.x.shape[1], c
-    return [
-        *(f"{size:,}" for size in sizes),
-        f"{cardinality:.2f}",
-        f"{cardinality / c:.3f}",
-        f"{len({row.tobytes() for row in positive}):,}",
-        f"{np.mean(counts.max() / counts[counts > 0]):,.1f}" if counts.any() else ABSENT.text,
+def _statistics(facts: DataFacts) -> list[str]:
+    """Returns a row of `dataset_table`, with a dash for a figure that is undefined or unknown."""
+    sizes = facts.rows, facts.train, facts.test, facts.features, facts.labels
+    density = facts.cardinality and facts.labels and facts.cardinality / facts.labels
+    figures = [
+        *((size, ",") for size in sizes),
+        (facts.cardinality, ".2f"),
+        (density, ".3f"),
+        (facts.label_sets, ","),
+        (facts.imbalance, ",.1f"),
     ]
+    return [ABSENT.text if value is None else format(value, style) for value, style in figures]
 
 
-def _fixed_text(recipe: Recipe) -> str:
+def _fixed_text(settings: MethodSettings) -> str:
     """Lists the settings that are not tuned, without the decision options that are not used."""
-    tuned = {*recipe.tuning.grid, *recipe.tuning.settings()} if recipe.tuning else set()
     unused = list(METHOD_DECIDES.settings().items())
     return ", ".join(
         f"{name}={value_text(value)}"
-        for name, value in recipe.settings().items()
-        if name not in tuned and (name, value) not in unused
+        for name, value in settings.fixed.items()
+        if (name, value) not in unused
     )
 
 

@@ -7,23 +7,21 @@ from typing import Self
 
 import pandas as pd
 
-from mlgcn.data import Dataset
-from mlgcn.engine.recipe import Recipe
-
 from ..config import Presentation
 from ..noise import NOISE_KINDS, NoiseKind
-from ..protocol import Split
+from ..protocol import Protocol
 from ..results.answers import PER_LABEL
-from ..results.store import Result, Store
+from ..results.contents import DataFacts
+from ..results.overview import MethodSettings, Overview
+from ..results.store import Store
 from ..results.summary import devices_of
-from ..sweep import Sweep
 
 
 @dataclass(frozen=True)
 class Study:
     """How some results were made, and how to present them.
 
-    Unlike a `Sweep`, it can also describe a published table of results, without the data.
+    Unlike an `Overview`, it can also describe a published table of results.
 
     Attributes:
         protocol: A sentence that says how the rows were split.
@@ -34,10 +32,11 @@ class Study:
         noise: The kind of noise.
         unknown_as_absent: The methods that were given 0 for unknown training labels.
         fixed_split: Whether every repeat has the same test rows, as with `--split=standard`.
-        datasets: Each data set, with its first split.
-        methods: Each method's recipe, in the user's order.
+        datasets: Each data set's figures.
+        methods: Each method's settings, in the user's order.
         presentation: The user's reference method, metrics, display names and curves.
         per_label: The content of `per_label.csv`, if the results have stored answers.
+        cautions: Sentences that a reader of the scores must not miss.
     """
 
     protocol: str
@@ -48,43 +47,51 @@ class Study:
     noise: NoiseKind = NOISE_KINDS["test_features"]
     unknown_as_absent: frozenset[str] = frozenset()
     fixed_split: bool = False
-    datasets: Mapping[str, tuple[Dataset, Split]] = field(default_factory=dict)
-    methods: Mapping[str, Recipe] = field(default_factory=dict)
+    datasets: Mapping[str, DataFacts] = field(default_factory=dict)
+    methods: Mapping[str, MethodSettings] = field(default_factory=dict)
     presentation: Presentation = field(default_factory=Presentation)
     per_label: pd.DataFrame | None = None
+    cautions: Sequence[str] = ()
 
     @classmethod
     def of(
         cls,
-        sweep: Sweep,
         store: Store,
-        results: Sequence[Result],
+        overview: Overview,
+        presentation: Presentation,
         failures: Sequence[tuple[str, str, str]],
     ) -> Self:
-        """Describes a sweep and its finished results."""
-        config = sweep.config
-        grouped = any(data.groups is not None for data in sweep.datasets.values())
-        first = {name: splits[0] for name, splits in sweep.splits.items()}
+        """Describes some of a folder's results."""
+        datasets, protocol = overview.datasets, overview.protocol
         return cls(
-            protocol=f"{config.protocol.describe(config.rounds, grouped)}.",
-            test_train_ratio={name: len(s.test) / len(s.train) for name, s in first.items()},
-            transductive=frozenset(filter(sweep.is_transductive, config.methods)),
-            device=devices_of(results),
+            protocol=f"{overview.describe_splits(*datasets)}.",
+            test_train_ratio={name: _ratio(facts, protocol) for name, facts in datasets.items()},
+            transductive=overview.transductive,
+            device=devices_of(overview.results),
             failures=failures,
-            noise=config.protocol.noise,
-            unknown_as_absent=frozenset(filter(sweep.takes_unknown_as_absent, config.methods)),
-            fixed_split=config.protocol.is_standard,
-            datasets={name: (data, first[name]) for name, data in sweep.datasets.items()},
-            methods=config.methods,
-            presentation=config.presentation,
-            per_label=_per_label(sweep, store, results),
+            noise=protocol.noise,
+            unknown_as_absent=overview.unknown_as_absent,
+            fixed_split=protocol.is_standard,
+            datasets=datasets,
+            methods=overview.settings,
+            presentation=presentation,
+            per_label=_per_label(store, overview),
+            cautions=list(overview.cautions()),
         )
 
 
-def _per_label(sweep: Sweep, store: Store, results: Sequence[Result]) -> pd.DataFrame | None:
+def _ratio(facts: DataFacts, protocol: Protocol) -> float:
+    """Returns n_test / n_train: the first split's, or the protocol's if that is not recorded."""
+    if facts.test and facts.train:
+        return facts.test / facts.train
+    share = 1 / protocol.folds if protocol.folds else protocol.test_share
+    return share / (1 - share)
+
+
+def _per_label(store: Store, overview: Overview) -> pd.DataFrame | None:
     """Averages each label's metrics over the repeats, if every repeat has stored answers."""
     repeats = defaultdict(list)
-    for result in results:
+    for result in overview.results:
         repeats[result.pair, result.cell.noise].append(result.cell)
     frames = []
     for (pair, noise), cells in repeats.items():
@@ -92,7 +99,9 @@ def _per_label(sweep: Sweep, store: Store, results: Sequence[Result]) -> pd.Data
         tables = [pd.DataFrame(each.per_label(), columns=PER_LABEL) for each in stored if each]
         if len(tables) == len(cells):
             means = pd.concat(tables).groupby(level=0).mean()
-            labels = sweep.datasets[pair.dataset].label_names
+            labels = overview.datasets[pair.dataset].label_names
+            if len(labels) != len(means):  # An older folder may not record the names.
+                labels = [f"label {number}" for number in means.index]
             keys = pd.DataFrame({**pair._asdict(), "noise": noise, "label": labels})
             frames.append(keys.join(means))
     return pd.concat(frames, ignore_index=True) if frames else None

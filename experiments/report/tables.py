@@ -136,15 +136,22 @@ def friedman_table(scores: Scores, rankings: Mapping[tuple[str, float], Ranking]
 
 
 def time_table(scores: Scores, step: str) -> Table:
-    """Returns the mean seconds over all repeats and noise levels; `step` is "fit" or "predict"."""
+    """Returns the mean seconds of "fit", "tune" or "predict", over all repeats and noise levels."""
     means = scores.results.pivot_table(f"{step}_seconds", index="method", columns="dataset")
-    columns = [
-        (dataset, {method: Entry(_three_decimals(s)) for method, s in seconds.dropna().items()})
-        for dataset, seconds in scores.by_method(means).items()
-    ]
+    with_tuning = _timed_with_tuning(scores) if step == "fit" else set()
+    columns = []
+    for dataset, seconds in scores.by_method(means).items():
+        entries = {}
+        for method, mean in seconds.dropna().items():
+            note = " (with tuning)" if (dataset, method) in with_tuning else ""
+            entries[method] = Entry(_three_decimals(mean) + note)
+        columns.append((dataset, entries))
+    caption = f"Mean seconds to {step}."
+    if with_tuning:
+        caption += " An earlier release timed the entries marked so together with the whole search."
     table = Table(
         file_stem("seconds", step),
-        f"Mean seconds to {step}.",
+        caption,
         *_by_method(scores, scores.methods, columns),
         key=[timing_key(scores), *method_key(scores)],
         align_right=True,
@@ -153,11 +160,25 @@ def time_table(scores: Scores, step: str) -> Table:
 
 
 def timing_key(scores: Scores) -> str:
-    """Returns the sentence that says what the times measure."""
-    return (
+    """Returns the sentences that say what the times measure."""
+    key = (
         f"Wall time per fit on {scores.study.device}, with fits running side by side where they "
         "can. Compilation is left out, except for steps that run from the host."
     )
+    rules = [each.fixed.get("threshold") for each in scores.study.methods.values()]
+    if any(isinstance(rule, str) for rule in rules):
+        key += " A fit includes the folds that find its thresholds, where those are fitted."
+    return key
+
+
+def _timed_with_tuning(scores: Scores) -> set[tuple[str, str]]:
+    """Returns each data set and method that was tuned, but has no time for the search alone."""
+    rows = scores.results.reindex(columns=["dataset", "method", "chosen", "tune_seconds"])
+    return {
+        (row.dataset, row.method)
+        for row in rows.dropna(subset="chosen").itertuples()
+        if row.chosen and math.isnan(row.tune_seconds)
+    }
 
 
 def _subject(scores: Scores, metric: str, noise: float) -> str:

@@ -9,8 +9,9 @@ from mlgcn.runtime.files import write_text
 from mlgcn.runtime.spreadsheets import spreadsheet_text
 
 from ..config import Presentation
-from ..results.store import Failure, Result, Store
-from ..sweep import Sweep
+from ..results.overview import Overview
+from ..results.ownership import replaceable_parts, require_own_files
+from ..results.store import Failure, Store
 from . import figure_style, latex, markdown
 from .elements import Picture, Table
 from .outline import PER_LABEL_FILE, outline
@@ -18,23 +19,18 @@ from .pages import table_pages
 from .scores import Scores
 from .study import Study
 
-_TABLES = ("scores", "paired", "wilcoxon", "ranks", "curve", "setup", "seconds")
-_FIGURES = ("comparison", "noise", "ranks", "curve")
-_OWN_FILES = (
-    "report.md",
-    "tables.tex",
-    PER_LABEL_FILE,
-    *(f"tables/{kind}_*.tex" for kind in _TABLES),
-    *(f"figures/{kind}_*.{suffix}" for kind in _FIGURES for suffix in ("png", "pdf")),
-)
 
-
-def report_on_sweep(
-    sweep: Sweep, store: Store, results: Sequence[Result], failures: Sequence[Failure]
+def report_on(
+    store: Store, overview: Overview, presentation: Presentation, failures: Sequence[Failure]
 ) -> Path:
-    """Writes a sweep's report into its result folder, and returns the path of `report.md`."""
-    table = pd.DataFrame([result.as_row() | {"chosen": dict(result.chosen)} for result in results])
-    return write_report(table, store.folder / "report", Study.of(sweep, store, results, failures))
+    """Writes the report into the result folder, and returns the path of `report.md`."""
+    table = pd.DataFrame(
+        result.as_row() | {"tune_seconds": result.tune_seconds, "chosen": dict(result.chosen)}
+        for result in overview.results
+    )
+    require_own_files(store.folder, report=True)
+    study = Study.of(store, overview, presentation, failures)
+    return write_report(table, store.folder / "report", study)
 
 
 def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
@@ -43,7 +39,7 @@ def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
     Args:
         results: One row per `dataset`, `method`, `noise` and `repeat`, with a column for each
             metric, `fit_seconds` and `predict_seconds`. If a method was tuned, the column `chosen`
-            holds a dict of the chosen values.
+            holds a dict of the chosen values, and `tune_seconds` the time of the search.
         folder: The report's own directory. An earlier report's figures and tables are removed.
         study: How the results were made.
 
@@ -54,10 +50,16 @@ def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
     pages = [page for block in blocks if isinstance(block, Table) for page in table_pages(block)]
     pictures = [block for block in blocks if isinstance(block, Picture)]
 
+    needed = [f"tables/{page.stem}.tex" for page in pages]
+    needed += [f"figures/{each.stem}.{suffix}" for each in pictures for suffix in ("png", "pdf")]
+    earlier = replaceable_parts(folder, needed)
+
     for subfolder in ("figures", "tables"):
         (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    for path in [path for pattern in _OWN_FILES for path in folder.glob(pattern)]:
+    for path in [*earlier, folder / PER_LABEL_FILE]:
         path.unlink(missing_ok=True)
+    # This is written first, because its links tell the next report which files it may replace.
+    write_text(folder / "report.md", markdown.document(blocks))
     for page in pages:
         write_text(folder / "tables" / f"{page.stem}.tex", latex.table_source(page))
     write_text(folder / "tables.tex", latex.document(pages))
@@ -65,8 +67,6 @@ def write_report(results: pd.DataFrame, folder: Path, study: Study) -> Path:
         write_text(folder / PER_LABEL_FILE, _spreadsheet(study.per_label, study.presentation))
     for picture in pictures:
         figure_style.save(picture, folder / "figures")
-    # This is written last, so that it never links to a file that is not there yet.
-    write_text(folder / "report.md", markdown.document(blocks))
     return folder / "report.md"
 
 

@@ -5,7 +5,7 @@ A run compares them with its own, so that results made in different ways are nev
 
 import dataclasses
 import hashlib
-import json
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,20 @@ from typing import Any
 import numpy as np
 
 from mlgcn.errors import InputError, listing, notify
-from mlgcn.runtime.files import write_text
 
 from ..sweep import Pair, Sweep
 from . import migrations
-from .documents import ANOTHER_FOLDER, FORCE_OR_ANOTHER_FOLDER, read_json, to_json
-from .migrations import ALWAYS_DENSE, GROUPS, REVISION, SOURCE
+from .contents import write_contents
+from .documents import (
+    ANOTHER_FOLDER,
+    FORCE_OR_ANOTHER_FOLDER,
+    as_stored,
+    read_json,
+    to_json,
+    write_if_changed,
+)
+from .migrations import ALWAYS_DENSE, COPIES, COPIES_FILE, GROUPS, REVISION, SOURCE
+from .ownership import foreign_file, require_own_files
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
 _TEST_ROWS = "test_rows_sha256"
@@ -27,6 +35,7 @@ _DIFFERENCES = {
     SOURCE: "from before its source code changed",
     REVISION: "from another design of that method",
     GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
+    COPIES: "with its copies kept together, and this run would split them otherwise",
     _TEST_ROWS: "with another standard split",
 }
 # These entries are written only where they apply, so they are compared even if this run has none.
@@ -69,21 +78,17 @@ class Manifest:
                 f"{self.path} is missing, so the origin of the stored {self.subject} is unknown; "
                 f"{self.advice}"
             ) from error
-        stored = json.loads(to_json(self.defaults)) | recorded
-        for name, value in json.loads(to_json({**_OPTIONAL_ENTRIES, **self.content})).items():
+        stored = as_stored(self.defaults) | recorded
+        for name, value in as_stored({**_OPTIONAL_ENTRIES, **self.content}).items():
             if stored.get(name) != value:
-                difference = _difference(name, stored.get(name), value)
+                difference = describe_difference(name, stored.get(name), value)
                 raise ConflictError(
                     f"this result folder holds {self.subject} {difference}; {self.advice}"
                 )
 
     def write(self) -> None:
         """Writes the file, unless it already has this content."""
-        text = to_json(self.content)
-        # On NFS, replacing a file fails the read of another shard that has it open.
-        if not (self.path.exists() and self.path.read_bytes() == text.encode()):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_text(self.path, text)
+        write_if_changed(self.path, to_json(self.content).encode())
 
 
 class Manifests:
@@ -91,7 +96,7 @@ class Manifests:
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
         protocol = sweep.config.protocol
-        self._config, self._store = sweep.config, store
+        self._sweep, self._config, self._store = sweep, sweep.config, store
         self._protocol = Manifest(
             store.cells / "protocol.json",
             "results",
@@ -122,8 +127,10 @@ class Manifests:
         with self._store.lock():
             for pair in self.check():
                 notify(f"discarded {self._store.discard(pair)} stale results of {pair}")
+            self._write_copies()
             for manifest in [self._protocol, *self._data.values(), *self._methods.values()]:
                 manifest.write()
+            write_contents(self._sweep, self._store)
             if self._config.sources:
                 self._notify_of_other_versions()
 
@@ -148,20 +155,32 @@ class Manifests:
 
     def _check_ownership(self) -> None:
         """Refuses a folder that a newer release, or another program, has written to."""
-        path, folder = self._protocol.path, self._store.folder
-        if path.exists():
-            stored = read_json(path, self._protocol.advice).get("format")
-            if type(stored) is not int:
-                raise InputError(f"{path} is damaged; {self._protocol.advice}")
-            if stored != FORMAT:
-                raise InputError(f"{folder} was written by a newer mlgcn; upgrade to open it")
-            return
-        self._protocol.check()
-        for name in ("results.csv", "run.json", "report"):
-            if (folder / name).exists():
-                raise InputError(
-                    f"{folder / name} exists and was not written by this runner; {ANOTHER_FOLDER}"
-                )
+        folder, config = self._store.folder, self._config
+        if not require_known_format(self._store):
+            self._protocol.check()
+            # Without their cells, even another run's results could not be written again.
+            for name in ("results.csv", "run.json", "report"):
+                if (folder / name).exists():
+                    raise foreign_file(folder / name)
+        require_own_files(folder, report=config.report and len(config.methods) > 1)
+
+    def _write_copies(self) -> None:
+        for name in self._data:
+            if (groups := self._sweep.copy_groups(name)) is not None:
+                np.save(content := io.BytesIO(), groups)
+                write_if_changed(self._store.folder_of(name) / COPIES_FILE, content.getvalue())
+
+
+def require_known_format(store: Store) -> bool:
+    """Returns whether the folder is a result folder, and refuses one of a newer release."""
+    if not (path := store.cells / "protocol.json").exists():
+        return False
+    stored = read_json(path, ANOTHER_FOLDER).get("format")
+    if type(stored) is not int:
+        raise InputError(f"{path} is damaged; {ANOTHER_FOLDER}")
+    if stored != FORMAT:
+        raise InputError(f"{store.folder} was written by a newer mlgcn; upgrade to open it")
+    return True
 
 
 def _data_manifest(sweep: Sweep, store: Store, name: str) -> Manifest:
@@ -169,6 +188,7 @@ def _data_manifest(sweep: Sweep, store: Store, name: str) -> Manifest:
     content = {
         "sha256": sweep.hashes[name],
         GROUPS: _hash_of(data.groups),
+        COPIES: _hash_of(sweep.copy_groups(name)),
         ALWAYS_DENSE: sweep.scaling.get(name) == "dense",
     }
     if sweep.config.protocol.is_standard:
@@ -189,7 +209,7 @@ def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
     )
 
 
-def _difference(name: str, stored: Any, ours: Any) -> str:
+def describe_difference(name: str, stored: Any, ours: Any) -> str:
     """Says how stored results differ from this run's in one entry."""
 
     def described(value: Any) -> str:

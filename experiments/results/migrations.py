@@ -1,9 +1,13 @@
 """Opening and extending the result folders that earlier releases wrote."""
 
 import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from mlgcn.errors import notify
+import numpy as np
+
+from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import blocks_of
 from mlgcn.features.counts import Counts
 from mlgcn.features.transformer import Preprocessing
@@ -17,8 +21,9 @@ from .store import CELL_FILES, Store
 # The manifest entries that older folders may lack.
 GROUPS, ALWAYS_DENSE = "groups_sha256", "always_dense"
 REVISION, SOURCE = "revision", "source_sha256"
+COPIES, COPIES_FILE = "copies_sha256", "copies.npy"
 # The first release never grouped rows, and made all data dense.
-DATA_DEFAULTS = {GROUPS: None, ALWAYS_DENSE: True}
+DATA_DEFAULTS = {GROUPS: None, COPIES: None, ALWAYS_DENSE: True}
 
 
 def setting_defaults(method: Method, source_sha256: str | None) -> dict[str, Any]:
@@ -29,9 +34,18 @@ def setting_defaults(method: Method, source_sha256: str | None) -> dict[str, Any
     return METHOD_DECIDES.settings() | method.defaults() | {SOURCE: source_sha256}
 
 
+def differing_settings(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Returns the entries in which two `settings.json` differ, apart from the source code.
+
+    A setting that only one has was added by a later release, unless it is written only when set.
+    """
+    names = (one.keys() & other.keys()) - {SOURCE} | {REVISION, "tune"}
+    return sorted(name for name in names if one.get(name) != other.get(name))
+
+
 def match_stored_results(sweep: Sweep, store: Store) -> Sweep:
     """Returns the sweep with each data set grouped and scaled as it was for its stored results."""
-    datasets, scaling = dict(sweep.datasets), {}
+    datasets, scaling, copies = dict(sweep.datasets), {}, {}
     for name, data in sweep.datasets.items():
         path = store.folder_of(name) / "data.json"
         if not (path.exists() and any(path.parent.rglob(CELL_FILES))):
@@ -43,6 +57,8 @@ def match_stored_results(sweep: Sweep, store: Store) -> Sweep:
                 f"score, and this run does the same; to keep such rows together, {ANOTHER_FOLDER}"
             )
             datasets[name] = dataclasses.replace(data, groups=None)
+        # Another release may find other copies, so those of the stored results are read back.
+        copies[name] = _read_groups(path.with_name(COPIES_FILE)) if stored[COPIES] else None
         if stored[ALWAYS_DENSE]:
             scaling[name] = "dense"
             if Counts.suits(blocks_of(data.x)["numbers"], Preprocessing()):
@@ -50,7 +66,14 @@ def match_stored_results(sweep: Sweep, store: Store) -> Sweep:
                     f"{name}: the stored results scale each column separately, which makes the "
                     f"data dense, and this run does the same; to keep it sparse, {ANOTHER_FOLDER}"
                 )
-    return dataclasses.replace(sweep, datasets=datasets, scaling=scaling)
+    return dataclasses.replace(sweep, datasets=datasets, scaling=scaling, stored_copies=copies)
+
+
+def _read_groups(path: Path) -> np.ndarray:
+    try:
+        return np.load(path)
+    except (EOFError, FileNotFoundError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged; {ANOTHER_FOLDER}") from error
 
 
 def settings_of_earlier_design(sweep: Sweep, store: Store, pair: Pair) -> dict[str, Any] | None:
@@ -65,9 +88,7 @@ def settings_of_earlier_design(sweep: Sweep, store: Store, pair: Pair) -> dict[s
     if method.revision == 1 or config.force or not path.exists():
         return None
     recorded = read_json(path, FORCE_OR_ANOTHER_FOLDER)
-    stored = [store.has(pair, cell) for cell in sweep.cells]
-    adds_nothing = all(stored) if config.compute else any(stored)
-    if not adds_nothing or recorded.get(REVISION, 1) not in range(method.revision):
+    if store.missing(pair, sweep.cells) or recorded.get(REVISION, 1) not in range(method.revision):
         return None
     notify(f"the results of {pair} are from an earlier design of it; --force replaces them")
     # The earlier design had its own defaults, so only the settings that the user set must match.

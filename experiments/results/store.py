@@ -25,7 +25,7 @@ from mlgcn.runtime.spreadsheets import spreadsheet_text
 
 from ..sweep import Cell, Pair
 from .answers import Answers
-from .documents import read_json, to_json
+from .documents import as_tuples, read_json, to_json
 
 FORMAT = 1
 CELL_FILES = "noise=*.json"
@@ -36,7 +36,8 @@ _MAX_REWRITES = 3
 class Result(NamedTuple):
     """One cell's metrics and times, with the release and the devices that made it.
 
-    A tuned result also has the `chosen` settings, and the `validation_scores` of the grid points.
+    A tuned result also has the `chosen` settings, the `validation_scores` of the grid points, and
+    the `tune_seconds` of the search. Earlier releases counted those in `fit_seconds`.
     """
 
     pair: Pair
@@ -48,9 +49,15 @@ class Result(NamedTuple):
     device: str = ""
     chosen: Mapping[str, Any] = MappingProxyType({})
     validation_scores: Sequence[float] = ()
+    tune_seconds: float = math.nan
+
+    @property
+    def fit_includes_tuning(self) -> bool:
+        """Whether `fit_seconds` is the time of the search and the fit together."""
+        return bool(self.chosen) and math.isnan(self.tune_seconds)
 
     def as_row(self) -> dict[str, Any]:
-        """Returns the result's row of `results.csv`, without the optional column `chosen`."""
+        """Returns the result's row of `results.csv`, without the columns of tuning."""
         timings = {name: getattr(self, name) for name in _TIMINGS}
         return {**self.pair._asdict(), **self.cell._asdict(), **self.metrics, **timings}
 
@@ -112,6 +119,7 @@ class Store:
         metrics = {name: _null_for_nan(value) for name, value in result.metrics.items()}
         row = result.as_row() | metrics | {"mlgcn": result.version, "device": result.device}
         if result.chosen:
+            row["tune_seconds"] = _null_for_nan(result.tune_seconds)
             row["chosen"] = dict(result.chosen)
             row["validation_scores"] = list(map(_null_for_nan, result.validation_scores))
         write_text(path, to_json(row))
@@ -176,8 +184,9 @@ class Store:
                 _number(row["predict_seconds"]),
                 version=str(row["mlgcn"]),
                 device=str(row["device"]),
-                chosen={name: _hashable(value) for name, value in row.get("chosen", {}).items()},
+                chosen={name: as_tuples(value) for name, value in row.get("chosen", {}).items()},
                 validation_scores=[_number(score) for score in row.get("validation_scores", ())],
+                tune_seconds=_number(row.get("tune_seconds")),
             )
             if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
                 raise ValueError("the content does not match the file's name")
@@ -242,10 +251,6 @@ def _null_for_nan(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def _hashable(value: Any) -> Any:
-    return tuple(map(_hashable, value)) if isinstance(value, list) else value
-
-
 def _number(value: Any, highest: float = math.inf) -> float:
     if value is None:
         return math.nan
@@ -262,9 +267,10 @@ def _to_csv(results: Iterable[Result]) -> str:
     table = csv.writer(text, lineterminator="\n")
     results = sorted(results, key=lambda result: (result.pair, result.cell))
     tuned = any(result.chosen for result in results)
-    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *_TIMINGS, *["chosen"] * tuned])
+    timings = [*_TIMINGS, "tune_seconds"] if tuned else _TIMINGS
+    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *timings, *["chosen"] * tuned])
     for result in results:
-        values = [*result.metrics.values(), result.fit_seconds, result.predict_seconds]
+        values = [*result.metrics.values(), *(getattr(result, name) for name in timings)]
         numbers = ["" if math.isnan(value) else f"{value:.7g}" for value in values]
         chosen = [spreadsheet_text(settings_text(result.chosen))] if tuned else []
         table.writerow([*map(spreadsheet_text, result.pair), *result.cell, *numbers, *chosen])

@@ -30,3 +30,9 @@ def finished(make_problem, tmp_path_factory):
 def stored(finished, tmp_path):
     """A copy of `finished` that a test may change."""
     return shutil.copytree(finished, tmp_path / "stored")
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a report's time."""
+    monkeypatch.setattr("experiments.report.figure_style.save", lambda *_: None)

@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from experiments import options
+from experiments.results.documents import as_stored
+from experiments.results.overview import MethodSettings
 from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import METRICS
 from mlgcn.model.grids import Tuning
@@ -27,9 +29,10 @@ def config(*flags):
 
 
 def recipe(grid=None, metric="micro_f1", folds=3, **settings):
-    """Returns a recipe with exactly these fixed settings, and this grid."""
+    """Returns a method's stored settings: exactly these fixed ones, and this grid."""
     method = types.SimpleNamespace(settings=lambda: settings | dict.fromkeys(grid or ()))
-    return Recipe(method, tuning=Tuning(grid, metric, folds) if grid else None)
+    tuning = Tuning(grid, metric, folds) if grid else None
+    return MethodSettings.of(as_stored(Recipe(method, tuning=tuning).settings()))
 
 
 def results(folder):

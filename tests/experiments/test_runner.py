@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import time
+import types
 
 import pandas as pd
 import pytest
@@ -10,6 +11,8 @@ import mlgcn
 from experiments import fits
 from experiments.main import main
 from mlgcn.metrics import METRICS
+from mlgcn.runtime import timing
+from mlgcn.selection import fitting
 from tests.experiments.runs import GCN, KEYS, results, stamps, start
 
 
@@ -89,3 +92,57 @@ def test_a_shards_failure_is_kept_until_its_work_is_done(toy, tmp_path, capsys, 
     assert "4 of 8 results are missing (last error: ZeroDivision" in capsys.readouterr().err
     assert main([*arguments, "--shard=0/2"]) == 0
     assert failures() == list(tmp_path.rglob("failure.json")) == []
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_search_is_timed_apart_from_the_fit(toy, tmp_path, capsys, monkeypatch):
+    def seconds(step):
+        return (tmp_path / f"report/tables/seconds_{step}.tex").read_text()
+
+    def slow_search(*arguments, tune=fitting.tune):
+        clock.now += 500
+        yield from tune(*arguments)
+
+    clock = types.SimpleNamespace(now=0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(timing, "time", clock)
+    monkeypatch.setattr(fitting, "tune", slow_search)
+    flags = [*toy, "--methods=br,prior", "--tune", "--noise=0", "--report", f"--out={tmp_path}"]
+    assert main([*flags, "--repeats=1"]) == 0
+    tuned = pd.read_csv(tmp_path / "results.csv").iloc[0]
+    assert (tuned["fit_seconds"], tuned["tune_seconds"]) == (0, 500)
+    assert re.search(r"s/fit +s/tuning\n.*\nbr .* 0.00 +500.00", capsys.readouterr().out)
+    assert ("500.000" in seconds("fit"), "500.000" in seconds("tune")) == (False, True)
+
+    # An earlier release stored the sum, and this one then adds a repeat.
+    path = tmp_path / "cells/toy/br/noise=0.0,repeat=0.json"
+    cell = json.loads(path.read_text())
+    cell["fit_seconds"] = cell.pop("tune_seconds")
+    path.write_text(json.dumps(cell))
+    assert main([*flags, "--repeats=2"]) == 0
+    assert "500.00 with tuning" in capsys.readouterr().out
+    assert "500.000 (with tuning)" in seconds("fit")
+
+
+def test_the_folder_holds_no_id_text_or_absolute_path(make_tickets, tmp_path):
+    tickets, out = make_tickets(40), tmp_path / "out"
+    tickets.to_csv(tmp_path / "tickets.csv", index=False)
+    flags = ["--dataset", str(tmp_path / "tickets.csv"), "--tags=tags", "--text=text", "--id=id"]
+    (tmp_path / "my.flags").write_text("\n".join([*flags, f"--data_dir={tmp_path}"]))
+    flagfile = f"--flagfile={tmp_path / 'my.flags'}"
+    assert main([flagfile, "--methods=prior", "--repeats=1", f"--out={out}"]) == 0
+    held = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
+    assert not re.search(f"{tmp_path.parent.name}|t0-|invoice".encode(), held)
+    arguments = json.loads((out / "run.json").read_text())["arguments"]
+    assert arguments[:3] == ["--dataset", "tickets.csv", "--tags=tags"]
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_control_characters_reach_neither_the_console_nor_the_report(toy, tmp_path, capsys):
+    odd = "\x1b[2J\x9b\x07"
+    data, out = (tmp_path / "toy.npz").rename(tmp_path / f"a{odd}.npz"), tmp_path / odd
+    flags = [f"--dataset={data}", "--methods=prior,prior:top_k=1", f"--names=prior=b{odd}"]
+    assert main([*toy, *flags, "--noise=0", "--report", f"--out={out}"]) == 0
+    page = (out / "report/report.md").read_text()
+    others = [path.read_text() for kind in ("tex", "json") for path in out.rglob(f"*.{kind}")]
+    assert not re.search("[\x1b\x9b\x07]", "".join([*capsys.readouterr(), page, *others]))
+    assert r"b\[U+001B\]\[2J" in page

@@ -86,6 +86,22 @@ def test_a_result_folder_opens_whole(name, tmp_path):
     assert again["average_precision"] == pytest.approx(first["average_precision"])
 
 
+@pytest.mark.parametrize("name", ["results_1", *(f"results_2/{name}" for name in RUNS)])
+def test_a_result_folder_is_reported_without_its_data(name, tmp_path, monkeypatch):
+    out = shutil.copytree(RELEASED / name, tmp_path / "out")
+    table = pd.read_csv(out / "results.csv")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("experiments.report.figure_style.save", lambda *_: None)  # Drawing is slow.
+    assert runner.main(["--out=out", "--nocompute"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[table.columns], table)
+    if table["method"].nunique() > 1:
+        page, scores = (out / "report/report.md").read_text(), table.query("noise == 0")
+        means = scores.groupby("method")["average_precision"].mean()
+        assert all(f"{mean:.3f} ±" in page for mean in means)
+        assert ("(with tuning)" in page) == ("chosen" in table)
+        assert ("did not keep copies" in page) == (name != "results_1")
+
+
 @pytest.mark.parametrize("name", ["tuned", "sparse", pytest.param("text", marks=pytest.mark.slow)])
 def test_the_runner_fills_a_gap_in_a_result_folder_with_the_released_scores(name, tmp_path):
     out = shutil.copytree(RELEASED / "results_2" / name, tmp_path / "out")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.cluster.sbatch import divide_options, log_option
+from experiments.cluster.sbatch import divide_options, log_option, quoted
 from experiments.main import main
 from mlgcn.data import loading
+from mlgcn.features.encoder import Encoder
 from mlgcn.metrics import METRICS
 from tests.experiments.runs import config
 
@@ -189,3 +190,50 @@ def test_trouble_with_the_report_job_still_names_the_array(queue, capsys, argume
     out, err = capsys.readouterr()
     assert "Submitted array 1" in out
     assert message in err
+
+
+def test_the_hubs_variables_are_kept_but_not_its_token(queue, monkeypatch):
+    variables = {"HF_HOME": "/models", "HF_HUB_OFFLINE": "1", "HF_TOKEN": "hunter2"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert main(["slurm", *SWEEP]) == 0
+    script = queue()[0]["script"]
+    assert [f"{name}={variables[name]}\n" in script for name in variables] == [True, True, False]
+
+
+def test_a_control_character_is_escaped_in_a_script_and_bash_restores_it(queue, capsys):
+    name = "it's\x1b[2J\x9b é\nEND_OF_JOB\n\udcff"
+    assert main(["slurm", *SWEEP, f"--out={name}", "--dry_run"]) == 0
+    assert all(line.isprintable() for line in capsys.readouterr().out.split("\n"))
+    assert subprocess.check_output(["bash", "-c", f"printf %s {quoted(name)}"]) == os.fsencode(name)
+
+
+@pytest.mark.filterwarnings("ignore::mlgcn.errors.Notice")
+def test_text_is_embedded_only_by_a_task_that_has_fits(queue, make_tickets, monkeypatch):
+    def find(name, *_, **__):
+        calls.append("find")
+        return Encoder(name, "a revision", 2)
+
+    def embed(self, texts):
+        calls.append("embed")
+        return np.ones((*texts.shape, 2), np.float32)
+
+    def calls_of(*arguments):
+        calls.clear()
+        assert main([*arguments, *flags]) == 0
+        return calls
+
+    calls = []
+    monkeypatch.setattr(Encoder, "find", find)
+    monkeypatch.setattr(Encoder, "embed", embed)
+    make_tickets(40).to_csv("tickets.csv", index=False)
+    flags = ["--dataset=tickets.csv", "--tags=tags", "--text=text", "--encoder=mine/small"]
+    flags += ["--methods=prior", "--repeats=1", "--out=out"]
+    assert calls_of("slurm") == ["find"]
+    assert calls_of("--shard=1/2") == ["find"]
+    assert calls_of("--shard=0/2") == ["find", "embed"]
+    assert calls_of("--nocompute") == []
+    assert calls_of("slurm", "--dry_run") == []
+    assert calls_of("slurm") == ["find"]
+    whole = loading.load_dataset("tickets.csv", tags="tags", text="text", encoder="mine/small")
+    assert whole.sha256() in Path("out/cells/tickets/data.json").read_text()

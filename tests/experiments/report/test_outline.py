@@ -9,6 +9,7 @@ from experiments.report import markdown
 from experiments.report.elements import Picture, Table
 from experiments.report.outline import outline
 from experiments.report.scores import Scores
+from experiments.results.contents import DataFacts
 from mlgcn import load_dataset
 from mlgcn.metrics import METRICS
 from tests.experiments.runs import recipe
@@ -208,7 +209,7 @@ def test_a_listed_default_stands_for_its_curve(blocks):
 
 def test_datasets_and_settings_are_tabled(blocks):
     methods, yeast = {"a": recipe({"k": (10, 5)}, beta=None), "b": recipe()}, load_dataset("yeast")
-    datasets = {"d": (yeast, Protocol().splits(yeast.y, 1)[0])}
+    datasets = {"d": DataFacts.of(yeast, Protocol().splits(yeast.y, 1)[0])}
     report = blocks({("d", "b"): 0.1, ("d", "a"): 0.1}, methods=methods, datasets=datasets, **ONE)
     sizes = " ".join(row(report, "setup_datasets", "d").values())
     assert sizes == "2,417 1,933 484 103 14 4.24 0.303 198 7.2"

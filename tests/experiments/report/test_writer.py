@@ -13,10 +13,11 @@ import pytest
 from experiments.config import Curve
 from experiments.protocol import Protocol
 from experiments.report import write_report
-from experiments.report.writer import _OWN_FILES
+from experiments.results.contents import DataFacts
+from experiments.results.ownership import replaceable_parts
 from tests.experiments.runs import recipe
 
-AWKWARD = ["../données $\\frac$ 情感", string.punctuation]
+AWKWARD = ["../données $\\frac$ 情感\x1b[2J", string.punctuation]
 METHODS = ["[a]:k=30", "*sklearn.ensemble.RandomForestClassifier:n_estimators=50", "c"]
 LABELS = ["=1+1", "a,\rb", "007"]
 
@@ -25,12 +26,16 @@ LABELS = ["=1+1", "a,\rb", "007"]
 def folder(make_run, tmp_path_factory):
     """A report with awkward names and missing scores, written over an earlier one."""
     folder = tmp_path_factory.mktemp("report")
-    for name in ("figures/noise_old.png", "figures/mine.png", "tables/scores_old.tex"):
+    (folder / "report.md").write_text("![A](figures/noise_old.png) [B](tables/scores_old.tex)")
+    for name in ("figures/noise_old.png", "figures/noise_mine.png", "tables/scores_old.tex"):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).touch()
     losses = {(dataset, method): [0.1, 0.2] for dataset in AWKWARD for method in METHODS}
     del losses[AWKWARD[0], METHODS[0]]
-    no_positives = types.SimpleNamespace(x=np.zeros((10, 2)), y=np.zeros((10, 3)))
+    no_positives = types.SimpleNamespace(
+        x=np.zeros((10, 2)), y=np.zeros((10, 3)), label_names=LABELS, groups=None
+    )
+    facts = DataFacts.of(no_positives, Protocol().splits(no_positives.y, 1)[0])
     tuned = recipe({"c": (1, 2, 3)}, "brier", folds=1, a_b=AWKWARD[1])
     results, study = make_run(
         losses,
@@ -41,7 +46,7 @@ def folder(make_run, tmp_path_factory):
         unknown_as_absent=METHODS[:2],
         names={METHODS[2]: "=$\\frac$ ßøłçőą"},
         curves=[Curve(AWKWARD[0], "$k^", {METHODS[0]: "$\\a$", METHODS[1]: None})],
-        datasets=dict.fromkeys(AWKWARD, (no_positives, Protocol().splits(no_positives.y, 1)[0])),
+        datasets=dict.fromkeys(AWKWARD, facts),
         methods=dict.fromkeys(METHODS, recipe()) | {METHODS[1]: tuned},
         per_label=pd.DataFrame({"method": METHODS, "label": LABELS, "auc": [0.5, np.nan, 1]}),
     )
@@ -57,15 +62,14 @@ def test_the_page_links_exactly_the_files_written_and_a_users_own_file_survives(
     page = (folder / "report.md").read_text(encoding="utf-8")
     linked = set(re.findall(r"\]\(((?:figures|tables)/[\w.]+)\)", page))
     files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
-    assert files == linked | {"figures/mine.png"}
+    assert files == linked | {"figures/noise_mine.png"}
     assert {"figures/comparison_noise_0p05.png", "figures/curve_1_hamming_loss.pdf"} <= files
     assert "(per_label.csv)" in page
 
 
 def test_a_later_report_would_remove_every_file_of_this_one(folder):
-    own = {path for pattern in _OWN_FILES for path in folder.glob(pattern)}
-    others = {path.name for path in folder.rglob("*.*") if path not in own}
-    assert others - {"tables.aux", "tables.log", "tables.pdf"} == {"mine.png"}
+    others = set(folder.glob("*/*")) - set(replaceable_parts(folder, []))
+    assert [path.name for path in others] == ["noise_mine.png"]
 
 
 def test_names_in_the_spreadsheet_stay_text(folder):

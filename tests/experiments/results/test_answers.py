@@ -72,8 +72,7 @@ def test_what_the_report_is_told(toy, tmp_path, monkeypatch):
     assert ("C=2" in fixed[1].text, "C=" in tuned[1].text, tuned[2].text[:2]) == (True, False, "C=")
 
     data = mlgcn.load_dataset(tmp_path / "toy.npz")
-    described, split = study.datasets["toy"]
-    assert (described.sha256(), len(split.train), len(split.test)) == (data.sha256(), 48, 12)
+    assert (study.datasets["toy"].train, study.datasets["toy"].test) == (48, 12)
     assert study.test_train_ratio == {"toy": 12 / 48}
 
     expected = []

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 import mlgcn
 from experiments import fits
 from experiments.main import main
-from tests.experiments.runs import results, stamps
+from tests.experiments.runs import GCN, results, stamps
 
 
 @pytest.mark.parametrize(
@@ -114,3 +114,11 @@ def test_an_earlier_designs_results_are_shown_but_never_added_to(
     assert main([*flags, "--repeats=2", "--force"]) == 0
     assert main([*flags, "--repeats=3"]) == 0
     assert not stamps(out).items() & before.items()
+
+
+def test_force_keeps_the_results_of_a_method_whose_new_settings_cannot_run(toy, tmp_path, capsys):
+    flags = [*toy, f"--methods={GCN}", "--noise=0", f"--out={tmp_path}"]
+    assert main(flags) == 0
+    before = stamps(tmp_path)
+    assert (main([*flags, "--k=1000", "--force"]), stamps(tmp_path)) == (1, before)
+    assert "its stored results are kept" in capsys.readouterr().err

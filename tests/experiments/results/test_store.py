@@ -30,7 +30,7 @@ def test_the_report_waits_for_another_process_that_is_writing(toy, stored, monke
             return "had its turn"
 
     rivals = []
-    monkeypatch.setattr(report, "report_on_sweep", write_while_a_rival_waits)
+    monkeypatch.setattr(report, "report_on", write_while_a_rival_waits)
     with ThreadPoolExecutor(1) as pool:
         assert main([*toy, "--methods=prior,br", "--report", f"--out={stored}"]) == 0
     assert rivals[0].result() == "had its turn"
@@ -60,10 +60,10 @@ def test_a_released_result_folder_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(out / "results.csv")[old.columns], old)
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_new_metric_is_filled_from_stored_scores_and_is_blank_without_them(
     toy, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("experiments.report.figure_style.save", lambda *_: None)  # Drawing is slow.
     arguments = [*toy, "--methods=prior,br", "--noise=0", f"--out={tmp_path}"]
     assert main([*arguments, "--repeats=1", "--scores_mb=0"]) == main(arguments) == 0
     before = stamps(tmp_path)
