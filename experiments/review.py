@@ -1,6 +1,6 @@
 """`--nocompute`: reports on what a result folder holds. It loads no data and fits nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from absl.flags import FlagValues
@@ -10,7 +10,6 @@ from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.data.source import Source
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, notify
-from mlgcn.methods.importing import import_object
 from mlgcn.runtime.console import say
 from mlgcn.settings import split_variant
 
@@ -77,7 +76,7 @@ def _named_methods(
     """
     from_flags = options.method_flags(values)
     items = values.methods if from_flags else options.given_items(values, "methods")
-    if not (gone := [item for item in items if _is_gone(item)]):
+    if not (gone := [item for item in items if _is_gone(item, from_flags)]):
         recipes, curves = parse_methods(items, from_flags)
         return recipes, curves, list(recipes)
     stored = Overview.read(store, Selection(), {}).methods
@@ -92,11 +91,12 @@ def _named_methods(
     return recipes, [], list(dict.fromkeys(names))
 
 
-def _is_gone(item: str) -> bool:
-    if "." not in (name := split_variant(item)[0]):
+def _is_gone(item: str, from_flags: Mapping[str, str]) -> bool:
+    """Returns whether this is an import path that no longer gives a method with these settings."""
+    if "." not in split_variant(item)[0]:
         return False
     try:
-        import_object(name)
+        parse_methods([item], from_flags, whole_command=False)
     except InputError:
         return True
     return False
@@ -124,11 +124,13 @@ def _compare_with_stored(
         defaults = migrations.setting_defaults(recipe.method, sources.get(pair.method))
         stored = {**defaults, **recorded}
         ours = {"tune": None} | recipe.settings()
-        _require_same(str(pair), stored, {name: ours[name] for name in from_flags if name in ours})
         if stored[migrations.SOURCE] != sources.get(pair.method):
             notify(f"the results of {pair} are from before its source code changed")
-        if stored.get(migrations.REVISION, 1) != recipe.method.revision:
+        elif stored.get(migrations.REVISION, 1) != recipe.method.revision:
             notify(f"the results of {pair} are from an earlier design of it")
+        else:
+            given = {name: ours[name] for name in from_flags if name in ours}
+            _require_same(str(pair), stored, given)
 
 
 def _require_same(subject: str, stored: Mapping[str, object], given: Mapping[str, object]) -> None:
@@ -144,15 +146,24 @@ def _require_same(subject: str, stored: Mapping[str, object], given: Mapping[str
 
 def _gaps(store: Store, selection: Selection, overview: Overview) -> Iterator[Failure]:
     """Yields each selected method that lacks results, with its last error if it has one."""
-    pairs: Sequence[Pair] = [facts.pair for facts in overview.contents.pairs]
     for facts in overview.contents.pairs:
         cells = selection.cells(facts)
         if missing := store.missing(facts.pair, cells):
             cause = f" (last error: {error})" if (error := store.failure(facts.pair)) else ""
             yield Failure(*facts.pair, f"{len(missing)} of {len(cells)} results are missing{cause}")
-    for dataset in selection.datasets or dict.fromkeys(pair.dataset for pair in pairs):
+    yield from (
+        Failure(*pair, "all results are missing") for pair in _never_run(selection, overview)
+    )
+
+
+def _never_run(selection: Selection, overview: Overview) -> Iterator[Pair]:
+    """Yields the pairs that the flags ask for, and that no command has run in this folder."""
+    contents = overview.contents
+    run = {facts.pair for facts in contents.pairs}
+    for dataset in selection.datasets or contents.datasets:
         for method in selection.methods or overview.methods:
-            is_named = bool(selection.datasets and selection.methods)
-            is_unknown = method not in overview.methods or dataset not in overview.contents.datasets
-            if (dataset, method) not in pairs and (is_named or is_unknown):
-                yield Failure(dataset, method, "all results are missing")
+            # Unless both are named, a method need not have run on every data set.
+            is_named = selection.datasets and selection.methods
+            is_unknown = method not in overview.methods or dataset not in contents.datasets
+            if (dataset, method) not in run and (is_named or is_unknown):
+                yield Pair(dataset, method)

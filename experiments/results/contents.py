@@ -15,6 +15,7 @@ from mlgcn.errors import InputError
 from mlgcn.validation import labelled_rows
 
 from ..config import Curve
+from ..copies import count_leaked
 from ..protocol import Split
 from ..sweep import Pair, Sweep
 from .documents import read_json, to_json, write_if_changed
@@ -39,6 +40,7 @@ class DataFacts:
         joined_copies: How many duplicates and near duplicates stay with the rows that they repeat.
         leaked_copies: The most test rows of any split that have a copy among its training rows.
             They are not counted in the catalogue's data sets, which have 0.
+        leaked_groups: The test rows of a given split whose group is also among the training rows.
     """
 
     rows: int | None = None
@@ -53,6 +55,7 @@ class DataFacts:
     grouped: bool = False
     joined_copies: int = 0
     leaked_copies: int | None = 0
+    leaked_groups: int = 0
 
     @classmethod
     def of(cls, data: Dataset, first: Split, joined: int = 0, leaked: int = 0) -> Self:
@@ -72,6 +75,7 @@ class DataFacts:
             grouped=data.groups is not None,
             joined_copies=joined,
             leaked_copies=leaked,
+            leaked_groups=0 if data.groups is None else count_leaked(data.groups, [first]),
         )
 
 

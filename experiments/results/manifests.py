@@ -127,8 +127,9 @@ class Manifests:
         with self._store.lock():
             for pair in self.check():
                 notify(f"discarded {self._store.discard(pair)} stale results of {pair}")
+            self._protocol.write()
             self._write_copies()
-            for manifest in [self._protocol, *self._data.values(), *self._methods.values()]:
+            for manifest in [*self._data.values(), *self._methods.values()]:
                 manifest.write()
             write_contents(self._sweep, self._store)
             if self._config.sources:
@@ -159,9 +160,11 @@ class Manifests:
         if not require_known_format(self._store):
             self._protocol.check()
             # Without their cells, even another run's results could not be written again.
-            for name in ("results.csv", "run.json", "report"):
-                if (folder / name).exists():
-                    raise foreign_file(folder / name)
+            taken = [folder / name for name in ("results.csv", "run.json", "report")]
+            taken = [*filter(Path.exists, taken), *self._store.cells.glob("[!.]*")]
+            # Another shard may have just begun. The protocol is the first file that it writes.
+            if taken and not self._protocol.path.exists():
+                raise foreign_file(taken[0])
         require_own_files(folder, report=config.report and len(config.methods) > 1)
 
     def _write_copies(self) -> None:

@@ -139,10 +139,15 @@ class Overview:
             if facts.leaked_copies is None:
                 yield (
                     f"The results on {name} are from a release whose splits did not keep copies of "
-                    "a row together. If the data has any, every score is too good."
+                    "a row together. If the data has any, the scores may be too good."
                 )
             elif facts.leaked_copies:
-                yield leak_warning(name, facts.leaked_copies, self.protocol)
+                yield _leak_warning(name, facts.leaked_copies, self.protocol)
+            if facts.leaked_groups:
+                yield (
+                    f"On {name}, the given split has {counted(facts.leaked_groups, 'test row')} "
+                    "whose group or id is also among the training rows."
+                )
         if unknown := [facts.method for facts in self.contents.pairs if facts.transductive is None]:
             yield (
                 f"This folder does not record whether {listing([*dict.fromkeys(unknown)])} trained "
@@ -167,13 +172,13 @@ class Overview:
                 yield f"The results of {path} are from different versions of its source code."
 
 
-def leak_warning(dataset: str, leaked: int, protocol: Protocol) -> str:
+def _leak_warning(dataset: str, leaked: int, protocol: Protocol) -> str:
     """Returns the sentence for a data set with `leaked` test rows that repeat training rows."""
     rows = counted(leaked, "test row")
     where = f"the given split has {rows}" if protocol.is_standard else f"a split has up to {rows}"
     return (
         f"On {dataset}, {where} with a duplicate or near duplicate among the training rows, which "
-        "makes every score too good."
+        "can make every score too good."
     )
 
 

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from experiments import copies
@@ -68,6 +69,18 @@ def test_a_given_split_is_kept_and_its_leak_is_counted(make_problem, tmp_path, c
     assert list(read_answers(tmp_path, "train", "prior").rows) == list(range(48, 60))
     for text in (capsys.readouterr().out, (tmp_path / "report/report.md").read_text()):
         assert "the given split has 5 test rows with a duplicate" in text
+
+
+def test_a_given_split_that_divides_groups_says_so(make_problem, tmp_path, capsys):
+    table = pd.DataFrame(np.hstack(make_problem())).add_prefix("c")
+    table.insert(0, "patient", np.arange(60) // 5)
+    table.insert(0, "part", ["train"] * 47 + ["test"] * 13)
+    table.to_csv(tmp_path / "own.csv", index=False)
+    flags = [f"--dataset={tmp_path / 'own.csv'}", "--labels=-4", "--split_column=part"]
+    flags += ["--group=patient", "--methods=prior", "--repeats=1", "--noise=0"]
+    assert main([*flags, f"--out={tmp_path}"]) == 0
+    printed = capsys.readouterr().out
+    assert ("3 test rows whose group" in printed, "duplicate" in printed) == (True, False)
 
 
 def test_an_older_folder_keeps_its_splits_and_says_what_they_leak(twice, tmp_path, capsys):

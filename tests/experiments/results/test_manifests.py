@@ -64,11 +64,13 @@ def test_a_run_stores_and_shows_nothing_once_another_has_taken_its_folder(
     assert "with seed=7, and this run has seed=0" in err
 
 
-def test_someone_elses_results_file_is_not_overwritten(toy, tmp_path, capsys):
-    (tmp_path / "results.csv").write_text("mine")
+@pytest.mark.parametrize("name", ["results.csv", "cells/toy/data.json"])
+def test_someone_elses_file_is_not_overwritten(toy, tmp_path, capsys, name):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text("mine")
     assert main([*toy, "--force", f"--out={tmp_path}"]) == 1
     assert "was not written by this runner" in capsys.readouterr().err
-    assert (tmp_path / "results.csv").read_text() == "mine"
+    assert (tmp_path / name).read_text() == "mine"
 
 
 def test_force_replaces_only_the_stale_method_and_never_another_protocol(toy, tmp_path, capsys):
