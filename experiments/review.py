@@ -22,7 +22,7 @@ from .results.overview import Overview, Selection, read_protocol
 from .results.ownership import require_own_files
 from .results.store import Failure, Store
 from .results.summary import summarise
-from .sweep import Pair
+from .sweep import Pair, storable
 from .variants import parse_methods
 
 
@@ -64,7 +64,7 @@ def _dataset_name(source: str) -> str:
     """Returns the name that loading would give the data set."""
     if source.startswith("synthetic:"):
         return Synthetic.from_text(split_variant(source)[1]).name
-    return source if in_catalogue(source) else Source(Path(source)).stem
+    return source if in_catalogue(source) else storable(Source(Path(source)).stem)
 
 
 def _named_methods(

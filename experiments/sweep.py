@@ -180,6 +180,7 @@ def load_sweep(config: RunConfig) -> Sweep:
         encoder = None if in_catalogue(source) else options.get("encoder")
         options = {**options, "encoder": None} if encoder else options
         data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **options)
+        data = dataclasses.replace(data, name=storable(data.name))
         if encoder:
             data = with_encoder_identified(data, encoder)
         if data.name in datasets:
@@ -196,6 +197,11 @@ def load_sweep(config: RunConfig) -> Sweep:
             files.append(data.name)
         datasets[data.name] = data
     return Sweep(config, datasets, files)
+
+
+def storable(name: str) -> str:
+    """Returns a file's name with escapes for any bytes that are not UTF-8."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def notify_of_groups(sweep: Sweep) -> None:

@@ -1,6 +1,7 @@
 import json
 import re
 import signal
+import sys
 import time
 import types
 
@@ -137,9 +138,10 @@ def test_the_folder_holds_no_id_text_or_absolute_path(make_tickets, tmp_path):
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a file name that is not UTF-8")
 def test_control_characters_reach_neither_the_console_nor_the_report(toy, tmp_path, capsys):
     odd = "\x1b[2J\x9b\x07"
-    data, out = (tmp_path / "toy.npz").rename(tmp_path / f"a{odd}.npz"), tmp_path / odd
+    data, out = (tmp_path / "toy.npz").rename(tmp_path / f"a{odd}\udcff.npz"), tmp_path / odd
     flags = [f"--dataset={data}", "--methods=prior,prior:top_k=1", f"--names=prior=b{odd}"]
     assert main([*toy, *flags, "--noise=0", "--report", f"--out={out}"]) == 0
     page = (out / "report/report.md").read_text()
