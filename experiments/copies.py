@@ -4,21 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgcn.data import Dataset
-from mlgcn.features.preprocessor import Preprocessor
-from mlgcn.features.transformer import Preprocessing
-from mlgcn.selection.duplicates import find_groups
-
 from .protocol import Split
 
 
-def group_copies(data: Dataset, named: np.ndarray | None) -> np.ndarray:
-    """Returns a group for each row [n], which it shares with its copies and its `named` group."""
-    return find_groups(Preprocessor.fit(Preprocessing(), data.x)[1], named)
-
-
 def count_joined(groups: np.ndarray, named: np.ndarray | None) -> int:
-    """Returns how many copies `group_copies` joined to another row or to another named group."""
+    """Returns how many copies `find_groups` joined to another row or to another named group."""
     return len(groups if named is None else np.unique(named)) - len(np.unique(groups))
 
 

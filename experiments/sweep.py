@@ -15,10 +15,11 @@ from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.runtime.memory import require_memory
+from mlgcn.selection.duplicates import find_groups
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
-from .copies import count_joined, count_leaked, group_copies
+from .copies import count_joined, count_leaked
 from .embedding import with_encoder_identified
 from .noise import hide_labels
 from .protocol import Split
@@ -156,7 +157,7 @@ class Sweep:
         # A given split ignores the user's groups, so there they would be counted as copies.
         is_drawn = not self.config.protocol.is_standard
         files = {name: self.datasets[name] for name in self.files}
-        return {n: group_copies(d, d.groups if is_drawn else None) for n, d in files.items()}
+        return {n: find_groups(d.x, d.groups if is_drawn else None) for n, d in files.items()}
 
     @functools.cached_property
     def _has_partial_labels(self) -> bool:

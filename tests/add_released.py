@@ -63,7 +63,8 @@ def write_dataset(folder):
 
 def read_cells(out):
     """Returns the metrics of each result in a folder that holds one method."""
-    skipped = {"dataset", "method", "fit_seconds", "predict_seconds", "mlgcn", "device"}
+    skipped = {"dataset", "method", "mlgcn", "device"}
+    skipped |= {"fit_seconds", "tune_seconds", "predict_seconds"}
     cells = [json.loads(path.read_text()) for path in sorted(out.rglob("noise=*.json"))]
     return [{name: cell[name] for name in cell if name not in skipped} for cell in cells]
 
