@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from mlgcn.cli.inputs import check_output, dataset_paths, read_with_split
 from mlgcn.data import Dataset
 from mlgcn.data.dataset import ColumnUse
-from mlgcn.errors import counted
+from mlgcn.data.options import items
+from mlgcn.data.table import ColumnError
+from mlgcn.errors import InputError, counted
 from mlgcn.runtime.console import one_line, print_table, working
 
 _RARE_POSITIVES = 10
@@ -23,15 +26,33 @@ def run(options: argparse.Namespace) -> None:
     """Prints a data set's statistics and columns, and on request draws its graph."""
     if options.plot:
         check_output(options.plot, dataset_paths(options), [".png", ".pdf", ".svg"])
-    data = read_with_split(options)
+    data, refused = _read_what_can_be_read(options)
     _print_statistics(data)
-    _print_columns(data.columns)
+    _print_columns([refused.get(column.name, column) for column in data.columns])
     if options.plot:
         from mlgcn.cli.drawing import draw_graph
 
         with working("Drawing the graph"):
             draw_graph(data, options.k, options.plot)
         print(f"\nWrote {options.plot}")
+
+
+def _read_what_can_be_read(options: argparse.Namespace) -> tuple[Dataset, dict[str, ColumnUse]]:
+    """Loads the data set without the columns that would be refused, and says why each would be."""
+    errors: dict[str, ColumnError] = {}
+    while True:
+        ignore = [*items(options.ignore), *errors] if errors else options.ignore
+        try:
+            with warnings.catch_warnings(record=True) as notices:
+                data = read_with_split(argparse.Namespace(**vars(options) | {"ignore": ignore}))
+            break
+        except InputError as error:
+            if not isinstance(error, ColumnError) or error.column in errors:
+                raise next(iter(errors.values()), error) from None
+            errors[error.column] = error
+    for notice in notices:  # Those of the failed attempts would repeat them.
+        warnings.warn(notice.message, stacklevel=1)
+    return data, {name: ColumnUse(name, "refused", error.problem) for name, error in errors.items()}
 
 
 def _print_statistics(data: Dataset) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlgcn.data import DATA_FLAGS, Dataset, Schema, load_dataset, load_rows
-from mlgcn.data.options import SPLIT_FLAGS
+from mlgcn.data.options import NO_HEADER_HELP, SPLIT_FLAGS
 from mlgcn.errors import InputError, Notice, notify
 from mlgcn.runtime.console import working
 
@@ -17,12 +17,19 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the file and the flags that `read_dataset` reads."""
     parser.add_argument(
         "file",
-        help="CSV, xlsx, JSON Lines, Parquet, ARFF, .mat, LIBSVM, .npz or a catalogue name",
+        help="CSV, xlsx, JSON, Parquet, fastText, ARFF, .mat, LIBSVM, .npz or a catalogue name",
     )
     for name, help_text in DATA_FLAGS.items():
         note = " (not for fit or audit)" if name in SPLIT_FLAGS else ""
         parser.add_argument(f"--{name}", help=help_text + note)
+    parser.add_argument("--noheader", dest="header", action="store_false", help=NO_HEADER_HELP)
     parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds `--encoding` and `--noheader`, for a command that reads rows for a saved model."""
+    parser.add_argument("--encoding", help=DATA_FLAGS["encoding"])
+    parser.add_argument("--noheader", dest="header", action="store_false", help=NO_HEADER_HELP)
 
 
 def read_dataset(options: argparse.Namespace) -> Dataset:
@@ -44,7 +51,7 @@ def read_dataset(options: argparse.Namespace) -> Dataset:
 
 def read_with_split(options: argparse.Namespace) -> Dataset:
     """Loads a data set, which may have a test part."""
-    typed = {name: getattr(options, name) for name in DATA_FLAGS}
+    typed = {name: getattr(options, name) for name in (*DATA_FLAGS, "header")}
     with working(f"Reading {options.file}"):
         return load_dataset(options.file, data_dir=options.data_dir, sparse="auto", **typed)
 

@@ -78,7 +78,8 @@ def _encode_numbers(
             places = starts[column] + np.arange(feature.width)
             if feature.categories:
                 cells, blanks, new_words = _indicators(table, expanded(column), feature)
-                unseen.extend(f"{column.name}={word}" for word in new_words)
+                if len(feature.categories) < limits.MAX_CATEGORIES:  # Else rare ones were dropped.
+                    unseen.extend(f"{column.name}={word}" for word in new_words)
                 missing.append(blanks)
                 yield Piece(places, cells.tocoo())
                 continue

@@ -4,21 +4,24 @@ DataFrames with words in them, lists of texts and lists of tags are read as a fi
 """
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_consistent_length
 
+from mlgcn.data.inference.giveaways import find_giveaways
 from mlgcn.data.inference.targets import Targets, read_targets
 from mlgcn.data.loading import load_rows, load_training_rows
 from mlgcn.data.options import Options, items
 from mlgcn.data.raw_columns import embedded, with_encoder
-from mlgcn.data.schema import Schema
-from mlgcn.data.source import Source
+from mlgcn.data.schema import Feature, Schema
+from mlgcn.data.source import Source, are_records
+from mlgcn.data.table import Column, NumberColumn
 from mlgcn.data.tidy import read_table
-from mlgcn.errors import InputError, listing, notify
+from mlgcn.errors import InputError, Notice, listing, notify
 from mlgcn.features.blocks import Blocks, RawRows
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, in_column_order
@@ -32,7 +35,7 @@ _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
     """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers.
 
-    A column that is in both `x` and `y` is left out of the features.
+    A column that gives `y` away is left out of the features.
     """
     if isinstance(x, Blocks):
         x = with_encoder(x, options.encoder)
@@ -43,11 +46,14 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
         named: dict[str, Any] = {kind: [name]}
         x, options = _as_frame(x, name), dataclasses.replace(options, **named)
     has_raw = bool(options.raw_columns) or options.encoder is not None
-    if _is_frame(x) and (has_raw or not _holds_numbers(x)):
-        if labels := _shared_columns(x, y):
-            notify(f"X: kept {listing(labels)} out of the features, as also in y")
-        options = dataclasses.replace(options, ignore=labels, sparse="auto")
-        data = load_training_rows(Source(Path("X"), options, x), has_labels=False)
+    if _is_frame(x) or are_records(x):
+        with warnings.catch_warnings(action="ignore", category=Notice):  # `fit` has given them.
+            targets = Targets(*read_labels(y), [])
+        check_consistent_length(x, targets.y)
+        if _is_frame(x) and not has_raw and _holds_numbers(x) and not _gives_away(x, targets):
+            return None
+        options = dataclasses.replace(options, sparse="auto")
+        data = load_training_rows(Source(Path("X"), options, x), targets)
         return data.x, data.schema, data.groups
     if has_raw:
         raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
@@ -66,12 +72,12 @@ def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
     raw = schema.raw_features
     if raw and (_are_strings(x) or _are_blanks(x)):
         x = _as_frame(x, raw[0].name)
-    if _is_frame(x) and (raw or not _is_encoded(x, schema)):
+    if are_records(x) or (_is_frame(x) and (raw or not _is_encoded(x, schema))):
         return load_rows(x, schema, sparse="auto").x
     if raw:
         raise InputError(
             f"this model reads the {raw[0].kind} in {listing([each.name for each in raw])}, so X "
-            "must be a DataFrame or a list of texts"
+            "must be a DataFrame, a list of dictionaries or a list of texts"
         )
     return None
 
@@ -90,22 +96,27 @@ def known_labels(y: Any, names: Sequence[str]) -> np.ndarray:
     if not _are_tags(y := _unwrapped(y)):
         return _label_matrix(in_column_order(y, "y", names))
     targets = _read_tags(y)
+    if targets.names == [f"{_TAGS}_{j}" for j in range(len(names))]:
+        return targets.y  # Each row was a list of 0 and 1, which names no label.
     if unseen := targets.names_not_in(names):
         notify(f"the model never saw {listing(unseen)}, which no score counts")
     return targets.aligned(names)
 
 
-def _shared_columns(x: Any, y: Any) -> list[str]:
-    if not hasattr(y, "iloc"):
-        return []
-    labels = y if _is_frame(y) else y.to_frame()
-    shared = (name for name in labels.columns if name in x.columns)
-    return [str(n) for n in shared if list(map(str, x[n])) == list(map(str, labels[n]))]
+def _gives_away(numbers: Any, targets: Targets) -> bool:
+    """Tells whether a DataFrame of numbers has a named column that gives the labels away."""
+    features: dict[Column, Feature] = {
+        NumberColumn(name, cells.to_numpy(float, na_value=np.nan)): Feature(name)
+        for name, cells in numbers.items()
+        if isinstance(name, str) and not hasattr(cells, "sparse")
+    }
+    return bool(find_giveaways(features, targets))
 
 
 def _unwrapped(y: Any) -> Any:
     """Takes a column of tags out of its DataFrame."""
-    return y.iloc[:, 0] if _is_frame(y) and y.shape[1] == 1 and not _holds_numbers(y) else y
+    y = y.iloc[:, 0] if _is_frame(y) and y.shape[1] == 1 and not _holds_numbers(y) else y
+    return list(y) if getattr(y, "ndim", None) == 1 and y.dtype.kind == "O" else y
 
 
 def _label_matrix(y: Any) -> np.ndarray:
@@ -135,7 +146,7 @@ def _are_tags(y: Any) -> bool:
     rows = [row for row in y if isinstance(row, list | tuple | np.ndarray)]
     words = (word for row in rows for word in row if isinstance(word, str))
     return (
-        any(isinstance(row, str | set | frozenset) for row in y)
+        any(isinstance(row, str | set | frozenset | dict) for row in y)
         or any(word not in _LABELS_AS_TEXT for word in words)
         or (len(set(map(len, rows))) > 1 and not _are_indicators(rows))
     )
@@ -172,6 +183,8 @@ def _as_frame(values: Any, name: str) -> Any:
 
 def _holds_numbers(frame: Any) -> bool:
     """Tells whether scikit-learn would take every column for numbers."""
+    if _has_durations(frame):
+        return False
     try:
         frame.select_dtypes(exclude=["number", "bool"]).astype(float)
     except (TypeError, ValueError):
@@ -179,9 +192,14 @@ def _holds_numbers(frame: Any) -> bool:
     return True
 
 
+def _has_durations(frame: Any) -> bool:
+    """pandas counts them as numbers, in whichever unit they happen to have."""
+    return any(dtype.kind == "m" for dtype in frame.dtypes)
+
+
 def _is_encoded(frame: Any, schema: Schema) -> bool:
     """Tells whether a DataFrame already holds the encoded features, not the file's columns."""
-    is_plain = not (schema.unused_columns or schema.id_column) and all(
+    is_plain = not (schema.unused_columns or schema.id_column or _has_durations(frame)) and all(
         feature.kind == "number" and not feature.unit for feature in schema.features
     )
     is_named_so = list(frame.columns) == schema.feature_names

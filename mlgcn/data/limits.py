@@ -13,6 +13,8 @@ MAX_COLUMNS = 250_000
 MAX_SPARSE_COLUMNS = 1_100_000
 MAX_TAGS = 10_000
 MAX_CATEGORIES = 1_000
+MAX_CELL_BYTES = 16 * 10**6
+MAX_DEPTH = 50
 
 # At the peak a file is in memory as bytes, as parsed cells, and as the arrays made of them.
 _COPIES_OF_A_FILE = 4

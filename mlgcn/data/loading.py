@@ -8,13 +8,14 @@ import dataclasses
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.conversion import LabelledRows, to_dataset, to_labelled_rows, to_rows
 from mlgcn.data.dataset import Dataset, Rows
 from mlgcn.data.inference.roles import assign_roles
+from mlgcn.data.inference.targets import Targets
 from mlgcn.data.inference.training_rows import infer
 from mlgcn.data.options import (
     ColumnNames,
@@ -28,7 +29,7 @@ from mlgcn.data.options import (
 )
 from mlgcn.data.raw_columns import embedded, with_encoder
 from mlgcn.data.schema import Schema
-from mlgcn.data.source import Source
+from mlgcn.data.source import Source, are_records
 from mlgcn.data.splits import to_split_dataset
 from mlgcn.data.table import Table
 from mlgcn.data.tidy import read_table
@@ -37,7 +38,7 @@ from mlgcn.errors import InputError, unknown_name
 if TYPE_CHECKING:
     import pandas as pd
 
-FileOrFrame: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+FileOrFrame: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | list[dict[str, Any]]"
 
 
 def load_dataset(
@@ -58,6 +59,8 @@ def load_dataset(
     sparse: SparseChoice = False,
     text: ColumnNames | None = None,
     encoder: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    header: bool = True,
 ) -> Dataset:
     """Loads a data set of the catalogue, a file or a DataFrame.
 
@@ -84,28 +87,16 @@ def load_dataset(
             for large data that the file or its categories make sparse.
         text: Columns of free text: names or globs. `x` is then `TextRows`, which estimators take.
         encoder: A sentence-transformers model that also embeds the text: a hub name or a folder.
+        encoding: The encoding of a text file that is not UTF-8, such as "cp1252".
+        header: False says that the first row is data, as naming a column `column2` does.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
     """
-    options = Options(
-        labels=labels,
-        tags=tags,
-        tag_delimiter=tag_delimiter,
-        id=id,
-        ignore=ignore,
-        group=group,
-        kinds=kinds,
-        labels_file=labels_file,
-        unknown=unknown,
-        test_file=test_file,
-        split_column=split_column,
-        sparse=sparse,
-        text=text,
-        encoder=encoder,
-    )
+    arguments = locals()
+    options = Options(**{f.name: arguments[f.name] for f in dataclasses.fields(Options)})
     if isinstance(source, str) and in_catalogue(source):
-        given = [name for name, value in vars(options).items() if value is not None]
+        given = [name for name, value in vars(options).items() if value != getattr(Options, name)]
         if refused := [spelled(name) for name in given if name not in ("tag_delimiter", "sparse")]:
             raise InputError(
                 f"{source} comes with its labels and features; options such as {refused[0]} are "
@@ -127,6 +118,8 @@ def load_rows(
     *,
     id: str | None = None,
     sparse: SparseChoice = False,
+    encoding: str | None = None,
+    header: bool = True,
 ) -> Rows:
     """Loads rows to predict, as the training file that gave `schema` was read.
 
@@ -134,15 +127,19 @@ def load_rows(
     Label columns are not needed, and are ignored.
 
     Args:
-        path: A file in any of the formats that `load_dataset` reads, or a DataFrame.
+        path: A file in any of the formats that `load_dataset` reads, a DataFrame, or a list of
+            dictionaries.
         schema: The `schema` of the training data.
         id: The column of identifiers. By default it is the one that the training file had.
         sparse: Whether `x` is a SciPy `csr_array`, as in `load_dataset`.
+        encoding: The encoding of a text file that is not UTF-8.
+        header: False says that the first row is data.
 
     Raises:
         InputError: If the file cannot be read, or lacks a feature.
     """
-    file = _like_training(_locate(path, Options(id=id, sparse=sparse)), schema)
+    options = Options(id=id, sparse=sparse, encoding=encoding, header=header)
+    file = _like_training(_locate(path, options), schema)
     with limits.enough_memory(file.name):
         return _embedded(to_rows(read_table(file), schema, id, sparse), schema)
 
@@ -165,17 +162,20 @@ def load_labelled_rows(
         return found._replace(rows=_embedded(found.rows, schema))
 
 
-def load_training_rows(file: Source, has_labels: bool = True) -> Dataset:
-    """Loads a file or a DataFrame, and any second file that its options name."""
+def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
+    """Loads a file or a DataFrame, whose labels are `given` or else where its options say."""
     options = file.options
     raw_columns = [name for names in options.raw_columns.values() for name in items(names)]
     file = _expecting(file, [options.id, options.group, options.split_column], raw_columns)
     with limits.enough_memory(file.name):
         table, label_table = read_table(file), _read_labels_file(file)
+        implied = {k: name for k, name in table.implied.items() if getattr(options, k) is None}
+        options = dataclasses.replace(options, **implied)  # type: ignore[arg-type]
         test = _read_test_file(file, table)
         if test is None and options.split_column is None:
-            roles = assign_roles(table, options, label_table, has_labels)
-            data = to_dataset(file.stem, infer(table, options, roles, label_table), options.sparse)
+            roles = assign_roles(table, options, label_table, has_labels=given is None)
+            inferred = infer(table, options, roles, label_table, given)
+            data = to_dataset(file.stem, inferred, options.sparse)
         else:
             data = to_split_dataset(file.stem, table, options, label_table, test)
         if options.encoder is None:
@@ -190,6 +190,8 @@ def _locate(source: FileOrFrame, options: Options) -> Source:
         file = Source(Path(source).expanduser(), options)
     elif hasattr(source, "iloc") and source.ndim == 2:
         file = Source(Path("DataFrame"), options, source)
+    elif are_records(source):
+        file = Source(Path("records"), options, source)
     else:
         raise InputError(f"give a path or a pandas DataFrame, not a {type(source).__name__}")
     for one, other in (("labels", "tags"), ("test_file", "split_column")):
@@ -219,7 +221,8 @@ def _read_labels_file(file: Source) -> Table | None:
     if options.labels_file is None:
         return None
     names = frozenset(filter(None, [options.id, options.tags]))
-    return read_table(Source(Path(options.labels_file).expanduser(), options, expected_names=names))
+    own = dataclasses.replace(options, labels_file=None)
+    return read_table(Source(Path(options.labels_file).expanduser(), own, expected_names=names))
 
 
 def _read_test_file(file: Source, training: Table) -> Table | None:

@@ -31,9 +31,11 @@ DATA_FLAGS = {
     "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
     "labels_file": "a second file that holds the labels or tags, joined on the id",
     "unknown": "label values that mean unknown, such as -1",
+    "encoding": "the encoding of a text file that is not UTF-8, such as cp1252, latin-1 or utf-16",
     "test_file": "a second file of labelled rows, which are the test part of the standard split",
     "split_column": "instead of --test_file, a column that says train or test for each row",
 }
+NO_HEADER_HELP = "the file has no header, so its columns are column1, column2 and so on"
 LABEL_FLAGS = ("labels", "tags", "tag_delimiter", "labels_file", "unknown")
 SPLIT_FLAGS = ("test_file", "split_column")
 
@@ -56,6 +58,8 @@ class Options:
     test_file: str | os.PathLike[str] | None = None
     split_column: str | None = None
     sparse: SparseChoice = False
+    encoding: str | None = None
+    header: bool = True
 
     def __post_init__(self) -> None:
         is_auto = isinstance(self.sparse, str) and self.sparse == "auto"

@@ -21,7 +21,7 @@ GROUPED_BY_POINTS = rf"{LEADING_GROUP}(?:\.\d{{3}})+(?:,\d+)?"
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     """Returns the mask [n] of the cells that match from start to end."""
     matched = pc.match_substring_regex(cells, f"^(?:{pattern})$")
-    return np.from_dlpack(matched.cast(pa.uint8())).astype(bool)
+    return matched.to_numpy(zero_copy_only=False)
 
 
 def without_thousands_separators(cells: pa.Array, mark: str | None) -> pa.Array:

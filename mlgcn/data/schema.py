@@ -127,6 +127,12 @@ class Schema:
         """The names of the columns that `text=` chose."""
         return tuple(feature.name for feature in self.raw_features if feature.kind == "text")
 
+    @property
+    def columns_beside_text(self) -> tuple[str, ...]:
+        """The other columns that a model of text uses, and so needs in new rows."""
+        others = (feature.name for feature in self.features if not feature.is_raw)
+        return tuple(others) if self.text_columns else ()
+
     def missing_by_column(self, x: RawRows) -> dict[str, int]:
         """Counts the missing cells of these rows in each of the file's feature columns."""
         missing, counts, start = matrix.count_missing(blocks_of(x)["numbers"]), {}, 0

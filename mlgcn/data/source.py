@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mlgcn.data import limits
-from mlgcn.data.options import Options
+from mlgcn.data.options import Options, items, spelled
 from mlgcn.errors import InputError
 
 _PACKED_SUFFIXES = (".gz", ".bz2")
@@ -26,7 +26,7 @@ class Source:
     Attributes:
         path: Where the file is, or what messages call the DataFrame.
         options: What the user says about it.
-        frame: The DataFrame, if it is one.
+        frame: The DataFrame, or the list of dictionaries, if it is one.
         expected_names: Names that mark a row as the header, even if they look like numbers.
         expected_width: The number of features, which gives the orientation of a lone matrix.
         raw_columns: Names or globs of the raw columns, whose cells may hold any words.
@@ -54,6 +54,17 @@ class Source:
         """The extension of its format, in lower case."""
         return self._unpacked_name.suffix.lower()
 
+    @property
+    def mentioned(self) -> set[str]:
+        """The names of the columns that the user, or the training file, says it has."""
+        labels = items(self.options.labels) if self.options.labels_file is None else []
+        return {*self.expected_names, *self.raw_columns, *labels}
+
+    @property
+    def is_lone_text(self) -> bool:
+        """Whether one raw column is all that it needs to have."""
+        return len(self.raw_columns) == len(self.mentioned) == self.expected_width == 1
+
     def start(self) -> bytes:
         """Returns enough of the first bytes to tell formats apart."""
         with self._open() as stream:
@@ -76,13 +87,23 @@ class Source:
 
     def read_text(self) -> str:
         """Returns the content as text."""
+        encoding, option = self.options.encoding or "UTF-8", spelled("encoding")
         try:
-            text = self.read_bytes().decode("utf-8-sig")
-            if "\0" not in text:
-                return text
-        except UnicodeDecodeError:
-            pass
-        raise self.error("is not UTF-8 text; save it as UTF-8 (in Excel, as CSV UTF-8)")
+            text = self.read_bytes().decode(encoding).removeprefix("\ufeff")
+        except LookupError:
+            raise self.error(f"{option} takes a name such as cp1252, not {encoding!r}") from None
+        except UnicodeError:
+            raise self.error(
+                f"is not {encoding} text; name its encoding with {option}, such as cp1252, "
+                "latin-1 or utf-16"
+            ) from None
+        if (place := text.find("\0")) >= 0:
+            line = text.count("\n", 0, place) + 1
+            raise self.error(
+                f"line {line} holds a NUL character; remove it, or if the file is UTF-16, give "
+                f"utf-16 as {option}"
+            )
+        return text
 
     def read_archive(self) -> io.BytesIO:
         """Returns the content of a zip archive, once its members are known to be small enough."""
@@ -133,3 +154,8 @@ class Source:
                     yield file
             except (OSError, EOFError, zlib.error) as error:
                 raise self.unreadable(error) from error
+
+
+def are_records(rows: object) -> bool:
+    """Tells whether the rows are a list of dictionaries, whose keys are the columns."""
+    return isinstance(rows, list) and bool(rows) and all(isinstance(row, dict) for row in rows)

@@ -24,6 +24,13 @@ UNNAMED_COLUMN = "column"
 _ENOUGH_ZEROS = 3
 
 
+class ColumnError(InputError):
+    """A refusal that leaving out one `column` avoids. `problem` does not name the file."""
+
+    column: str
+    problem: str
+
+
 class Words(NamedTuple):
     """A dictionary-encoded column. Row i holds `distinct[codes[i]]`, and a blank is ""."""
 
@@ -106,7 +113,7 @@ class StringColumn:
     @functools.cached_property
     def words(self) -> Words:
         encoded = self.cells.dictionary_encode()
-        return Words(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
+        return Words(encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
 
     def take(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, cells=self.cells.take(rows))
@@ -208,6 +215,8 @@ class Table:
         skipped: A description of each part of the file that gave no column, by name.
         expansions: The columns into which each matrix, vector or hierarchy was expanded.
         is_test: [n], True for test rows, if the file keeps them apart from training rows.
+        absent_is_blank: Whether a column that the file never mentions is blank, as in JSON.
+        implied: The options that the format itself settles, such as which column is the text.
         folder: Where the file is. Paths in its cells are relative to this.
     """
 
@@ -224,6 +233,8 @@ class Table:
     skipped: Mapping[str, str] = dataclasses.field(default_factory=dict)
     expansions: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     is_test: np.ndarray | None = None
+    absent_is_blank: bool = False
+    implied: Mapping[str, str] = dataclasses.field(default_factory=dict)
     folder: Path = Path()
 
     def __post_init__(self) -> None:
@@ -282,23 +293,35 @@ class Table:
 
     def check_columns(self, unused: Collection[str], advice: str = "") -> None:
         """Refuses a column that cannot be read, unless it is `unused`."""
-        if faults := [fault for name, fault in self.faults.items() if name not in unused]:
-            raise self.error(faults[0] + advice)
+        for name, fault in self.faults.items():
+            if name not in unused:
+                raise self.column_error(name, fault + advice)
 
     def no_column(self, name: str, option: str) -> InputError:
         """Returns the error for a name in `option` that matches no column."""
         problem = f"has no column {quote(name)} for {spelled(option)}"
         if name in self.skipped:
             return self.error(f"{problem}; that is {self.skipped[name]}")
+        if holders := [each for each, what in self.skipped.items() if f".{name}'" in what]:
+            return self.error(f"{problem}; perhaps {quote(f'{holders[0]}.{name}')}")
         if name in self.expansions:
             return self.error(
                 f"{problem}; that is several columns, which {spelled('labels')} accepts"
             )
-        return self.error(f"{problem}; its columns are {listing(self.names, most=12)}")
+        problem += f"; its columns are {listing([*self.names, *self.skipped], most=12)}"
+        if self.separator and any(heading.count(" ") > 2 for heading in self.names):
+            problem += "; if it has no header, call them column1, column2 and so on"
+        return self.error(problem)
 
     def error(self, problem: str) -> InputError:
         """Returns the error for a problem with the whole file."""
         return InputError(f"{self.path}: {problem}")
+
+    def column_error(self, name: str, problem: str) -> ColumnError:
+        """Returns the error for a problem with one column."""
+        error = ColumnError(f"{self.path}: {problem}")
+        error.column, error.problem = name, problem
+        return error
 
     def check_cells(self, column: Column, wrong: np.ndarray, problem: str) -> None:
         """Refuses the first cell that the mask `wrong` [n] marks, if it marks any."""
@@ -308,9 +331,8 @@ class Table:
         cell = column.words.at(row)
         if isinstance(column, StringColumn) and column.delimiter:
             cell = cell.replace(column.delimiter, ", ")
-        raise self.error(
-            f"row {self.row_numbers[row]}, column {quote(column.name)}: {quote(cell)} {problem}"
-        )
+        place = f"row {self.row_numbers[row]}, column {quote(column.name)}"
+        raise self.column_error(column.name, f"{place}: {quote(cell)} {problem}")
 
     @functools.cached_property
     def _by_name(self) -> dict[str, Column]:

@@ -51,6 +51,20 @@ def test_each_column_is_listed_with_what_it_became(describe):
     assert "Groups: 3, of 1 to 2 rows" in lines
 
 
+def test_a_column_that_would_be_refused_is_marked(describe):
+    lines = describe(VISITS, "--tags=tags", "--id=key", "--kinds=age:number,wild:number")
+    refused = [line for line in lines if " refused " in line]
+    assert [line.split()[0] for line in refused] == ["wild", "visit"]
+    assert "row 2, column 'visit': '2 days' is not a plain number" in refused[1]
+    assert "age feature number, in 'Y'" in lines
+
+
+def test_a_wrong_label_is_still_refused(tmp_path, capsys):
+    (tmp_path / "data.csv").write_text("v,w,a,b\n1.5,1,0,1\n2.5,0,1,2\n")
+    assert main(["describe", str(tmp_path / "data.csv"), "--labels=-2"]) != 0
+    assert "'2' is not a label value" in capsys.readouterr().err
+
+
 def test_like_columns_of_a_wide_file_share_a_line(describe):
     header = ",".join(f"f{j}" for j in range(300))
     lines = describe(f"{header},y\n{'0.5,' * 300}1\n{'1.5,' * 300}0\n", "--labels=y")
@@ -88,7 +102,8 @@ def test_training_never_takes_a_test_part_silently():
 
 def test_every_option_of_load_dataset_is_a_flag():
     arguments = inspect.signature(load_dataset).parameters.keys() - {"source", "data_dir"}
-    assert arguments - {"sparse"} == DATA_FLAGS.keys()  # The commands choose that themselves.
+    assert arguments - {"sparse"} == {*DATA_FLAGS, "header"}  # The commands choose `sparse`.
+    assert not parsed("x.csv", "--noheader").header
     assert list(DATA_FLAGS)[:4] == ["labels", "tags", "tag_delimiter", "id"]
 
 

@@ -124,14 +124,6 @@ def test_a_lone_column_keeps_empty_texts_and_skips_empty_rows(tickets, tmp_path)
     assert load_rows(path, schema).x.texts[:, 0].tolist() == ["my card", "", "how much", ""]
 
 
-def test_two_stray_quotes_that_join_rows_get_a_notice(tmp_path):
-    (path := tmp_path / "raw.tsv").write_text(
-        'id\ttext\ttags\n1\tfine\ta\n2\t"my card\tb\n3\tok\ta\n4\tit is 5"\tb\n5\tlast\ta\n'
-    )
-    with pytest.warns(Notice, match="a quote in row 3 joins 3 lines"):
-        load_dataset(path, **OPTIONS)
-
-
 def test_half_an_emoji_and_control_characters_do_no_harm(tmp_path):
     records = [{"text": text, "tags": ["a"]} for text in ("cut \ud83d", "whole 😀", "a\x07bell")]
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))

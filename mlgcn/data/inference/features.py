@@ -10,6 +10,7 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference import lists
+from mlgcn.data.inference.parts import names_a_split
 from mlgcn.data.inference.selection import GivenKind
 from mlgcn.data.options import spelled
 from mlgcn.data.schema import Feature, Schema
@@ -26,9 +27,10 @@ from mlgcn.data.table import (
     holds_numbers,
     sample,
 )
-from mlgcn.errors import quote
+from mlgcn.errors import notify, quote
 
 FREE_TEXT = "free text, with too many different values to be categories"
+SPLIT = "the names of a split's parts"
 TEXT_ADVICE = f"{spelled('text')} learns from a column's words"
 
 # Up to this many values count as categories even if most occur once.
@@ -40,6 +42,11 @@ _DATE = re.compile(
     rf"(\d{{1,4}}([-/.]|(?= [a-z])) ?{_MONTH}[-/. ]|(?=[a-z]){_MONTH} \d{{1,2}},? )\d{{1,4}}"
     r"([ t]\d{1,2}:\d.*)?"
 )
+
+
+# Seconds since 1970, from 2001 to 2033, and the same in ms, µs or ns.
+_TIME_STAMPS = [(10**power, 2 * 10**power) for power in (9, 12, 15, 18)]
+_TIME_NAME = re.compile(r"time|date|creat|updat|modif|epoch|(^|[\W_])(utc|ts|at)$")
 
 
 class Guesses(NamedTuple):
@@ -67,8 +74,13 @@ def guess_features(
     known |= {c: Feature(c.name) for c in undecided if c in numbers or holds_numbers(c)}
     known |= {c: f for c in undecided if c not in known and (f := _guess(table, c))}
 
-    features = {numbers.get(c, c): known[c] for c in columns if c in known}
     left_out = {column.name: _why_unusable(column) for column in columns if column not in known}
+    for column in undecided:
+        if column in known and _are_time_stamps(numbers.get(column, column)):
+            left_out[column.name] = "dates"
+        elif column in known and names_a_split(known[column].categories):
+            left_out[column.name] = SPLIT
+    features = {numbers.get(c, c): known[c] for c in columns if c.name not in left_out}
     return Guesses(features, decimal_mark, left_out)
 
 
@@ -116,15 +128,25 @@ def _given_feature(table: Table, column: Column, kind: GivenKind) -> Feature:
         return Feature(column.name, unit=usual_unit(column.cells))
     if kind == "list":
         delimiter = _unusual_delimiter(column)
-        words = [item for cell in lists.split_cells(column, delimiter) for item in cell]
+        cells: Iterable[list[str]] = lists.split_cells(column, delimiter)
     else:
-        delimiter, words = None, _filled_words(column)
-    categories = _categories(words)
-    if not 0 < len(categories) <= limits.MAX_CATEGORIES:
-        raise table.error(
-            f"column {quote(column.name)} has {len(categories):,} categories, where 1 to "
-            f"{limits.MAX_CATEGORIES:,} are needed; leave it out with {spelled('ignore')}"
+        delimiter, cells = None, (_filled([cell]) for cell in column.words.distinct)
+    words, uses = [], collections.Counter[str]()
+    for items, rows in zip(cells, column.words.counts().tolist(), strict=True):
+        words += items
+        uses.update(dict.fromkeys(map(category_key, items), rows))
+    if not uses:
+        raise table.column_error(
+            column.name,
+            f"column {quote(column.name)} is empty; leave it out with {spelled('ignore')}",
         )
+    kept = set(sorted(uses, key=lambda key: (-uses[key], key))[: limits.MAX_CATEGORIES])
+    if len(kept) < len(uses):
+        notify(
+            f"{table.path}: kept the {len(kept):,} commonest of the {len(uses):,} values in "
+            + quote(column.name)
+        )
+    categories = _categories(word for word in words if category_key(word) in kept)
     return Feature(column.name, kind, categories, delimiter=delimiter)
 
 
@@ -137,13 +159,21 @@ def _unusual_delimiter(column: Column) -> str | None:
 
 def _may_be_feature(table: Table, column: Column) -> bool:
     if _starts_with_only(column, _NUMBER_LIST):
-        raise table.error(
+        raise table.column_error(
+            column.name,
             f"column {quote(column.name)} holds lists of numbers as text; give each number a "
-            f"column, save the lists as Parquet, or leave it out with {spelled('ignore')}"
+            f"column, save the lists as Parquet, or leave it out with {spelled('ignore')}",
         )
     # Without names a column is known by its position, so even an empty one must stay.
     is_empty = table.named and isinstance(column, StringColumn) and not column.sample
     return not is_empty and not _starts_with_only(column, _DATE)
+
+
+def _are_time_stamps(column: Column) -> bool:
+    if not isinstance(column, NumberColumn) or not _TIME_NAME.search(fold(column.name)):
+        return False
+    values = column.values[~np.isnan(column.values)].astype(float)
+    return len(values) > 0 and any(a <= values.min() <= values.max() < b for a, b in _TIME_STAMPS)
 
 
 def _why_unusable(column: Column) -> str:

@@ -9,6 +9,11 @@ from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded
 from mlgcn.errors import listing, notify, quote
 
+# A file in long format may hold a few of its lines twice.
+_FEW_REPEATS = 0.1
+# Up to this share of the texts may occur again with another tag, as "thanks" does in any file.
+_STRAY_SHARE = 0.05
+
 
 def group_numbers(cells: Iterable[object]) -> np.ndarray:
     """Numbers the groups [n] in order of appearance. Each blank is a group of its own."""
@@ -44,24 +49,66 @@ def merge_long_format(
     In long format, the rows that share an id have one tag each, and agree in all the `columns`.
     """
     groups = group_numbers(key.words.tolist())
-    first = first_rows(groups)
-    leaders = first[groups]
-    if (y.sum(axis=1) > 1).any() or np.array_equal(y, y[leaders], equal_nan=True):
+    if not _count_further_tags(groups, y):
         return None
-    varying = [column.name for column in columns if _varies(expanded(column), leaders)]
+    varying = _varying(columns, groups)
     if 0 < 2 * len(varying) <= len(columns):
         notify(
             f"{table.path}: rows that share their {quote(key.name)} differ in {listing(varying)}; "
             f"if the file has a row for each id and tag, leave those out with {spelled('ignore')}"
         )
-    if varying:
+    return None if varying else _merged(table, key, y, groups)
+
+
+def merge_repeated_texts(
+    table: Table, texts: Sequence[Column], y: np.ndarray, columns: Sequence[Column], strict: bool
+) -> tuple[Table, np.ndarray] | None:
+    """As `merge_long_format`, where only its `texts` say which rows are one.
+
+    Annotators also give a text several rows, but they repeat one another's tags, or have a column
+    of their own. If many texts may be either, that is refused if `strict`.
+    """
+    cells = zip(*(column.words.tolist() for column in texts), strict=True)
+    groups = group_numbers("" if set(row) <= set(BLANKS) else row for row in cells)
+    if not (further := _count_further_tags(groups, y)):
         return None
+    key, count = max(texts, key=lambda column: len(column.words.distinct)), groups.max() + 1
+    varying, repeated = _varying(columns, groups), len(groups) - count - further
+    if not varying and repeated <= _FEW_REPEATS * further:
+        return _merged(table, key, y, groups)
+    if strict and further > _STRAY_SHARE * count:
+        ignoring = f" --ignore={','.join(varying)!r}" if varying else ""
+        raise table.error(
+            f"its {len(groups):,} rows have {count:,} different texts, and one tag each; if a text "
+            f"has all of its rows' tags, give --id={key.name!r}{ignoring}, and if each row is one "
+            f"opinion of it, --group={key.name!r} (in Python, id= or group=)"
+        )
+    return None
+
+
+def _count_further_tags(groups: np.ndarray, y: np.ndarray) -> int:
+    """Counts the tags that groups have beyond their first, or none if a row has several."""
+    if groups.max() + 1 == len(groups) or (y.sum(axis=1) > 1).any():
+        return 0
+    tags = np.where(np.isnan(y).all(axis=1), -1, np.nan_to_num(y) @ np.arange(1, y.shape[1] + 1))
+    return len(set(zip(groups.tolist(), tags.tolist(), strict=True))) - int(groups.max()) - 1
+
+
+def _merged(
+    table: Table, key: Column, y: np.ndarray, groups: np.ndarray
+) -> tuple[Table, np.ndarray]:
+    first = first_rows(groups)
     notify(
         f"{table.path}: has a row for each {quote(key.name)} and tag, so its {len(groups):,} rows "
         f"were merged into {len(first):,}; naming that column with "
         f"{spelled('group')} keeps them apart"
     )
     return table.take(first), merge_tags(y, groups)
+
+
+def _varying(columns: Sequence[Column], groups: np.ndarray) -> list[str]:
+    leaders = first_rows(groups)[groups]
+    return [column.name for column in columns if _varies(expanded(column), leaders)]
 
 
 def _varies(column: Column, leaders: np.ndarray) -> bool:

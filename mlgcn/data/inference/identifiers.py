@@ -4,8 +4,17 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
-from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded, sample
+from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, as_number, fold, is_id_name
+from mlgcn.data.table import (
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    StringColumn,
+    Table,
+    abridged,
+    expanded,
+    sample,
+)
 
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
 # A serial number has leading zeros, or more digits than a float64 holds.
@@ -15,8 +24,27 @@ _SHORTEST_COUNTER = 20
 _LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
 # With this few values, a column such as `shop_id` may well be a category.
 _FEW_VALUES = 20
+_LONGEST_ADDRESS = 300
 _PERSON = "(patient|subject|participant|user|customer)"
 _GROUP_NAME = re.compile(rf"^{_PERSON}|{_PERSON}$|^id[ _.-]")
+# Cells that point at one person or thing, whatever their column is called.
+_ADDRESS = re.compile(
+    r"(.{0,60}[ <'\"])?[\w.+'-]+@[\w-]+\.[a-z].{0,200}"  # E-mail addresses.
+    r"|(https?://|www\.)\S+|@\w+"
+    r"|(?=(\D{0,2}\d){9})(\+\d+|\(\d+\)|0\d+)[\d ()/-]+|\d{3}([.-])\d{2,3}[.-]\d{4}"  # Phones.
+    r"|[a-z]{2}\d{2}( \w{4}){3,}.*"  # Bank accounts.
+    r"|(?=.*[a-f])(?=.*\d)[\da-f:-]{16,}"  # Hashes, UUIDs and devices.
+    r"|#?[a-z]+[_/-]?\d{5,}[\w-]*"  # Account codes, such as AC-10293.
+)
+# These are identifiers only if there are many: a short code, and the names of people.
+_SHORT_CODE = re.compile(r"#?[a-z]+([_/-]?[a-z\d]+)??[_/-]?\d{3,}[a-z]?|\d{1,3}(\.\d{1,3}){3}")
+_PERSON_NAME = re.compile(
+    r"(author|client|contact|customer|employee|first|full|last|member|patient|screen|sender|user)"
+    r"[ _.-]?(name)?|surname"
+)
+_CODE_NAME = re.compile(
+    r"(.*[ _.-])?(hash|checksum|phone|mobile|ssn|iban|pmid|account.?(no|number))"
+)
 
 
 def find_identifiers(table: Table) -> list[Column]:
@@ -29,13 +57,37 @@ def find_identifiers(table: Table) -> list[Column]:
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
     found += [c for c in columns[:1] if table.named and _is_counter(expanded(c))]
+    found += [c for c in columns if is_personal(c) and is_unique(c)]
     return list(dict.fromkeys(found))
 
 
 def find_codes(table: Table) -> list[Column]:
     """Returns the columns of identifiers that rows may share, such as a patient's number."""
     labels = set(table.declared_labels)
-    return [c for c in table.columns if table.named and c.name not in labels and _is_code(c)]
+    columns = [column for column in table.columns if column.name not in labels]
+    return [c for c in columns if (table.named and _is_code(c)) or is_personal(c)]
+
+
+def is_personal(column: Column) -> bool:
+    """Returns whether the cells are addresses, accounts or the like, which no model may keep."""
+    cells = sample(column)
+    if isinstance(column, CategoryColumn):
+        cells = list(map(fold, column.categories[:_FEW_VALUES]))
+    cells = [cell for cell in cells if len(cell) <= _LONGEST_ADDRESS]
+    if 4 * sum(bool(_ADDRESS.fullmatch(cell)) for cell in cells) > len(cells):
+        return True
+    name = fold(column.name)
+    are_words = any(as_number(cell) is None for cell in cells)
+    is_named_so = _CODE_NAME.fullmatch(name) or (are_words and _PERSON_NAME.fullmatch(name))
+    are_codes = cells and all(map(_SHORT_CODE.fullmatch, cells))
+    return (
+        bool(is_named_so or are_codes) and has_many_values(column) and not _is_measurement(column)
+    )
+
+
+def has_many_values(column: Column) -> bool:
+    """Returns whether the column has more values than a category such as `shop_id` would."""
+    return count_values(column) > _FEW_VALUES
 
 
 def may_be_code(column: Column) -> bool:
@@ -72,8 +124,7 @@ def _is_code(column: Column) -> bool:
     if not is_id_name(column.name):
         cells = sample(column)
         return any(map(_LONG_SERIAL.fullmatch, cells)) and all(map(str.isdigit, cells))
-    are_many = count_values(column) > _FEW_VALUES
-    return (are_many or _has_serials(column)) and not _is_measurement(column)
+    return (has_many_values(column) or _has_serials(column)) and not _is_measurement(column)
 
 
 def _has_serials(column: Column) -> bool:

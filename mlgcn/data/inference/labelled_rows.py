@@ -49,14 +49,16 @@ def read_test_labels(
         targets = join_targets(test, roles.id, label_table, chosen, roles.ignored)
     elif options.tags is not None:
         targets = read_targets(test, _test_columns(test, training, names, options), options)
-        if roles.grouping != schema.id_column:
+        if not roles.grouping or roles.grouping not in (schema.id_column, *schema.text_columns):
             test, targets = _merge_long_format(schema, test, targets)
     else:
         if training.table.open_ended and test.open_ended and options.labels is None:
             known = {*names, *roles.ignored}
             names += [name for name in test.declared_labels if name not in known]
         columns = _test_columns(test, training, names, options)
-        targets = read_targets(test, columns, options)._replace(names=names)
+        targets = read_targets(test, columns, options)
+        if targets.names == targets.columns:
+            targets = targets._replace(names=names)
     _require_positives(test, targets)
     return test, targets
 
@@ -99,9 +101,10 @@ def _merge_long_format(schema: Schema, test: Table, targets: Targets) -> tuple[T
     """Merges the rows of each id, if the table has a row for each id and tag."""
     key = test.find(schema.id_column) if schema.id_column else None
     columns = [c for feature in schema.features if (c := test.find(feature.name))]
-    if key and (merged := groups.merge_long_format(test, key, targets.y, columns)):
-        return merged[0], targets._replace(y=merged[1])
-    return test, targets
+    merged = key and groups.merge_long_format(test, key, targets.y, columns)
+    if not merged and (texts := test.find_all(schema.text_columns)[0]):
+        merged = groups.merge_repeated_texts(test, texts, targets.y, columns, strict=False)
+    return (merged[0], targets._replace(y=merged[1])) if merged else (test, targets)
 
 
 def _label_columns(table: Table, names: Sequence[str], options: Options) -> list[Column]:

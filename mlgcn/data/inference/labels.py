@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from mlgcn.data import limits
+from mlgcn.data.inference.lists import parse_literal
 from mlgcn.data.inference.selection import select
 from mlgcn.data.options import LabelChoice, UnknownValues, items, spelled
-from mlgcn.data.spelling import MISSING, TRUTH_VALUES, as_number, fold
-from mlgcn.data.table import Column, Table, abridged, expanded
+from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold, normalise
+from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded
 from mlgcn.errors import InputError, counted, notify, quote
 
 _NOT_A_LABEL = np.inf
@@ -59,8 +60,45 @@ def select_labels(
     else:
         raise table.error(f"{spelled('labels')} takes names, a glob or a count, not {choice!r}")
     if not columns:
-        raise _ask_for_labels(table, candidates)
+        raise _ask_for_labels(table, candidates, has_features)
     return columns
+
+
+def spread_labels(column: Column) -> list[Column] | None:
+    """Returns a column for each label, if every cell is like [1, 0, 0] or {"oak": 1, "elm": 0}."""
+    if not isinstance(column, StringColumn):
+        return None
+    marks: list[dict[str, float]] = []
+    for cell in column.words.distinct:
+        if cell in BLANKS:
+            marks.append({})
+        elif (found := _marks(column, cell)) is None:
+            return None
+        else:
+            marks.append(found)
+    names = list(dict.fromkeys(name for cell in marks for name in cell))
+    # Lists of several lengths, or of one number, may be the tags called 0 and 1.
+    is_list = names[:1] == [f"{column.name}_0"]
+    if not names or (is_list and (len(names) == 1 or len({*map(len, marks)} - {0}) > 1)):
+        return None
+    limits.check_shape(quote(column.name), len(column.cells), len(names))
+    # Where no label is ever marked as absent, a record lists just those that its row has.
+    absent = np.nan if any(value <= 0 for cell in marks for value in cell.values()) else 0
+    return [
+        NumberColumn(normalise(name), column.words.map([cell.get(name, absent) for cell in marks]))
+        for name in names
+    ]
+
+
+def _marks(column: StringColumn, cell: str) -> dict[str, float] | None:
+    record = parse_literal(cell) if cell.startswith("{") else None
+    if not isinstance(record, dict):
+        words = re.split(r"[\s,;\x1f]+", cell.strip("[]() "))
+        if not column.delimiter and cell[0] not in "[(" and len(words) < 3:
+            return None
+        record = {f"{column.name}_{j}": word for j, word in enumerate(words)}
+    values = {str(name): _label_value(str(value)) for name, value in record.items()}
+    return None if _NOT_A_LABEL in values.values() else values
 
 
 def read_labels(table: Table, columns: Sequence[Column], unknowns: Unknowns) -> np.ndarray:
@@ -117,14 +155,14 @@ def _by_count(
     return candidates[:count] if count > 0 else candidates[count:]
 
 
-def _ask_for_labels(table: Table, candidates: list[Column]) -> InputError:
+def _ask_for_labels(table: Table, candidates: list[Column], has_features: bool) -> InputError:
     """Returns the error that asks for the label columns, with suggestions from the file."""
     hints = [
         f"tags={quote(c.name)}" for c in candidates if fold(c.name) in ("tags", "labels", "tag")
     ]
     for sign, columns in ((1, candidates), (-1, candidates[::-1])):
         binary = list(itertools.takewhile(_is_binary, columns))
-        if 0 < len(binary) < len(candidates):
+        if 0 < len(binary) <= len(candidates) - int(has_features):
             hints.append(f"labels={sign * len(binary)}")
     return table.error(
         f"nothing marks the labels; give {spelled('labels')} as column names, a glob or a count "

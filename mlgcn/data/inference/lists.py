@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import contextlib
 import json
 import re
 import warnings
@@ -20,6 +21,10 @@ _BRACKETED_ITEMS = re.compile(r"(<[^<>]+>\s*)+|(\[[^\[\]]+\]\s*){2,}|(\([^()]+\)
 _BRACKETED_ITEM = re.compile(r"<([^<>]+)>|\[([^\[\]]+)\]|\(([^()]+)\)")
 _RECORDS = re.compile(r"""\[?\s*\{\s*['"]""")
 _NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term")
+# Label Studio keeps a row's tags under these keys, one inside the other.
+_WRAPPER_KEYS = ("result", "value", "choices")
+# A key such as "/m/07" or "18", whose value is the name.
+_CODE = re.compile(r"/.*|.*\d.*")
 _MOST_MARKS_TRIED = 10
 _MANY_JOINS = 3
 
@@ -34,6 +39,18 @@ def split_cells(column: Column, delimiter: str | None) -> Iterator[list[str]]:
             # Where the file stored lists, any brackets and commas belong to the items.
             parts = cell.split(stored) if stored else _split(cell, delimiter)
             yield [item for part in parts if (item := normalise(part))]
+
+
+def parse_literal(cell: str) -> object:
+    """Returns the list or dictionary that a cell spells in JSON or Python, or else None."""
+    # Only records reach Python's parser, which would read ['cat' 'dog'] as one word.
+    for parse in [json.loads, ast.literal_eval] if _RECORDS.match(cell) else [json.loads]:
+        with (
+            contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return parse(cell)  # type: ignore[operator]
+    return None
 
 
 def is_written_as_list(cell: str) -> bool:
@@ -99,7 +116,9 @@ def _split(cell: str, delimiter: str | None) -> list[str]:
     if _BRACKETED_ITEMS.fullmatch(cell):
         return list(map("".join, _BRACKETED_ITEM.findall(cell)))
     separator = _DELIMITERS
-    if delimiter:
+    if delimiter and len(set(delimiter)) > 1 and set(delimiter) <= set(",;|"):
+        separator = f"[{delimiter}]"
+    elif delimiter:
         separator = r"\s" if delimiter == " " else re.escape(delimiter)
     if collection := _COLLECTION.fullmatch(cell):
         item = rf"\s*+(?:(?:{_QUOTED})\s*?|(.*?))(?:{separator}|$)"
@@ -111,27 +130,29 @@ def _parsed_items(cell: str) -> list[str] | None:
     """Returns the texts in a JSON list, or the names of records such as [{"name": "oak"}]."""
     if not (cell.startswith('["') or _RECORDS.match(cell)):
         return None
-    # Only records reach Python's parser, which would read ['cat' 'dog'] as one word.
-    for parse in [json.loads] if cell.startswith('["') else [json.loads, ast.literal_eval]:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                parsed = parse(cell)  # type: ignore[operator]
-        except (ValueError, SyntaxError, TypeError, RecursionError):
-            continue
-        names = list(map(_name, parsed if isinstance(parsed, list) else [parsed]))
-        texts = [name for name in names if isinstance(name, str) and _is_encodable(name)]
-        return texts if len(texts) == len(names) else None
-    return None
-
-
-def _name(item: object) -> object:
-    if not isinstance(item, dict):
-        return item
-    fields = {str(key).lower(): value for key, value in item.items()}
-    # A record with a false field may mean that the tag does not apply.
-    if any(value is False for value in fields.values()):
+    if (parsed := parse_literal(cell)) is None:
         return None
-    return next((fields[key] for key in _NAME_KEYS if key in fields), None)
+    names = _names(parsed)
+    texts = [str(name) for name in names if type(name) in (str, int) and _is_encodable(str(name))]
+    return texts if len(texts) == len(names) else None
+
+
+def _names(value: object) -> list[object]:
+    """Returns the name of each item in a list or a record. What has none gives itself."""
+    if isinstance(value, list):
+        return [name for v in value for name in (_names(v) if isinstance(v, dict) else [v])]
+    if not isinstance(value, dict):
+        return [value]
+    fields = {str(key).lower(): field for key, field in value.items() if field is not None}
+    if inner := [fields[k] for k in _WRAPPER_KEYS if isinstance(fields.get(k), list | dict)]:
+        return _names(inner[0])
+    # A record with a false field may mean that the tag does not apply.
+    if any(field is False for field in fields.values()):
+        return [value]
+    if named := [fields[key] for key in _NAME_KEYS if key in fields]:
+        return named[:1]
+    is_plain = len(fields) == 1 or all(map(_CODE.fullmatch, fields))
+    return _names(list(fields.values())) if is_plain else [value]
 
 
 def _is_encodable(text: str) -> bool:

@@ -1,9 +1,18 @@
 """Matches the columns of new rows with those of the training file."""
 
+import numpy as np
+
 from mlgcn.data.inference.features import read_numbers
 from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.schema import Schema
-from mlgcn.data.table import UNNAMED_COLUMN, Column, SchemaColumns, Table, zero_columns
+from mlgcn.data.table import (
+    UNNAMED_COLUMN,
+    Column,
+    NumberColumn,
+    SchemaColumns,
+    Table,
+    zero_columns,
+)
 from mlgcn.errors import counted, listing, notify
 
 
@@ -44,11 +53,29 @@ def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:
 
 def _by_name(table: Table, schema: Schema) -> list[Column]:
     columns, missing = table.find_all(feature.name for feature in schema.features)
-    if missing:
-        raise table.error(
-            f"lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}"
+    if not missing:
+        return columns
+    beside = [name for name in missing if name in schema.columns_beside_text]
+    has_text = not set(missing).issuperset(schema.text_columns)
+    is_ambiguous = any(map(table.find, missing))
+    if (
+        table.absent_is_blank
+        and not is_ambiguous
+        and (has_text if schema.text_columns else columns)
+    ):
+        notify(f"{table.path}: no row has {listing(missing)}, which is read as blank")
+        blank = np.full(len(table.row_numbers), np.nan)
+        return [table.find(f.name) or NumberColumn(f.name, blank) for f in schema.features]
+    advice = ""
+    if beside == missing:
+        advice = f"; add them, or fit again with --ignore={','.join(beside)!r}"
+    elif table.named and table.separator:
+        advice = (
+            f"; its header is {listing(table.names, most=3)}, and --noheader reads that as data"
         )
-    return columns
+    raise table.error(
+        f"lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}{advice}"
+    )
 
 
 def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Column]:

@@ -101,4 +101,4 @@ def _advice(column: StringColumn) -> str:
 
 
 def _to_floats(cells: pa.Array) -> np.ndarray:
-    return np.from_dlpack(cells.cast(pa.float64()))
+    return cells.cast(pa.float64()).to_numpy()

@@ -4,7 +4,14 @@ import dataclasses
 from collections.abc import Collection, Mapping
 
 from mlgcn.data.inference.groups import repeats
-from mlgcn.data.inference.identifiers import count_values, find_codes, find_identifiers, is_id_name
+from mlgcn.data.inference.identifiers import (
+    count_values,
+    find_codes,
+    find_identifiers,
+    has_many_values,
+    is_id_name,
+    is_personal,
+)
 from mlgcn.data.inference.selection import GivenKind, select, select_kinds
 from mlgcn.data.inference.targets import choose_targets, shared_id
 from mlgcn.data.options import Options, spelled
@@ -87,10 +94,11 @@ def assign_roles(
 
     # An index that repeats, as pandas leaves it after a concat, says nothing about the rows.
     ids = [name for name in (given_id, *filter(is_id_name, identifiers)) if name]
-    repeated = [name for name in ids if repeats(table[name])]
+    people = [n for n in identifiers if is_personal(table[n]) and has_many_values(table[n])]
+    repeated = [name for name in ids + people if repeats(table[name])]
     # The finest grouping, such as by patient rather than by hospital, has the most similar rows.
     repeated_id = max(repeated, key=lambda n: (n == given_id, count_values(table[n])), default=None)
-    may_merge = bool(repeated) and repeated[0] == ids[0] != group
+    may_merge = bool(ids and repeated) and repeated[0] == ids[0] != group
     return Roles(
         targets=targets,
         features=features,

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference.labels import Unknowns
-from mlgcn.data.inference.lists import guess_delimiter, split_cells
+from mlgcn.data.inference.lists import guess_delimiter, is_written_as_list, split_cells
 from mlgcn.data.options import spelled
 from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import Column, StringColumn, Table
@@ -22,6 +22,7 @@ _FRAGMENT = re.compile(
 _LEFT_OPEN = re.compile(r"""\w ?\([\w'"][^()]*$""")
 # If the usual delimiters split more than this share of the rows, the file really uses them.
 _STRAY_SHARE = 0.05
+_QUOTES = "\"'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
 def read_tags(
@@ -42,20 +43,23 @@ def read_tags(
     unlabelled = [_is_unlabelled(cell, unknowns) for cell in cells.distinct]
     tag_lists = _tag_lists(column, delimiter, unlabelled)
     _check_tags(table, column, tag_lists, delimiter, unknowns)
-    if not (isinstance(column, StringColumn) and column.delimiter):
+    is_stored = isinstance(column, StringColumn) and column.delimiter
+    if not is_stored and not all(map(is_written_as_list, set(cells.distinct) - set(BLANKS))):
+        if not delimiter:
+            _check_commas(table, column, tag_lists)
         _check_not_joined(table, column, tag_lists, delimiter)
     names = _commonest_spellings(table, tag_lists, rows)
     if not 0 < len(names) <= limits.MAX_TAGS:
         raise table.error(
             f"column {quote(column.name)} holds {len(names):,} different tags, where 1 to "
-            f"{limits.MAX_TAGS:,} are needed; check {spelled('tags')}"
+            f"{limits.MAX_TAGS:,} are needed; check {spelled('tags')}, or remove the rarest"
         )
     limits.check_shape(table.path, len(table.row_numbers), len(names))
 
-    position = {fold(name): j for j, name in enumerate(names)}
+    position = {_key(name): j for j, name in enumerate(names)}
     y_of_cell = np.zeros((len(tag_lists), len(names)), np.float32)
     for row, tags in zip(y_of_cell, tag_lists, strict=True):
-        row[[position[fold(tag)] for tag in tags]] = 1
+        row[[position[_key(tag)] for tag in tags]] = 1
     y_of_cell[unlabelled] = np.nan
     y = cells.map(y_of_cell)
     if untagged := int((y.sum(axis=1) == 0).sum()):
@@ -93,8 +97,7 @@ def _check_tags(
     if all(fold(tag) in _INDICATORS for tags in tag_lists for tag in tags):
         refuse(
             [len(set(tags)) < len(tags) for tags in tag_lists],
-            "marks each label with 0 or 1 instead of naming tags; give each label a column, or in "
-            f"Parquet name this one with {spelled('labels')}",
+            "marks each label with 0 or 1, but not every row has as many marks",
         )
     for mark in sorted({t for tags in tag_lists for t in tags if _is_unlabelled(t, unknowns)}):
         refuse(
@@ -110,6 +113,27 @@ def _check_tags(
             [len(tags) > 1 and any(map(_LEFT_OPEN.search, tags[:-1])) for tags in tag_lists],
             f"would be split inside brackets; say what separates tags: {spelled('tag_delimiter')}",
         )
+
+
+def _check_commas(table: Table, column: Column, tag_lists: list[list[str]]) -> None:
+    """Refuses commas beside another delimiter, unless they are seen to separate tags too."""
+    cells, rows = column.words.distinct, column.words.counts()
+    marks = [
+        len(tags) > 1 and re.search("[;|]", c) for c, tags in zip(cells, tag_lists, strict=True)
+    ]
+    if rows @ list(map(bool, marks)) <= _STRAY_SHARE * (rows @ ["," in cell for cell in cells]):
+        return
+    mark = next(filter(None, marks))[0]
+    pieces = [[fold(piece).strip("[]{}()'\" ") for piece in re.split("[;|]", c)] for c in cells]
+    alone = {"", *(piece for cell in pieces for piece in cell if "," not in piece)}
+    is_unclear = [any(not alone >= set(map(fold, p.split(","))) for p in cell) for cell in pieces]
+    table.check_cells(
+        column,
+        column.words.map(is_unclear),
+        f"has a comma, in a column that also has {mark!r}; if commas belong to the tags, give "
+        f"--tag_delimiter={mark!r}, and if both separate tags, --tag_delimiter={mark + ','!r} (in "
+        "Python, tag_delimiter=)",
+    )
 
 
 def _check_not_joined(
@@ -140,14 +164,21 @@ def _check_not_joined(
     )
 
 
+def _key(tag: str) -> str:
+    """Returns a key that is equal for "Oak", "oak." and '"oak"', but not for "c" and "c++"."""
+    return fold(tag).lstrip(_QUOTES).rstrip(f"{_QUOTES}.:! ") or fold(tag)
+
+
 def _commonest_spellings(table: Table, tag_lists: list[list[str]], rows: np.ndarray) -> list[str]:
     """Returns each tag's commonest spelling. `rows` counts the rows that hold each list."""
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for tags, count in zip(tag_lists, rows, strict=True):
         for tag in tags:
-            spellings[fold(tag)][tag] += count
+            spellings[_key(tag)][tag] += count
     if merged := ["/".join(group) for group in spellings.values() if len(group) > 1]:
-        notify(f"{table.path}: merged tags that differ only in case: {listing(merged)}")
+        notify(
+            f"{table.path}: merged tags that differ only in case or a stray mark: {listing(merged)}"
+        )
     # Sorting first makes ties independent of the order of the rows.
-    groups = (spellings[key] for key in sorted(spellings))
-    return [max(sorted(group, reverse=True), key=group.__getitem__) for group in groups]
+    names = [max(sorted(each, reverse=True), key=each.__getitem__) for each in spellings.values()]
+    return sorted(names, key=fold)

@@ -8,12 +8,12 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.inference.groups import first_rows, group_numbers, merge_tags
 from mlgcn.data.inference.identifiers import find_identifiers
-from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels
+from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels, spread_labels
 from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.options import Options, items, spelled
 from mlgcn.data.spelling import BLANKS, fold, is_id_name
-from mlgcn.data.table import Column, Table, abridged
-from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.data.table import Column, ColumnError, Table, abridged
+from mlgcn.errors import InputError, counted, listing, notify, quote
 
 
 class Targets(NamedTuple):
@@ -50,12 +50,15 @@ def choose_targets(table: Table, options: Options, excluded: Collection[str]) ->
     """Returns the column of tags, or the label columns. Globs and counts skip the `excluded`."""
     if options.tags is not None:
         return [table.require(options.tags, "tags")]
-    return select_labels(table, options.labels, excluded, options.labels_file is None)
+    needs_features = options.labels_file is None and not options.raw_columns
+    return select_labels(table, options.labels, excluded, needs_features)
 
 
 def read_targets(table: Table, columns: list[Column], options: Options) -> Targets:
     """Reads the columns that `choose_targets` gave."""
     unknowns, names = Unknowns(options.unknown), [column.name for column in columns]
+    spread = spread_labels(columns[0]) if len(columns) == 1 else None
+    columns = spread or columns
     for value in items(options.unknown):
         marked = Unknowns([value])
         if not any(
@@ -65,9 +68,12 @@ def read_targets(table: Table, columns: list[Column], options: Options) -> Targe
                 f"{table.path}: no label is {quote(value)}, which {spelled('unknown')} names; "
                 "it does not apply to features"
             )
-    if options.tags is None:
-        return Targets(read_labels(table, columns, unknowns), names, names)
-    return Targets(*read_tags(table, columns[0], options.tag_delimiter, unknowns), names)
+    try:
+        if options.tags is None or spread:
+            return Targets(read_labels(table, columns, unknowns), [c.name for c in columns], names)
+        return Targets(*read_tags(table, columns[0], options.tag_delimiter, unknowns), names)
+    except ColumnError as error:
+        raise InputError(str(error)) from None  # Leaving out a label would mend nothing.
 
 
 def shared_id(table: Table, label_table: Table) -> Column:

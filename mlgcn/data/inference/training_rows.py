@@ -9,13 +9,13 @@ import numpy as np
 
 from mlgcn.data.dataset import ColumnUse
 from mlgcn.data.inference import groups
-from mlgcn.data.inference.features import FREE_TEXT, TEXT_ADVICE, guess_features
+from mlgcn.data.inference.features import FREE_TEXT, SPLIT, TEXT_ADVICE, guess_features
+from mlgcn.data.inference.giveaways import find_giveaways
 from mlgcn.data.inference.identifiers import (
     is_unique,
     may_be_code,
     may_be_group,
 )
-from mlgcn.data.inference.parts import names_a_split
 from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
 from mlgcn.data.options import Options, items, spelled
@@ -23,6 +23,8 @@ from mlgcn.data.schema import Feature, Schema
 from mlgcn.data.spelling import is_id_name
 from mlgcn.data.table import SchemaColumns, Table
 from mlgcn.errors import InputError, counted, listing, notify, quote
+
+_KINDS_ADVICE = f"{spelled('kinds')} makes a column a feature"
 
 
 class Inferred(NamedTuple):
@@ -48,22 +50,38 @@ class Inferred(NamedTuple):
 
 
 def infer(
-    table: Table, options: Options, roles: Roles | None = None, label_table: Table | None = None
+    table: Table,
+    options: Options,
+    roles: Roles | None = None,
+    label_table: Table | None = None,
+    given: Targets | None = None,
 ) -> Inferred:
-    """Decides what the columns of `table` mean. Its labels may be in a second `label_table`."""
+    """Decides what the columns of `table` mean.
+
+    Args:
+        table: The rows.
+        options: What the user says about them.
+        roles: The columns' roles, if they are already assigned.
+        label_table: A second table that holds the labels.
+        given: The labels, if they came apart from the table.
+    """
     roles = roles or assign_roles(table, options)
-    table, roles, targets = _read_labels(table, options, roles, label_table)
-    shared = {} if label_table is None else _also_in_labels_file(table, roles, targets)
-    roles = dataclasses.replace(roles, features=[n for n in roles.features if n not in shared])
+    targets = given
+    if targets is None:
+        table, roles, targets = _read_labels(table, options, roles, label_table)
 
     guesses = guess_features(table, [table[name] for name in roles.features], roles.kinds)
     features = guesses.features | {table[n]: Feature(n, kind) for n, kind in roles.raw.items()}
+    # Made-up names, such as column2, match those of a labels file only by chance.
+    headings = [*targets.columns, *targets.unused] if label_table and table.named else []
+    giveaways = find_giveaways(features, targets, roles.kinds, headings)
+    features = {c: feature for c, feature in features.items() if c.name not in giveaways}
+    left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | giveaways
     if not features:
-        raise _no_features(table, guesses.left_out)
+        raise _no_features(table, guesses.left_out | giveaways or left_out)
     unique_names = (name for name in guesses.left_out if is_unique(table[name]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
-    left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out
-    _notify_of_guesses(table, roles, list(guesses.features.values()), left_out)
+    _notify_of_guesses(table, roles, [f for f in features.values() if not f.is_raw], left_out)
 
     used = {id_column, *targets.columns, *(column.name for column in features)}
     schema = Schema(
@@ -77,7 +95,7 @@ def infer(
         unknown=tuple(items(options.unknown)),
     )
     columns = SchemaColumns(list(features), table[id_column] if id_column else None)
-    uses = _uses(table, roles, schema, targets, left_out | shared)
+    uses = _uses(table, roles, schema, targets, left_out)
     return Inferred(table, roles, schema, columns, targets, _groups(table, roles), uses)
 
 
@@ -89,20 +107,27 @@ def _read_labels(
         assert roles.id is not None
         targets = join_targets(table, roles.id, label_table, options, roles.ignored)
         return table, roles, targets
-    if not roles.targets:
-        return table, roles, Targets(np.zeros((len(table.row_numbers), 0), np.float32), [], [])
     targets = read_targets(table, [table[name] for name in roles.targets], options)
-    if options.tags is not None and (key := roles.long_format_id):
-        columns = [table[name] for name in (*roles.features, *roles.raw, roles.group) if name]
-        if merged := groups.merge_long_format(table, table[key], targets.y, columns):
-            roles = dataclasses.replace(roles, id=key, repeated_id=None)
-            return merged[0], roles, targets._replace(y=merged[1])
+    if options.tags is None:
+        return table, roles, targets
+    merged, columns = None, [table[n] for n in (*roles.features, *roles.raw, roles.group) if n]
+    if key := roles.long_format_id:
+        merged = groups.merge_long_format(table, table[key], targets.y, columns)
+        roles = dataclasses.replace(roles, id=key, repeated_id=None) if merged else roles
+    if not merged and roles.raw and roles.grouping not in roles.raw:
+        # An index only counts the lines, where an id says that they are different things.
+        columns += [table[n] for n in filter(is_id_name, roles.identifiers)]
+        columns += [table[roles.id]] if options.id and roles.id else []
+        texts = [table[name] for name in roles.raw]
+        merged = groups.merge_repeated_texts(table, texts, targets.y, columns, strict=True)
+    if merged:
+        return merged[0], roles, targets._replace(y=merged[1])
     return table, roles, targets
 
 
 def _no_features(table: Table, left_out: Mapping[str, str]) -> InputError:
     reasons = [f"{quote(name)} is left out as {why}" for name, why in left_out.items()]
-    advice = [TEXT_ADVICE] if FREE_TEXT in left_out.values() else []
+    advice = [TEXT_ADVICE if FREE_TEXT in left_out.values() else _KINDS_ADVICE] if reasons else []
     return table.error(
         "has no feature columns, with numbers or categories, beside the labels; "
         + ("; ".join(reasons[:2] + advice) or "at least one feature is needed")
@@ -128,20 +153,6 @@ def _groups(table: Table, roles: Roles) -> np.ndarray | None:
     return numbers
 
 
-def _also_in_labels_file(table: Table, roles: Roles, targets: Targets) -> dict[str, str]:
-    """Returns the features that the labels file also has, with the reason to leave them out."""
-    # Made-up names, such as column2, match only by chance.
-    spare = {c.name for name in targets.unused if table.named and (c := table.find(name))}
-    labels = {c.name for name in targets.columns if (c := table.find(name))}
-    shared = labels | (spare - set(roles.kinds))
-    if names := [name for name in roles.features if name in shared]:
-        notify(
-            f"{table.path}: kept {listing(names)} out of the features, as also in the labels "
-            f"file; {spelled('kinds')} makes a column a feature, unless it is a chosen label"
-        )
-    return dict.fromkeys(names, "also in the labels file")
-
-
 def _possible_groups(table: Table, roles: Roles, names: list[str]) -> list[str]:
     guessed = (table[name] for name in names if name not in roles.kinds)
     return [column.name for column in guessed if may_be_group(column) and groups.repeats(column)]
@@ -157,7 +168,9 @@ def _notify_of_guesses(
     for name, reason in left_out.items():
         names[reason].append(name)
     for reason, columns in names.items():
-        advice = "" if reason == "empty" else f"; {spelled('kinds')} makes a column a feature"
+        advice = "" if reason == "empty" else f"; {_KINDS_ADVICE}"
+        if reason == SPLIT:
+            advice = f"; {spelled('split_column')} keeps the test rows apart in an experiment"
         advice += f", and {TEXT_ADVICE}" if reason == FREE_TEXT else ""
         notify(f"{table.path}: kept {listing(columns)} out of the features, as {reason}{advice}")
     guessed = [f.name for f in features if f.kind == "number" and f.name not in roles.kinds]
@@ -165,11 +178,6 @@ def _notify_of_guesses(
         notify(
             f"{table.path}: read {listing(codes)} as amounts; for codes or identifiers use "
             f"{spelled('kinds')}, {spelled('group')} or {spelled('ignore')}"
-        )
-    if splits := [f.name for f in features if f.categories and names_a_split(f.categories)]:
-        notify(
-            f"{table.path}: read {listing(splits)} as a feature, so the rows that it marks as test "
-            f"may be trained on; {spelled('split_column')} keeps them apart in an experiment"
         )
     # If the rows already have groups, a name such as `patient_age` needs no notice.
     others = [n for n in roles.features if n not in codes and (is_id_name(n) or not roles.grouping)]
@@ -198,6 +206,6 @@ def _uses(
         uses[schema.id_column] = ("id", "also the group" if schema.id_column == group else "")
     if targets.names == targets.columns:
         uses |= dict.fromkeys(targets.columns, ("label", ""))
-    else:
+    elif targets.columns:
         uses[targets.columns[0]] = ("tags", counted(len(targets.names), "label"))
     return tuple(ColumnUse(name, *use) for name, use in uses.items())

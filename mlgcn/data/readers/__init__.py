@@ -42,6 +42,7 @@ _READERS = {
 _PLAIN_TEXT = (".txt", ".dat", ".data", "")
 # A line of LIBSVM text: optional labels, and then an index:value pair.
 _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
+_FASTTEXT_TAG = re.compile(rb"(^|\s|\xef\xbb\xbf)__label__\S")
 
 
 class Sheet(NamedTuple):
@@ -85,9 +86,11 @@ def read(source: Source) -> Table | Sheet | Arrays:
 
 def _choose_reader(source: Source) -> str:
     if source.frame is not None:
-        return "frame"
+        return "json_lines" if isinstance(source.frame, list) else "frame"
     if source.suffix in _READERS:
         return _READERS[source.suffix]
+    if _FASTTEXT_TAG.search(source.start()):
+        return "fasttext"
     if _SPARSE_LINE.search(source.start()):
         return "sparse_text"
     if source.suffix in _PLAIN_TEXT:

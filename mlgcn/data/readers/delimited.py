@@ -27,8 +27,15 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 # Reads as a blank cell, and keeps its row from counting as empty.
 _BLANK = "?"
-# pyarrow needs every row to fit in one block.
-_BLOCK_BYTES = 16 << 20
+_LONG_CELL = (
+    f"has a cell over the limit of {limits.MAX_CELL_BYTES // 10**6} MB; shorten it, or close a "
+    "quote that was left open"
+)
+# A cell that opens a quote, and does not close it at its own end.
+_STRAY_QUOTE = re.compile(rb'(?<![^\t\r\n]) *"(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
+# Prose has commas, so it takes this many lines with a row's separators to rule out chance.
+_MANY_LINES = 5
+_CODE = re.compile(r"[\w-]*\d[\w-]*")
 
 
 class _Row(NamedTuple):
@@ -39,7 +46,7 @@ class _Row(NamedTuple):
 @contextlib.contextmanager
 def _long_cells() -> Iterator[None]:
     """Raises the `csv` module's limit on a cell's length, which a long document exceeds."""
-    usual = csv.field_size_limit(_BLOCK_BYTES)
+    usual = csv.field_size_limit(limits.MAX_CELL_BYTES)
     try:
         yield
     finally:
@@ -50,7 +57,12 @@ def _long_cells() -> Iterator[None]:
 def read(source: Source) -> Sheet:
     """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
     content = source.read_text().encode()
+    if _STRAY_QUOTE.search(content) and _has_regular_tabs(content):
+        content = _with_quotes_as_text(content, "\t")
     separator, sample = _choose_separator(source, content)
+    if separator == _NO_SEPARATOR and source.suffix == ".txt":
+        content = _with_quotes_as_text(content, separator)
+        sample = _first_rows(content, separator)
     read_body = functools.partial(_read_body, source, content, separator, sample)
     return Sheet([row.cells for row in sample], read_body, separator)
 
@@ -71,11 +83,28 @@ def _read_body(
     if b' "' in content:
         quoted_cell = rb'(^|[%b\r\n]) *+("(?:[^"]++|"")*+"?)' % re.escape(separator.encode())
         content = re.sub(quoted_cell, rb"\1\2", content)
-    columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
+    try:
+        columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
+    except pa.ArrowInvalid:
+        _check_strictly(source, content, separator)
+        raise
     _check_multiline_cells(source, content, separator, columns, row_numbers)
     for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
         columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
     return columns, row_numbers
+
+
+def _has_regular_tabs(content: bytes) -> bool:
+    """Tells whether, below any title, every line has as many tabs."""
+    counts = (line.count(b"\t") for line in content.splitlines() if line.strip())
+    return len(set(itertools.dropwhile(lambda count: not count, counts))) == 1
+
+
+def _with_quotes_as_text(content: bytes, separator: str) -> bytes:
+    """Escapes every quote, for a file whose writer gave quotes no meaning."""
+    inside = rb"[^%b\r\n]" % separator.encode()
+    cell = rb'(?<!%b)(?=%b*")%b+' % (inside, inside, inside)
+    return re.sub(cell, lambda found: b'"%b"' % found[0].replace(b'"', b'""'), content)
 
 
 def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
@@ -86,24 +115,31 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
             samples[separator] = _first_rows(content, separator)
         except csv.Error:
             continue  # With the wrong separator a wide row is one cell that is too long.
-    if not samples:
-        raise source.error("has an extremely long cell in its first rows; is a quote left open?")
-
-    firsts = {tuple(map(fold, rows[0].cells)) for rows in samples.values() if rows}
-    if firsts == {tuple(map(fold, source.expected_names))} and len(source.expected_names) == 1:
-        # The file has just the one expected column, which may be text with any punctuation.
-        return _NO_SEPARATOR, _first_rows(content, _NO_SEPARATOR)
 
     def votes(separator: str) -> int:
         """Counts the rows that it splits, and once more those of the commonest width."""
         widths = [len(row.cells) for row in samples[separator] if len(row.cells) > 1]
         return len(widths) + max(collections.Counter(widths).values(), default=0)
 
+    if len(samples) < len(_SEPARATORS) and not any(map(votes, samples)):
+        raise source.error(_LONG_CELL)
+    # If none splits any row, the file has one column, and the first is as good as any.
     best = max(samples, key=votes)
-    if not votes(best):
-        # One column. Its commas, if any, are decimal marks.
-        best = next(iter(samples))
+    if _is_one_column(source, best, [row.cells for row in samples[best]]):
+        return _NO_SEPARATOR, _first_rows(content, _NO_SEPARATOR)
     return best, samples[best]
+
+
+def _is_one_column(source: Source, separator: str, rows: list[list[str]]) -> bool:
+    """Tells whether the file has just the one expected column, whose text may hold any mark."""
+    if len(source.expected_names) != 1 or not rows:
+        return False
+    name = fold(*source.expected_names)
+    if any(name in map(fold, row) for row in rows):
+        return list(map(fold, rows[0])) == [name]
+    is_regular = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+    is_table = is_regular and (separator == "\t" or source.suffix != ".txt")
+    return source.is_lone_text and not is_table
 
 
 def _first_rows(content: bytes, separator: str) -> list[_Row]:
@@ -139,8 +175,10 @@ def _parse(
     names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.raw_columns)
     cells = pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        # pyarrow reports the number of an invalid row only when it uses one thread.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+        # pyarrow numbers an invalid row only on one thread, and needs each row to fit in a block.
+        pyarrow.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=limits.MAX_CELL_BYTES
+        ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -196,35 +234,48 @@ def _check_multiline_cells(
     columns: list[pa.ChunkedArray],
     row_numbers: np.ndarray,
 ) -> None:
-    """Looks for a stray quote that has turned the rows after it into the lines of one cell."""
-    per_row = len(columns) - 1
-    # Each cell that has several lines, with the number of separators in each line.
-    multiline = [
-        (j, row, [line.count(separator) for line in cells[row].as_py().split("\n")])
+    """Refuses a stray quote that has turned the rows after it into the lines of one cell."""
+    suspects = [
+        (j, row, lines)
         for j, cells in enumerate(columns)
         for row in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy()).tolist()
+        for lines in [[line.split(separator) for line in cells[row].as_py().splitlines()]]
+        if max(map(len, lines)) > max(j, len(columns) - 1 - j)
     ]
-    if not any(max(counts[1:]) >= per_row > 0 for _, _, counts in multiline):
+    if not suspects:
         return
-    _check_quotes_close(source, content, separator)
-    # Prose has commas, so with them it takes more lines to rule out chance.
-    fewest_lines = 2 if separator == "\t" else 5
-    for j, row, counts in multiline:
-        as_rows = [per_row - j, *[per_row] * (len(counts) - 2), j]
-        if len(counts) >= fewest_lines and counts == as_rows:
-            notify(
-                f"{source.name}: a quote in row {row_numbers[row]} joins {len(counts):,} lines "
-                'that look like rows into one; if it is only text, write it twice, as "", and '
-                "put quotes around its cell"
+    _check_strictly(source, content, separator)
+    if len(columns) == 1:
+        row_number = row_numbers[suspects[0][1]]
+        notify(f"{source.name}: read lines between quotes as one row, as in row {row_number}")
+        return
+    known = functools.cache(lambda j: set(columns[j].unique().to_pylist()) - {""})
+    for j, row, lines in suspects:
+        # As rows, all lines but the first start with the cells before this one, and all but the
+        # last end with the cells after it.
+        after = len(columns) - 1 - j
+        starts, ends = [line for line in lines[1:] if line != [""]], lines[:-1]
+        if any(len(line) <= j for line in starts) or any(
+            len(line) <= after for line in ends if line != [""]
+        ):
+            continue
+        outer = [(0, line[0]) for line in starts] if j else [(-1, line[-1]) for line in ends]
+        fitting = sum(cell in known(k) or bool(_CODE.fullmatch(cell)) for k, cell in outer)
+        is_regular = {len(line) for line in lines[1:-1]} == {len(columns)}
+        is_tight = not any(cell.startswith(" ") for line in lines for cell in line[1:])
+        if 2 * fitting > len(outer) or (is_regular and is_tight and len(lines) >= _MANY_LINES):
+            raise source.error(
+                f"a quote in row {row_numbers[row]} joins {len(lines):,} lines that look like "
+                'rows; if it is only text, write it twice, as "", and put quotes around its cell'
             )
-            return
 
 
-def _check_quotes_close(source: Source, content: bytes, separator: str) -> None:
-    """Refuses a quote that does not close at the end of a cell, which pyarrow would accept."""
+def _check_strictly(source: Source, content: bytes, separator: str) -> None:
+    """Refuses a cell that is too long, or whose quote does not close at its end."""
     rows_read = 0
     try:
         for _ in _csv_rows(content, separator, strict=True):
             rows_read += 1
-    except csv.Error:
-        raise source.error(f"row {rows_read + 1} opens a quote that is not closed") from None
+    except csv.Error as error:
+        problem = _LONG_CELL if "limit" in str(error) else "opens a quote that is not closed"
+        raise source.error(f"row {rows_read + 1} {problem}") from None

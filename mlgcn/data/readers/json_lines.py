@@ -1,43 +1,78 @@
-"""JSON Lines: one object on each line, whose keys are the columns."""
+"""JSON objects whose keys are the columns: one on each line, or all in one array."""
 
 import dataclasses
 import io
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from mlgcn.data import limits
 from mlgcn.data.readers import arrow
-from mlgcn.data.source import Source
+from mlgcn.data.source import Source, are_records
 from mlgcn.data.table import Table
+
+_ADVICE = 'give an array of objects, or one on each line, as in {"text": "...", "tags": ["a"]}'
 
 
 def read(source: Source) -> Table:
-    """Reads the objects, and numbers them by their lines. A missing key is a blank cell."""
-    lines = enumerate(io.StringIO(source.read_text(), newline=None), 1)
-    records = {number: _record(source, number, line) for number, line in lines if line.strip()}
+    """Reads the objects, and numbers them by their lines, or by their places in an array."""
+    if source.frame is not None:
+        return to_table(source, dict(enumerate(source.frame, 1)))
+    text = source.read_text()
+    lines = {n: line for n, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()}
+    first = next(iter(lines.values()), "").strip()
+    is_document = first.startswith("[") or first.endswith(("{", "[")) or len(lines) == 1
+    if not is_document:
+        records = {number: _parse(source, number, line) for number, line in lines.items()}
+    else:
+        records = dict(enumerate(_rows(source, _parse(source, 1, text)), 1))
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise source.error(f"row {number} is not an object; {_ADVICE}")
+    return to_table(source, records)
+
+
+def to_table(source: Source, records: Mapping[int, dict[str, Any]]) -> Table:
+    """Returns the table of these records, by row number. A missing key is a blank cell."""
     names = dict.fromkeys(name for record in records.values() for name in record)
     if not names:
         raise source.error("holds no rows of data")
     limits.check_shape(source.name, len(records), len(names))
-    columns = {
-        name: arrow.to_array(source, name, [record.get(name) for record in records.values()])
-        for name in names
-    }
-    table = arrow.to_table(source, pa.table(columns))
-    return dataclasses.replace(table, row_numbers=np.array(list(records)))
+    columns = [(str(name), [record.get(name) for record in records.values()]) for name in names]
+    table = arrow.to_table(source, columns, len(records))
+    return dataclasses.replace(table, row_numbers=np.array(list(records)), absent_is_blank=True)
 
 
-def _record(source: Source, number: int, line: str) -> dict[str, Any]:
-    advice = 'JSON Lines has one object on each line, as in {"text": "...", "tags": ["a"]}'
+def _rows(source: Source, document: Any) -> list[Any]:
+    """Returns the rows of an array, of a single object, or of one such as {"data": [...]}."""
+    if isinstance(document, dict) and source.mentioned.isdisjoint(document):
+        arrays = list(filter(are_records, document.values()))
+        if len(arrays) == 1 and not source.mentioned.isdisjoint(arrays[0][0]):
+            return arrays[0]
+    return document if isinstance(document, list) else [document]
+
+
+def _parse(source: Source, first_line: int, text: str) -> Any:
+    too_deep = f"is nested over the limit of {limits.MAX_DEPTH} levels; flatten or remove that part"
     try:
-        record = json.loads(line)
+        value = json.loads(text)
     except json.JSONDecodeError as error:
-        raise source.error(f"line {number} is not JSON ({error.msg}); {advice}") from error
-    if not isinstance(record, dict):
-        raise source.error(f"line {number} is not an object; {advice}")
-    if "\\ud" in line.lower():  # A text that was cut short may end in half an emoji.
-        return json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
-    return record
+        line = first_line + min(error.lineno, text.rstrip().count("\n") + 1) - 1
+        raise source.error(f"line {line} is not JSON ({error.msg}); {_ADVICE}") from error
+    except RecursionError:
+        raise source.error(f"line {first_line} {too_deep}") from None
+    if text.count("{") + text.count("[") > limits.MAX_DEPTH and _is_too_deep(value):
+        raise source.error(f"line {first_line} {too_deep}")
+    if "\\ud" in text.lower():  # A text that was cut short may end in half an emoji.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.MAX_DEPTH + 1):
+        parts = [part for part in level if isinstance(part, dict | list)]
+        level = [v for part in parts for v in (part.values() if isinstance(part, dict) else part)]
+    return bool(parts)

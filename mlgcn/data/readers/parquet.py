@@ -1,5 +1,7 @@
 """Parquet."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -8,10 +10,26 @@ from mlgcn.data.readers import arrow
 from mlgcn.data.source import Source
 from mlgcn.data.table import Table
 
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
 
 def read(source: Source) -> Table:
     """Reads a Parquet file. Rows are numbered from 1."""
-    return arrow.to_table(source, _read_stored(source))
+    stored = _read_stored(source)
+    columns = list(zip(stored.column_names, stored.columns, strict=True))
+    from_pandas = stored.schema.pandas_metadata or {}
+    index = [name for name in stored.column_names if _UNNAMED_INDEX.fullmatch(name)]
+    for level in from_pandas.get("index_columns", []):
+        if isinstance(level, str):
+            index.append(level)
+        elif level["name"] not in (None, *stored.column_names):  # A range is stored as its ends.
+            numbers = range(level["start"], level["stop"], level["step"])
+            if len(numbers) == stored.num_rows:
+                columns.append((str(level["name"]), pa.array(numbers)))
+                index.append(str(level["name"]))
+    described = from_pandas.get("columns", [])
+    categorical = [c.get("field_name") for c in described if c["pandas_type"] == "categorical"]
+    return arrow.to_table(source, columns, stored.num_rows, index, categorical)
 
 
 def _read_stored(source: Source) -> pa.Table:

@@ -26,6 +26,7 @@ from mlgcn.data.tidy.totals import TOTAL, Grid, without_totals
 from mlgcn.errors import counted, listing, notify, quote
 
 _VALUE_WORDS = ("yes", "no", "true", "false")
+_USUAL_HEADINGS = ("id", "text", "tags", "labels")
 _DASHES = "".join(DASHES)
 
 
@@ -35,10 +36,12 @@ def to_table(source: Source, sheet: Sheet) -> Table:
     if start == len(sheet.first_rows):
         raise source.error("holds no rows of data")
     columns, row_numbers = sheet.read_body(header, start)
-    filled = np.array([np.from_dlpack(pc.binary_length(cells)) > 0 for cells in columns])
+    filled = np.array([pc.binary_length(cells).to_numpy() > 0 for cells in columns])
     grid = Grid(columns, filled, np.flatnonzero(filled.any(axis=0)), row_numbers)
-    raw = {name for pattern in source.raw_columns for name in matching(header or [], pattern)}
-    rows = _data_rows(source, grid, {j for j, name in enumerate(header or []) if name in raw})
+    names = header or [f"{UNNAMED_COLUMN}{j + 1}" for j in range(len(columns))]
+    raw = {name for pattern in source.raw_columns for name in matching(names, pattern)}
+    grid = grid._replace(rows=_without_repeated_header(source, header or [], grid))
+    rows = _data_rows(source, grid, {j for j, name in enumerate(names) if name in raw})
     return _name_columns(source, header, grid._replace(rows=rows), sheet.separator)
 
 
@@ -52,13 +55,44 @@ def _find_header(source: Source, rows: list[list[str]]) -> tuple[list[str] | Non
     is_narrower = len(rows) > top + 2 and filled[top] < filled[top + 1]
     if is_narrower and _is_all_names(rows[top + 1]) and not _is_all_names(rows[top + 2]):
         top += 1
+    is_headless = not source.options.header or _is_said_to_be_data(source, rows[top:])
+    if is_headless:
+        top = 0  # A short first row is one with blank cells, and no title.
     if top:
         titles = [next(filter(None, row)) for row in rows[:top]]
         notify(f"{source.name}: skipped the title above the table: {listing(titles)}")
-    if _is_header(rows[top], rows[top + 1 :], source.expected_names):
+    if not is_headless and _is_header(rows[top], rows[top + 1 :], source.expected_names):
         return list(map(normalise, rows[top])), top + 1
-    notify(f"{source.name}: has no header, so its columns are called column1, column2 and so on")
+    if source.options.header:
+        notify(f"{source.name}: has no header, so its columns are column1, column2 and so on")
     return None, top
+
+
+def _is_said_to_be_data(source: Source, rows: list[list[str]]) -> bool:
+    """Tells whether the first row is data: as `column2` is asked for, or it is a line of text."""
+    asked, first = set(map(fold, source.mentioned)), list(map(fold, rows[0]))
+    if not {*asked, *_USUAL_HEADINGS}.isdisjoint(first) or _heads_numbers(rows[0], rows[1:]):
+        return False
+    # Under a header, column2 is the name of a column whose heading is blank.
+    made_up = {f"{UNNAMED_COLUMN}{j + 1}" for j, cell in enumerate(first) if cell}
+    return bool(asked & made_up) or (source.is_lone_text and source.suffix == ".txt")
+
+
+def _without_repeated_header(source: Source, header: list[str], grid: Grid) -> np.ndarray:
+    """Returns `grid.rows` without the copies of the header that joining files leaves."""
+    pairs = [(cells, name) for cells, name in zip(grid.columns, header, strict=False) if name]
+    if len(pairs) < 2:
+        return grid.rows
+    last_cells, last_name = pairs[-1]
+    is_alike = pc.equal(pc.utf8_lower(last_cells), last_name.lower())
+    copies = [
+        row
+        for row in pc.indices_nonzero(is_alike).to_pylist()
+        if all(fold(cells[row].as_py().strip('\ufeff"')) == fold(name) for cells, name in pairs)
+    ]
+    for row in copies:
+        notify(f"{source.name}: skipped row {grid.row_numbers[row]}, which repeats the header")
+    return np.setdiff1d(grid.rows, np.array(copies, int), assume_unique=True)
 
 
 def _data_rows(source: Source, grid: Grid, raw: Collection[int]) -> np.ndarray:
@@ -126,15 +160,20 @@ def _is_all_names(row: Sequence[str]) -> bool:
 
 def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozenset[str]) -> bool:
     values = [cell for cell in row if _is_value(cell)]
-    if not values or (known and known <= set(row)):
+    if not values or (known and known <= set(row)) or _heads_numbers(row, below):
         return True
+    # pandas names the columns of an array 0, 1, 2 and so on.
+    return len(values) > 2 and values == [str(j) for j in range(len(values))]
+
+
+def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Tells whether the row has a word above a column of numbers."""
     for cell, *cells_below in itertools.zip_longest(row, *below, fillvalue=""):
         is_word = fold(cell) not in NO_NUMBER and not _is_value(cell)
         filled_below = [cell for cell in cells_below if fold(cell) not in NO_NUMBER]
         if is_word and filled_below and all(map(_is_value, filled_below)):
             return True
-    # pandas names the columns of an array 0, 1, 2 and so on.
-    return len(values) > 2 and values == [str(j) for j in range(len(values))]
+    return False
 
 
 def _ends_with_note(grid: Grid, raw: Collection[int]) -> bool:

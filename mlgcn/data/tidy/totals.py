@@ -242,7 +242,7 @@ def _by_each_mark(cells: pa.Array) -> Iterator[np.ndarray]:
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     for thousands in ",.":
         plain = pc.replace_substring(without_thousands_separators(cells, thousands), ",", ".")
-        values = np.from_dlpack(pc.if_else(matches(plain, NUMBER), plain, "nan").cast(pa.float64()))
+        values = pc.if_else(matches(plain, NUMBER), plain, "nan").cast(pa.float64()).to_numpy()
         yield np.where(np.isfinite(values), values, np.nan)
 
 

@@ -48,7 +48,7 @@ def visits(write_columns):
 
     def save(form="{}", **counts):
         columns = {name: [form.format(r % n) for r in range(120)] for name, n in counts.items()}
-        return write_columns(v=np.arange(120) / 7, **columns, oak=np.arange(120) % 2)
+        return write_columns(v=np.arange(120) / 7, **columns, oak=np.arange(120) % 7 % 2)
 
     return save
 

@@ -41,10 +41,10 @@ def test_a_copy_of_a_label_is_no_feature(write):
 def test_a_copy_of_a_label_that_is_not_chosen_is_no_feature(write):
     path = write("id,size,Pine\na,1.5,1\nb,2.5,0\n")
     options = {"labels_file": write("id,oak,pine\na,1,1\nb,0,0\n", "labels.csv"), "labels": "oak"}
-    with pytest.warns(Notice, match="kept 'Pine' out of the features, as also in the labels file"):
+    with pytest.warns(Notice, match="kept 'Pine' out of the features, as a copy of the labels"):
         data = load_dataset(path, **options)
     assert data.feature_names == ["size"]
-    assert ("Pine", "left out", "also in the labels file") in data.columns
+    assert ("Pine", "left out", "a copy of the labels") in data.columns
     assert load_dataset(path, **options, kinds="pine:number").feature_names == ["size", "Pine"]
 
 

@@ -35,6 +35,7 @@ SAVED_AS = {
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "rows end with a separator": CLEAN.replace("\n", ",\n").replace("tags,", "tags"),
     "header ends with a separator": CLEAN.replace("tags", "tags,"),
+    "joined files": CLEAN.replace("009", "\ufeffID,größe,count,tags\n009"),
     "title": "Survey of pets\nExported on Monday, by Ann\n\n" + CLEAN,
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
     "wordy title": "Pets, wild, and tame\n" + CLEAN,
@@ -67,8 +68,9 @@ def test_a_file_without_a_header_loses_no_row(write):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode("latin-1"), "save it as UTF-8"),
-        (CLEAN.encode("utf-16"), "save it as UTF-8"),
+        (CLEAN.encode("latin-1"), "not UTF-8 text; name its encoding with encoding= (--encoding)"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.replace("dog", "d\0g"), "line 2 holds a NUL"),
         ("\n \n", "is empty"),
         ("x,tags\n", "no rows"),
         (CLEAN.replace("count", "größe"), "more than one column is named 'größe'"),
@@ -76,7 +78,6 @@ def test_a_file_without_a_header_loses_no_row(write):
         (CLEAN.replace("|", ","), "row 2 has 5 cells where 4 are expected"),
         (CLEAN[:-8], "row 4 has 2 cells"),
         (CLEAN.replace("cat|", '"cat|'), "row 2 opens a quote"),
-        (CLEAN + CLEAN, "row 5, column 'größe'"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused(write, refusal, content, cause):

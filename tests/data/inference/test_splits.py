@@ -65,7 +65,7 @@ def test_a_split_column_keeps_the_order_and_is_no_feature(write):
     same(data.standard_test, [True, False, False, True])
     same(np.c_[data.x, data.y], [[1.5, 1, 0], [2.5, 0, 1], [3.5, 1, 1], [4.5, 0, 0]])
     same(load_rows(write(text), data.schema).x, data.x)
-    with pytest.warns(Notice, match="read 'Set' as a feature"):
+    with pytest.warns(Notice, match="kept 'Set' out of the features.*--split_column"):
         assert load_dataset(write(text + "5.5,0,1,dev"), labels="cat,dog").standard_test is None
 
 

@@ -165,3 +165,14 @@ def test_a_released_pickle_lacks_the_newer_fields(write):
         del vars(feature)["unit"], vars(feature)["delimiter"]
     rows = load_rows(write("c,v\n#N/A,1.5\na,2\n"), pickle.loads(pickle.dumps(schema)))
     assert rows.x.tolist() == [[1.5, 0], [2, 1]]
+
+
+@pytest.mark.parametrize(("kind", "cell"), [("list", "rare {};star"), ("category", "rare {}")])
+def test_of_too_many_values_the_commonest_are_kept(beside, kind, cell):
+    with pytest.warns(Notice) as notices:
+        data = load_dataset(
+            beside([*map(cell.format, range(1200)), "star", "star"]), tags="tags", kinds={"v": kind}
+        )
+    assert "kept the 1,000 commonest of the 1,201" in str(notices[0].message)
+    assert not any("not seen" in str(notice.message) for notice in notices)
+    assert (data.x.shape[1], data.feature_names[-2]) == (1001, "v=star")

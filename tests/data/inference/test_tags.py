@@ -33,7 +33,7 @@ def test_tags_in_brackets(tagged, cell, expected):
 
 @pytest.mark.parametrize(
     ("cell", "cause"),
-    [("a;?", "has ? as a tag"), ("[a, b", "not a plain list"), ("{'a': 1}", "not a plain list")],
+    [("a;?", "has ? as a tag"), ("[a, b", "not a plain list"), ("{'a': 2.5}", "not a plain list")],
 )
 def test_doubtful_tags_are_refused(tagged, refusal, cell, cause):
     assert cause in refusal(tagged(cell), tags="tags")
@@ -45,7 +45,9 @@ def test_a_tag_may_have_brackets_of_its_own(write):
 
 
 def test_a_list_of_indicators_is_not_read_as_the_tags_0_and_1(write, refusal):
-    assert "row 2" in refusal(write("v\ttags\n1\t[0, 1, 1]\n3\t[1, 0, 0]\n"), tags="tags")
+    data = load_dataset(write("v\ttags\n1\t[0, 1, 1]\n3\t[1, 0, 0]\n"), tags="tags")
+    assert data.y.tolist() == [[0, 1, 1], [1, 0, 0]]
+    assert "row 2" in refusal(write("v\ttags\n1\t[0, 1, 1]\n3\t[1, 0]\n"), tags="tags")
     data = load_dataset(write("v\ttags\n1\t[0, 1]\n3\t[1]\n"), tags="tags")
     assert data.y.tolist() == [[1, 1], [0, 1]]
 
@@ -75,7 +77,7 @@ def test_lists_as_other_programs_write_them(write_columns, plots, form):
     "cell",
     [
         '[{"id": 3, "x": "a"}]',
-        '{"/m/07": "Drama"}',
+        '{"x": "a", "y": "b"}',
         "[['a', 1]]",
         "[{id: 1, name: a}]",
         '[{"name": "a", "applies": false}]',
@@ -166,3 +168,25 @@ def test_a_comma_inside_brackets_needs_the_delimiter(tagged, refusal):
 def test_cells_that_mark_an_unlabelled_row(tagged, cell, unknown):
     data = load_dataset(tagged(cell), tags="tags", unknown=unknown)
     np.testing.assert_array_equal(data.y, [[np.nan, np.nan], [1, 0], [0, 1]])
+
+
+def test_commas_beside_another_delimiter_are_refused_with_advice_that_works(write_columns, refusal):
+    path = write_columns(v=[1, 2, 3], tags=["Account, billing; Post", "Account, login", "Post"])
+    advised = re.findall("--tag_delimiter='(.+?)'", refusal(path, tags="tags"))
+    assert [
+        load_dataset(path, tags="tags", tag_delimiter=mark).label_names for mark in advised
+    ] == [
+        ["Account, billing", "Account, login", "Post"],
+        ["Account", "billing", "login", "Post"],
+    ]
+
+
+def test_commas_that_are_seen_to_separate_tags_may_stand_beside_semicolons(write_columns):
+    path = write_columns(v=[1, 2, 3], tags=["ash, elm; oak", "ash", "elm;oak"])
+    assert load_dataset(path, tags="tags").label_names == ["ash", "elm", "oak"]
+
+
+def test_a_stray_mark_makes_no_new_tag(write_columns):
+    path = write_columns(v=range(7), tags=["net", "net.", '"net', "net", ".net", "c", "c++"])
+    with pytest.warns(Notice, match="net/net\\."):
+        assert load_dataset(path, tags="tags").label_names == [".net", "c", "c++", "net"]

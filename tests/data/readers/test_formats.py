@@ -237,16 +237,16 @@ def test_parquet_tags_are_kept_as_stored_beside_nulls(write):
     assert (data.label_names, data.y.tolist()) == (["(b, c)", "a"], [[0, 1], [1, 0], [0, 0]])
 
 
-def test_parquet_lists_of_indicators_are_labels_and_not_tags(write, refusal):
+def test_parquet_lists_of_indicators_are_labels_and_not_tags(write):
     path = write(parquet(v=[1, 5], t=[[0, 1, 1], [1, 0, 0]]), "a.parquet")
-    assert "'0, 1, 1' marks each label" in refusal(path, tags="t")
-    assert load_dataset(path, labels="t_*").y.tolist() == [[0, 1, 1], [1, 0, 0]]
+    for option in ({"tags": "t"}, {"labels": "t"}, {"labels": "t_*"}):
+        assert load_dataset(path, **option).y.tolist() == [[0, 1, 1], [1, 0, 0]]
 
 
 def test_parquet_tensors_whole_numbers_and_counters(write):
     e = np.arange(40.0).reshape(20, 2)
     tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(e)
-    content = parquet(n=range(20), e=tensors, k=[None, 7] * 10, y=[0, 1] * 10)
+    content = parquet(n=range(20), e=tensors, k=[None, 7] * 10, y=[0, 1, 1, 0] * 5)
     data = load_dataset(write(content, "a.parquet"), labels="y")
     assert data.ids == list(map(str, range(20)))
     np.testing.assert_array_equal(data.x, np.c_[e, [np.nan, 7] * 10])

@@ -1,0 +1,177 @@
+"""Finds the columns that give the labels away: a model would learn them, and nothing else.
+
+Such a column is a copy of the labels in some spelling, or the position of each row in a file that
+is sorted by them. A column that only says much about some labels is a good feature, and stays.
+"""
+
+import collections
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from mlgcn.data.inference.lists import split_cells
+from mlgcn.data.inference.targets import Targets
+from mlgcn.data.schema import Feature
+from mlgcn.data.spelling import category_key, fold
+from mlgcn.data.table import Column, NumberColumn, SparseColumn, expanded
+
+COPY = "a copy of the labels"
+POSITION = "a count of the rows, which are sorted by their labels"
+
+# In fewer different rows a column may agree with the labels by chance, so its names must agree too.
+_FEWEST_ROWS = 20
+# A label is compared only if this many rows have it, and this many lack it.
+_FEWEST_EXAMPLES = 5
+# A copy agrees with this share of the labels. An old copy may lack a few corrections.
+_NEARLY_ALL = 0.9
+# More two-valued columns than this are words or motifs, of which one may well equal a label.
+_MOST_FLAGS = 100
+# Along sorted rows, a label changes at most this share of the times that it would by chance.
+_SORTED_CHANGES = 0.25
+
+
+def find_giveaways(
+    features: Mapping[Column, Feature],
+    targets: Targets,
+    wanted: Collection[str] = (),
+    headings: Collection[str] = (),
+) -> dict[str, str]:
+    """Returns the names of the features that give the labels away, each with the reason.
+
+    Args:
+        features: What each column would become.
+        targets: The labels.
+        wanted: The columns that the user made features, which stay.
+        headings: The columns of a labels file, which are labels even if they were not chosen.
+    """
+    guessed = [c for c, feature in features.items() if not feature.is_raw and c.name not in wanted]
+    copies = set(map(fold, headings))
+    found = {column.name: COPY for column in guessed if fold(column.name) in copies}
+    rows = np.flatnonzero(~np.isnan(targets.y).all(axis=1))
+    if sum(isinstance(c, SparseColumn) for c in features) > _MOST_FLAGS or len(rows) < 2:
+        return found
+    suspects = {dense: features[c] for c in guessed if _is_discrete(dense := expanded(c))}
+    if not suspects:
+        return found
+    labels = _Labels(targets.y[rows], targets.names)
+    # Rows that repeat one another always agree with their labels, and so prove nothing.
+    distinct = _distinct_rows(list(features), rows)
+    evidence = _Labels(targets.y[distinct], targets.names)
+    flags = {c for c, f in suspects.items() if not f.categories and len(_values(c, rows)) == 2}
+
+    for column, feature in suspects.items():
+        if column in flags:
+            is_copy = labels.equal_to(column, rows, by_name=True) or (
+                len(flags) <= _MOST_FLAGS and evidence.equal_to(column, distinct)
+            )
+        else:
+            is_copy = bool(feature.categories) and (
+                labels.are_named_in(_rows_of_items(column, feature, rows))
+                or evidence.are_coded_in(_rows_of_items(column, feature, distinct))
+            )
+        if is_copy or (column not in flags and evidence.are_paired_with(column, distinct)):
+            found[column.name] = COPY
+        elif isinstance(column, NumberColumn) and labels.are_sorted_by(column.values[rows]):
+            found[column.name] = POSITION
+    return found
+
+
+class _Labels:
+    """The labels [n, c] of some rows, and the ways in which a column may repeat them."""
+
+    def __init__(self, y: np.ndarray, names: list[str]) -> None:
+        self._has, self._lacks = y == 1, y == 0
+        self._names = list(map(category_key, names))
+        self._spaced_names = list(map(_words, names))
+        self._positives, negatives = self._has.sum(axis=0), self._lacks.sum(axis=0)
+        self._rarer = np.minimum(self._positives, negatives)
+        self._is_common = (len(y) >= _FEWEST_ROWS) & (self._rarer >= _FEWEST_EXAMPLES)
+        self._sets = np.unique(np.packbits(self._has, axis=1), axis=0, return_inverse=True)[1]
+
+    def equal_to(self, column: Column, rows: np.ndarray, by_name: bool = False) -> bool:
+        """Tests a two-valued column against each label, or against those that its name holds."""
+        chosen = self._is_common
+        if by_name:
+            name = _words(column.name)
+            chosen = (self._rarer > 0) & np.array([label in name for label in self._spaced_names])
+        if not chosen.any() or len(values := _values(column, rows)) != 2:
+            return False
+        has, lacks = self._has[:, chosen], self._lacks[:, chosen]
+        one, other = (column.words.codes[rows] == code for code in values)
+        as_it_is = lacks[one].sum(axis=0) + has[other].sum(axis=0)
+        inverted = has[one].sum(axis=0) + lacks[other].sum(axis=0)
+        is_compared = 2 * (as_it_is + inverted) >= (has | lacks).sum(axis=0)
+        return bool(np.any(is_compared & (np.minimum(as_it_is, inverted) == 0)))
+
+    def are_named_in(self, items: Mapping[str, np.ndarray]) -> bool:
+        """Tells whether nearly every item is the name of a label that its row has."""
+        named = (self._has[items[n], j].sum() for j, n in enumerate(self._names) if n in items)
+        return len(items) > 0 and sum(named) >= _NEARLY_ALL * sum(map(len, items.values())) > 1
+
+    def are_coded_in(self, items: Mapping[str, np.ndarray]) -> bool:
+        """Tells whether nearly every positive is of a label whose rows are those of some item."""
+        is_coded = np.zeros(len(self._names), bool)
+        for rows in items.values():
+            shared = self._has[rows].sum(axis=0)
+            is_coded |= shared >= _NEARLY_ALL * (self._positives + self._lacks[rows].sum(axis=0))
+        is_whole = self._positives[is_coded].sum() >= _NEARLY_ALL * self._positives.sum()
+        return bool(is_whole and self._is_common.any())
+
+    def are_paired_with(self, column: Column, rows: np.ndarray) -> bool:
+        """Tells whether a column's values and the sets of labels stand for each other."""
+        cells, sets = column.words.codes[rows], self._sets.ravel()
+        pairs = np.unique(cells.astype(np.int64) * len(sets) + sets)
+        # Only a row whose set occurred before could have broken the pairing.
+        is_tested = self._is_common.any() and len(sets) - len(pairs) >= _FEWEST_ROWS / 2
+        return bool(is_tested and len(pairs) == sets.max() + 1 == len(np.unique(cells)))
+
+    def are_sorted_by(self, values: np.ndarray) -> bool:
+        """Tells whether the values count the rows, and some label is in long runs along them."""
+        order = np.argsort(values)
+        steps = np.diff(values[order].astype(float))
+        if not (steps.min() > 0 and (steps.mean() <= 2 or steps.min() == steps.max())):
+            return False
+        has = self._has[order]
+        changes = (has[1:] != has[:-1]).sum(axis=0)
+        by_chance = 2 * self._positives * (1 - self._positives / len(has))
+        return bool(np.any(self._is_common & (changes <= _SORTED_CHANGES * by_chance)))
+
+
+def _words(name: str) -> str:
+    """Returns " is oak " for "is_Oak", so that " oak " is found in it, and not in "soak"."""
+    return f" {re.sub(r'[ _.:=-]+', ' ', fold(name))} "
+
+
+def _is_discrete(column: Column) -> bool:
+    return not isinstance(column, NumberColumn) or not np.any(
+        column.values > np.floor(column.values)
+    )
+
+
+def _values(column: Column, rows: np.ndarray) -> list[int]:
+    """Returns the codes of the values in these rows. A blank counts only beside a single value."""
+    codes = np.unique(column.words.codes[rows]).tolist()
+    filled = [code for code in codes if column.words.distinct[code]]
+    return filled if len(filled) > 1 else codes
+
+
+def _distinct_rows(columns: list[Column], rows: np.ndarray) -> np.ndarray:
+    """Returns `rows` without those whose features equal an earlier one's."""
+    groups = np.zeros(len(rows), np.int64)
+    for column in columns:
+        cells = np.unique(column.words.codes[rows], return_inverse=True)[1]
+        _, first, groups = np.unique(groups * len(rows) + cells, True, True)
+        if len(first) == len(rows):
+            break
+    return rows[np.sort(first)]
+
+
+def _rows_of_items(column: Column, feature: Feature, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Returns, for each item in the column's cells, its positions in `rows`."""
+    cells = [set(map(category_key, items)) for items in split_cells(column, feature.delimiter)]
+    positions = collections.defaultdict(list)
+    for position, code in enumerate(column.words.codes[rows].tolist()):
+        for item in cells[code]:
+            positions[item].append(position)
+    return {item: np.array(places) for item, places in positions.items()}

@@ -1,0 +1,83 @@
+import pytest
+
+from mlgcn.data import limits, load_dataset, load_rows
+
+OPTIONS = {"tags": "tags", "text": "text"}
+TRAINING = "text,tags\nmy card,a\nmy pin,b\n"
+
+
+@pytest.fixture
+def schema(write):
+    return load_dataset(write(TRAINING), **OPTIONS).schema
+
+
+def texts(rows):
+    return rows.x.texts[:, 0].tolist()
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "utf-16", "utf-16-be", "utf-8-sig"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "text,tags\ncafé,thé\n"), ("a.json", '{"text":"café","tags":"thé"}')],
+)
+def test_a_named_encoding_is_used(write, name, content, encoding):
+    path = write(content.encode(encoding), name)
+    data = load_dataset(path, **OPTIONS, encoding=encoding)
+    assert (texts(data), data.label_names) == (["café"], ["thé"])
+    assert texts(load_rows(path, data.schema, encoding=encoding)) == ["café"]
+
+
+def test_an_unknown_encoding_is_refused(write, refusal):
+    assert "not 'latin-99'" in refusal(write(TRAINING), **OPTIONS, encoding="latin-99")
+
+
+def test_a_first_row_of_words_is_data_if_the_user_says_so(write, refusal, schema):
+    path = write("this has no tag yet,\nmy pin,b\nmy card,a\n")
+    data = load_dataset(path, tags="column2", text="column1")
+    assert texts(data) == ["this has no tag yet", "my pin", "my card"]
+    assert len(load_dataset(write("red,a\ntan,b\nred,b\n"), tags="column2").y) == 3
+    assert "call them column1" in refusal(write("my card is lost,a\nmy pin,b\n"), **OPTIONS)
+
+    new = write("hello, my card\nmy pin\n", "new.csv")
+    assert texts(load_rows(new, data.schema)) == ["hello, my card", "my pin"]
+    assert texts(load_rows(write("text\nmy pin\n", "headed.csv"), data.schema)) == ["my pin"]
+    assert "--noheader" in refusal(new, schema, load=load_rows)
+    assert texts(load_rows(new, schema, header=False)) == ["hello, my card", "my pin"]
+
+
+def test_a_real_heading_may_be_column2(write):
+    data = load_dataset(write("Column1,Column2\nmy card,a\n"), tags="column2", text="column1")
+    assert texts(data) == ["my card"]
+
+
+@pytest.mark.parametrize(
+    "cells", [['"my card', "ok", 'it is 5"'], ['"my card', "ok", "x"], ['"My" card', "ok", '""']]
+)
+def test_a_tsv_whose_lines_have_their_cells_is_read_as_it_stands(write, cells):
+    content = "id\ttext\ttags\n" + "".join(f"{i}\t{cell}\ta\n" for i, cell in enumerate(cells))
+    assert texts(load_dataset(write(content, "raw.tsv"), **OPTIONS)) == cells
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,text\n1,"my card\n2,my pin\n3,it said no"\n4,x y\n',
+        'id,text\nm1,"my card\nm2,no, it said"\nm3,x y\n',
+        'text,tags\nfine,a\n"my card,a\nit is 5",b\n',
+        'text\n"my card\nmy pin\n',
+    ],
+)
+def test_no_row_vanishes_into_a_stray_quote(write, refusal, schema, content):
+    assert "quote" in refusal(write(content), schema, load=load_rows)
+
+
+def test_a_letter_with_a_comma_on_each_line_is_one_text(write, schema):
+    letter = "Hello\n" + "".join(f"Item {i}, which broke\n" for i in range(6)) + "Thanks, Ann"
+    assert texts(load_rows(write(f'id,text\n1,"{letter}"\n2,x\n'), schema)) == [letter, "x"]
+
+
+@pytest.mark.parametrize("rows_above", [1, 60])
+def test_a_cell_that_is_too_long_is_called_so(write, refusal, monkeypatch, rows_above):
+    monkeypatch.setattr(limits, "MAX_CELL_BYTES", 1000)
+    content = "text,tags\n" + "my card,a\n" * rows_above + f'"{"long, " * 900}",b\n'
+    assert "has a cell over the limit" in refusal(write(content), **OPTIONS)
