@@ -188,7 +188,7 @@ def _locate(source: FileOrFrame, options: Options) -> Source:
     """Returns the file or DataFrame with its options, and refuses options that clash."""
     if isinstance(source, str | os.PathLike):
         file = Source(Path(source).expanduser(), options)
-    elif hasattr(source, "iloc") and source.ndim == 2:
+    elif hasattr(source, "iloc") and getattr(source, "ndim", None) == 2:
         file = Source(Path("DataFrame"), options, source)
     elif are_records(source):
         file = Source(Path("records"), options, source)

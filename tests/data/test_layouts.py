@@ -177,6 +177,7 @@ LAYOUTS = {
         json.dumps(records(text=TEXTS, tags=TAGS, slots=[{"date": {"span": [0, 4]}}] * len(Y))),
         TAGGED,
     ),
+    "pandas.json": (pd.DataFrame({"text": TEXTS, "tags": TAGS}).to_json(), TAGGED),
     "wrapped.json": (json.dumps({"version": 1, "data": records(text=TEXTS, tags=TAGS)}), TAGGED),
 }
 

@@ -127,7 +127,7 @@ def _given_feature(table: Table, column: Column, kind: GivenKind) -> Feature:
 
         return Feature(column.name, unit=usual_unit(column.cells))
     if kind == "list":
-        delimiter = _unusual_delimiter(column)
+        delimiter = lists.unusual_delimiter(column)
         cells: Iterable[list[str]] = lists.split_cells(column, delimiter)
     else:
         delimiter, cells = None, (_filled([cell]) for cell in column.words.distinct)
@@ -148,13 +148,6 @@ def _given_feature(table: Table, column: Column, kind: GivenKind) -> Feature:
         )
     categories = _categories(word for word in words if category_key(word) in kept)
     return Feature(column.name, kind, categories, delimiter=delimiter)
-
-
-def _unusual_delimiter(column: Column) -> str | None:
-    """Returns the delimiter of a column of lists, if it is not one of the usual ones."""
-    if any(len(items) > 1 for items in lists.split_cells(column, None)):
-        return None
-    return lists.guess_delimiter(collections.Counter(_filled_words(column)))
 
 
 def _may_be_feature(table: Table, column: Column) -> bool:

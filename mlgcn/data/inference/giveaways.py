@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from mlgcn.data.inference.lists import split_cells
+from mlgcn.data.inference.lists import split_cells, unusual_delimiter
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.schema import Feature
 from mlgcn.data.spelling import category_key, fold
@@ -23,8 +23,10 @@ POSITION = "a count of the rows, which are sorted by their labels"
 _FEWEST_ROWS = 20
 # A label is compared only if this many rows have it, and this many lack it.
 _FEWEST_EXAMPLES = 5
-# A copy agrees with this share of the labels. An old copy may lack a few corrections.
+# A copy covers this share of the labels.
 _NEARLY_ALL = 0.9
+# An old copy may lack a few corrections, as a share of a label's examples.
+_CORRECTIONS = 0.02
 # More two-valued columns than this are words or motifs, of which one may well equal a label.
 _MOST_FLAGS = 100
 # Along sorted rows, a label changes at most this share of the times that it would by chance.
@@ -62,15 +64,15 @@ def find_giveaways(
 
     for column, feature in suspects.items():
         if column in flags:
-            is_copy = labels.equal_to(column, rows, by_name=True) or (
-                len(flags) <= _MOST_FLAGS and evidence.equal_to(column, distinct)
-            )
+            is_copy = labels.equal_to(column, rows, by_name=True)
+            is_copy |= len(flags) <= _MOST_FLAGS and evidence.equal_to(column, distinct)
         else:
-            is_copy = bool(feature.categories) and (
-                labels.are_named_in(_rows_of_items(column, feature, rows))
-                or evidence.are_coded_in(_rows_of_items(column, feature, distinct))
-            )
-        if is_copy or (column not in flags and evidence.are_paired_with(column, distinct)):
+            is_copy = evidence.are_paired_with(column, distinct)
+        if feature.categories and not is_copy:
+            items = _items(column, feature)
+            is_copy = labels.are_named_in(_places(items, column.words.codes[rows]))
+            is_copy |= evidence.are_coded_in(_places(items, column.words.codes[distinct]))
+        if is_copy:
             found[column.name] = COPY
         elif isinstance(column, NumberColumn) and labels.are_sorted_by(column.values[rows]):
             found[column.name] = POSITION
@@ -87,7 +89,10 @@ class _Labels:
         self._positives, negatives = self._has.sum(axis=0), self._lacks.sum(axis=0)
         self._rarer = np.minimum(self._positives, negatives)
         self._is_common = (len(y) >= _FEWEST_ROWS) & (self._rarer >= _FEWEST_EXAMPLES)
-        self._sets = np.unique(np.packbits(self._has, axis=1), axis=0, return_inverse=True)[1]
+        sets = np.unique(np.packbits(self._has, axis=1), axis=0, return_inverse=True)[1].ravel()
+        # Each row's set of labels, how many it has, and whether it has any.
+        summaries = (sets, self._has.sum(axis=1), self._has.any(axis=1))
+        self._summaries = [(each, len(np.unique(each))) for each in summaries if _varies(each)]
 
     def equal_to(self, column: Column, rows: np.ndarray, by_name: bool = False) -> bool:
         """Tests a two-valued column against each label, or against those that its name holds."""
@@ -104,27 +109,29 @@ class _Labels:
         is_compared = 2 * (as_it_is + inverted) >= (has | lacks).sum(axis=0)
         return bool(np.any(is_compared & (np.minimum(as_it_is, inverted) == 0)))
 
-    def are_named_in(self, items: Mapping[str, np.ndarray]) -> bool:
+    def are_named_in(self, items: Mapping[str, list[int]]) -> bool:
         """Tells whether nearly every item is the name of a label that its row has."""
         named = (self._has[items[n], j].sum() for j, n in enumerate(self._names) if n in items)
-        return len(items) > 0 and sum(named) >= _NEARLY_ALL * sum(map(len, items.values())) > 1
+        return sum(named) >= _NEARLY_ALL * sum(map(len, items.values())) > 1
 
-    def are_coded_in(self, items: Mapping[str, np.ndarray]) -> bool:
-        """Tells whether nearly every positive is of a label whose rows are those of some item."""
+    def are_coded_in(self, items: Mapping[str, list[int]]) -> bool:
+        """Tells whether nearly every label is on the same rows as some item."""
         is_coded = np.zeros(len(self._names), bool)
         for rows in items.values():
-            shared = self._has[rows].sum(axis=0)
-            is_coded |= shared >= _NEARLY_ALL * (self._positives + self._lacks[rows].sum(axis=0))
-        is_whole = self._positives[is_coded].sum() >= _NEARLY_ALL * self._positives.sum()
+            errors = self._positives - self._has[rows].sum(axis=0) + self._lacks[rows].sum(axis=0)
+            is_coded |= errors <= _CORRECTIONS * self._rarer
+        is_whole = self._rarer[is_coded].sum() >= _NEARLY_ALL * self._rarer.sum()
         return bool(is_whole and self._is_common.any())
 
     def are_paired_with(self, column: Column, rows: np.ndarray) -> bool:
-        """Tells whether a column's values and the sets of labels stand for each other."""
-        cells, sets = column.words.codes[rows], self._sets.ravel()
-        pairs = np.unique(cells.astype(np.int64) * len(sets) + sets)
-        # Only a row whose set occurred before could have broken the pairing.
-        is_tested = self._is_common.any() and len(sets) - len(pairs) >= _FEWEST_ROWS / 2
-        return bool(is_tested and len(pairs) == sets.max() + 1 == len(np.unique(cells)))
+        """Tells whether a column's values and those of a summary stand for each other."""
+        cells = column.words.codes[rows].astype(np.int64)
+        count = np.count_nonzero(np.bincount(cells + 1))
+        # Only a row whose value occurred before could have broken the pairing.
+        return 2 * (len(rows) - count) >= _FEWEST_ROWS <= len(rows) and any(
+            count == different == len(np.unique(summary * (cells.max() + 2) + cells))
+            for summary, different in self._summaries
+        )
 
     def are_sorted_by(self, values: np.ndarray) -> bool:
         """Tells whether the values count the rows, and some label is in long runs along them."""
@@ -136,6 +143,10 @@ class _Labels:
         changes = (has[1:] != has[:-1]).sum(axis=0)
         by_chance = 2 * self._positives * (1 - self._positives / len(has))
         return bool(np.any(self._is_common & (changes <= _SORTED_CHANGES * by_chance)))
+
+
+def _varies(summary: np.ndarray) -> bool:
+    return bool(len(summary) - np.bincount(summary).max() >= _FEWEST_EXAMPLES)
 
 
 def _words(name: str) -> str:
@@ -167,11 +178,16 @@ def _distinct_rows(columns: list[Column], rows: np.ndarray) -> np.ndarray:
     return rows[np.sort(first)]
 
 
-def _rows_of_items(column: Column, feature: Feature, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Returns, for each item in the column's cells, its positions in `rows`."""
-    cells = [set(map(category_key, items)) for items in split_cells(column, feature.delimiter)]
-    positions = collections.defaultdict(list)
-    for position, code in enumerate(column.words.codes[rows].tolist()):
-        for item in cells[code]:
-            positions[item].append(position)
-    return {item: np.array(places) for item, places in positions.items()}
+def _items(column: Column, feature: Feature) -> list[set[str]]:
+    """Returns the items in each of the column's distinct cells, whatever joins them."""
+    cells = split_cells(column, feature.delimiter or unusual_delimiter(column))
+    return [set(map(category_key, items)) for items in cells]
+
+
+def _places(items: list[set[str]], codes: np.ndarray) -> dict[str, list[int]]:
+    """Returns the rows that have each item, given which distinct cell each row holds."""
+    places = collections.defaultdict(list)
+    for row, code in enumerate(codes.tolist()):
+        for item in items[code]:
+            places[item].append(row)
+    return places

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, as_number, fold, is_id_name
+from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
@@ -24,9 +24,11 @@ _SHORTEST_COUNTER = 20
 _LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
 # With this few values, a column such as `shop_id` may well be a category.
 _FEW_VALUES = 20
-_LONGEST_ADDRESS = 300
+# A cell with more words or characters than this is prose, even if it holds an address.
+_MOST_WORDS, _LONGEST_ADDRESS = 8, 300
 _PERSON = "(patient|subject|participant|user|customer)"
 _GROUP_NAME = re.compile(rf"^{_PERSON}|{_PERSON}$|^id[ _.-]")
+_PLAIN_NUMBER = re.compile(r"-?\d*\.?\d*")
 # Cells that point at one person or thing, whatever their column is called.
 _ADDRESS = re.compile(
     r"(.{0,60}[ <'\"])?[\w.+'-]+@[\w-]+\.[a-z].{0,200}"  # E-mail addresses.
@@ -36,8 +38,8 @@ _ADDRESS = re.compile(
     r"|(?=.*[a-f])(?=.*\d)[\da-f:-]{16,}"  # Hashes, UUIDs and devices.
     r"|#?[a-z]+[_/-]?\d{5,}[\w-]*"  # Account codes, such as AC-10293.
 )
-# These are identifiers only if there are many: a short code, and the names of people.
-_SHORT_CODE = re.compile(r"#?[a-z]+([_/-]?[a-z\d]+)??[_/-]?\d{3,}[a-z]?|\d{1,3}(\.\d{1,3}){3}")
+# These are identifiers only if there are many: a numbered series, and the names of people.
+_SERIES = re.compile(r"#?[a-z][a-z_/-]*[\d-]*\d{3}|\d{1,3}(\.\d{1,3}){3}")
 _PERSON_NAME = re.compile(
     r"(author|client|contact|customer|employee|first|full|last|member|patient|screen|sender|user)"
     r"[ _.-]?(name)?|surname"
@@ -57,7 +59,7 @@ def find_identifiers(table: Table) -> list[Column]:
     found += [c for c in columns if _INDEX_NAME.fullmatch(fold(c.name)) and is_unique(c)]
     found += [c for c in columns if table.named and _has_serials(c) and is_unique(c)]
     found += [c for c in columns[:1] if table.named and _is_counter(expanded(c))]
-    found += [c for c in columns if is_personal(c) and is_unique(c)]
+    found += [c for c in columns if table.named and is_personal(c) and is_unique(c)]
     return list(dict.fromkeys(found))
 
 
@@ -73,16 +75,15 @@ def is_personal(column: Column) -> bool:
     cells = sample(column)
     if isinstance(column, CategoryColumn):
         cells = list(map(fold, column.categories[:_FEW_VALUES]))
-    cells = [cell for cell in cells if len(cell) <= _LONGEST_ADDRESS]
-    if 4 * sum(bool(_ADDRESS.fullmatch(cell)) for cell in cells) > len(cells):
-        return True
-    name = fold(column.name)
-    are_words = any(as_number(cell) is None for cell in cells)
-    is_named_so = _CODE_NAME.fullmatch(name) or (are_words and _PERSON_NAME.fullmatch(name))
-    are_codes = cells and all(map(_SHORT_CODE.fullmatch, cells))
-    return (
-        bool(is_named_so or are_codes) and has_many_values(column) and not _is_measurement(column)
-    )
+    name, is_code = fold(column.name), False
+    if not all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        short = (c for c in cells if len(c) <= _LONGEST_ADDRESS and c.count(" ") < _MOST_WORDS)
+        if 4 * sum(bool(_ADDRESS.fullmatch(cell)) for cell in short) > len(cells):
+            return True
+        forms = {_SERIES.fullmatch(cell) and re.sub(r"\d", "", cell) for cell in cells}
+        is_code = (len(forms) == 1 and all(forms)) or bool(_PERSON_NAME.fullmatch(name))
+    is_code |= bool(_CODE_NAME.fullmatch(name))
+    return is_code and has_many_values(column) and not _is_measurement(column)
 
 
 def has_many_values(column: Column) -> bool:

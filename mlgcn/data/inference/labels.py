@@ -91,14 +91,14 @@ def spread_labels(column: Column) -> list[Column] | None:
 
 
 def _marks(column: StringColumn, cell: str) -> dict[str, float] | None:
-    record = parse_literal(cell) if cell.startswith("{") else None
-    if not isinstance(record, dict):
-        words = re.split(r"[\s,;\x1f]+", cell.strip("[]() "))
-        if not column.delimiter and cell[0] not in "[(" and len(words) < 3:
-            return None
-        record = {f"{column.name}_{j}": word for j, word in enumerate(words)}
-    values = {str(name): _label_value(str(value)) for name, value in record.items()}
-    return None if _NOT_A_LABEL in values.values() else values
+    if isinstance(record := parse_literal(cell) if cell[0] == "{" else None, dict):
+        given = {str(name): value for name, value in record.items() if value is not None}
+        return given if all(isinstance(value, int | float) for value in given.values()) else None
+    words = re.split(r"[\s,;\x1f]+", cell.strip("[]() "))
+    # A bare "0,1" is more likely two tags.
+    is_list = column.delimiter or cell[0] in "[(" or len(words) > 2
+    values = {f"{column.name}_{j}": _label_value(word) for j, word in enumerate(words)}
+    return values if is_list and _NOT_A_LABEL not in values.values() else None
 
 
 def read_labels(table: Table, columns: Sequence[Column], unknowns: Unknowns) -> np.ndarray:

@@ -105,6 +105,13 @@ def guess_delimiter(rows: Mapping[str, int]) -> str | None:
     return min(flaws, key=flaws.__getitem__, default=None)
 
 
+def unusual_delimiter(column: Column) -> str | None:
+    """Returns the delimiter of a column of lists, if it is not one of the usual ones."""
+    if any(len(items) > 1 for items in split_cells(column, None)):
+        return None
+    return guess_delimiter({normalise(c): 1 for c in column.words.distinct if c not in BLANKS})
+
+
 def _split(cell: str, delimiter: str | None) -> list[str]:
     if (parsed := _parsed_items(cell)) is not None:
         return parsed

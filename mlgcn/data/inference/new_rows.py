@@ -57,7 +57,8 @@ def _by_name(table: Table, schema: Schema) -> list[Column]:
         return columns
     beside = [name for name in missing if name in schema.columns_beside_text]
     has_text = not set(missing).issuperset(schema.text_columns)
-    is_ambiguous = any(map(table.find, missing))
+    # A name that differs only in case, or a vector that is too short, is not absent.
+    is_ambiguous = any(table.find(n) or n.rpartition("_")[0] in table.expansions for n in missing)
     if (
         table.absent_is_blank
         and not is_ambiguous
@@ -91,11 +92,11 @@ def _by_index(table: Table, schema: Schema, columns: list[Column]) -> list[Colum
 def _is_laid_out_as_in_training(table: Table, schema: Schema, columns: list[Column]) -> bool:
     names = {column.name for column in columns}
     beside_labels = {*(feature.name for feature in schema.features), *schema.unused_columns}
-    beside_labels -= set(table.declared_labels)
     # Only in a file of matrices may the labels be absent. In a sheet that would shift the names.
     is_sheet = all(name.startswith(UNNAMED_COLUMN) for name in names)
+    names |= {*table.declared_labels} & {*beside_labels, *schema.label_columns}
     return names == {*beside_labels, *schema.label_columns} or (
-        not is_sheet and names == beside_labels
+        not is_sheet and names - {*schema.label_columns} == beside_labels
     )
 
 

@@ -119,7 +119,7 @@ def _check_commas(table: Table, column: Column, tag_lists: list[list[str]]) -> N
     """Refuses commas beside another delimiter, unless they are seen to separate tags too."""
     cells, rows = column.words.distinct, column.words.counts()
     marks = [
-        len(tags) > 1 and re.search("[;|]", c) for c, tags in zip(cells, tag_lists, strict=True)
+        re.findall("[;|]", c) * (len(tags) > 1) for c, tags in zip(cells, tag_lists, strict=True)
     ]
     if rows @ list(map(bool, marks)) <= _STRAY_SHARE * (rows @ ["," in cell for cell in cells]):
         return

@@ -79,7 +79,7 @@ def infer(
     left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | giveaways
     if not features:
         raise _no_features(table, guesses.left_out | giveaways or left_out)
-    unique_names = (name for name in guesses.left_out if is_unique(table[name]))
+    unique_names = (n for n in (*roles.identifiers, *guesses.left_out) if is_unique(table[n]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
     _notify_of_guesses(table, roles, [f for f in features.values() if not f.is_raw], left_out)
 

@@ -91,7 +91,7 @@ def _choose_reader(source: Source) -> str:
         return _READERS[source.suffix]
     if _FASTTEXT_TAG.search(source.start()):
         return "fasttext"
-    if _SPARSE_LINE.search(source.start()):
+    if not source.raw_columns and _SPARSE_LINE.search(source.start()):
         return "sparse_text"
     if source.suffix in _PLAIN_TEXT:
         return "delimited"

@@ -118,8 +118,9 @@ def _mentioned_parts(source: Source, name: str, cells: Any) -> list[tuple[str, p
 
 
 def _first_record(cells: Any) -> dict[str, Any]:
-    first = cells[:1].to_pylist() if hasattr(cells, "to_pylist") else list(cells[:1])
-    return first[0] if first and isinstance(first[0], dict) else {}
+    first = next(iter(cells), None)
+    first = first.as_py() if isinstance(first, pa.Scalar) else first
+    return first if isinstance(first, dict) else {}
 
 
 def _to_array(source: Source, name: str, values: Any) -> pa.Array:

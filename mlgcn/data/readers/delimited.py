@@ -33,7 +33,7 @@ _LONG_CELL = (
 )
 # A cell that opens a quote, and does not close it at its own end.
 _STRAY_QUOTE = re.compile(rb'(?<![^\t\r\n]) *"(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
-# Prose has commas, so it takes this many lines with a row's separators to rule out chance.
+# This many lines with a row's separators are no chance.
 _MANY_LINES = 5
 _CODE = re.compile(r"[\w-]*\d[\w-]*")
 
@@ -134,12 +134,13 @@ def _is_one_column(source: Source, separator: str, rows: list[list[str]]) -> boo
     """Tells whether the file has just the one expected column, whose text may hold any mark."""
     if len(source.expected_names) != 1 or not rows:
         return False
-    name = fold(*source.expected_names)
-    if any(name in map(fold, row) for row in rows):
-        return list(map(fold, rows[0])) == [name]
+    name, folded = fold(*source.expected_names), [list(map(fold, row)) for row in rows]
     is_regular = len(set(map(len, rows))) == 1 and len(rows[0]) > 1
-    is_table = is_regular and (separator == "\t" or source.suffix != ".txt")
-    return source.is_lone_text and not is_table
+    if source.suffix == ".txt":
+        is_table = is_regular and (separator == "\t" or name in folded[0])
+    else:
+        is_table = is_regular or any(name in row for row in folded)
+    return folded[0] == [name] or (source.is_lone_text and not is_table)
 
 
 def _first_rows(content: bytes, separator: str) -> list[_Row]:
@@ -235,35 +236,31 @@ def _check_multiline_cells(
     row_numbers: np.ndarray,
 ) -> None:
     """Refuses a stray quote that has turned the rows after it into the lines of one cell."""
-    suspects = [
-        (j, row, lines)
+    multiline = [
+        (j, row, [line.split(separator) for line in cells[row].as_py().split("\n") if line.strip()])
         for j, cells in enumerate(columns)
         for row in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy()).tolist()
-        for lines in [[line.split(separator) for line in cells[row].as_py().splitlines()]]
-        if max(map(len, lines)) > max(j, len(columns) - 1 - j)
     ]
-    if not suspects:
+    if not multiline:
         return
-    _check_strictly(source, content, separator)
+    if any(len(line) >= len(columns) for _, _, lines in multiline for line in lines[1:]):
+        _check_strictly(source, content, separator)
     if len(columns) == 1:
-        row_number = row_numbers[suspects[0][1]]
-        notify(f"{source.name}: read lines between quotes as one row, as in row {row_number}")
+        number = row_numbers[multiline[0][1]]
+        notify(f"{source.name}: read the lines between two quotes as one row, as in row {number}")
         return
     known = functools.cache(lambda j: set(columns[j].unique().to_pylist()) - {""})
-    for j, row, lines in suspects:
-        # As rows, all lines but the first start with the cells before this one, and all but the
-        # last end with the cells after it.
-        after = len(columns) - 1 - j
-        starts, ends = [line for line in lines[1:] if line != [""]], lines[:-1]
-        if any(len(line) <= j for line in starts) or any(
-            len(line) <= after for line in ends if line != [""]
-        ):
+    for j, row, lines in multiline:
+        # Were they rows, all lines but the first would start with the cells before this one, and
+        # all but the last would end with those after it.
+        starts, ends = lines[1:], lines[:-1]
+        if any(len(s) <= j for s in starts) or any(len(e) < len(columns) - j for e in ends):
             continue
-        outer = [(0, line[0]) for line in starts] if j else [(-1, line[-1]) for line in ends]
-        fitting = sum(cell in known(k) or bool(_CODE.fullmatch(cell)) for k, cell in outer)
-        is_regular = {len(line) for line in lines[1:-1]} == {len(columns)}
+        end, outer = (0, starts) if j else (-1, ends)
+        fitting = sum(line[end] in known(end) or bool(_CODE.fullmatch(line[end])) for line in outer)
+        # Prose has a space after its commas.
         is_tight = not any(cell.startswith(" ") for line in lines for cell in line[1:])
-        if 2 * fitting > len(outer) or (is_regular and is_tight and len(lines) >= _MANY_LINES):
+        if 2 * fitting > len(outer) or (is_tight and len(lines) >= _MANY_LINES):
             raise source.error(
                 f"a quote in row {row_numbers[row]} joins {len(lines):,} lines that look like "
                 'rows; if it is only text, write it twice, as "", and put quotes around its cell'

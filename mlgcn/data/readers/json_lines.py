@@ -23,8 +23,7 @@ def read(source: Source) -> Table:
     text = source.read_text()
     lines = {n: line for n, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()}
     first = next(iter(lines.values()), "").strip()
-    is_document = first.startswith("[") or first.endswith(("{", "[")) or len(lines) == 1
-    if not is_document:
+    if len(lines) > 1 and first.startswith("{") and first.endswith("}"):
         records = {number: _parse(source, number, line) for number, line in lines.items()}
     else:
         records = dict(enumerate(_rows(source, _parse(source, 1, text)), 1))
@@ -47,11 +46,14 @@ def to_table(source: Source, records: Mapping[int, dict[str, Any]]) -> Table:
 
 def _rows(source: Source, document: Any) -> list[Any]:
     """Returns the rows of an array, of a single object, or of one such as {"data": [...]}."""
-    if isinstance(document, dict) and source.mentioned.isdisjoint(document):
-        arrays = list(filter(are_records, document.values()))
-        if len(arrays) == 1 and not source.mentioned.isdisjoint(arrays[0][0]):
-            return arrays[0]
-    return document if isinstance(document, list) else [document]
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    parts = list(document.values())
+    if parts and all(isinstance(part, dict) and "0" in part for part in parts):  # From pandas.
+        return [{name: cells.get(row) for name, cells in document.items()} for row in parts[0]]
+    arrays = list(filter(are_records, parts))
+    is_wrapper = len(arrays) == 1 and source.mentioned & arrays[0][0].keys()
+    return arrays[0] if is_wrapper and source.mentioned.isdisjoint(document) else [document]
 
 
 def _parse(source: Source, first_line: int, text: str) -> Any:

@@ -27,6 +27,7 @@ from mlgcn.errors import counted, listing, notify, quote
 
 _VALUE_WORDS = ("yes", "no", "true", "false")
 _USUAL_HEADINGS = ("id", "text", "tags", "labels")
+_CODES = re.compile(r"[\d\s,;|]+")
 _DASHES = "".join(DASHES)
 
 
@@ -169,7 +170,7 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]], known: frozen
 def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Tells whether the row has a word above a column of numbers."""
     for cell, *cells_below in itertools.zip_longest(row, *below, fillvalue=""):
-        is_word = fold(cell) not in NO_NUMBER and not _is_value(cell)
+        is_word = not (fold(cell) in NO_NUMBER or _is_value(cell) or _CODES.fullmatch(cell))
         filled_below = [cell for cell in cells_below if fold(cell) not in NO_NUMBER]
         if is_word and filled_below and all(map(_is_value, filled_below)):
             return True

@@ -21,6 +21,8 @@ COPIES = {
     "a code for each tag": [str(np.flatnonzero(row).tolist()) for row in Y],
     "a code for each set": SETS * 11,
     "a word for each set": [f"kind {'abcdefgh'[code]}" for code in SETS],
+    "reordered, with an odd mark": ["/".join(RNG.permutation(tags)) for tags in TAGS],
+    "the number of tags": Y.sum(axis=1),
     "the first tag": [tags[0] for tags in TAGS],
     "one label": Y[:, 1],
     "one label, inverted": np.where(Y[:, 1], "no", "yes"),
@@ -73,6 +75,17 @@ HONEST = {
 def test_a_strong_feature_stays(form):
     data = load_dataset(PLOTS.assign(soil=HONEST[form]), tags="tags")
     assert [feature.name for feature in data.schema.features] == ["size", "soil"]
+
+
+def test_a_usual_category_is_no_copy_of_a_usual_tag():
+    frame = PLOTS.assign(tags=["rare"] * 6 + ["usual"] * 74, soil=["dry"] * 79 + ["wet"])
+    assert load_dataset(frame, tags="tags").feature_names == ["size", "soil=wet"]
+
+
+def test_a_column_that_marks_the_untagged_rows_is_left_out():
+    frame = PLOTS.assign(answer=["ignore"] * 6 + ["accept"] * 74)
+    frame.loc[:5, "tags"] = ""
+    assert load_dataset(frame, tags="tags").feature_names == ["size"]
 
 
 def test_repeated_rows_few_rows_and_many_flags_prove_nothing():

@@ -81,3 +81,13 @@ def test_a_cell_that_is_too_long_is_called_so(write, refusal, monkeypatch, rows_
     monkeypatch.setattr(limits, "MAX_CELL_BYTES", 1000)
     content = "text,tags\n" + "my card,a\n" * rows_above + f'"{"long, " * 900}",b\n'
     assert "has a cell over the limit" in refusal(write(content), **OPTIONS)
+
+
+def test_each_line_of_a_txt_file_is_a_text(write, schema):
+    lines = ["10:30 is when it broke", "call, text, or write", '"my card', 'it is 5"', "total"]
+    assert texts(load_rows(write("\n".join(lines), "new.txt"), schema)) == lines
+
+
+def test_a_first_row_of_several_codes_is_no_header(write):
+    path = write("my card\t0,1,2\nmy pin\t1\n", "a.tsv")
+    assert len(load_dataset(path, tags="column2", text="column1").y) == 2
