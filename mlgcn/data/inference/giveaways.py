@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from mlgcn.data.inference.groups import group_numbers
 from mlgcn.data.inference.lists import split_cells, unusual_delimiter
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.schema import Feature
@@ -59,7 +60,7 @@ def find_giveaways(
     labels = _Labels(targets.y[rows], targets.names)
     # Rows that repeat one another always agree with their labels, and so prove nothing.
     distinct = _distinct_rows(list(features), rows)
-    evidence = _Labels(targets.y[distinct], targets.names)
+    evidence = labels if len(distinct) == len(rows) else _Labels(targets.y[distinct], targets.names)
     flags = {c for c, f in suspects.items() if not f.categories and len(_values(c, rows)) == 2}
 
     for column, feature in suspects.items():
@@ -89,7 +90,7 @@ class _Labels:
         self._positives, negatives = self._has.sum(axis=0), self._lacks.sum(axis=0)
         self._rarer = np.minimum(self._positives, negatives)
         self._is_common = (len(y) >= _FEWEST_ROWS) & (self._rarer >= _FEWEST_EXAMPLES)
-        sets = np.unique(np.packbits(self._has, axis=1), axis=0, return_inverse=True)[1].ravel()
+        sets = group_numbers(map(bytes, np.packbits(self._has, axis=1)))
         # Each row's set of labels, how many it has, and whether it has any.
         summaries = (sets, self._has.sum(axis=1), self._has.any(axis=1))
         self._summaries = [(each, len(np.unique(each))) for each in summaries if _varies(each)]
@@ -102,12 +103,8 @@ class _Labels:
             chosen = (self._rarer > 0) & np.array([label in name for label in self._spaced_names])
         if not chosen.any() or len(values := _values(column, rows)) != 2:
             return False
-        has, lacks = self._has[:, chosen], self._lacks[:, chosen]
-        one, other = (column.words.codes[rows] == code for code in values)
-        as_it_is = lacks[one].sum(axis=0) + has[other].sum(axis=0)
-        inverted = has[one].sum(axis=0) + lacks[other].sum(axis=0)
-        is_compared = 2 * (as_it_is + inverted) >= (has | lacks).sum(axis=0)
-        return bool(np.any(is_compared & (np.minimum(as_it_is, inverted) == 0)))
+        codes = column.words.codes[rows]
+        return any(np.any(chosen & self._are_on(np.flatnonzero(codes == v))) for v in values)
 
     def are_named_in(self, items: Mapping[str, list[int]]) -> bool:
         """Tells whether nearly every item is the name of a label that its row has."""
@@ -116,10 +113,7 @@ class _Labels:
 
     def are_coded_in(self, items: Mapping[str, list[int]]) -> bool:
         """Tells whether nearly every label is on the same rows as some item."""
-        is_coded = np.zeros(len(self._names), bool)
-        for rows in items.values():
-            errors = self._positives - self._has[rows].sum(axis=0) + self._lacks[rows].sum(axis=0)
-            is_coded |= errors <= _CORRECTIONS * self._rarer
+        is_coded = np.any([np.zeros(len(self._names), bool), *map(self._are_on, items.values())], 0)
         is_whole = self._rarer[is_coded].sum() >= _NEARLY_ALL * self._rarer.sum()
         return bool(is_whole and self._is_common.any())
 
@@ -135,14 +129,18 @@ class _Labels:
 
     def are_sorted_by(self, values: np.ndarray) -> bool:
         """Tells whether the values count the rows, and some label is in long runs along them."""
-        order = np.argsort(values)
-        steps = np.diff(values[order].astype(float))
+        steps = np.diff(np.sort(values).astype(float))
         if not (steps.min() > 0 and (steps.mean() <= 2 or steps.min() == steps.max())):
             return False
-        has = self._has[order]
+        has = self._has[np.argsort(values)]
         changes = (has[1:] != has[:-1]).sum(axis=0)
         by_chance = 2 * self._positives * (1 - self._positives / len(has))
         return bool(np.any(self._is_common & (changes <= _SORTED_CHANGES * by_chance)))
+
+    def _are_on(self, rows: list[int] | np.ndarray) -> np.ndarray:
+        """Returns the mask [c] of the labels that these rows have, and no others."""
+        errors = self._positives - self._has[rows].sum(axis=0) + self._lacks[rows].sum(axis=0)
+        return errors <= _CORRECTIONS * self._rarer
 
 
 def _varies(summary: np.ndarray) -> bool:
@@ -162,7 +160,7 @@ def _is_discrete(column: Column) -> bool:
 
 def _values(column: Column, rows: np.ndarray) -> list[int]:
     """Returns the codes of the values in these rows. A blank counts only beside a single value."""
-    codes = np.unique(column.words.codes[rows]).tolist()
+    codes = (np.flatnonzero(np.bincount(column.words.codes[rows].astype(int) + 1)) - 1).tolist()
     filled = [code for code in codes if column.words.distinct[code]]
     return filled if len(filled) > 1 else codes
 

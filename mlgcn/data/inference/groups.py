@@ -68,6 +68,8 @@ def merge_repeated_texts(
     Annotators also give a text several rows, but they repeat one another's tags, or have a column
     of their own. If many texts may be either, that is refused if `strict`.
     """
+    if any(len(column.words.distinct) == len(y) for column in texts):
+        return None
     cells = zip(*(column.words.tolist() for column in texts), strict=True)
     groups = group_numbers("" if set(row) <= set(BLANKS) else row for row in cells)
     if not (further := _count_further_tags(groups, y)):

@@ -1,6 +1,7 @@
 """Reads labels from one column of delimited tags."""
 
 import collections
+import functools
 import re
 
 import numpy as np
@@ -121,7 +122,8 @@ def _check_commas(table: Table, column: Column, tag_lists: list[list[str]]) -> N
     marks = [
         re.findall("[;|]", c) * (len(tags) > 1) for c, tags in zip(cells, tag_lists, strict=True)
     ]
-    if rows @ list(map(bool, marks)) <= _STRAY_SHARE * (rows @ ["," in cell for cell in cells]):
+    with_commas = rows @ ["," in cell for cell in cells]
+    if not 0 < _STRAY_SHARE * with_commas < rows @ list(map(bool, marks)):
         return
     mark = next(filter(None, marks))[0]
     pieces = [[fold(piece).strip("[]{}()'\" ") for piece in re.split("[;|]", c)] for c in cells]
@@ -164,6 +166,7 @@ def _check_not_joined(
     )
 
 
+@functools.lru_cache(maxsize=limits.MAX_TAGS)
 def _key(tag: str) -> str:
     """Returns a key that is equal for "Oak", "oak." and '"oak"', but not for "c" and "c++"."""
     return fold(tag).lstrip(_QUOTES).rstrip(f"{_QUOTES}.:! ") or fold(tag)

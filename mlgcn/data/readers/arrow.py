@@ -96,9 +96,10 @@ def _is_nested(cells: Any) -> bool:
     if getattr(cells, "dtype", np.dtype(object)).kind != "O":
         return False
     # The first item tells, and embeddings have too many to look at all.
-    firsts = (cell[:1] if isinstance(cell, list | tuple | np.ndarray) else () for cell in cells)
-    return any(isinstance(cell, dict) for cell in cells) or any(
-        isinstance(item, (dict, *_LISTS)) for first in firsts for item in first
+    kinds = set(map(type, cells))
+    firsts = (next(iter(cell), None) for cell in cells if isinstance(cell, _LISTS))
+    return any(issubclass(kind, dict) for kind in kinds) or (
+        not kinds.isdisjoint(_LISTS) and any(isinstance(item, (dict, *_LISTS)) for item in firsts)
     )
 
 

@@ -237,20 +237,23 @@ def _check_multiline_cells(
 ) -> None:
     """Refuses a stray quote that has turned the rows after it into the lines of one cell."""
     multiline = [
-        (j, row, [line.split(separator) for line in cells[row].as_py().split("\n") if line.strip()])
+        (j, row)
         for j, cells in enumerate(columns)
         for row in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy()).tolist()
     ]
-    if not multiline:
-        return
-    if any(len(line) >= len(columns) for _, _, lines in multiline for line in lines[1:]):
-        _check_strictly(source, content, separator)
-    if len(columns) == 1:
-        number = row_numbers[multiline[0][1]]
-        notify(f"{source.name}: read the lines between two quotes as one row, as in row {number}")
-        return
+    check_strictly = functools.cache(lambda: _check_strictly(source, content, separator))
     known = functools.cache(lambda j: set(columns[j].unique().to_pylist()) - {""})
-    for j, row, lines in multiline:
+    for j, row in multiline:
+        lines = [
+            line.split(separator) for line in columns[j][row].as_py().split("\n") if line.strip()
+        ]
+        if any(len(line) >= len(columns) for line in lines[1:]):
+            check_strictly()
+        if len(columns) == 1:
+            notify(
+                f"{source.name}: read the lines between quotes as one row, as in row {row_numbers[row]}"
+            )
+            return
         # Were they rows, all lines but the first would start with the cells before this one, and
         # all but the last would end with those after it.
         starts, ends = lines[1:], lines[:-1]
