@@ -131,6 +131,7 @@ LAYOUTS = {
             _input_hash=[int(code[:8], 16) - 2**31 for code in HASHES],
             options=[[{"id": name, "text": name} for name in NAMES]] * len(Y),
             accept=TAGS,
+            _session_id=["trees-ann"] * len(Y),
             _timestamp=[1700000000 + 37 * i for i in ROWS],
         ),
         {"tags": "accept", "text": "text"},

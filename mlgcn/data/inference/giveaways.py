@@ -109,7 +109,7 @@ class _Labels:
     def are_named_in(self, items: Mapping[str, list[int]]) -> bool:
         """Tells whether nearly every item is the name of a label that its row has."""
         named = (self._has[items[n], j].sum() for j, n in enumerate(self._names) if n in items)
-        return sum(named) >= _NEARLY_ALL * sum(map(len, items.values())) > 1
+        return int(sum(named)) >= _NEARLY_ALL * sum(len(rows) for rows in items.values()) > 1
 
     def are_coded_in(self, items: Mapping[str, list[int]]) -> bool:
         """Tells whether nearly every label is on the same rows as some item."""

@@ -74,11 +74,18 @@ def infer(
     features = guesses.features | {table[n]: Feature(n, kind) for n, kind in roles.raw.items()}
     # Made-up names, such as column2, match those of a labels file only by chance.
     headings = [*targets.columns, *targets.unused] if label_table and table.named else []
-    giveaways = find_giveaways(features, targets, roles.kinds, headings)
-    features = {c: feature for c, feature in features.items() if c.name not in giveaways}
-    left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | giveaways
+    dropped = find_giveaways(features, targets, roles.kinds, headings)
+    # A labelling tool's constants, such as its user's name, would have to come with each new text.
+    constant = (f.name for f in features.values() if roles.raw and len(f.categories) == 1)
+    dropped |= {
+        n: "the same in every row"
+        for n in constant
+        if n not in roles.kinds and len(table[n].words.distinct) == 1
+    }
+    features = {c: feature for c, feature in features.items() if c.name not in dropped}
+    left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | dropped
     if not features:
-        raise _no_features(table, guesses.left_out | giveaways or left_out)
+        raise _no_features(table, guesses.left_out | dropped or left_out)
     unique_names = (n for n in (*roles.identifiers, *guesses.left_out) if is_unique(table[n]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
     _notify_of_guesses(table, roles, [f for f in features.values() if not f.is_raw], left_out)

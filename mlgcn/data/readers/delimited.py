@@ -4,11 +4,10 @@ import collections
 import contextlib
 import csv
 import functools
-import io
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlgcn.data import limits
-from mlgcn.data.readers import SAMPLE_ROWS, Sheet
+from mlgcn.data.readers import SAMPLE_ROWS, Sheet, quotes
 from mlgcn.data.source import Source
 from mlgcn.data.spelling import fold
 from mlgcn.errors import counted, notify, quote
@@ -27,15 +26,6 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 # Reads as a blank cell, and keeps its row from counting as empty.
 _BLANK = "?"
-_LONG_CELL = (
-    f"has a cell over the limit of {limits.MAX_CELL_BYTES // 10**6} MB; shorten it, or close a "
-    "quote that was left open"
-)
-# A cell that opens a quote, and does not close it at its own end.
-_STRAY_QUOTE = re.compile(rb'(?<![^\t\r\n]) *"(?!(?:[^"\t\r\n]++|"")*+" *(?![^\t\r\n]))')
-# This many lines with a row's separators are no chance.
-_MANY_LINES = 5
-_CODE = re.compile(r"[\w-]*\d[\w-]*")
 
 
 class _Row(NamedTuple):
@@ -57,11 +47,11 @@ def _long_cells() -> Iterator[None]:
 def read(source: Source) -> Sheet:
     """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
     content = source.read_text().encode()
-    if _STRAY_QUOTE.search(content) and _has_regular_tabs(content):
-        content = _with_quotes_as_text(content, "\t")
+    if quotes.is_unquoted_tsv(content):
+        content = quotes.as_text(content, "\t")
     separator, sample = _choose_separator(source, content)
     if separator == _NO_SEPARATOR and source.suffix == ".txt":
-        content = _with_quotes_as_text(content, separator)
+        content = quotes.as_text(content, separator)
         sample = _first_rows(content, separator)
     read_body = functools.partial(_read_body, source, content, separator, sample)
     return Sheet([row.cells for row in sample], read_body, separator)
@@ -86,25 +76,12 @@ def _read_body(
     try:
         columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
     except pa.ArrowInvalid:
-        _check_strictly(source, content, separator)
+        quotes.check_strictly(source, content, separator)
         raise
-    _check_multiline_cells(source, content, separator, columns, row_numbers)
+    quotes.check_multiline_cells(source, content, separator, columns, row_numbers)
     for j, chunks in enumerate(columns):  # In place, so that the cells are in memory only once.
         columns[j] = pc.utf8_trim_whitespace(chunks.combine_chunks())
     return columns, row_numbers
-
-
-def _has_regular_tabs(content: bytes) -> bool:
-    """Tells whether, below any title, every line has as many tabs."""
-    counts = (line.count(b"\t") for line in content.splitlines() if line.strip())
-    return len(set(itertools.dropwhile(lambda count: not count, counts))) == 1
-
-
-def _with_quotes_as_text(content: bytes, separator: str) -> bytes:
-    """Escapes every quote, for a file whose writer gave quotes no meaning."""
-    inside = rb"[^%b\r\n]" % separator.encode()
-    cell = rb'(?<!%b)(?=%b*")%b+' % (inside, inside, inside)
-    return re.sub(cell, lambda found: b'"%b"' % found[0].replace(b'"', b'""'), content)
 
 
 def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
@@ -122,7 +99,7 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
         return len(widths) + max(collections.Counter(widths).values(), default=0)
 
     if len(samples) < len(_SEPARATORS) and not any(map(votes, samples)):
-        raise source.error(_LONG_CELL)
+        raise source.error(quotes.LONG_CELL)
     # If none splits any row, the file has one column, and the first is as good as any.
     best = max(samples, key=votes)
     if _is_one_column(source, best, [row.cells for row in samples[best]]):
@@ -144,14 +121,9 @@ def _is_one_column(source: Source, separator: str, rows: list[list[str]]) -> boo
 
 
 def _first_rows(content: bytes, separator: str) -> list[_Row]:
-    rows = enumerate(_csv_rows(content, separator, skipinitialspace=True), start=1)
+    rows = enumerate(quotes.csv_rows(content, separator, skipinitialspace=True), start=1)
     stripped = (_Row(number, [cell.strip() for cell in cells]) for number, cells in rows)
     return list(itertools.islice((row for row in stripped if any(row.cells)), SAMPLE_ROWS))
-
-
-def _csv_rows(content: bytes, separator: str, **dialect: Any) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    return csv.reader(lines, delimiter=separator, **dialect)
 
 
 def _width(header: list[str] | None, rows: list[_Row]) -> int:
@@ -226,56 +198,3 @@ def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_fille
         f"row {row.number} has {counted(row.actual_columns, 'cell')} where "
         f"{row.expected_columns} are expected ({quote(row.text)}); {advice}"
     )
-
-
-def _check_multiline_cells(
-    source: Source,
-    content: bytes,
-    separator: str,
-    columns: list[pa.ChunkedArray],
-    row_numbers: np.ndarray,
-) -> None:
-    """Refuses a stray quote that has turned the rows after it into the lines of one cell."""
-    multiline = [
-        (j, row)
-        for j, cells in enumerate(columns)
-        for row in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy()).tolist()
-    ]
-    check_strictly = functools.cache(lambda: _check_strictly(source, content, separator))
-    known = functools.cache(lambda j: set(columns[j].unique().to_pylist()) - {""})
-    for j, row in multiline:
-        lines = [
-            line.split(separator) for line in columns[j][row].as_py().split("\n") if line.strip()
-        ]
-        if any(len(line) >= len(columns) for line in lines[1:]):
-            check_strictly()
-        if len(columns) == 1:
-            notify(
-                f"{source.name}: read the lines between quotes as one row, as in row {row_numbers[row]}"
-            )
-            return
-        # Were they rows, all lines but the first would start with the cells before this one, and
-        # all but the last would end with those after it.
-        starts, ends = lines[1:], lines[:-1]
-        if any(len(s) <= j for s in starts) or any(len(e) < len(columns) - j for e in ends):
-            continue
-        end, outer = (0, starts) if j else (-1, ends)
-        fitting = sum(line[end] in known(end) or bool(_CODE.fullmatch(line[end])) for line in outer)
-        # Prose has a space after its commas.
-        is_tight = not any(cell.startswith(" ") for line in lines for cell in line[1:])
-        if 2 * fitting > len(outer) or (is_tight and len(lines) >= _MANY_LINES):
-            raise source.error(
-                f"a quote in row {row_numbers[row]} joins {len(lines):,} lines that look like "
-                'rows; if it is only text, write it twice, as "", and put quotes around its cell'
-            )
-
-
-def _check_strictly(source: Source, content: bytes, separator: str) -> None:
-    """Refuses a cell that is too long, or whose quote does not close at its end."""
-    rows_read = 0
-    try:
-        for _ in _csv_rows(content, separator, strict=True):
-            rows_read += 1
-    except csv.Error as error:
-        problem = _LONG_CELL if "limit" in str(error) else "opens a quote that is not closed"
-        raise source.error(f"row {rows_read + 1} {problem}") from None

@@ -1,6 +1,7 @@
 import pytest
 
 from mlgcn.data import limits, load_dataset, load_rows
+from mlgcn.errors import Notice
 
 OPTIONS = {"tags": "tags", "text": "text"}
 TRAINING = "text,tags\nmy card,a\nmy pin,b\n"
@@ -71,9 +72,16 @@ def test_no_row_vanishes_into_a_stray_quote(write, refusal, schema, content):
     assert "quote" in refusal(write(content), schema, load=load_rows)
 
 
-def test_a_letter_with_a_comma_on_each_line_is_one_text(write, schema):
-    letter = "Hello\n" + "".join(f"Item {i}, which broke\n" for i in range(6)) + "Thanks, Ann"
-    assert texts(load_rows(write(f'id,text\n1,"{letter}"\n2,x\n'), schema)) == [letter, "x"]
+@pytest.mark.parametrize(
+    "letter",
+    [
+        "Hello\n" + "".join(f"{i + 3}, which broke\n" for i in range(6)) + "Thanks, Ann",
+        "I paid 1,000\n2,000 is the price",
+    ],
+)
+def test_prose_with_a_comma_on_each_line_is_one_text(write_columns, schema, letter):
+    for columns in ({"id": [1, 2], "text": [letter, "x"]}, {"text": [letter, "x"], "id": [1, 2]}):
+        assert texts(load_rows(write_columns(**columns), schema)) == [letter, "x"]
 
 
 @pytest.mark.parametrize("rows_above", [1, 60])
@@ -91,3 +99,8 @@ def test_each_line_of_a_txt_file_is_a_text(write, schema):
 def test_a_first_row_of_several_codes_is_no_header(write):
     path = write("my card\t0,1,2\nmy pin\t1\n", "a.tsv")
     assert len(load_dataset(path, tags="column2", text="column1").y) == 2
+
+
+def test_lines_that_may_be_rows_get_a_notice(write, schema):
+    with pytest.warns(Notice, match="lines between quotes as one cell, as in row 2"):
+        load_rows(write('who,text\nann,"my card\nbo,it said no"\ncy,x y\n'), schema)
