@@ -69,6 +69,7 @@ def load_dataset(
             DataFrame.
         labels: The label columns: names or globs, in a list or between commas; or a count, 6 for
             the first six columns and -6 for the last six. Not needed if the file marks its labels.
+            One column may hold them all, as [1, 0, 0] or {"oak": 1, "elm": 0}.
         tags: The one column that holds each row's tags, instead of `labels`.
         id: The column of identifiers. By default it is inferred.
         data_dir: Where to look for a catalogue file before downloading it. The default is the

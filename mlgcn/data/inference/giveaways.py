@@ -122,7 +122,8 @@ class _Labels:
         cells = column.words.codes[rows].astype(np.int64)
         count = np.count_nonzero(np.bincount(cells + 1))
         # Only a row whose value occurred before could have broken the pairing.
-        return 2 * (len(rows) - count) >= _FEWEST_ROWS <= len(rows) and any(
+        is_tested = len(rows) >= _FEWEST_ROWS and len(rows) - count >= _FEWEST_ROWS / 2
+        return bool(is_tested) and any(
             count == different == len(np.unique(summary * (cells.max() + 2) + cells))
             for summary, different in self._summaries
         )

@@ -32,7 +32,7 @@ _PLAIN_NUMBER = re.compile(r"-?\d*\.?\d*")
 # Cells that point at one person or thing, whatever their column is called.
 _ADDRESS = re.compile(
     r"(.{0,60}[ <'\"])?[\w.+'-]+@[\w-]+\.[a-z].{0,200}"  # E-mail addresses.
-    r"|(https?://|www\.)\S+|@\w+"
+    r"|(https?://|www\.)\S+|@\w+"  # Web addresses and handles.
     r"|(?=(\D{0,2}\d){9})(\+\d+|\(\d+\)|0\d+)[\d ()/-]+|\d{3}([.-])\d{2,3}[.-]\d{4}"  # Phones.
     r"|[a-z]{2}\d{2}( \w{4}){3,}.*"  # Bank accounts.
     r"|(?=.*[a-f])(?=.*\d)[\da-f:-]{16,}"  # Hashes, UUIDs and devices.
