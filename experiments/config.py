@@ -99,7 +99,7 @@ class RunConfig:
     rounds: int = 10
     protocol: Protocol = dataclasses.field(default_factory=Protocol)
     data_dir: str | None = None
-    file_options: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
+    file_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     group_copies: bool = True
     report: bool = True
     presentation: Presentation = dataclasses.field(default_factory=Presentation)

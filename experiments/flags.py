@@ -10,6 +10,7 @@ from typing import Any
 from absl import flags
 
 from mlgcn.data import CATALOGUE_NAMES, DATA_FLAGS
+from mlgcn.data.options import NO_HEADER_HELP
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.gcn import GCN
@@ -167,6 +168,7 @@ def _define_files(section: dict[str, Any]) -> None:
     flags.DEFINE_boolean("compile_cache", True, cache, **section)
     for name, doc in DATA_FLAGS.items():
         flags.DEFINE_string(name, None, f"For a file: {doc}.", **section)
+    flags.DEFINE_boolean("header", True, f"With --noheader, {NO_HEADER_HELP}.", **section)
 
 
 def _define_devices(section: dict[str, Any]) -> None:

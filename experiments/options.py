@@ -52,7 +52,7 @@ def read_config(values: FlagValues, arguments: Sequence[str], host: Shard = WHOL
         rounds=values.repeats or (1 if protocol.folds else 10),
         protocol=protocol,
         data_dir=values.data_dir,
-        file_options={name: values[name].value for name in DATA_FLAGS},
+        file_options={name: values[name].value for name in (*DATA_FLAGS, "header")},
         group_copies=values.group_copies,
         report=values.report,
         presentation=read_presentation(values, methods, curves),
@@ -136,7 +136,7 @@ def _default_folder(values: FlagValues) -> Path:
     """Names the folder after the data sets and after every flag that changes the results."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
     settings = [*Protocol.defaults(), *TuningOptions.defaults(), *GCN.defaults()]
-    for name in [*settings, *DATA_FLAGS, "group_copies"]:
+    for name in [*settings, *DATA_FLAGS, "header", "group_copies"]:
         if values[name].value != values[name].default:
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))

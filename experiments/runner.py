@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import time
 from collections.abc import Iterator, Sequence
 
@@ -26,6 +27,8 @@ def run(config: RunConfig) -> list[Failure]:
     """Runs an experiment, resuming from the results in its folder, and returns the failures."""
     if config.accelerator:
         require_accelerator(config.accelerator)
+    if config.accelerator == "cpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"  # It keeps an encoder off the GPU too.
     store = Store(config.out)
     sweep = match_stored_results(load_sweep(config), store)
     manifests = Manifests(sweep, store)

@@ -20,7 +20,7 @@ from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
 from .copies import count_joined, count_leaked
-from .embedding import with_encoder_identified
+from .embedding import with_encoder_identified, without_encoder
 from .noise import hide_labels
 from .protocol import Split
 
@@ -179,11 +179,11 @@ def load_sweep(config: RunConfig) -> Sweep:
         # When files and catalogue names are mixed, the column flags apply only to the files.
         options = {} if has_files and in_catalogue(source) else config.file_options
         encoder = None if in_catalogue(source) else options.get("encoder")
-        options = {**options, "encoder": None} if encoder else options
-        data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **options)
+        reading = without_encoder(options) if encoder else options
+        data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **reading)
         data = dataclasses.replace(data, name=storable(data.name))
         if encoder:
-            data = with_encoder_identified(data, encoder)
+            data = with_encoder_identified(data, encoder, options.get("encoder_prompt"))
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
         if config.protocol.is_standard:

@@ -23,6 +23,7 @@ from mlgcn.engine.predict import Explanation, explain, predict_raw
 from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
+from mlgcn.features import pretrained
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.contract import Grid, Method, Traits
@@ -55,6 +56,7 @@ _SHARED_PARAMETERS = {
     "random_state": (0, "The seed; None draws a new one for each fit."),
     "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
     "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
+    "encoder_prompt": (None, "What the encoder puts before each text, such as 'query: '."),
 }
 _PROBABILITY_MARGIN = 1e-12
 
@@ -82,6 +84,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     random_state: Any
     text: Any
     encoder: Any
+    encoder_prompt: Any
 
     # Under scikit-learn's metadata routing, a search then passes `groups` on to `fit`.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -169,7 +172,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # It names a user's class itself, which another process may not have registered.
         fields = dict(super().__getstate__())
         if "_model" in fields:
-            del fields["schema_"]
+            if encoder := fields.pop("schema_").encoder:
+                is_folder = pretrained.is_folder(encoder.revision) and self.encoder is not None
+                fields["encoder"] = encoder.without_path().name if is_folder else self.encoder
             try:
                 packed = pack(self._model, self._method_name)
             except InputError:  # A user's state that `save` refuses can still be pickled.
@@ -184,6 +189,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(pickles.with_renamed_settings(fields, self._method_class))
         if (stored := self.__dict__.pop("_model", None)) is not None:
             self._adopt(open_packed(pickles.to_packed(stored), self._method_class))
+            encoder = self.schema_.encoder
+            if encoder and self.encoder == encoder.name:
+                self.encoder = encoder.source
 
     def _method(self) -> Method:
         kind = self._method_class
@@ -219,7 +227,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._method_class().traits
 
     def _text_options(self) -> Options:
-        return Options(text=self.text, encoder=self.encoder)
+        return Options(text=self.text, encoder=self.encoder, encoder_prompt=self.encoder_prompt)
 
     def _training_features(
         self, X: ArrayLike, y: ArrayLike
@@ -236,6 +244,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _features(self, X: ArrayLike) -> RawRows:
         check_is_fitted(self)
+        encoder = self.schema_.encoder
+        if encoder and encoder.is_lost and self.encoder not in (None, encoder.name, encoder.source):
+            self._adopt(self._model.with_schema(self.schema_.with_encoder_in(self.encoder)))
         x = frames.read_new_rows(X, self.schema_)
         return self._numbers(X) if x is None else x
 
@@ -296,6 +307,7 @@ class GCNClassifier(Classifier):
     random_state: int | np.random.RandomState | None = 0
     text: ColumnNames | None = None
     encoder: str | None = None
+    encoder_prompt: str | None = None
 
 
 def make_classifier(name: str, **parameters: Any) -> Classifier:
@@ -342,8 +354,9 @@ def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -
     parameters = model.method.settings() | model.decision.settings() | preprocessing.settings()
     parameters["keep_rows"] = model.names.ids is not None or model.names.texts is not None
     if schema.text_columns:
-        encoded_by = schema.encoder and schema.encoder.name
-        parameters |= {"text": list(schema.text_columns), "encoder": encoded_by}
+        parameters["text"] = list(schema.text_columns)
+    if used := schema.encoder:
+        parameters |= {"encoder": used.source, "encoder_prompt": used.prompt or None}
     return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
 
 

@@ -208,7 +208,7 @@ def _refuse_misread_labels(
     """Refuses the labels from which scikit-learn's `cross_val_predict` would give wrong scores."""
     advice = "mlgcn.cross_val_predict and tune=True take such labels"
     lacking = ~np.all([(labels[rows] == 1).any(axis=0) for rows in trainings], axis=0)
-    if frames._are_tags(frames._unwrapped(y)) and lacking.any():
+    if frames.are_tags(y) and lacking.any():
         raise InputError(
             f"some folds would never see {listing(list(itertools.compress(names, lacking)))}, so "
             f"their columns would differ; give y as a matrix of 0 and 1. {advice}"

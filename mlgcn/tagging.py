@@ -70,6 +70,8 @@ def evaluate_model(
     tag_delimiter: str | None = None,
     labels_file: str | os.PathLike[str] | None = None,
     unknown: UnknownValues | None = None,
+    encoding: str | None = None,
+    header: bool = True,
 ) -> Evaluation:
     """Scores a fitted estimator on a labelled file or DataFrame.
 
@@ -83,6 +85,8 @@ def evaluate_model(
         tag_delimiter=tag_delimiter,
         labels_file=labels_file,
         unknown=unknown,
+        encoding=encoding,
+        header=header,
         sparse="auto",
     )
     return evaluate_on(model._model, source, options)
@@ -110,7 +114,8 @@ def _unfitted(method: str | Classifier, data: Dataset) -> Classifier:
     estimator = make_classifier(method) if isinstance(method, str) else clone(method)
     asked, schema = estimator._text_options(), data.schema
     if (asked.text and not schema.text_columns) or (
-        asked.encoder and not (schema.encoder and schema.encoder == Encoder.find(asked.encoder))
+        asked.encoder
+        and not Encoder.find(asked.encoder, asked.encoder_prompt).is_like(schema.encoder)
     ):
         raise InputError(
             "this data set is already read, so give text= and encoder= to load_dataset"

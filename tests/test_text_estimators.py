@@ -37,8 +37,8 @@ def test_a_list_of_texts_is_one_column_whose_vocabulary_is_the_training_rows(mak
 
 def test_categories_need_no_text(make_tickets):
     frame = make_tickets()[["plan", "days"]]
-    model = br().fit(frame, [[plan] for plan in frame["plan"]])
-    assert model.predict_tags(frame[:5]) == [[plan] for plan in frame["plan"][:5]]
+    tags = [["paid"] * (plan != "free") for plan in frame["plan"]]
+    assert br().fit(frame, tags).predict_tags(frame[:9]) == tags[:9]
 
 
 def test_rows_of_another_reading_are_refused(make_tickets):

@@ -18,6 +18,7 @@ from mlgcn.settings import Rule
 
 from .. import flags
 from ..config import RunConfig
+from ..embedding import without_encoder
 from ..fits import PairFits
 from ..options import read_config
 from ..results.manifests import Manifests
@@ -126,7 +127,7 @@ def _checked_manifests(config: RunConfig, store: Store, download: bool) -> Manif
     """Checks the data, the folder and each method. Downloads are cached for offline nodes."""
     skips_encoder = not download and config.file_options.get("encoder")
     if skips_encoder:
-        config = dataclasses.replace(config, file_options={**config.file_options, "encoder": None})
+        config = dataclasses.replace(config, file_options=without_encoder(config.file_options))
     if not download:  # Of the benchmarks, only yeast is bundled.
         local = [name for name in config.datasets if name == "yeast" or name not in BENCHMARKS]
         config = dataclasses.replace(config, datasets=tuple(local))

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgcn.cli.inputs import check_output, dataset_paths, read_with_split
+from mlgcn.cli.figures import GRAPH
+from mlgcn.cli.inputs import dataset_paths, read_with_split
 from mlgcn.data import Dataset
 from mlgcn.data.dataset import ColumnUse
 from mlgcn.data.options import items
 from mlgcn.data.table import ColumnError
 from mlgcn.errors import InputError, counted
 from mlgcn.runtime.console import one_line, print_table, working
+from mlgcn.runtime.outputs import check_outputs
 
 _RARE_POSITIVES = 10
 _RARE_SHARE = 0.01
@@ -24,8 +26,7 @@ _MOST_COLUMNS = 200
 
 def run(options: argparse.Namespace) -> None:
     """Prints a data set's statistics and columns, and on request draws its graph."""
-    if options.plot:
-        check_output(options.plot, dataset_paths(options), [".png", ".pdf", ".svg"])
+    check_outputs([(options.plot, GRAPH)], dataset_paths(options), options.force)
     data, refused = _read_what_can_be_read(options)
     _print_statistics(data)
     _print_columns([refused.get(column.name, column) for column in data.columns])

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from mlgcn.cli.figures import figure_output, write_figure
+from mlgcn.cli.figures import GRAPH, write_figure
 from mlgcn.data import Dataset
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import Blocks, RawRows
@@ -21,8 +21,6 @@ from mlgcn.graph.embedding import laplacian_embedding
 from mlgcn.graph.learn import learn_graph
 from mlgcn.runtime.spreadsheets import printable
 from mlgcn.validation import Features
-
-DRAWING = figure_output("drawing of the graph")
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
@@ -71,7 +69,7 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         fontsize=11,
         parse_math=False,
     )
-    write_figure(path, figure, DRAWING, dpi=150)
+    write_figure(path, figure, GRAPH, dpi=150)
 
 
 def _vectorised(x: RawRows) -> Features:

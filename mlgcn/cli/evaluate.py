@@ -33,7 +33,10 @@ def run(options: argparse.Namespace) -> None:
     check_outputs(outputs, inputs, options.force)
     model = read_model(options)
 
-    typed = Options(**{n: getattr(options, n) for n in (*LABEL_FLAGS, "id")}, sparse="auto")
+    typed = Options(
+        **{n: getattr(options, n) for n in (*LABEL_FLAGS, "id", "encoding", "header")},
+        sparse="auto",
+    )
     with working(f"Scoring the rows of {options.file}"):
         evaluation = evaluate_on(model, options.file, typed)
 

@@ -19,6 +19,9 @@ def figure_output(name: str) -> Output:
     )
 
 
+GRAPH = figure_output("drawing of the graph")
+
+
 def write_figure(path: Path, figure: "Figure", kind: Output, dpi: int) -> None:
     """Writes the format that the suffix names. The file appears whole or not at all."""
     metadata = {"Creator": _mark(kind.name)}

@@ -3,13 +3,13 @@
 import argparse
 import functools
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from mlgcn.cli.inputs import dataset_paths, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed, saved_name
 from mlgcn.cli.tables import show_each_label, show_rules, show_scores, show_tuning
 from mlgcn.engine.problem import Problem
-from mlgcn.errors import InputError, counted
+from mlgcn.errors import InputError, counted, listing
 from mlgcn.methods.registry import BUILT_IN
 from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.model.fitted import Model
@@ -20,6 +20,8 @@ from mlgcn.runtime.startup import configure
 from mlgcn.settings import split_variant
 from mlgcn.workflows.fit import DEFAULT_METRIC, check_metric, fit_best
 from mlgcn.workflows.hold_out import HeldOutScores
+
+_MOST_LISTED = 12
 
 
 def run(options: argparse.Namespace) -> None:
@@ -46,6 +48,7 @@ def run(options: argparse.Namespace) -> None:
         command.append(f"--method={split_variant(name if len(recipes) > 1 else options.method)[0]}")
     lines = [
         f"Features: {model.preprocessor}",
+        *_beside_text(data.schema.columns_beside_text),
         f"Saved {options.model}: {name} on {counted(n, 'row')} and {counted(c, 'tag')}, with "
         f"{_rule(model)}",
         *_contents(model),
@@ -65,6 +68,15 @@ def _show_held_out(
         print(one_line(f"{best} has the best {metric}. {caution}"))
     show_rules(scores[best].rules)
     show_each_label(evaluations[best], all_tags)
+
+
+def _beside_text(columns: Sequence[str]) -> Iterator[str]:
+    if columns:
+        flag = shlex.quote(f"--ignore={','.join(columns[:_MOST_LISTED])}")
+        yield (
+            f"Beside the text it uses {listing(columns, _MOST_LISTED)}, which new rows must have "
+            f"too; to leave columns out, give {flag}"
+        )
 
 
 def _rule(model: Model) -> str:

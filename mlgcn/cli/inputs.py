@@ -1,15 +1,11 @@
-"""The files that a command reads, and their protection from what it writes."""
+"""The files that a command reads."""
 
 import argparse
-import dataclasses
-import os
-import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
-from mlgcn.data import DATA_FLAGS, Dataset, Schema, load_dataset, load_rows
+from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
 from mlgcn.data.options import NO_HEADER_HELP, SPLIT_FLAGS
-from mlgcn.errors import InputError, Notice, notify
+from mlgcn.errors import InputError, notify
 from mlgcn.runtime.console import working
 
 
@@ -60,28 +56,3 @@ def dataset_paths(options: argparse.Namespace) -> list[Path]:
     """Returns the files that `read_dataset` reads, which no output may replace."""
     names = (options.file, options.labels_file, options.test_file)
     return [Path(name).expanduser() for name in names if name]
-
-
-def check_output(path: Path, others: Sequence[Path], suffixes: Sequence[str]) -> None:
-    """Raises `InputError`, before any work, unless `path` is writable and none of `others`."""
-    for other in others:
-        if path.resolve() == other.resolve() or (
-            path.exists() and other.exists() and path.samefile(other)
-        ):
-            raise InputError(f"writing {path} would replace {other}; choose another name")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give a file name")
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"the name {path} must end in {' or '.join(suffixes)}")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
-
-
-def check_holds_no_data(path: Path, schema: Schema) -> None:
-    """Refuses to replace data, such as a test file. Earlier output may be replaced."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=Notice):
-            load_rows(path, dataclasses.replace(schema, encoder=None), sparse="auto")
-    except InputError:
-        return
-    raise InputError(f"writing {path} would replace a file of data; choose another name")

@@ -52,6 +52,9 @@ def _cut(text: str) -> float:
 
 
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    from mlgcn.cli.inputs import add_reading_arguments
+
+    add_reading_arguments(parser)
     add = parser.add_argument
     add("--model", required=True, type=_path, help="a saved model")
     add("--id", help="the identifier column, if it is not the training file's")

@@ -38,7 +38,14 @@ def run(options: argparse.Namespace) -> None:
     check_outputs(outputs, [options.file, options.model], options.force)
     model = read_model(options)
     with working(f"Reading {options.file}"):
-        rows = load_rows(options.file, model.names.schema, id=options.id, sparse="auto")
+        rows = load_rows(
+            options.file,
+            model.names.schema,
+            id=options.id,
+            sparse="auto",
+            encoding=options.encoding,
+            header=options.header,
+        )
     model.notify_of_rows(rows.x)
 
     with working(f"Predicting {rows.x.shape[0]:,} rows"):

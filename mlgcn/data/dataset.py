@@ -74,7 +74,8 @@ class Dataset:
         digest = matrix.sha256(blocks_of(self.x)["numbers"], self.y)
         if not (raw := raw_blocks(self.x)):
             return digest
-        revision = self.schema.encoder and self.schema.encoder.revision
+        encoder = self.schema.encoder
+        revision = encoder and encoder.revision + encoder.prompt
         content = json.dumps([digest, revision, *(block.tolist() for block in raw)])
         return hashlib.sha256(content.encode()).hexdigest()
 

@@ -38,7 +38,7 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
     A column that gives `y` away is left out of the features.
     """
     if isinstance(x, Blocks):
-        x = with_encoder(x, options.encoder)
+        x = with_encoder(x, options)
         return x, x.schema, None
     if _are_strings(x):
         kind = next(iter(options.raw_columns), _DEFAULT_KIND)
@@ -80,6 +80,11 @@ def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
             "must be a DataFrame, a list of dictionaries or a list of texts"
         )
     return None
+
+
+def are_tags(y: Any) -> bool:
+    """Tells whether `y` lists each row's tags, and so only names the labels that its rows have."""
+    return _are_tags(_unwrapped(y))
 
 
 def read_labels(y: Any) -> tuple[np.ndarray, list[str]]:

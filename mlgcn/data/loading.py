@@ -61,6 +61,7 @@ def load_dataset(
     encoder: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
     header: bool = True,
+    encoder_prompt: str | None = None,
 ) -> Dataset:
     """Loads a data set of the catalogue, a file or a DataFrame.
 
@@ -90,6 +91,7 @@ def load_dataset(
         encoder: A sentence-transformers model that also embeds the text: a hub name or a folder.
         encoding: The encoding of a text file that is not UTF-8, such as "cp1252".
         header: False says that the first row is data, as naming a column `column2` does.
+        encoder_prompt: What the encoder puts before each text, such as "query: ".
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
@@ -181,7 +183,7 @@ def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
             data = to_split_dataset(file.stem, table, options, label_table, test)
         if options.encoder is None:
             return data
-        x = with_encoder(data.x, options.encoder)
+        x = with_encoder(data.x, options)
         return dataclasses.replace(data, x=x, schema=x.schema)
 
 
@@ -214,7 +216,12 @@ def _like_training(file: Source, schema: Schema) -> Source:
         file, [f.name for f in schema.features], [f.name for f in schema.raw_features]
     )
     options = dataclasses.replace(file.options, id=file.options.id or schema.id_column)
-    return dataclasses.replace(file, options=options, expected_width=len(schema.features))
+    return dataclasses.replace(
+        file,
+        options=options,
+        expected_width=len(schema.features),
+        durations_in_ticks=schema.durations_in_ticks,
+    )
 
 
 def _read_labels_file(file: Source) -> Table | None:

@@ -5,13 +5,13 @@ Each kind's cells form a block of their own beside the numbers. The kind's trans
 """
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from mlgcn.data import matrix
+from mlgcn.data.options import Options
 from mlgcn.data.schema import Feature, Schema, raw_kinds
 from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, StringColumn
@@ -41,11 +41,12 @@ def stack_rows(first: RawRows, second: RawRows) -> RawRows:
     return Blocks({n: matrix.stack([b, second.by_name[n]]) for n, b in pairs}, first.schema)
 
 
-def with_encoder(x: Blocks, name: str | os.PathLike[str] | None) -> Blocks:
-    """Returns the rows, and their schema, with the encoder of this name, if one is given."""
-    if name is None:
+def with_encoder(x: Blocks, options: Options) -> Blocks:
+    """Returns the rows, and their schema, with the encoder that the options name, if any."""
+    if options.encoder is None:
         return x
-    return embedded(x, dataclasses.replace(x.schema, encoder=Encoder.find(name)))
+    encoder = Encoder.find(options.encoder, options.encoder_prompt)
+    return embedded(x, dataclasses.replace(x.schema, encoder=encoder))
 
 
 def embedded(x: Blocks, schema: Schema) -> Blocks:
@@ -53,7 +54,7 @@ def embedded(x: Blocks, schema: Schema) -> Blocks:
     blocks = dict(x.by_name)
     earlier = blocks.pop("embeddings", None)
     if encoder := schema.encoder:
-        is_done = earlier is not None and x.schema.encoder.revision == encoder.revision
+        is_done = earlier is not None and encoder.is_like(x.schema.encoder)
         blocks["embeddings"] = earlier if is_done else encoder.embed(x.texts)
     return Blocks(blocks, schema)
 

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, TypedDict
 
 import msgspec
 
@@ -89,6 +89,8 @@ class Schema:
         encoder: What embeds the text, if anything does.
         tag_delimiter: What the user said separates its tags.
         unknown: The label values that the user said mean unknown.
+        durations_in_ticks: Whether durations are read in their own unit and not in seconds, as
+            models before format 3 learned them.
     """
 
     features: tuple[Feature, ...]
@@ -100,6 +102,7 @@ class Schema:
     encoder: Encoder | None = None
     tag_delimiter: str | None = None
     unknown: tuple[str, ...] = ()
+    durations_in_ticks: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def numeric(cls, names: Sequence[str] | int) -> Self:
@@ -163,9 +166,10 @@ class Schema:
         }
         optional = {
             "unused_columns": list(self.unused_columns),
-            "encoder": self.encoder and self.encoder._asdict(),
+            "encoder": self.encoder and self.encoder.without_path()._asdict(),
             "tag_delimiter": self.tag_delimiter,
             "unknown": list(self.unknown),
+            "durations_in_ticks": self.durations_in_ticks,
         }
         return saved | {name: value for name, value in optional.items() if value}
 
@@ -187,6 +191,7 @@ class Schema:
             encoder=Encoder(**checked.encoder) if checked.encoder else None,
             tag_delimiter=checked.tag_delimiter,
             unknown=checked.unknown,
+            durations_in_ticks=checked.durations_in_ticks,
         )
 
 
@@ -204,6 +209,8 @@ class _SavedEncoder(TypedDict):
     name: str
     revision: str
     width: int
+    prompt: NotRequired[str]
+    probes: NotRequired[tuple[float, ...]]
 
 
 class _SavedFeature(msgspec.Struct, forbid_unknown_fields=True):
@@ -231,6 +238,7 @@ class _SavedSchema(msgspec.Struct):
     encoder: _SavedEncoder | None = None
     tag_delimiter: str | None = None
     unknown: tuple[str, ...] = ()
+    durations_in_ticks: bool = False
 
 
 def _with_runs(features: Sequence[Feature]) -> list[str | dict[str, Any]]:

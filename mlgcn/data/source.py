@@ -30,6 +30,7 @@ class Source:
         expected_names: Names that mark a row as the header, even if they look like numbers.
         expected_width: The number of features, which gives the orientation of a lone matrix.
         raw_columns: Names or globs of the raw columns, whose cells may hold any words.
+        durations_in_ticks: As in `Schema`.
     """
 
     path: Path
@@ -38,6 +39,7 @@ class Source:
     expected_names: frozenset[str] = frozenset()
     expected_width: int | None = None
     raw_columns: tuple[str, ...] = ()
+    durations_in_ticks: bool = False
 
     @property
     def name(self) -> str:

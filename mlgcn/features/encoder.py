@@ -62,6 +62,21 @@ class Encoder(NamedTuple):
             )
         return self._replace(name=found.name, revision=found.revision)
 
+    @property
+    def source(self) -> str:
+        """What `find` takes: the name on the Hub, or the path at which the folder was last used."""
+        is_folder = pretrained.is_folder(self.revision)
+        return pretrained.last_path(self.name, self.revision) if is_folder else self.name
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it is a folder that cannot be found."""
+        return pretrained.is_folder(self.revision) and not Path(self.source).is_dir()
+
+    def is_like(self, other: Self | None) -> bool:
+        """Tells whether the other encoder is the same revision, with the same prompt."""
+        return other is not None and (other.revision, other.prompt) == (self.revision, self.prompt)
+
     def without_path(self) -> Self:
         """Returns the encoder as a model saves it. A path would reveal the user's folders."""
         return (

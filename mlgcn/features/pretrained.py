@@ -35,19 +35,21 @@ def is_folder(revision: str) -> bool:
     return revision.startswith(_FOLDER_HASH)
 
 
-def folder_of(name: str, revision: str) -> Path:
-    """Returns the unchanged folder at this path or, given only its name, where it was last used.
+def last_path(name: str, revision: str) -> str:
+    """Returns a folder's path, given that or only its last part.
 
-    A saved model holds no path, so the user's own cache remembers it.
+    A saved model holds no path, so the user's own cache remembers where each folder was last used.
+    One that it does not know is taken to be in the working directory.
     """
-    # The revision comes from a model's file, so it is not trusted to be a file name.
-    key = hashlib.sha256(revision.encode()).hexdigest()
-    record = platformdirs.user_cache_path("mlgcn") / "encoders" / key
-    folder = Path(name)
-    if not folder.is_absolute():
+    if not Path(name).is_absolute():
         with contextlib.suppress(OSError):
-            folder = Path(os.fsdecode(record.read_bytes()))
-    if not (folder.is_absolute() and folder.is_dir()):
+            return os.fsdecode(_record(revision).read_bytes())
+    return str(Path(name).absolute())
+
+
+def folder_of(name: str, revision: str) -> Path:
+    """Returns the folder at its `last_path`, unless it is gone or has changed; and remembers it."""
+    if not (folder := Path(last_path(name, revision))).is_dir():
         raise InputError(
             f"the model's encoder was in a folder called {quote(folder.name)}, which is gone or on "
             "another machine; say where it is with encoder= (--encoder)"
@@ -57,10 +59,16 @@ def folder_of(name: str, revision: str) -> Path:
             f"the encoder in {folder} has changed since the fit; restore it, or fit again"
         )
     with contextlib.suppress(OSError):  # The cache may be read-only.
-        record.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with atomic_write(record, private=True) as file:
+        _record(revision).parent.mkdir(0o700, parents=True, exist_ok=True)
+        with atomic_write(_record(revision), private=True) as file:
             file.write(os.fsencode(folder))
     return folder
+
+
+def _record(revision: str) -> Path:
+    # The revision comes from a model's file, so it is not trusted to be a file name.
+    name = hashlib.sha256(revision.encode()).hexdigest()
+    return platformdirs.user_cache_path("mlgcn") / "encoders" / name
 
 
 def _folder_revision(folder: Path) -> str:

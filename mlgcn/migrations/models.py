@@ -43,6 +43,7 @@ def _to_version_3(packed: Packed, kind: type[Method]) -> Packed:
     """Gives each block its own transformer, and `gcn_plus` its plan."""
     header, tree = dict(packed.header), unflatten_dict(packed.arrays, sep="/")
     schema = Schema.from_json(header["schema"])
+    header["schema"] = header["schema"] | {"durations_in_ticks": True}
     header["settings"] = {
         RENAMED_SETTINGS.get(name, name): v for name, v in header["settings"].items()
     }

@@ -1,4 +1,6 @@
 import json
+import os
+import pickle
 import shutil
 import sys
 from unittest import mock
@@ -12,6 +14,11 @@ from mlgcn.features import encoder as encoders
 from mlgcn.features.encoder import Encoder
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def forget():
+    encoders._load.cache_clear()
+    encoders._probes.cache_clear()
 
 
 def test_a_missing_extra_is_one_line_that_says_what_to_install():
@@ -37,6 +44,21 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     found = encoder.embed(np.array(texts, object))
     np.testing.assert_allclose(found[::2], by_hand.encode(texts[::2]), atol=1e-5)
     assert not found[1].any()
+    prompted = Encoder.find(f"{NAME}@{encoder.revision}", "query: ")
+    expected = by_hand.encode([f"query: {texts[0]}"])
+    np.testing.assert_allclose(prompted.embed(np.array(texts[:1], object)), expected, atol=1e-5)
+    assert (prompted.revision, prompted.is_like(encoder)) == (encoder.revision, False)
+
+    many = np.array([f"text {number}" for number in range(300)], object)
+    for platforms, moves in {"": ["cuda", "cpu"], "cpu": []}.items():
+        with (
+            mock.patch.dict(os.environ, JAX_PLATFORMS=platforms),
+            mock.patch("sentence_transformers.util.get_device_name", return_value="cuda"),
+            mock.patch.object(encoders, "_load") as load,
+            mock.patch.object(encoders, "_encode", lambda _, part, __: np.ones((len(part), 384))),
+        ):
+            encoder._replace(probes=()).embed(many)
+        assert [call.args[0] for call in load.return_value.to.call_args_list] == moves
 
     by_hand.save("first")
     tickets = make_tickets(60)
@@ -45,18 +67,40 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     kind = library.SentenceTransformer
     with mock.patch.object(kind, "encode", autospec=True, side_effect=kind.encode) as encode:
         assert main(["fit", "train.csv", *flags, "--threshold=micro_f1"]) == 0
-    assert sorted(t for call in encode.mock_calls for t in call.args[1]) == sorted(tickets["text"])
+    embedded = [text for call in encode.mock_calls for text in call.args[1]]
+    assert sorted(embedded) == sorted([*tickets["text"], *encoders._PROBES])
+    forget()
+    pickled = pickle.dumps(mlgcn.load("m.npz"))
+    assert str(tmp_path).encode() not in pickled + (tmp_path / "m.npz").read_bytes()
+    monkeypatch.chdir("/")
+    assert pickle.loads(pickled).encoder == str(tmp_path / "first")
+    monkeypatch.chdir(tmp_path)
     scores = mlgcn.load("m.npz").predict_proba(tickets)
 
     def refusal(*more):
-        encoders._load.cache_clear()
+        forget()
         capsys.readouterr()
         assert main(["predict", "train.csv", "--model=m.npz", "--out=p.csv", *more]) == 1
         return capsys.readouterr().err.splitlines()[-1]
 
     shutil.move("first", "second")
     assert "is gone" in refusal()
-    np.testing.assert_allclose(mlgcn.load("m.npz", encoder="second").predict_proba(tickets), scores)
+    moved = pickle.loads(pickled).set_params(encoder="second")
+    np.testing.assert_allclose(moved.predict_proba(tickets), scores)
+    for place in ("second", NAME):
+        found = mlgcn.load("m.npz", encoder=place).predict_proba(tickets)
+        np.testing.assert_allclose(found, scores, atol=1e-5)
+
+    # Without its list of modules, the library builds an encoder that reads more of a long text.
+    shutil.copytree("second", "bare", ignore=shutil.ignore_patterns("modules.json", "sentence_*"))
+    tokenizer = json.loads((tmp_path / "bare/tokenizer_config.json").read_text())
+    (tmp_path / "bare/tokenizer_config.json").write_text(
+        json.dumps(tokenizer | {"model_max_length": 512})
+    )
+    assert "is not the one" in refusal("--encoder=bare")
+    bare = Encoder.find("bare")
+    with pytest.raises(mlgcn.InputError, match="no longer embeds text as it did"):
+        bare._replace(probes=encoder.probes).embed(np.array(texts, object))
 
     modules = json.loads((tmp_path / "second/modules.json").read_text())
     modules[0]["type"] = "own_code.Module"
@@ -64,6 +108,4 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     (tmp_path / "second/own_code.py").write_text("open('ran', 'w')\nclass Module: pass")
     assert "never runs" in refusal("--encoder=second")
     assert not (tmp_path / "ran").exists()
-    shutil.move("second", "first")
     assert "has changed" in refusal()
-    assert "is not the one" in refusal(f"--encoder={NAME}")

@@ -43,3 +43,11 @@ def test_a_model_without_label_frequencies_is_scored_beside_those_of_the_test_ro
     with pytest.warns(mlgcn.Notice, match="holds no label frequencies"):
         evaluation = mlgcn.evaluate_model(model, rows, labels="v,w,x,y,z")
     assert evaluation.prior["hamming_loss"] == pytest.approx((1 + 2 + 3 + 1) / 40)
+
+
+def test_an_older_model_still_reads_a_duration_in_its_own_unit(tmp_path):
+    mlgcn.save(mlgcn.load(RELEASED / "cases" / "br" / "model.npz"), tmp_path / "again.npz")
+    model = mlgcn.load(tmp_path / "again.npz")
+    rows = pd.DataFrame(np.full((2, 5), 3.5), columns=list("abcde")).assign(a=[3, 4])
+    timed = rows.assign(a=rows["a"].astype("timedelta64[ms]"))
+    np.testing.assert_array_equal(model.predict_proba(timed), model.predict_proba(rows))

@@ -24,7 +24,7 @@ from mlgcn.data.spelling import is_id_name
 from mlgcn.data.table import SchemaColumns, Table
 from mlgcn.errors import InputError, counted, listing, notify, quote
 
-_KINDS_ADVICE = f"{spelled('kinds')} makes a column a feature"
+_KINDS_ADVICE = "load_dataset's kinds= (--kinds) makes a column a feature"
 
 
 class Inferred(NamedTuple):

@@ -174,7 +174,8 @@ def _columns(source: Source, name: str, array: pa.Array) -> list[Column]:
         return [NumberColumn(name, array.to_numpy(zero_copy_only=False))]
     if pa.types.is_duration(array.type):
         ticks = array.cast(pa.int64()).to_numpy(zero_copy_only=False)
-        return [NumberColumn(name, ticks / _TICKS_PER_SECOND[array.type.unit])]
+        unit = 1 if source.durations_in_ticks else _TICKS_PER_SECOND[array.type.unit]
+        return [NumberColumn(name, ticks / unit)]
     if _is_list(array):
         items, lengths = array.flatten(), _lengths(array)
         is_whole = pa.types.is_integer(items.type) or pa.types.is_boolean(items.type)
