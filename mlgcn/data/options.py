@@ -25,7 +25,7 @@ DATA_FLAGS = {
     "tag_delimiter": "what separates tags, if not a comma, semicolon or bar",
     "id": "an identifier column, which is kept out of the features",
     **RAW_FLAGS,
-    "encoder": "also embed the text with a sentence-transformers model: NAME[@REVISION] or a folder",
+    "encoder": "a sentence-transformers model that also embeds the text: NAME[@COMMIT] or a folder",
     "encoder_prompt": "what the encoder puts before each text, such as 'query: '",
     "ignore": "columns to leave out: names or globs",
     "group": "a column, such as the patient, whose rows stay together in every split",
@@ -67,8 +67,6 @@ class Options:
         is_auto = isinstance(self.sparse, str) and self.sparse == "auto"
         if not (is_auto or isinstance(self.sparse, bool | np.bool_)):
             raise InputError(f"sparse= takes True, False or 'auto', not {self.sparse!r}")
-        if self.encoder_prompt and self.encoder is None:
-            raise InputError(f"{spelled('encoder_prompt')} needs {spelled('encoder')}")
 
     @property
     def raw_columns(self) -> dict[str, ColumnNames]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments import copies
 from experiments.main import main
 from experiments.protocol import Protocol
 from experiments.results import read_answers
@@ -43,7 +42,7 @@ def test_a_file_without_copies_is_split_as_the_protocol_says(toy):
 
 
 def test_the_catalogue_is_not_searched_for_copies(monkeypatch):
-    monkeypatch.delattr(copies, "find_groups")
+    monkeypatch.delattr("experiments.sweep.find_groups")
     sweep = load_sweep(config("--dataset=synthetic:rows=60", "--repeats=1"))
     [[split]] = sweep.splits.values()
     assert list(split.test) == list(Protocol().splits(np.zeros((60, 1)), 1)[0].test)
@@ -102,7 +101,7 @@ def test_an_older_folder_keeps_its_splits_and_says_what_they_leak(twice, tmp_pat
 def test_a_folder_keeps_its_groups_when_others_would_be_found(twice, tmp_path, monkeypatch, capsys):
     flags, out = [*twice, "--methods=prior"], tmp_path / "out"
     assert main([*flags, "--repeats=1"]) == 0
-    monkeypatch.setattr(copies, "find_groups", lambda *_, **__: np.arange(60) // 2)
+    monkeypatch.setattr("experiments.sweep.find_groups", lambda *_, **__: np.arange(60) // 2)
     assert main([*flags, "--repeats=2"]) == 0
     assert not separates_copies(read_answers(out, "twice", "prior", repeat=1).rows)
 

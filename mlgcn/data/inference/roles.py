@@ -124,6 +124,8 @@ def _choose_raw_columns(table: Table, options: Options, taken: Collection[str]) 
             if name in table.skipped:
                 raise table.no_column(name, kind)
             raw[name] = kind
+    if options.encoder_prompt and options.encoder is None:
+        raise table.error(f"{spelled('encoder_prompt')} needs {spelled('encoder')}")
     if options.encoder is not None and "text" not in raw.values():
         raise table.error(f"{spelled('encoder')} needs columns to embed; name them with --text")
     return raw
