@@ -12,6 +12,7 @@ rows          What a source is given: the training rows, and queries with their 
 sources/      One file for each source: kernels, the neighbours' votes, a GCN, and linear SVMs.
 augmentation  The rows that train the gate: training rows, as they are and with noise.
 gate          The weights of the sources, and the calibration of the result.
+repeats       What the labels of its copies add, for a row that repeats training rows.
 """
 
 from mlgcn.methods.gcn_plus.method import GCNPlus

@@ -68,8 +68,7 @@ def draw_batches(key: Array, rows: AugmentedRows, folds: Folds, shape: tuple[int
 
 def _clean_positions(folds: Folds) -> tuple[Array, Array]:
     """Returns the positions in the sample of each fold's rows, and how many of them to use."""
-    of_sample = folds.of_sample()
-    sizes = jnp.sum(of_sample == jnp.arange(FOLDS)[:, None], axis=1)
+    of_sample, sizes = folds.of_sample(), folds.sizes()
     starts, lengths = jnp.cumsum(sizes) - sizes, jnp.maximum(sizes, 1)
     width = min(max(inside_a_fold(len(of_sample)), LEAST_CLEAN), MOST_CLEAN)
     positions = jnp.argsort(of_sample)[starts[:, None] + jnp.arange(width) % lengths[:, None]]

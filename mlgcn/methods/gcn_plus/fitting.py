@@ -2,7 +2,7 @@
 
 The gate must learn how far to trust each source on rows that are new to it. So it trains on
 out-of-fold estimates: a fitted source has a model for each fold, which never sees that fold, and
-the neighbours' votes leave out the row's own group.
+the neighbours' votes leave out the row's own group. Rows that are not new are left to `repeats`.
 """
 
 from collections.abc import Sequence
@@ -13,16 +13,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.methods.contract import FitInfo, TrainingSet
-from mlgcn.methods.gcn_plus import gate
-from mlgcn.methods.gcn_plus.augmentation import augment, draw_batches
-from mlgcn.methods.gcn_plus.folds import Folds, draw_folds
+from mlgcn.methods.gcn_plus import gate, repeats
+from mlgcn.methods.gcn_plus.augmentation import LEAST_CLEAN, AugmentedRows, augment, draw_batches
+from mlgcn.methods.gcn_plus.folds import FOLDS, Folds, design_effect, draw_folds
 from mlgcn.methods.gcn_plus.gate import Evidence, Gate
 from mlgcn.methods.gcn_plus.plan import Plan
-from mlgcn.methods.gcn_plus.rows import TrainingRows, locate
+from mlgcn.methods.gcn_plus.repeats import Repeats
+from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
 from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
 from mlgcn.methods.gcn_plus.space import place_rows
-from mlgcn.numerics.matrices import Matrix
+from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.validation import labelled_rows
 
 
@@ -34,12 +35,14 @@ class State(NamedTuple):
         sources: The state of each source that has one, by its name.
         gate: What weighs the sources.
         plan: Which sources those are, and how they are used. It is saved apart, as JSON.
+        repeats: How far a row's copies count, if the plan uses them.
     """
 
     rows: TrainingRows
     sources: dict[str, SourceState]
     gate: Gate
     plan: Plan = None  # type: ignore[assignment]
+    repeats: Repeats | None = None
 
 
 def fit(key: Array, data: TrainingSet, blur: float, steps: int) -> tuple[State, FitInfo]:
@@ -61,10 +64,15 @@ def fit(key: Array, data: TrainingSet, blur: float, steps: int) -> tuple[State, 
     estimates = [out_of_fold for _, out_of_fold in fitted.values()]
     evidence = _evidence(plan, frequencies[positions], features[positions], estimates)
     y, known_cells = data.y[augmented.origins[positions]], jnp.sum(~jnp.isnan(data.y))
+    if plan.repeats:
+        known_cells /= design_effect(rows.y, rows.groups)
     batches = draw_batches(batch_key, augmented, folds, (steps, *gate.batch_shape(y.shape[1])))
     weights = jnp.array([weight for source in plan.sources for weight in source.starting_weights])
     fitted_gate, info = gate.train_gate(plan.gate, weights, evidence, y, batches, known_cells)
-    return State(rows, states, fitted_gate, plan), info
+    state = State(rows, states, fitted_gate, plan)
+    if plan.repeats:
+        state = state._replace(repeats=_fit_repeats(state, folds, augmented, queries, evidence))
+    return state, info
 
 
 def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
@@ -90,9 +98,9 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
     return rows, folds
 
 
-def gather_evidence(state: State, x: Matrix, origins: Array | None = None) -> Evidence:
-    """Asks every source about new rows [m, d], or about the training rows numbered `origins`."""
-    plan, queries = state.plan, locate(state.rows, x, origins)
+def gather_evidence(state: State, queries: Queries) -> Evidence:
+    """Asks every source about the queries."""
+    plan = state.plan
     sources: Sequence[Source] = plan.sources
     estimates = [s.estimate(state.sources.get(s.name), state.rows, queries) for s in sources]
     return _evidence(plan, queries.frequencies, plan.gate.row_features(queries), estimates)
@@ -100,10 +108,14 @@ def gather_evidence(state: State, x: Matrix, origins: Array | None = None) -> Ev
 
 def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
     """Returns the logits [m, c] of new rows, or the out-of-fold ones of the rows `origins`."""
-    evidence = gather_evidence(state, x, origins)
-    if origins is None:
-        return gate.logits(state.gate, evidence)
-    return gate.out_of_fold_logits(state.gate, evidence, state.rows.folds[origins])
+    queries = locate(state.rows, x, origins)
+    evidence = gather_evidence(state, queries)
+    if origins is not None:
+        return gate.out_of_fold_logits(state.gate, evidence, state.rows.folds[origins])
+    as_new = gate.logits(state.gate, evidence)
+    if state.repeats is None:
+        return as_new
+    return repeats.update(state.repeats, state.rows.y, as_new, queries.labelled_neighbours)
 
 
 def to_save(state: State) -> State:
@@ -118,6 +130,33 @@ def restore(state: State) -> State:
     rows = rows._replace(placed=place_rows(state.plan.space, rows.statistics, rows.x, rows.mask))
     sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
     return state._replace(rows=rows, sources=sources)
+
+
+def _fit_repeats(
+    state: State, folds: Folds, augmented: AugmentedRows, queries: Queries, evidence: Evidence
+) -> Repeats:
+    """Fits them on the first of each fold's clean rows, for which the gate has `evidence`."""
+    rows, positions = state.rows, augmented.clean[:, :LEAST_CLEAN].ravel()
+    origins, new = augmented.origins[positions], queries.labelled_neighbours
+
+    def of_those_rows(part: Array) -> Array:
+        by_fold = part.reshape(FOLDS, -1, *part.shape[1:])
+        return by_fold[:, :LEAST_CLEAN].reshape(-1, *part.shape[1:])
+
+    as_new = gate.out_of_fold_logits(
+        state.gate, jax.tree.map(of_those_rows, evidence), rows.folds[origins]
+    )
+    # A small fold's rows are listed several times, and count once.
+    is_first = jnp.arange(LEAST_CLEAN) < folds.sizes()[:, None]
+    # Without groups, the search leaves out only the row itself.
+    repeated = rows.placed.search_index.search(
+        take_rows(queries.sphere, positions),
+        new.indices.shape[1],
+        exclude=origins,
+        mask=labelled_rows(rows.y) & rows.mask,
+    )
+    new = jax.tree.map(lambda part: part[positions], new)
+    return repeats.fit_repeats(rows.y, origins, is_first.ravel(), as_new, new, repeated)
 
 
 def _with_state(state: State) -> list[Source]:

@@ -34,6 +34,10 @@ class Folds(NamedTuple):
         is_used = jnp.arange(len(self.sample)) < self.sample_size
         return jnp.where(is_used, self.of_row[self.sample], FOLDS)
 
+    def sizes(self) -> Array:
+        """Returns how many rows of the sample each fold has [FOLDS]."""
+        return jnp.sum(self.of_sample() == jnp.arange(FOLDS)[:, None], axis=1)
+
     def outside(self) -> Array:
         """Marks the rows of the sample that each fold's model may learn from [FOLDS, s]."""
         folds = self.of_sample()
@@ -58,6 +62,16 @@ def draw_folds(key: Array, labelled: Array, groups: Array, capacity: int) -> Fol
     of_group = jnp.zeros(n, int).at[group_order].set((FOLDS * middles).astype(int))
     of_row = of_group[groups].clip(max=FOLDS - 1)
     return Folds(of_row, row_order[:capacity], labelled.sum().clip(max=capacity))
+
+
+def design_effect(y: Array, groups: Array) -> Array:
+    """Returns how many rows of `y` [n, c] tell as much as one independent row.
+
+    That is about m if the `groups` [n] have m copies each, and 1 if their labels are unrelated.
+    """
+    deviations = jnp.nan_to_num(y - jnp.nanmean(y, axis=0))
+    by_group = jax.ops.segment_sum(deviations, groups, num_segments=len(y))
+    return jnp.maximum(jnp.sum(by_group**2) / jnp.maximum(jnp.sum(deviations**2), 1), 1)
 
 
 def inside_a_fold(n: _Count) -> _Count:

@@ -206,7 +206,7 @@ def train_gate(
         y: Their labels.
         batches: The rows of each step [steps, parts, b]. To save time, the four gates that leave
             out a fold get only the first part.
-        known_cells: How many labels the training rows have, which sets the prior's strength.
+        known_cells: How many independent labels the training rows have. The prior fades with it.
     """
     (_, e, c), u = evidence.residuals.shape, evidence.row_features.shape[1]
     steps, parts, _ = batches.shape

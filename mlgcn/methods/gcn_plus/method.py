@@ -21,7 +21,7 @@ from mlgcn.methods.gcn_plus import fitting
 from mlgcn.methods.gcn_plus.fitting import State
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, outside_a_fold
 from mlgcn.methods.gcn_plus.plan import Plan, Summary, choose_plan, count_labelled, working_bytes
-from mlgcn.methods.gcn_plus.rows import graph_of, locate
+from mlgcn.methods.gcn_plus.rows import AT_RIGHT_ANGLES, graph_of, locate
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import take_rows
@@ -31,8 +31,6 @@ from mlgcn.settings import setting
 
 _WIDEST = 100
 EXPLAINED_NEIGHBOURS = 10
-# The squared distance on the sphere between rows that have nothing in common.
-_AT_RIGHT_ANGLES = 2
 
 
 class Sizes(NamedTuple):
@@ -77,7 +75,7 @@ class GCNPlus(Method):
     )
 
     state_type = State
-    revision = 4
+    revision = 5
     traits = Traits(
         partial_labels=True,
         explains=True,
@@ -128,7 +126,7 @@ class GCNPlus(Method):
         neighbours = locate(state.rows, x).labelled_neighbours
         graph = graph_of(neighbours, min(EXPLAINED_NEIGHBOURS, state.plan.space.k))
         # A sparse row may share nothing with any training row, and then they all tie.
-        is_alone = neighbours.distances[:, :1] >= _AT_RIGHT_ANGLES
+        is_alone = neighbours.distances[:, :1] >= AT_RIGHT_ANGLES
         return graph._replace(weights=jnp.where(is_alone, 0, graph.weights))
 
     def check(self, n: int, d: int, c: int) -> None:

@@ -64,12 +64,15 @@ class Plan(msgspec.Struct, frozen=True):
         gate: What the gate reads and learns.
         most_sample_rows: The largest sample of labelled rows. The network learns from the sample,
             and the kernels from part of it. The votes and the SVMs use all labelled rows.
+        repeats: Whether training rows share groups. The gate then allows for their being alike, and
+            the labels of a row's copies update its scores.
     """
 
     space: Space
     sources: tuple[AnySource, ...]
     gate: GatePlan
     most_sample_rows: int
+    repeats: bool = False
 
 
 class Summary(NamedTuple):
@@ -84,6 +87,7 @@ class Summary(NamedTuple):
         is_sparse: Whether the rows are `SparseRows`.
         views: Which columns hold what, if sparse rows are more than numbers.
         terms_per_row: How many TF-IDF terms a row has on average.
+        has_groups: Whether any labelled rows share a group, as copies do.
     """
 
     n: int
@@ -94,17 +98,19 @@ class Summary(NamedTuple):
     is_sparse: bool = False
     views: Views | None = None
     terms_per_row: int = 0
+    has_groups: bool = False
 
     @classmethod
     def of(cls, data: TrainingSet) -> Self:
         """Summarises rows without padding."""
         (n, d), c = data.x.shape, data.y.shape[1]
+        summary = cls(n, d, c, *count_labelled(data), has_groups=_has_groups(data))
         if not isinstance(data.x, SparseRows):
-            return cls(n, d, c, *count_labelled(data))
+            return summary
         terms = 0
         if data.views:
             terms = int(np.sum((data.x.values != 0) & (data.x.columns >= sum(data.views))))
-        return cls(n, d, c, *count_labelled(data), True, data.views, terms // n)
+        return summary._replace(is_sparse=True, views=data.views, terms_per_row=terms // n)
 
 
 def count_labelled(data: TrainingSet) -> tuple[int, bool]:
@@ -144,7 +150,7 @@ def choose_plan(settings: "GCNPlus", data: Summary) -> Plan:
         mixes_labels=data.c <= _MOST_MIXED_LABELS,
     )
     most_sample_rows = min(_MOST_SAMPLE_ROWS, _MOST_INPUT_CELLS // _input_width(data, space))
-    return Plan(space, tuple(sources), gate, most_sample_rows)
+    return Plan(space, tuple(sources), gate, most_sample_rows, repeats=data.has_groups)
 
 
 def working_bytes(plan: Plan, data: Summary) -> int:
@@ -163,6 +169,13 @@ def working_bytes(plan: Plan, data: Summary) -> int:
     in_gate = 3 * estimates * 2 * FOLDS * per_fold * c
     in_sources = sum(source.working_floats(size) for source in plan.sources)
     return _FLOAT_BYTES * (in_space + in_search + in_gate + in_sources)
+
+
+def _has_groups(data: TrainingSet) -> bool:
+    if data.groups is None:
+        return False
+    groups = np.asarray(data.groups)[labelled_rows(np.asarray(data.y))]
+    return len(np.unique(groups)) < len(groups)
 
 
 def _choose_space(settings: "GCNPlus", data: Summary, network_k: int | None) -> Space:

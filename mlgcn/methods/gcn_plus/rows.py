@@ -20,6 +20,8 @@ from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.numerics.matrices import AnyMatrix, Matrix
 from mlgcn.validation import labelled_rows
 
+# The squared distance on the sphere between rows that have nothing in common.
+AT_RIGHT_ANGLES = 2
 # Stands in for the distance of a neighbour that does not exist.
 _FAR = 1e30
 _LEAST_ROWS_TO_REPORT = 5000

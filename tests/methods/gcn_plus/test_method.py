@@ -11,6 +11,7 @@ from mlgcn.features.transformer import Views
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.gcn_plus.fitting import gather_evidence
 from mlgcn.methods.gcn_plus.plan import Plan
+from mlgcn.methods.gcn_plus.rows import locate
 from mlgcn.numerics.sparse_rows import SparseRows
 
 GROUPS = np.arange(60) % 20
@@ -19,7 +20,7 @@ GROUPS = np.arange(60) % 20
 @jax.jit
 def _fit_and_read(method, data):
     state, _ = method.fit(jax.random.key(0), data)
-    return state, gather_evidence(state, data.x, jax.numpy.arange(60))
+    return state, gather_evidence(state, locate(state.rows, data.x, jax.numpy.arange(60)))
 
 
 def fit_and_read(method, x, y):
