@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.methods.gcn_plus.folds import FOLDS, Folds, inside_a_fold
+from mlgcn.methods.gcn_plus.folds import Folds, inside_a_fold
 from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 
