@@ -2,7 +2,7 @@
 
 A plain `jax.jit` keeps a program for every shape that it has seen. Each holds hundreds of memory
 maps, and a process that reaches Linux's limit on those dies. So all that the library compiles from
-the host goes through `call`.
+the host goes through `call`, which also keeps every product at full precision.
 """
 
 import enum
@@ -64,6 +64,9 @@ def _jit(function: Callable[..., Any], static: tuple, effort: Effort, *_signatur
     # JAX holds its programs by weak references to this new function, so they go when it does.
     @functools.wraps(function)
     def program(*arguments: Any) -> Any:
-        return function(*arguments, **dict(static))
+        # By default GPUs and TPUs round the operands of some products, and which ones depends on
+        # the shapes. A row's scores would then change with its batch, and with loading the model.
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **dict(static))
 
     return jax.jit(program, compiler_options=effort.options() or None)

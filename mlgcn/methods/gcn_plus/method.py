@@ -101,7 +101,7 @@ class GCNPlus(Method):
         capacity = next_power_of_two(labelled) if has_unlabelled else len(data.mask)
         return Sizes(capacity, int(data.views is not None))
 
-    # GPUs and TPUs round the operands of a product unless they are told not to.
+    # Its solves and distances need full precision in a user's own `jit` too.
     @jax.default_matmul_precision("highest")
     def fit(self, key: Array, data: TrainingSet) -> tuple[State, FitInfo]:
         if data.plan is None:
@@ -158,7 +158,6 @@ class GCNPlus(Method):
         arrays = to_arrays(fitting.to_save(state)._replace(plan=None), State)  # type: ignore[arg-type]
         return arrays | {"plan": np.array(msgspec.json.encode(state.plan))}
 
-    @jax.default_matmul_precision("highest")
     def state_from_arrays(self, arrays: Mapping[str, np.ndarray], d: int) -> State:
         plan = msgspec.json.decode(arrays["plan"].item(), type=Plan)
         state = from_arrays({name: arrays[name] for name in arrays if name != "plan"}, State, d)
