@@ -28,6 +28,7 @@ def report_traced(stage: str, done: Any, total: Any, every: int = 1) -> None:
 
     A report takes a millisecond, so a loop of quick steps should report once in `every` steps.
     JAX's persistent cache does not store a program that calls this, so use it only on large data.
+    Under `vmap`, numbers that differ within the batch are not reported.
     """
     import jax
 
@@ -36,10 +37,16 @@ def report_traced(stage: str, done: Any, total: Any, every: int = 1) -> None:
     except RuntimeError:
         return  # A callback needs a CPU device, and with JAX_PLATFORMS=cuda there is none.
 
-    def send() -> None:
-        jax.debug.callback(functools.partial(report, stage), done, total)
+    @jax.custom_batching.custom_vmap
+    def send_if_due(done: Any, total: Any) -> None:
+        def send() -> None:
+            jax.debug.callback(functools.partial(report, stage), done, total)
 
-    jax.lax.cond((total - done) % every == 0, send, lambda: None)
+        jax.lax.cond((total - done) % every == 0, send, lambda: None)
+
+    # In a batch `cond` runs both branches, so every job would call the host at every step.
+    send_if_due.def_vmap(lambda *_: (None, None))
+    send_if_due(done, total)
 
 
 def reporting(stage: str, items: Iterable[_Item], total: int) -> Iterator[_Item]:

@@ -26,6 +26,23 @@ def test_a_program_reports_to_whoever_listens_when_it_runs():
     assert sorted(heard) == [("adding", 2, 5), ("adding", 5, 5)]
 
 
+def test_a_batch_of_loops_of_unlike_lengths_never_calls_the_host():
+    def count(total):
+        def add(step, so_far):
+            report_traced("adding", step + 1, total, every=50)
+            return so_far + 1
+
+        return jax.lax.fori_loop(0, total, add, 0)
+
+    batched, totals, heard = jax.jit(jax.vmap(count)), np.array([100, 120]), []
+    with listening(lambda *said: heard.append(said)):
+        np.testing.assert_array_equal(batched(totals), totals)
+        jax.effects_barrier()
+    assert not heard
+    assert "callback" not in batched.lower(totals).as_text()
+    assert "callback" in jax.jit(count).lower(100).as_text()
+
+
 def test_a_program_has_no_callback_where_jax_has_no_cpu_to_run_one(monkeypatch):
     def effects():
         return jax.make_jaxpr(lambda done: report_traced("adding", done, 5))(1).effects
