@@ -20,6 +20,8 @@ MINIBATCH_ROWS = 128
 _LEAST_CAPACITY, _MOST_TO_DOUBLE = 1024, 2**21
 # A scatter adds this many elements at a time, so that they stay in the cache.
 _SCATTER_ELEMENTS = 2**17
+# On an accelerator, a product holds this many terms at a time, which is 64 MB.
+_ACCELERATOR_ELEMENTS = 2**24
 # On a CPU, a product is about three times as slow unless w's columns are a multiple of this.
 _VECTOR_WIDTH = 8
 
@@ -148,24 +150,48 @@ def rows_of(starts: Array, capacity: int) -> Array:
 
 def add_transposed_product(total: Array, x: SparseRows, g: Array) -> Array:
     """Returns total [d, h] + x^T @ g, for g [n, h]. The time grows with x's values, not with d."""
-    capacity = len(x.values)
-    size = min(max(_SCATTER_ELEMENTS // g.shape[1], 1), capacity)
-    entries = [jnp.pad(part, (0, -capacity % size)) for part in (x.values, x.columns, x.owners())]
+    entries = x.values, x.owners(), x.columns
+    return _add_terms(total, entries, x.starts[-1], g, _SCATTER_ELEMENTS)
+
+
+def _add_terms(
+    total: Array, entries: tuple[Array, Array, Array], count: Array, g: Array, elements: int
+) -> Array:
+    """Adds value * g[source] to total[target], for `entries` of values, sources and targets.
+
+    It holds about so many `elements` at a time. The values after the first `count` must be 0, and
+    whole slices of those are skipped.
+    """
+    capacity = len(entries[0])
+    size = min(max(elements // g.shape[1], 1), capacity)
+    padded = [jnp.pad(part, (0, -capacity % size)) for part in entries]
     g = jax.lax.optimization_barrier(jnp.asarray(g))  # Or XLA recomputes g for every value.
 
     def add_slice(number: Array, total: Array) -> Array:
-        values, columns, rows = (
-            jax.lax.dynamic_slice_in_dim(part, number * size, size) for part in entries
+        values, sources, targets = (
+            jax.lax.dynamic_slice_in_dim(part, number * size, size) for part in padded
         )
-        terms = values[:, None] * g.at[rows].get(mode="promise_in_bounds")
-        return total.at[columns].add(terms.astype(total.dtype), mode="promise_in_bounds")
+        terms = values[:, None] * g.at[sources].get(mode="promise_in_bounds")
+        return total.at[targets].add(terms.astype(total.dtype), mode="promise_in_bounds")
 
-    return jax.lax.fori_loop(0, -(-x.starts[-1] // size), add_slice, total)
+    return jax.lax.fori_loop(0, -(-count // size), add_slice, total)
 
 
 @custom_vmap
 def _kernel(x: SparseRows, w: Array) -> Array:
-    """JAX's native sparse product, which skips the padding but has no batching rule of its own."""
+    return jax.lax.platform_dependent(x, w, cpu=_native_product, default=_product_in_slices)
+
+
+def _product_in_slices(x: SparseRows, w: Array) -> Array:
+    """On a GPU or TPU, JAX's own product would form the terms [capacity, h] all at once."""
+    count = x.starts[-1]
+    values = jnp.where(jnp.arange(len(x.values)) < count, x.values, 0)  # `first` leaves the others.
+    zeros = jnp.zeros((len(x), w.shape[1]), w.dtype)
+    return _add_terms(zeros, (values, x.columns, x.owners()), count, w, _ACCELERATOR_ELEMENTS)
+
+
+def _native_product(x: SparseRows, w: Array) -> Array:
+    """JAX's product for the CPU, which skips the padding but has no batching rule of its own."""
     from jax.experimental.sparse import BCSR
 
     # If x has few values, padding w would take longer than the product itself.

@@ -1,10 +1,13 @@
+import math
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from mlgcn.numerics import matrices
+from mlgcn.numerics import matrices, sparse_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 
 RNG = np.random.RandomState(0)
@@ -53,3 +56,23 @@ def test_distinct_rows_need_no_room_for_copies_of_a_long_one():
     rows = SparseRows.from_scipy(csr_array(x))
     taken = jax.eval_shape(lambda: matrices.take_rows(rows, np.arange(128), distinct=True))
     assert 2000 + 127 <= len(taken.values) <= 4096
+
+
+@pytest.mark.parametrize("rows", [7, 4, 0])
+def test_the_accelerators_product_agrees_with_numpy(rows, monkeypatch):
+    monkeypatch.setattr(sparse_rows, "_ACCELERATOR_ELEMENTS", 20)
+    x = SparseRows.from_scipy(csr_array(X)).first(rows)
+    found = jax.jit(sparse_rows._product_in_slices)(x, jnp.asarray(W))
+    np.testing.assert_allclose(found, X @ W * (np.arange(7) < rows)[:, None], atol=1e-4)
+
+
+@pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
+def test_no_platform_holds_the_terms_of_all_values_at_once(platform):
+    values, h = 2**22, 128
+    parts = [((values,), "float32"), ((values,), "int32"), ((5001,), "int32")]
+    x = SparseRows(*(jax.ShapeDtypeStruct(*part) for part in parts), 9000, 9000, values)
+    traced = jax.jit(lambda x, w: x @ w).trace(x, jax.ShapeDtypeStruct((9000, h), "float32"))
+    program = traced.lower(lowering_platforms=(platform,)).as_text()
+    shapes = re.findall(r"tensor<([\dx]+)xf32>", program)
+    assert max(math.prod(map(int, shape.split("x"))) for shape in shapes) <= 2**24
+    assert ("stablehlo.while" in program) == (platform != "cpu")
