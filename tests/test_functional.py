@@ -274,3 +274,36 @@ def test_arrays_that_do_not_belong_together_are_refused(mistake):
     np.testing.assert_allclose(links.to_scipy(N).toarray(), scatter(WEIGHTS)[:4])
     with pytest.raises((AssertionError, mlgcn.InputError)):
         mistake(links)
+
+
+@pytest.mark.parametrize("index", [-1, N])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda graph: F.neighbour_sum(graph, X),
+        lambda graph: F.propagate(graph, X),
+        lambda graph: F.renormalise(graph),
+        lambda graph: F.precompute(graph, X),
+        lambda graph: F.propagate_to_new(graph, np.ones(N), X, X),
+        lambda graph: F.GCN(hidden=2, labels=2).init(jax.random.key(0), graph, X),
+    ],
+)
+def test_an_index_outside_the_graph_is_refused_even_if_the_weights_are_traced(use, index):
+    indices = np.array(INDICES)
+    indices[2, 1] = index
+    with pytest.raises(mlgcn.InputError, match="the graph's indices run from"):
+        jax.eval_shape(lambda weights: use(F.Graph(indices, weights)), WEIGHTS)
+
+
+@pytest.mark.slow
+def test_gcn_plus_can_be_mapped_over_levels_of_noise(make_problem):
+    x, y = make_problem()
+    method, noise = mlgcn.METHODS["gcn_plus"](steps=5), make_problem(seed=1)[0] - 0.5
+
+    def scores(level):
+        state, _ = F.fit(method, jax.random.key(0), x + level * noise, y)
+        return method.predict(state, x)[0]
+
+    clean, noisy = jax.jit(jax.vmap(scores))(jnp.array([0, 0.5]))
+    np.testing.assert_allclose(clean, jax.jit(scores)(0.0), atol=0.002)
+    assert abs(clean - noisy).max() > 0.02

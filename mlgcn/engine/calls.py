@@ -1,5 +1,7 @@
 """The calls into a method, with checks on what it returns. Each can be traced if the method can."""
 
+import copy
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import jax
@@ -7,10 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, listing
 from mlgcn.graph.neighbours import nearest
 from mlgcn.methods.contract import FitInfo, Method, Prediction, TrainingSet
 from mlgcn.numerics.sparse_rows import SparseRows
+
+# Stands in for a traced setting whose default is None or 0.
+_ANY_NUMBER = 0.5
 
 
 class _Unreadable:
@@ -35,8 +40,8 @@ def fit(method: Method, key: Array, data: TrainingSet) -> tuple[Any, FitInfo]:
         found = nearest(rows, rows, search.count, jnp.arange(len(rows)), data.mask)
         data = data.replace(neighbours=found)  # type: ignore[attr-defined]
     if data.precomputed is None:
-        data = data.replace(precomputed=precompute(method, data))  # type: ignore[attr-defined]
-    match method.fit(key, data):
+        data = data.replace(precomputed=precompute(method, key, data))  # type: ignore[attr-defined]
+    match _naming_traced_settings(method, lambda method: method.fit(key, data)):
         case (state, FitInfo() as info):
             # Several solvers may have run side by side.
             converged, diverged = jnp.all(info.converged), jnp.any(info.diverged)
@@ -44,21 +49,23 @@ def fit(method: Method, key: Array, data: TrainingSet) -> tuple[Any, FitInfo]:
     raise InputError("fit must return its state and an mlgcn.FitInfo, as in: state, FitInfo()")
 
 
-def precompute(method: Method, data: TrainingSet) -> Any:
+def precompute(method: Method, key: Array, data: TrainingSet) -> Any:
     """Runs the method's `precompute`, with its real-valued settings hidden."""
     blinded = jax.tree.map(lambda _: _Unreadable(), method)
-    return blinded.precompute(_in_working_precision(method, data))
+    return blinded.precompute(_in_working_precision(method, data).replace(key=key))  # type: ignore[attr-defined]
 
 
 def predict(method: Method, state: Any, x: Any) -> Prediction:
     """Returns the method's scores and decisions for new rows."""
     x = _as_floats(x) if method.traits.traced_predict else x
-    return _checked("predict", method.predict(state, x), len(x))
+    prediction = _naming_traced_settings(method, lambda method: method.predict(state, x))
+    return _checked("predict", prediction, len(x))
 
 
 def predict_fitted(method: Method, state: Any) -> Prediction:
     """Returns its scores and decisions for the rows that it was fitted on."""
-    return _checked("predict_fitted", method.predict_fitted(state), None)
+    prediction = _naming_traced_settings(method, lambda method: method.predict_fitted(state))
+    return _checked("predict_fitted", prediction, None)
 
 
 def explain(method: Method, state: Any, x: Array) -> tuple[Array, Array]:
@@ -71,6 +78,40 @@ def centred_rows(data: TrainingSet) -> Array:
     if isinstance(data.x, SparseRows):
         raise InputError("neighbour_search needs dense rows, and this method keeps them sparse")
     return data.x - data.mean(data.x)
+
+
+def _naming_traced_settings(method: Method, run: Callable[[Method], Any]) -> Any:
+    """Returns run(method). If that needs the value of a traced setting, the error names it."""
+    try:
+        return run(method)
+    except jax.errors.JAXTypeError as error:
+        if not (names := _needed_as_numbers(method, run)):
+            raise
+        raise InputError(
+            f"{type(method).__name__} needs {listing(names)} as a Python number, as an `if` or an "
+            "optax schedule does, but a real-valued setting is traced; declare it with "
+            "setting(..., static=True)"
+        ) from error
+
+
+def _needed_as_numbers(method: Method, run: Callable[[Method], Any]) -> list[str]:
+    """Finds those settings by tracing again, with a number in the place of all but one."""
+    defaults = method.defaults()
+    traced = [name for name in defaults if isinstance(getattr(method, name), jax.core.Tracer)]
+
+    def fails_on_a_tracer(still_traced: str | None) -> bool:
+        probe = copy.copy(method)
+        numbers = {name: defaults[name] or _ANY_NUMBER for name in traced if name != still_traced}
+        vars(probe).update(numbers)
+        try:
+            jax.eval_shape(lambda: run(probe))
+        except Exception as error:  # Any other error is the stand-in numbers' doing.
+            return isinstance(error, jax.errors.JAXTypeError)
+        return False
+
+    if not traced or fails_on_a_tracer(None):
+        return []  # The cause is something else, such as an `if` on the data.
+    return list(filter(fails_on_a_tracer, traced))
 
 
 def _in_working_precision(method: Method, data: TrainingSet) -> TrainingSet:

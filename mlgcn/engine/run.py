@@ -62,9 +62,10 @@ def _training_set(fit: Fit, searched: dict[Hashable, Neighbours], resources: Res
         )
     if not plan.shares_work:
         return data
+    job = method, fit.prepared.problem.key, data
     if method.traits.traced_fit:
-        return data.replace(precomputed=call(calls.precompute, method, data))
-    return data.replace(precomputed=calls.precompute(method, data))
+        return data.replace(precomputed=call(calls.precompute, *job))
+    return data.replace(precomputed=calls.precompute(*job))
 
 
 def _fit_together(

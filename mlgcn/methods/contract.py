@@ -120,6 +120,7 @@ class TrainingSet:
             columns may follow those.
         neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
         groups: With the trait `groups`, each row's group number [n]. Duplicates share one.
+        key: In `Method.precompute`, the key that `fit` will get.
         precomputed: What `Method.precompute` returned.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
         views: Which columns hold what, if the rows are more than numbers. Static too.
@@ -133,6 +134,7 @@ class TrainingSet:
     groups: Array | None = None
     precomputed: Any = None
     width: Array | None = None
+    key: Array | None = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
     views: Views | None = flax.struct.field(pytree_node=False, default=None)
     plan: Any = flax.struct.field(pytree_node=False, default=None)
@@ -226,7 +228,7 @@ class Method(Settings, abc.ABC):
     def precompute(self, data: TrainingSet) -> Any:
         """Returns `TrainingSet.precomputed`: work that all the points of a grid can share.
 
-        It cannot read a real-valued setting. `data.neighbours` is already there.
+        It cannot read a real-valued setting. `data.neighbours` and `data.key` are there.
         """
         return None
 

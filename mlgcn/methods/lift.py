@@ -87,6 +87,7 @@ class LIFT(Method):
     cluster_steps: int = setting(20, "The limit on k-means iterations.", at_least=1, below=2**24)
 
     state_type = LIFTState
+    revision = 2
     traits = Traits(
         partial_labels=True,
         padding=True,
@@ -102,14 +103,16 @@ class LIFT(Method):
         return Sizes(most, *(int(np.sum(counts > width)) for width in _widths(most)[1:]))
 
     def precompute(self, data: TrainingSet) -> list[Array]:
-        """Returns each tier's centres. Their seed is fixed, so every value of C shares them."""
+        """Returns each tier's centres, which every value of C shares."""
         (n, d), x, counts = data.x.shape, data.x - data.mean(data.x), self._centre_counts(data.y)
+        key = data.key
+        assert key is not None
 
         def cluster(width: int, rarer_rows: int, label: Array) -> Array:
             y, count = data.y[:, label], counts[label]
             rarer_value = jnp.sum(y == 1) <= jnp.sum(y == 0)
             rarer, commoner = y == rarer_value, y == ~rarer_value
-            draws = jax.random.uniform(jax.random.fold_in(jax.random.key(0), label), (n,))
+            draws = jax.random.uniform(jax.random.fold_in(key, label), (n,))
             # Shuffled, with the rarer class first, then the other, and then the unknown rows.
             order = jnp.lexsort((draws, ~commoner, ~rarer))
             starts = x[order.take(jnp.arange(width) + jnp.array([[0], [rarer.sum()]]), mode="clip")]

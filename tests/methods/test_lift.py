@@ -68,3 +68,12 @@ def test_rare_labels_are_not_padded_to_the_width_of_a_common_one():
     assert sizes.tiers(c) == [(slice(0, 1), 500), (slice(1, 2), 167), (slice(2, c), 19)]
     all_wide = method.working_bytes(n, d, c, Sizes(500, c, c, c))
     assert method.working_bytes(n, d, c, sizes) < all_wide / 5
+
+
+def test_the_seed_chooses_the_starting_centres(make_problem):
+    def scores(seed):
+        model = mlgcn.make_classifier("lift", random_state=seed).fit(x, y)
+        return model.predict_proba(x)
+
+    x, y = make_problem()
+    assert abs(scores(0) - scores(1)).max() > 0.01
