@@ -32,8 +32,8 @@ class BinaryRelevance(LinearMethod):
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[Linear, FitInfo]:
         if isinstance(data.x, SparseRows):
-            return fit_sparse_logistic(data.x, data.y, self.C, data.precomputed)
-        return fit_logistic(data.x, data.y, self.C, axes=data.precomputed)
+            return fit_sparse_logistic(data.x, data.y, self.c_for(data), data.precomputed)
+        return fit_logistic(data.x, data.y, self.c_for(data), axes=data.precomputed)
 
     def predict(self, state: Linear, x: Matrix) -> Prediction:
         scores = jax.nn.sigmoid(logits(state.weights, state.bias, x))

@@ -52,7 +52,7 @@ class ClassifierChain(LinearMethod):
 
     def fit(self, key: Array, data: TrainingSet) -> tuple[ChainState, FitInfo]:
         order = jnp.arange(data.y.shape[1]) if self.order is None else jnp.array(self.order)
-        return fit_chain(data, order, self.C)
+        return fit_chain(data, order, self.c_for(data))
 
     def predict(self, state: ChainState, x: Array) -> Prediction:
         return predict_greedily(state, x)

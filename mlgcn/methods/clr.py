@@ -63,7 +63,8 @@ class CalibratedLabelRanking(LinearMethod):
         targets = jnp.where(y[:, first] + rival == 1, y[:, first], jnp.nan)
         has_rows = jnp.any(~jnp.isnan(targets), axis=0)
         votes = jnp.zeros((c + 1, c + 1), bool).at[first, second].set(has_rows)
-        model, info = _fit_pairs(data.x, targets, self.C, data.precomputed or self.precompute(data))
+        axes = data.precomputed or self.precompute(data)
+        model, info = _fit_pairs(data.x, targets, self.c_for(data), axes)
         return PairwiseState(model.weights, model.bias, votes), info
 
     def predict(self, state: PairwiseState, x: Array) -> Prediction:

@@ -29,7 +29,7 @@ class ChainEnsemble(LinearMethod):
         def fit_one_chain(key: Array) -> tuple[ChainState, FitInfo]:
             order, seen = self.draw(key, data.mask, data.y.shape[1])
             part = data.replace(y=jnp.where(seen[:, None], data.y, jnp.nan))  # type: ignore[attr-defined]
-            return fit_chain(part, order, self.C)
+            return fit_chain(part, order, self.c_for(data))
 
         # One chain at a time, so that the solver's memory is that of a single chain.
         return jax.lax.map(fit_one_chain, jax.random.split(key, self.chains))

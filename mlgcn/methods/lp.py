@@ -47,7 +47,8 @@ class LabelPowerset(LinearMethod):
         # Packing eight labels into a byte gives the sort in `unique` fewer keys.
         packed = jnp.packbits(data.y == 1, axis=1)
         _, first_rows, classes = jnp.unique(packed, True, True, axis=0, size=count)
-        model, info = fit_softmax(data.x, classes.reshape(-1, 1), count, self.C, data.precomputed)
+        classes = classes.reshape(-1, 1)
+        model, info = fit_softmax(data.x, classes, count, self.c_for(data), data.precomputed)
         return PowersetState(model.weights, model.bias, data.y[first_rows]), info
 
     def predict(self, state: PowersetState, x: Array) -> Prediction:

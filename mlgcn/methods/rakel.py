@@ -65,7 +65,7 @@ class RAkEL(LinearMethod):
         k = min(self.k, c)
         subsets = jax.random.permutation(key, c)[covering_subsets(c, k, self._model_count(c))]
         classes = jnp.sum(data.y[:, subsets].astype(int) << jnp.arange(k), axis=2)
-        model, info = fit_softmax(data.x, classes, 2**k, self.C, data.precomputed)
+        model, info = fit_softmax(data.x, classes, 2**k, self.c_for(data), data.precomputed)
         return RAkELState(model.weights, model.bias, jax.nn.one_hot(subsets, c, dtype=bool)), info
 
     def predict(self, state: RAkELState, x: Array) -> Prediction:

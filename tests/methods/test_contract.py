@@ -45,7 +45,7 @@ def test_a_tuning_grid_is_small_starts_with_the_defaults_and_holds_valid_values(
     assert 1 < math.prod(map(len, method.tuning_grid().values())) <= 24 or name == "prior"
     for key, values in method.tuning_grid().items():
         tried = [method.with_values({key: value}) for value in values]
-        assert tried[0] == method
+        assert tried[0] == method or (key, values[0]) == ("C", method.chosen_c(has_text=False))
         assert len(set(tried)) == len(tried) > 1
 
 

@@ -9,6 +9,7 @@ from sklearn.multioutput import ClassifierChain
 
 import mlgcn
 from mlgcn import functional as F
+from mlgcn.features.transformer import Views
 from mlgcn.methods import clr
 from mlgcn.methods.rakel import RAkEL, covering_subsets
 
@@ -38,6 +39,27 @@ def test_br_is_scikit_learns_logistic_regression(problem):
     x, y = problem
     expected = np.column_stack([logistic().fit(x, label).predict_proba(x)[:, 1] for label in y.T])
     np.testing.assert_allclose(run("br", x, y)[0], expected, atol=3e-4)
+
+
+def test_text_gets_a_weaker_penalty_unless_one_is_given(make_tickets):
+    tickets = make_tickets()
+    texts, tags = tickets["text"].tolist(), tickets["tags"].str.get_dummies(";").to_numpy()
+    default, weak, strong = (run("br", texts, tags, C=C)[0] for C in (None, 100, 1))
+    np.testing.assert_allclose(default, weak, atol=1e-3)
+    assert np.mean((default - tags) ** 2) < np.mean((strong - tags) ** 2) / 2
+
+
+@pytest.mark.parametrize("name", ["br", "cc", "pcc", "ecc", "clr", "lp", "rakel"])
+def test_every_method_on_the_linear_learner_follows_that_default(name, problem, monkeypatch):
+    def stop(p, C):
+        raise LookupError(C)
+
+    monkeypatch.setattr("mlgcn.numerics.linear._penalty", stop)
+    method = mlgcn.METHODS[name]()
+    data = mlgcn.TrainingSet(*map(jax.numpy.asarray, problem), np.ones(60, bool))
+    data = data.replace(sizes=method.find_sizes(data), views=Views(0, 0))
+    with pytest.raises(LookupError, match="100"):
+        jax.eval_shape(method.fit, jax.random.key(0), data)
 
 
 def test_a_chain_with_its_own_order_keeps_the_input_columns(problem):
