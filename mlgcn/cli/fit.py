@@ -97,7 +97,7 @@ def _contents(model: Model) -> Iterator[str]:
         return
     kept = {"features": True, "tags": True, "id": names.ids, "first 300 characters": names.texts}
     *parts, last = (part for part, is_kept in kept.items() if is_kept)
-    verb = "also holds" if saved_name(model.method) in BUILT_IN else "may also hold"
+    verb = "also holds" if model.method.traits.explains else "may also hold"
     yield f"It {verb} each training row's {', '.join(parts)} and {last}, so only you can read it."
     if schema.text_columns and not names.texts:
         yield "The texts are not in it, but much of them can be rebuilt from those features."

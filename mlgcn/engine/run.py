@@ -1,6 +1,7 @@
 """Running planned fits: alone, one on each device, or several on each under `vmap`."""
 
 import collections
+import dataclasses
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -91,6 +92,8 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
     problem, y = fit.prepared.problem, fit.prepared.problem.labels()
     explains = fit.method.traits.explains and problem.test_rows is None
     names = Names(problem.names.schema, problem.names.labels)
+    if explains and problem.names.row_numbers is not None:
+        names = dataclasses.replace(names, row_numbers=problem.names.row_numbers[problem.rows])
     return Model(
         method=fit.method,
         state=state,
@@ -100,7 +103,7 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
         constants=constant_labels(y),
         decision=decision,
         thresholds=np.full(y.shape[1], None if decision.is_fitted else decision.threshold, float),
-        names=problem.names.of_rows(problem.x, problem.rows) if explains else names,
+        names=names,
         seed=problem.seed,
         training_labels=y if explains else None,
         tuning=fit.tuning,

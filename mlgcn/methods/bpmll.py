@@ -48,6 +48,9 @@ class BPMLL(Method):
         scores = jnp.tanh(network.logits_of(net, params, None, inputs))
         return MLPState(offset, params, network.threshold_for(loss, scores, data.y)), info
 
+    def holds_rows(self, state: MLPState) -> bool:
+        return False
+
     def predict(self, state: MLPState, x: Array) -> Prediction:
         net = self._network(x.shape[1], network.label_count(state.params))
         logits = network.logits_of(net, state.params, None, x - state.offset)

@@ -250,6 +250,10 @@ class Method(Settings, abc.ABC):
         # The values with their columns: raw, scaled, padded and transposed. Then the labels.
         return 64 * values + 64 * n * c
 
+    def holds_rows(self, state: Any) -> bool:
+        """Tells whether a state may hold training rows. Only its owner can then read its file."""
+        return True
+
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         """Returns what is saved of a state. A method may leave out what it can compute again."""
         return to_arrays(state, self.state_type)

@@ -106,6 +106,9 @@ class CLEMS(Method):
         state = CLEMSState(arrays, *jax.device_put((label_sets, counts, as_prediction)))
         return state, FitInfo(steps=_SMACOF_ITERATIONS)
 
+    def holds_rows(self, state: CLEMSState) -> bool:
+        return False
+
     def predict(self, state: CLEMSState, x: Array) -> Prediction:
         label_sets, counts = state.label_sets, state.counts
 

@@ -112,6 +112,9 @@ class DeepMLP(Method):
         layers, info = train(loss, self._start(start_key, len(mean), known), self._optimiser())
         return DeepMLPState(mean, scale, layers), info
 
+    def holds_rows(self, state: DeepMLPState) -> bool:
+        return False
+
     def predict(self, state: DeepMLPState, x: Matrix) -> Prediction:
         if isinstance(x, SparseRows):
             x = x.with_values(x.values * state.scale)

@@ -40,6 +40,9 @@ class LinearMethod(Method):
     def tuning_grid(self) -> Grid:
         return {"C": (_C_FOR_NUMBERS, 0.01, 0.1, 10.0, _C_FOR_TEXT)}
 
+    def holds_rows(self, state: Any) -> bool:
+        return False
+
     def output_count(self, c: int, sizes: Any) -> int:
         """Returns how many linear outputs are fitted for c labels."""
         return c

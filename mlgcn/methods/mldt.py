@@ -46,6 +46,9 @@ class MLDT(Method):
         frequencies = (visits @ labels) / (visits @ np.ones((len(labels), 1)))
         return forest_arrays([learner.tree_], [frequencies]), FitInfo()
 
+    def holds_rows(self, state: Forest) -> bool:
+        return False
+
     def predict(self, state: Forest, x: Array) -> Prediction:
         scores = forest_mean(state, x)
         return scores, scores > 0.5

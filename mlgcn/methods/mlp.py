@@ -46,6 +46,9 @@ class MLP(network.NetworkMethod):
         scores = jax.nn.sigmoid(network.logits_of(net, params, None, inputs))
         return MLPState(offset, params, network.threshold_for(loss, scores, data.y)), info
 
+    def holds_rows(self, state: MLPState) -> bool:
+        return False
+
     def predict(self, state: MLPState, x: Array) -> Prediction:
         net = self.network(network.label_count(state.params))
         logits = network.logits_of(net, state.params, None, x - state.offset)

@@ -25,6 +25,9 @@ class Prior(Method):
     def fit(self, key: Array, data: TrainingSet) -> tuple[PriorState, FitInfo]:
         return PriorState(jnp.nan_to_num(jnp.nanmean(data.y, axis=0))), FitInfo()
 
+    def holds_rows(self, state: PriorState) -> bool:
+        return False
+
     def predict(self, state: PriorState, x: Array) -> Prediction:
         scores = jnp.tile(state.frequencies, (len(x), 1))
         return scores, scores > 0.5

@@ -56,7 +56,8 @@ BUILT_IN = tuple(METHODS)
 # Estimators have parameters and methods with these names, so a method's settings cannot.
 _ESTIMATOR_NAMES = {
     *("threshold", "top_k", "at_least_one", "robust", "scaling", "random_state", "score"),
-    *("tune", "tune_metric", "tune_folds", "drop_unlabelled", "text", "encoder"),
+    *("tune", "tune_metric", "tune_folds", "drop_unlabelled", "keep_rows"),
+    *("text", "encoder", "encoder_prompt"),
 }
 _Kind = TypeVar("_Kind", bound=type[Method])
 

@@ -109,6 +109,9 @@ class RethinkNet(Method):
         )
         return RethinkNetState(mean, params), info
 
+    def holds_rows(self, state: RethinkNetState) -> bool:
+        return False
+
     def predict(self, state: RethinkNetState, x: Array) -> Prediction:
         network = self._network(len(state.params["output"]["bias"]))
         logits = jnp.asarray(network.apply({"params": state.params}, x - state.mean))

@@ -92,8 +92,8 @@ class Model:
 
     @property
     def holds_rows(self) -> bool:
-        """Whether its state may hold training rows."""
-        return True
+        """Whether it may hold training rows."""
+        return self.method.holds_rows(self.state)
 
     def with_constant_labels(self, scores: np.ndarray, labels: np.ndarray) -> HostPrediction:
         """Checks the method's output [m, c], and writes in the labels that are constant."""

@@ -41,7 +41,7 @@ _DECISIONS = {
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
 }
-_RULES = (None, "micro_f1", "tuned", "precision:0.8", "precision:0.9")
+_RULES = ("own", "micro_f1", "tuned", "precision:0.8", "precision:0.9")
 _PLANTED, _PLANTINGS = 120, 3
 _LOGISTIC_CS = (1, 10, 100)
 
@@ -64,7 +64,7 @@ def rules(path: Path, encoder: str | None) -> Lines:
         model = mlgcn.make_classifier("gcn_plus", threshold=rule).fit(x, y)
         found = mlgcn.evaluate(new_y, model.decision_function(new_x), model.predict(new_x))
         withheld = {"Tags withheld": f"{np.isposinf(model.thresholds_).sum()} of {y.shape[1]}"}
-        yield f"`{rule}`" if rule else "The default", _cells(found, _DECISIONS) | withheld
+        yield f"`{rule}`", _cells(found, _DECISIONS) | withheld
 
 
 def audit(path: Path, encoder: str | None) -> Lines:
