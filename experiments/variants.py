@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, notify, unknown_name
@@ -114,12 +115,18 @@ def _expand(
         for setting in lists:
             shared = _variant(name, {key: settings[key] for key in settings if key != setting})
             curve = curves.get((shared, setting), Curve(shared, setting, {}))
-            is_default = kind and recipe.method.settings()[setting] == kind.defaults()[setting]
+            is_default = kind and recipe.method.settings()[setting] == _usual(kind, setting)
             curves[shared, setting] = curve._replace(
                 values={**curve.values, variant: parse_literal(settings[setting])},
                 default=variant if is_default else curve.default,
             )
     return recipes, [curve for curve in curves.values() if len(curve.values) > 1]
+
+
+def _usual(kind: type[Method], setting: str) -> Any:
+    """Returns a setting's default or, where the data decides that, the first value of its grid."""
+    default = kind.defaults()[setting]
+    return kind().tuning_grid().get(setting, [None])[0] if default is None else default
 
 
 def _variant(name: str, settings: Mapping[str, str]) -> str:

@@ -47,7 +47,8 @@ def test_the_written_out_classifier_has_the_gcns_settings():
     shared = {"threshold": None, "top_k": None, "at_least_one": False}
     shared |= {"robust": True, "scaling": "auto", "tune": False}
     shared |= {"tune_metric": "average_precision", "tune_folds": 3}
-    shared |= {"random_state": 0, "text": None, "encoder": None}
+    shared |= {"keep_rows": False, "random_state": 0}
+    shared |= {"text": None, "encoder": None, "encoder_prompt": None}
     written = inspect.signature(mlgcn.GCNClassifier).parameters.values()
     expected = mlgcn.METHODS["gcn"].defaults() | shared
     assert [(parameter.name, parameter.default) for parameter in written] == list(expected.items())

@@ -202,7 +202,8 @@ def _data_manifest(sweep: Sweep, store: Store, name: str) -> Manifest:
 def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
     recipe, sha256 = sweep.config.methods[pair.method], sweep.config.sources.get(pair.method)
     method, source = recipe.method, {SOURCE: sha256} if sha256 else {}
-    settings = recipe.settings() | ({REVISION: method.revision} if method.revision > 1 else {})
+    settings = migrations.recorded_settings(recipe, sweep.datasets[pair.dataset])
+    settings |= {REVISION: method.revision} if method.revision > 1 else {}
     return Manifest(
         store.folder_of(*pair) / "settings.json",
         str(pair),

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from mlgcn.data import Dataset
+from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import blocks_of
 from mlgcn.features.counts import Counts
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.contract import Method
+from mlgcn.methods.linear import LinearMethod
 from mlgcn.model.decisions import METHOD_DECIDES
 
 from ..sweep import Pair, Sweep
@@ -32,6 +35,14 @@ def setting_defaults(method: Method, source_sha256: str | None) -> dict[str, Any
     A setting that was added later had its default, and source code without a hash is trusted.
     """
     return METHOD_DECIDES.settings() | method.defaults() | {SOURCE: source_sha256}
+
+
+def recorded_settings(recipe: Recipe, data: Dataset) -> dict[str, Any]:
+    """Returns the settings to record. `C` is the value that is used, as in older folders."""
+    settings = recipe.settings()
+    if isinstance(recipe.method, LinearMethod):
+        settings["C"] = recipe.method.chosen_c(has_text=bool(data.schema.text_columns))
+    return settings
 
 
 def differing_settings(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:

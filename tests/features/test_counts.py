@@ -104,7 +104,7 @@ def test_copies_and_groups_are_found_as_in_dense_rows():
 def test_br_is_logistic_regression_on_the_scaled_rows(model):
     rows = scaled(X).astype(float)
     for ours, target in zip(model.predict_proba(X).T, Y.T, strict=True):
-        theirs = LogisticRegression(C=model.C, tol=1e-9).fit(rows, target)
+        theirs = LogisticRegression(C=1, tol=1e-9).fit(rows, target)
         np.testing.assert_allclose(ours, theirs.predict_proba(rows)[:, 1], atol=1e-3)
 
 

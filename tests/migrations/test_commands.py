@@ -66,8 +66,9 @@ def test_a_pickle_gives_the_released_scores_and_pickles_again(case):
 
 
 @pytest.mark.parametrize("case", cases("model.npz", slow=("encoder", "gcn")))
-def test_mlgcn_fit_gives_the_released_scores(case, tmp_path):
-    assert main(["fit", *EXPECTED[case]["fit"], f"--model={tmp_path / 'model.npz'}"]) == 0
+def test_mlgcn_fit_gives_the_released_scores(case, tmp_path, without_marks):
+    flags = ["--threshold=own", *EXPECTED[case]["fit"], f"--model={tmp_path / 'model.npz'}"]
+    assert main(["fit", *flags]) == 0
     # The release's own scores for this case move by 0.005 when only the compiler's flags change.
     tolerance = 0.01 if case == "gcn_plus_kernels_only" else 5e-4
     assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, tolerance)

@@ -67,7 +67,7 @@ def test_a_saved_model_and_a_pickle_give_the_released_scores_and_save_again(case
         if c not in REVISED
     ],
 )
-def test_a_new_fit_gives_the_released_scores(case, tmp_path):
+def test_a_new_fit_gives_the_released_scores(case, tmp_path, without_marks):
     expected, (x, y, _) = EXPECTED[case]["estimator"], problem(case)
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)
     assert_as_released(model, case, 5e-4)

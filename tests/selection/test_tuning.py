@@ -197,7 +197,7 @@ def test_the_choice_is_saved_and_pickled(make_problem, tmp_path):
     model = mlgcn.make_classifier("br", tune={"C": np.array([0.01, 30])}).fit(x, y)
     mlgcn.save(model, tmp_path / "m.npz")
     loaded, unpickled = mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))
-    assert (model.C, unpickled.C, loaded.C, loaded.tune) == (1, 1, 30, False)
+    assert (model.C, unpickled.C, loaded.C, loaded.tune) == (None, None, 30, False)
     for again in (loaded, unpickled):
         assert (again.best_params_, again.tuning_scores_) == ({"C": 30}, model.tuning_scores_)
         np.testing.assert_array_equal(again.predict_proba(x), model.predict_proba(x))
@@ -242,6 +242,8 @@ def test_a_metric_that_cannot_be_computed_is_refused(make_problem, shrunk):
 def test_precompute_cannot_read_what_a_grid_varies(make_problem, use):
     @dataclasses.dataclass(frozen=True, kw_only=True)
     class Careless(mlgcn.METHODS["br"]):
+        C: float = mlgcn.setting(1.0, "A real number.")
+
         def precompute(self, data):
             return use(data.x, self.C)
 

@@ -75,7 +75,7 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
     for column in "abc":
         frame[f"note_{column}"] = [" ".join(rng.choice(words, 8)) for _ in range(300)]
     data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text,note_*")
-    model = mlgcn.make_classifier("gcn_plus").fit(data.x[:240], frame["tags"][:240])
+    model = mlgcn.make_classifier("gcn_plus", keep_rows=True).fit(data.x[:240], frame["tags"][:240])
     scores = model.predict_proba(frame[240:])
     assert average_precision_score(data.y[240:], scores, average=None).min() > 0.95
     # A few rows take another path to the kernels.
