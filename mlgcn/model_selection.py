@@ -24,6 +24,9 @@ from mlgcn.selection.splits import assign_folds
 from mlgcn.settings import Rule
 from mlgcn.validation import check_any_features, labelled_rows
 
+# A column of words with fewer spaces in a cell holds categories or ids.
+_SPACES_IN_TEXT = 2
+
 
 @dataclasses.dataclass(frozen=True)
 class _Scorer:
@@ -125,7 +128,7 @@ class MultilabelKFold(BaseCrossValidator):
         """Returns each row's fold, or -1 if its whole group is unlabelled; and its group."""
         check_consistent_length(X, labels)
         numbers = np.arange(len(labels)) if groups is None else group_numbers(groups, len(labels))
-        if self.copies:
+        if self.copies and X is not None and getattr(X, "shape", ())[1:] != (0,):
             numbers = find_groups(_raw_rows(X), numbers)
         folds = assign_folds(labels, self.n_splits, self.random_state, numbers)
         if (found := folds.max() + 1) < self.n_splits:
@@ -168,24 +171,23 @@ def cross_val_predict(
     labels, names = frames.read_labels(y)
     rows = X
     if isinstance(model, Classifier):
+        # Read once, a text is embedded once, and every fold has the same columns.
         rows, _, repeated_ids = model._training_features(X, y)
         groups = repeated_ids if groups is None else groups
     folds, numbers = splitter._assign(rows, labels, groups)
     folds = np.where(folds < 0, numbers % splitter.n_splits, folds)
 
     scores, table = np.empty(labels.shape), pd.DataFrame(labels, columns=names)
-    # Read once, a text is embedded once, and every fold has the same columns.
-    x = rows if isinstance(rows, Blocks) else X
     for fold in range(splitter.n_splits):
         training, tested = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         given = {"groups": numbers[training]} if has_fit_parameter(model, "groups") else {}
-        fitted = clone(model).fit(_safe_indexing(x, training), table.iloc[training], **given)
-        scores[tested] = _scores(fitted, _safe_indexing(x, tested))
+        fitted = clone(model).fit(_safe_indexing(rows, training), table.iloc[training], **given)
+        scores[tested] = _scores(fitted, _safe_indexing(rows, tested))
     return scores
 
 
 def _raw_rows(X: Any) -> RawRows:
-    """Reads any features well enough to find duplicates: whatever is not a number is text."""
+    """Reads any features well enough to find duplicates: as numbers, categories and text."""
     import pandas as pd
 
     if isinstance(X, Blocks):
@@ -196,10 +198,16 @@ def _raw_rows(X: Any) -> RawRows:
     numbers = table.select_dtypes(["number", "bool"]).to_numpy(float, na_value=np.nan)
     numbers = np.where(np.isinf(numbers), np.nan, numbers)
     words = table.select_dtypes(exclude=["number", "bool"]).astype(object)
-    if words.empty:
-        return numbers
-    texts = [[" ".join(map(str, row))] for row in words.where(words.notna(), "").to_numpy()]
-    return Blocks({"numbers": numbers, "texts": np.array(texts, object)})
+    columns, texts = [numbers], []
+    for _, cells in words.where(words.notna(), "").map(str).items():
+        if table.shape[1] == 1 or cells.str.count(" ").mean() >= _SPACES_IN_TEXT:
+            texts.append(cells.to_numpy(object))
+        elif not cells.is_unique:  # An id would set duplicates apart.
+            columns.append(pd.factorize(cells)[0])
+    numbers = np.column_stack(columns)
+    if not texts:
+        return numbers if numbers.size else np.zeros((len(table), 1))
+    return Blocks({"numbers": numbers, "texts": np.column_stack(texts)})
 
 
 def _refuse_misread_labels(

@@ -115,3 +115,12 @@ def test_the_splitter_refuses_what_scikit_learn_would_misread(y, message):
     model, folds = mlgcn.make_classifier("prior"), mlgcn.MultilabelKFold(2)
     with pytest.raises(mlgcn.InputError, match=f"{message}.*mlgcn.cross_val_predict"):
         cross_val_predict(model, np.arange(12.0)[:, None], y, cv=folds)
+
+
+def test_the_splitter_finds_copies_beside_an_id_and_needs_no_features():
+    rng = np.random.RandomState(0)
+    frame = pd.DataFrame(np.tile(rng.uniform(size=(30, 3)), (2, 1)))
+    frame["id"], y = [f"row-{row}" for row in range(60)], rng.randint(2, size=(60, 2))
+    for training, test in mlgcn.MultilabelKFold(3).split(frame, y):
+        assert not set(training % 30) & set(test % 30)
+    assert len(list(mlgcn.MultilabelKFold(3).split(None, y))) == 3

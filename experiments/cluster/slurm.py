@@ -143,10 +143,8 @@ def _checked_manifests(config: RunConfig, store: Store, download: bool) -> Manif
 
 def _check_methods(sweep: Sweep) -> None:
     with warnings.catch_warnings():
-        if sweep.config.accelerator not in (
-            None,
-            "cpu",
-        ):  # Notices of slow CPU fits would not apply.
+        # Notices of slow CPU fits would not apply.
+        if sweep.config.accelerator not in (None, "cpu"):
             warnings.simplefilter("ignore", Notice)
         for pair in sweep.pairs:
             try:

@@ -34,7 +34,8 @@ def run(options: argparse.Namespace) -> None:
         suspects = find_suspects(recipe, Problem.of_dataset(data, seed), options.top)
 
     texts = excerpts(data.x)
-    write_sheet(options.out, _WITH_TEXT if texts else _COLUMNS, _rows(data, texts, suspects))
+    header = _WITH_TEXT if texts else _COLUMNS
+    write_sheet(options.out, header, _rows(data, texts, suspects), private=bool(texts))
     wrong = sum(suspect.given for suspect in suspects)
     print(
         f"Wrote {options.out}: {counted(wrong, 'tag')} that may be wrong and "

@@ -81,6 +81,8 @@ def _beside_text(columns: Sequence[str]) -> Iterator[str]:
 
 def _rule(model: Model) -> str:
     cuts = {cut for cut in model.thresholds.tolist() if abs(cut) < float("inf")}
+    if not cuts and model.decision.precision and not model.decision.at_least_one:
+        return f"the rule {model.decision}, which no tag reaches; ask for a lower precision"
     is_one_cut = model.decision.is_fitted and len(cuts) == 1
     return f"the rule {model.decision}" + (f" (scores above {min(cuts):.3g})" if is_one_cut else "")
 

@@ -9,7 +9,7 @@ from mlgcn.cli.models import read_model
 from mlgcn.cli.sheets import Value, sheet_output, write_sheet
 from mlgcn.data import load_rows
 from mlgcn.engine.predict import Explanation, explain, predict
-from mlgcn.errors import notify
+from mlgcn.errors import counted, notify
 from mlgcn.model.fitted import Names
 from mlgcn.runtime.console import working
 from mlgcn.runtime.outputs import check_outputs
@@ -68,7 +68,7 @@ def run(options: argparse.Namespace) -> None:
             for key, tags, row in zip(keys, _tag_cells(model.names, labels), scores, strict=True)
         ),
     )
-    print(f"Wrote {options.out}: tags and scores for {len(keys):,} row(s)")
+    print(f"Wrote {options.out}: tags and scores for {counted(len(keys), 'row')}")
     if explanation:
         header = [key_name, *_EXPLANATION_COLUMNS]
         header += [] if explanation.texts is None else ["training_text"]

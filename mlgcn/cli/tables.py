@@ -19,6 +19,10 @@ _RULE_NAMES = {
     "micro_f1": "the rule micro_f1: one threshold, with the best F1 over all tags",
     "tuned": "the rule tuned: for each tag, the threshold with its best F1",
 }
+_RULES_IN_BRIEF = (
+    "own leaves the choice to the method, tuned finds a threshold for each tag, and precision "
+    "withholds the tags that cannot reach it."
+)
 _PER_LABEL = {
     "precision": "precision",
     "recall": "recall",
@@ -49,6 +53,7 @@ def show_scores(
         map(line, dict.fromkeys([*_SHOWN_METRICS, *also])),
     )
     print(f"Tags are chosen by {_RULE_NAMES.get(rule, f'the rule {rule}')}.")
+    print("For each metric, prior gives every row the one set of tags that suits that metric best.")
     present = sum(scores["positives"] > 0 for scores in first.per_label.values())
     if present < len(first.label_names):
         print(
@@ -87,6 +92,7 @@ def show_rules(rules: Mapping[str, Mapping[str, float]]) -> None:
             ["rule", *RULE_METRICS],
             ([rule, *map(_number, scores.values())] for rule, scores in rules.items()),
         )
+        print(_RULES_IN_BRIEF)
 
 
 def show_tuning(result: TuningResult) -> None:

@@ -32,6 +32,8 @@ _FILLER = "a"
 _VALUES_PER_CHARACTER, _MOST_VALUES_PER_TEXT = 3, 30_000
 _EXCERPT_LENGTH = 300
 _HASHES = 2**30
+# Such a number may be that of a card, an account or a phone, which no model should keep.
+_LONG_NUMBER = re.compile(r"\d{7}")
 # Texts that differ only in these, such as a date or a ticket number, are duplicates.
 _NUMBER_OR_CODE = re.compile(r"\b(\d+|\w*\d{4}\w*)\b")
 # Space, and the control characters that a spreadsheet cannot hold.
@@ -53,6 +55,8 @@ class Terms(NamedTuple):
     def fit(cls, names: np.ndarray, counts: csr_array) -> tuple[Self, csr_array]:
         """Keeps the commonest terms that two or more texts have. Also returns the texts' TF-IDF."""
         texts = np.bincount(counts.indices, minlength=len(names))
+        shared = np.flatnonzero(texts >= _LEAST_TEXTS)
+        texts[[place for place in shared if _LONG_NUMBER.search(names[place])]] = 0
         size = np.clip(np.sum(texts >= _LEAST_TEXTS), 1, _MOST_TERMS)
         kept = np.sort(np.argsort(-texts, kind="stable")[:size])
         idf = _weighting().fit(counts := counts[:, kept]).idf_.astype(np.float32)

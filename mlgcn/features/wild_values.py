@@ -19,6 +19,9 @@ _MOST_WILD = 0.05
 # many ranges out: the first figure if the column has so many other values, and else the second.
 _LEAST_CODED_CELLS, _LEAST_CODED_SHARE, _MOST_CODES = 3, 0.01, 3
 _CODE_REACH, _CODE_REACH_AMONG_FEW, _MANY_VALUES = 1, 10, 10
+# Among many values, a code that fills a share of the cells within these limits need only lie
+# beyond a clear gap, as 99 does for an age, or 0 for a blood pressure.
+_SPIKE_SHARES, _GAP, _VALUES_FOR_A_GAP = (0.03, 0.3), 0.2, 30
 _LEAST_CELLS = 10
 # A column has a heavy tail if its range is more than this many times its interquartile range. The
 # most skewed column of emotions, scene and yeast has 56. The second, lower limit applies if most
@@ -158,26 +161,30 @@ def _around_median(cells: np.ndarray) -> tuple[np.ndarray, float]:
 def _codes(cells: np.ndarray) -> tuple[float, float]:
     """Returns the innermost code at each end of the sorted cells, or infinity if there is none."""
     values, counts = np.unique(cells, return_counts=True)
-    fills = counts >= max(_LEAST_CODED_CELLS, _LEAST_CODED_SHARE * len(cells))
-    low, high = -_highest_code(-values[::-1], fills[::-1]), _highest_code(values, fills)
+    low, high = -_highest_code(-values[::-1], counts[::-1]), _highest_code(values, counts)
     # The one negative value of an amount, such as -1 for an age, need not lie far out.
     is_only_negative = values[0] <= -1 and values[0] % 1 == 0 and values[1] >= 0
-    if is_only_negative and fills[0] and len(values) > _MANY_VALUES:
+    if is_only_negative and _fills(counts)[0] and len(values) > _MANY_VALUES:
         low = max(low, values[0])
     return low, high
 
 
-def _highest_code(values: np.ndarray, fills: np.ndarray) -> float:
-    """Returns the first of up to three codes that end the rising `values`, or infinity.
+def _fills(counts: np.ndarray) -> np.ndarray:
+    """Marks the values that fill enough cells to be a code."""
+    return counts >= max(_LEAST_CODED_CELLS, _LEAST_CODED_SHARE * counts.sum())
 
-    `fills` marks the values that fill enough cells to be a code.
-    """
+
+def _highest_code(values: np.ndarray, counts: np.ndarray) -> float:
+    """Returns the first of up to three codes that end the rising `values`, or infinity."""
+    fills, (least, most) = _fills(counts), _SPIKE_SHARES
     for first in range(max(len(values) - _MOST_CODES, 2), len(values)):
         others = values[:first]
         # From the middle, so that a code at the other end does not count as range.
         width = 2 * (others[-1] - np.median(others))
         has_many = len(others) >= _MANY_VALUES and values[first] != 0
         reach = _CODE_REACH if has_many else _CODE_REACH_AMONG_FEW
+        if first >= _VALUES_FOR_A_GAP and least <= counts[first:].sum() / counts.sum() <= most:
+            reach = _GAP if fills[first:].all() else reach
         if fills[first:].any() and values[first] - others[-1] > reach * width:
             return values[first]
     return np.inf

@@ -146,7 +146,7 @@ class Model:
         unless = " except by at_least_one" if self.decision.at_least_one else ""
         least = least_examples(precision)
         for cause, applies in {
-            f"it takes {least} examples to promise": examples < least,
+            f"fewer than {least} examples cannot promise": examples < least,
             "no threshold reliably reaches": examples >= least,
         }.items():
             withheld = itertools.compress(self.names.labels, applies & (self.thresholds == np.inf))

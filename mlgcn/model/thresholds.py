@@ -24,8 +24,8 @@ class Evidence(NamedTuple):
 
     Attributes:
         y: Labels [n, c].
-        scores: Out-of-fold scores [n, c]. A repeat instead has the final model's score, as a new
-            row would that repeats a training row.
+        scores: Out-of-fold scores [n, c]. A repeat has the final model's score instead, which
+            is what a new copy of it would get.
         repeats: Marks the rows [n] that duplicate an earlier one.
     """
 

@@ -1,11 +1,14 @@
 """The rule for every output: unless forced, it replaces only an earlier output of its kind."""
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mlgcn.errors import InputError
+
+_FORCE = "--force (in Python, force=True)"
 
 
 class Output(NamedTuple):
@@ -25,10 +28,12 @@ class Output(NamedTuple):
         """Raises `InputError` if writing to `path` would lose a file of another kind."""
         if path.is_dir():
             raise InputError(f"{path} is a folder; give a file name")
+        if path.exists() and not force and not path.stat().st_mode & stat.S_IWUSR:
+            raise InputError(f"{path} is read-only; choose another name, or give {_FORCE}")
         if path.exists() and not force and not self._can_replace(path):
             raise InputError(
-                f"{path} exists, and is not an earlier {self.name} of mlgcn's; choose another "
-                "name, or replace it with force=True (--force)"
+                f"{path} exists, and is no {self.name} that mlgcn wrote; choose another name, or "
+                f"replace it with {_FORCE}"
             )
 
     def _can_replace(self, path: Path) -> bool:

@@ -100,14 +100,22 @@ def evaluate_on(model: Model, source: FileOrFrame, options: Options) -> Evaluati
             f"{counted(sum(unseen.values()), 'time')}, and no score counts them: "
             f"{listing(sorted(unseen, key=unseen.__getitem__, reverse=True))}"
         )
-    _notify_of_training_rows(model, rows.x)
+    _notify_of_training_rows(model, rows.x, y)
     ours = Comparison(np, y, *predict_raw(model, rows.x))
     probabilities = model.method.traits.probabilistic
     return Evaluation(model.names.labels, ours, baseline_of(model, y), probabilities, unseen)
 
 
-def _notify_of_training_rows(model: Model, x: RawRows) -> None:
-    """Only a model that keeps its rows' text can recognise them."""
+def _notify_of_training_rows(model: Model, x: RawRows, y: np.ndarray) -> None:
+    """Any model knows its training file by its labels. Single rows are known only by their text."""
+    frequencies = Baseline.of(y).frequencies
+    is_same = model.baseline and np.array_equal(frequencies, model.baseline.frequencies)
+    if is_same and np.ptp(frequencies):
+        notify(
+            "each tag is exactly as common here as in training, so these may be the training rows, "
+            "which would flatter the scores"
+        )
+        return
     seen = set(model.names.texts or ()) - {""}
     if seen and (repeated := sum(text in seen for text in excerpts(x) or ())):
         notify(

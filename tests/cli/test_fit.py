@@ -77,7 +77,7 @@ def test_a_withheld_tag_is_given_its_true_cause(fit, weak):
     x, y = weak[0], weak[1].copy()
     y[:, 3] = np.arange(600) < 8
     notes = fit(x, y, "--method=br", "--threshold=precision:0.9").err
-    assert re.search(r"it takes 9 examples .*: 'is_3'\n", notes)
+    assert re.search(r"fewer than 9 examples .*: 'is_3'\n", notes)
     assert re.search(r"no threshold reliably reaches .*: 'is_0', 'is_1', 'is_2'\n", notes)
 
 

@@ -168,3 +168,21 @@ sys.exit(run_command(lambda: write_sheet(pathlib.Path("a.xlsx"), ["a"], [["b"]] 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (1, "error: cannot write a.xlsx: File too large\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_read_only_output_is_kept(run):
+    Path("m.npz").chmod(0o444)
+    assert "is read-only" in run(WRITERS["model"].format("m.npz"), status=1)
+
+
+def test_an_audit_of_text_is_private_and_the_training_file_is_recognised(run):
+    run(WRITERS["audit"].format("suspects.csv"))
+    assert mode("suspects.csv") == 0o600
+    assert "may be the training rows" in run("evaluate train.csv --model=m.npz")
+
+
+def test_a_model_keeps_no_long_number(tickets, tmp_path):
+    texts = (tickets["text"] + " card 4111111111111111").tolist()
+    mlgcn.save(mlgcn.make_classifier("prior").fit(texts, tickets["tags"]), tmp_path / "m.npz")
+    assert b"card" in (content := (tmp_path / "m.npz").read_bytes())
+    assert b"4111111" not in content

@@ -138,3 +138,14 @@ def test_the_guards_can_be_turned_off(tmp_path):
     mlgcn.save(mlgcn.make_classifier("br", robust=False).fit(x, Y[:500]), tmp_path / "m.npz")
     assert np.load(tmp_path / "m.npz")["features/numbers/min_max/minimum"][0] == -9999
     assert mlgcn.load(tmp_path / "m.npz").robust is False
+
+
+@pytest.mark.parametrize("codes", [[99], [0], [-7, -8, -9]])
+def test_a_common_value_beyond_a_clear_gap_is_a_code_unless_most_cells_have_it(codes):
+    x = np.resize(np.arange(20.0, 81), (1000, 1))
+    x[:100, 0] = np.resize(codes, 100)
+    np.testing.assert_array_equal(
+        Numbers.measure(x, True).marks(x)[:, 0] > 0, np.arange(1000) < 100
+    )
+    x[:700, 0] = 0
+    assert not Numbers.measure(x, True).mark_count

@@ -24,9 +24,9 @@ RUNS = json.loads((RELEASED / "results_2" / "flags.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-def cases(pattern, slow=("encoder",)):
+def cases(pattern):
     names = sorted(path.parent.name for path in MODELS.glob(f"*/{pattern}"))
-    return [pytest.param(n, marks=[pytest.mark.slow] * any(s in n for s in slow)) for n in names]
+    return [pytest.param(n, marks=[pytest.mark.slow] * ("encoder" in n)) for n in names]
 
 
 @pytest.fixture(autouse=True)
@@ -65,13 +65,12 @@ def test_a_pickle_gives_the_released_scores_and_pickles_again(case):
     assert case.startswith("unsaveable") == isinstance(model._model.method, Unsaveable)
 
 
-@pytest.mark.parametrize("case", cases("model.npz", slow=("encoder", "gcn")))
-def test_mlgcn_fit_gives_the_released_scores(case, tmp_path, without_marks):
+# Since then, `gcn_plus` has a new design, and wild cells such as that of tickets.csv are marked.
+@pytest.mark.parametrize("case", ["br_sparse", "deep_mlp_sparse"])
+def test_mlgcn_fit_gives_the_released_scores(case, tmp_path):
     flags = ["--threshold=own", *EXPECTED[case]["fit"], f"--model={tmp_path / 'model.npz'}"]
     assert main(["fit", *flags]) == 0
-    # The release's own scores for this case move by 0.005 when only the compiler's flags change.
-    tolerance = 0.01 if case == "gcn_plus_kernels_only" else 5e-4
-    assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, tolerance)
+    assert_as_released(mlgcn.load(tmp_path / "model.npz"), case, 5e-4)
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -64,10 +64,10 @@ def test_a_saved_model_and_a_pickle_give_the_released_scores_and_save_again(case
     [
         pytest.param(c, marks=[pytest.mark.slow] * ("text" in c))
         for c in ESTIMATORS
-        if c not in REVISED
+        if c not in REVISED and c != "br_wild"  # A new fit treats wild cells in another way.
     ],
 )
-def test_a_new_fit_gives_the_released_scores(case, tmp_path, without_marks):
+def test_a_new_fit_gives_the_released_scores(case, tmp_path):
     expected, (x, y, _) = EXPECTED[case]["estimator"], problem(case)
     model = mlgcn.make_classifier(expected["name"], **expected["parameters"]).fit(x, y)
     assert_as_released(model, case, 5e-4)

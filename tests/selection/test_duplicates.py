@@ -143,3 +143,10 @@ def test_tuning_never_scores_a_row_by_its_twin(monkeypatch):
 def test_groups_that_cannot_be_split_are_refused(groups, message):
     with pytest.raises(mlgcn.InputError, match=message):
         mlgcn.make_classifier("br", threshold="tuned").fit(np.eye(5), np.eye(5), groups=groups)
+
+
+def test_rows_that_differ_only_in_one_amount_are_copies():
+    rng = np.random.RandomState(0)
+    customers = rng.randint([60, 100, 3, 12, 4, 2], size=(100, 6))
+    x = np.c_[np.tile(customers, (3, 1)), rng.uniform(size=300)]
+    np.testing.assert_array_equal(find_groups(x), np.arange(300) % 100)

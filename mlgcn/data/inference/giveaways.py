@@ -32,6 +32,9 @@ _CORRECTIONS = 0.02
 _MOST_FLAGS = 100
 # Along sorted rows, a label changes at most this share of the times that it would by chance.
 _SORTED_CHANGES = 0.25
+# Whole numbers that would have had this many ties by chance, and have none, count the rows.
+_EXPECTED_TIES = 5
+_SAMPLED_TEXTS, _FEWEST_CODES = 200, 3
 
 
 def find_giveaways(
@@ -52,6 +55,9 @@ def find_giveaways(
     copies = set(map(fold, headings))
     found = {column.name: COPY for column in guessed if fold(column.name) in copies}
     rows = np.flatnonzero(~np.isnan(targets.y).all(axis=1))
+    if len(features) > 1:  # A glob such as text="*" may have taken in the tags.
+        raw = (column for column, feature in features.items() if feature.is_raw)
+        found |= {c.name: COPY for c in raw if _lists_the_tags(c, targets, rows)}
     if sum(isinstance(c, SparseColumn) for c in features) > _MOST_FLAGS or len(rows) < 2:
         return found
     suspects = {dense: features[c] for c in guessed if _is_discrete(dense := expanded(c))}
@@ -61,7 +67,7 @@ def find_giveaways(
     # Rows that repeat one another always agree with their labels, and so prove nothing.
     distinct = _distinct_rows(list(features), rows)
     evidence = labels if len(distinct) == len(rows) else _Labels(targets.y[distinct], targets.names)
-    flags = {c for c, f in suspects.items() if not f.categories and len(_values(c, rows)) == 2}
+    flags = {c for c, f in suspects.items() if not f.categories and len(_values(c, rows)) <= 2}
 
     for column, feature in suspects.items():
         if column in flags:
@@ -69,8 +75,9 @@ def find_giveaways(
             is_copy |= len(flags) <= _MOST_FLAGS and evidence.equal_to(column, distinct)
         else:
             is_copy = evidence.are_paired_with(column, distinct)
+            is_copy |= evidence.have_one_each_in(column, distinct)
         if feature.categories and not is_copy:
-            items = _items(column, feature)
+            items = _items(column, feature.delimiter)
             is_copy = labels.are_named_in(_places(items, column.words.codes[rows]))
             is_copy |= evidence.are_coded_in(_places(items, column.words.codes[distinct]))
         if is_copy:
@@ -118,7 +125,7 @@ class _Labels:
         return bool(is_whole and self._is_common.any())
 
     def are_paired_with(self, column: Column, rows: np.ndarray) -> bool:
-        """Tells whether a column's values and those of a summary stand for each other."""
+        """Tells whether a column maps one-to-one to each row's labels, their count, or any."""
         cells = column.words.codes[rows].astype(np.int64)
         count = np.count_nonzero(np.bincount(cells + 1))
         # Only a row whose value occurred before could have broken the pairing.
@@ -128,10 +135,22 @@ class _Labels:
             for summary, different in self._summaries
         )
 
+    def have_one_each_in(self, column: Column, rows: np.ndarray) -> bool:
+        """Tells whether each value stands for its own label, which all of its rows have."""
+        _, cells, counts = np.unique(column.words.codes[rows], False, True, True)
+        tested = np.flatnonzero(counts >= _FEWEST_EXAMPLES)
+        if not _FEWEST_CODES <= len(tested) <= len(self._names) or len(counts) > len(self._names):
+            return False
+        shares = np.array([self._has[cells == value].mean(axis=0) for value in tested])
+        is_implied = (shares >= 1 - _CORRECTIONS) & self._is_common
+        labels = set(np.where(is_implied, self._positives, np.inf).argmin(axis=1).tolist())
+        return bool(is_implied.any(axis=1).all() and len(labels) >= _NEARLY_ALL * len(tested))
+
     def are_sorted_by(self, values: np.ndarray) -> bool:
         """Tells whether the values count the rows, and some label is in long runs along them."""
         steps = np.diff(np.sort(values).astype(float))
-        if not (steps.min() > 0 and (steps.mean() <= 2 or steps.min() == steps.max())):
+        is_dense = len(values) / 2 >= _EXPECTED_TIES * steps.mean()
+        if not (steps.min() > 0 and (is_dense or steps.min() == steps.max())):
             return False
         has = self._has[np.argsort(values)]
         changes = (has[1:] != has[:-1]).sum(axis=0)
@@ -142,6 +161,13 @@ class _Labels:
         """Returns the mask [c] of the labels that these rows have, and no others."""
         errors = self._positives - self._has[rows].sum(axis=0) + self._lacks[rows].sum(axis=0)
         return errors <= _CORRECTIONS * self._rarer
+
+
+def _lists_the_tags(column: Column, targets: Targets, rows: np.ndarray) -> bool:
+    rows = rows[:: len(rows) // _SAMPLED_TEXTS + 1]
+    texts = expanded(column).take(rows)
+    labels = _Labels(targets.y[rows], targets.names) if len(rows) else None
+    return labels is not None and labels.are_named_in(_places(_items(texts), texts.words.codes))
 
 
 def _varies(summary: np.ndarray) -> bool:
@@ -177,9 +203,9 @@ def _distinct_rows(columns: list[Column], rows: np.ndarray) -> np.ndarray:
     return rows[np.sort(first)]
 
 
-def _items(column: Column, feature: Feature) -> list[set[str]]:
+def _items(column: Column, delimiter: str | None = None) -> list[set[str]]:
     """Returns the items in each of the column's distinct cells, whatever joins them."""
-    cells = split_cells(column, feature.delimiter or unusual_delimiter(column))
+    cells = split_cells(column, delimiter or unusual_delimiter(column))
     return [set(map(category_key, items)) for items in cells]
 
 

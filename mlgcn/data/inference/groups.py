@@ -11,8 +11,11 @@ from mlgcn.errors import listing, notify, quote
 
 # A file in long format may hold a few of its lines twice.
 _FEW_REPEATS = 0.1
-# Up to this share of the texts may occur again with another tag, as "thanks" does in any file.
+# Up to this share of the rows may repeat a text with another tag, as "thanks" does in any file.
 _STRAY_SHARE = 0.05
+# Texts that have more rows than this on average are stock messages.
+_MOST_ANNOTATORS = 10
+_KEY_COLUMNS, _MANY_VALUES = 16, 20
 
 
 def group_numbers(cells: Iterable[object]) -> np.ndarray:
@@ -60,25 +63,29 @@ def merge_long_format(
     return None if varying else _merged(table, key, y, groups)
 
 
-def merge_repeated_texts(
+def merge_repeated_rows(
     table: Table, texts: Sequence[Column], y: np.ndarray, columns: Sequence[Column], strict: bool
 ) -> tuple[Table, np.ndarray] | None:
-    """As `merge_long_format`, where only its `texts` say which rows are one.
+    """As `merge_long_format`, where only the `texts`, or else all `columns`, identify a row.
 
     Annotators also give a text several rows, but they repeat one another's tags, or have a column
     of their own. If many texts may be either, that is refused if `strict`.
     """
-    if any(len(column.words.distinct) == len(y) for column in texts):
+    keys = texts or [expanded(column) for column in columns[:_KEY_COLUMNS]]
+    if not keys or _has_tag_lists(y) or any(len(each.words.distinct) == len(y) for each in keys):
         return None
-    cells = zip(*(column.words.tolist() for column in texts), strict=True)
+    cells = zip(*(column.words.tolist() for column in keys), strict=True)
     groups = group_numbers("" if set(row) <= set(BLANKS) else row for row in cells)
     if not (further := _count_further_tags(groups, y)):
         return None
-    key, count = max(texts, key=lambda column: len(column.words.distinct)), groups.max() + 1
+    key, count = max(keys, key=lambda column: len(column.words.distinct)), groups.max() + 1
     varying, repeated = _varying(columns, groups), len(groups) - count - further
+    is_stray = further <= _STRAY_SHARE * len(groups)
+    if not texts and (is_stray or len(key.words.distinct) < max(count / 2, _MANY_VALUES)):
+        return None  # A few categories may be equal by chance.
     if not varying and repeated <= _FEW_REPEATS * further:
         return _merged(table, key, y, groups)
-    if strict and further > _STRAY_SHARE * count:
+    if strict and texts and not is_stray and len(groups) <= _MOST_ANNOTATORS * count:
         ignoring = f" --ignore={','.join(varying)!r}" if varying else ""
         raise table.error(
             f"its {len(groups):,} rows have {count:,} different texts, and one tag each; if a text "
@@ -89,11 +96,15 @@ def merge_repeated_texts(
 
 
 def _count_further_tags(groups: np.ndarray, y: np.ndarray) -> int:
-    """Counts the tags that groups have beyond their first, or none if a row has several."""
-    if groups.max() + 1 == len(groups) or (y.sum(axis=1) > 1).any():
+    """Counts the tags that groups have beyond their first, or none if many rows have several."""
+    if groups.max() + 1 == len(groups) or _has_tag_lists(y):
         return 0
     tags = np.where(np.isnan(y).all(axis=1), -1, np.nan_to_num(y) @ np.arange(1, y.shape[1] + 1))
     return len(set(zip(groups.tolist(), tags.tolist(), strict=True))) - int(groups.max()) - 1
+
+
+def _has_tag_lists(y: np.ndarray) -> bool:
+    return bool(np.mean(y.sum(axis=1) > 1) > _STRAY_SHARE)
 
 
 def _merged(

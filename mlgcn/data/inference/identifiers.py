@@ -6,13 +6,13 @@ import numpy as np
 
 from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
 from mlgcn.data.table import (
-    CategoryColumn,
     Column,
     NumberColumn,
     StringColumn,
     Table,
     abridged,
     expanded,
+    holds_numbers,
     sample,
 )
 
@@ -22,6 +22,8 @@ _SERIAL = re.compile(r"0\d{2,}|\d{16,}")
 # In fewer rows than this, a real feature may count 1, 2, 3 by chance.
 _SHORTEST_COUNTER = 20
 _LONG_SERIAL = re.compile(r"0\d{4,}|\d{16,}")
+# Shorter numbers are amounts, even under a name such as `minutes_phone`.
+_LONG_NUMBER = re.compile(r"-?\d{6,}")
 # With this few values, a column such as `shop_id` may well be a category.
 _FEW_VALUES = 20
 # A cell with more words or characters than this is prose, even if it holds an address.
@@ -36,9 +38,10 @@ _ADDRESS = re.compile(
     r"|(?=(\D{0,2}\d){9})(\+\d+|\(\d+\)|0\d+)[\d ()/-]+|\d{3}([.-])\d{2,3}[.-]\d{4}"  # Phones.
     r"|[a-z]{2}\d{2}( \w{4}){3,}.*"  # Bank accounts.
     r"|(?=.*[a-f])(?=.*\d)[\da-f:-]{16,}"  # Hashes, UUIDs and devices.
-    r"|#?[a-z]+[_/-]?\d{5,}[\w-]*"  # Account codes, such as AC-10293.
 )
-# These are identifiers only if there are many: a numbered series, and the names of people.
+# These are identifiers only if there are many: account codes such as AC-10293, a numbered series,
+# and the names of people.
+_ACCOUNT = re.compile(r"#?[a-z]+[_/-]?\d{5,}[\w-]*")
 _SERIES = re.compile(r"#?[a-z][a-z_/-]*[\d-]*\d{3}|\d{1,3}(\.\d{1,3}){3}")
 _PERSON_NAME = re.compile(
     r"(author|client|contact|customer|employee|first|full|last|member|patient|screen|sender|user)"
@@ -72,17 +75,23 @@ def find_codes(table: Table) -> list[Column]:
 
 def is_personal(column: Column) -> bool:
     """Returns whether the cells are addresses, accounts or the like, which no model may keep."""
-    cells = sample(column)
-    if isinstance(column, CategoryColumn):
-        cells = list(map(fold, column.categories[:_FEW_VALUES]))
-    name, is_code = fold(column.name), False
-    if not all(map(_PLAIN_NUMBER.fullmatch, cells)):
-        short = (c for c in cells if len(c) <= _LONGEST_ADDRESS and c.count(" ") < _MOST_WORDS)
+    name = fold(column.name)
+    if holds_numbers(column) and not _CODE_NAME.fullmatch(name):
+        return False
+    values = [value for value in abridged(column).words.distinct if value not in BLANKS]
+    cells = list(map(fold, values[:: len(values) // _FEW_VALUES + 1]))
+    if all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        is_code = bool(_CODE_NAME.fullmatch(name)) and any(map(_LONG_NUMBER.match, cells))
+    else:
+        short = [c for c in cells if len(c) <= _LONGEST_ADDRESS and c.count(" ") < _MOST_WORDS]
         if 4 * sum(bool(_ADDRESS.fullmatch(cell)) for cell in short) > len(cells):
             return True
         forms = {_SERIES.fullmatch(cell) and re.sub(r"\d", "", cell) for cell in cells}
-        is_code = (len(forms) == 1 and all(forms)) or bool(_PERSON_NAME.fullmatch(name))
-    is_code |= bool(_CODE_NAME.fullmatch(name))
+        is_code = (
+            4 * sum(bool(_ACCOUNT.fullmatch(cell)) for cell in short) > len(cells)
+            or (len(forms) == 1 and all(forms))
+            or bool(_PERSON_NAME.fullmatch(name) or _CODE_NAME.fullmatch(name))
+        )
     return is_code and has_many_values(column) and not _is_measurement(column)
 
 

@@ -102,8 +102,9 @@ def _merge_long_format(schema: Schema, test: Table, targets: Targets) -> tuple[T
     key = test.find(schema.id_column) if schema.id_column else None
     columns = [c for feature in schema.features if (c := test.find(feature.name))]
     merged = key and groups.merge_long_format(test, key, targets.y, columns)
-    if not merged and (texts := test.find_all(schema.text_columns)[0]):
-        merged = groups.merge_repeated_texts(test, texts, targets.y, columns, strict=False)
+    texts = test.find_all(schema.text_columns)[0]
+    if not merged and (texts or not key):
+        merged = groups.merge_repeated_rows(test, texts, targets.y, columns, strict=False)
     return (merged[0], targets._replace(y=merged[1])) if merged else (test, targets)
 
 

@@ -24,6 +24,8 @@ _LEFT_OPEN = re.compile(r"""\w ?\([\w'"][^()]*$""")
 # If the usual delimiters split more than this share of the rows, the file really uses them.
 _STRAY_SHARE = 0.05
 _QUOTES = "\"'\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}"
+# A quote after a digit is a unit, as in 5".
+_STRAY_MARKS = re.compile(rf"^[{_QUOTES}]+|(?<=\D)[{_QUOTES}. ]+$")
 
 
 def read_tags(
@@ -169,7 +171,7 @@ def _check_not_joined(
 @functools.lru_cache(maxsize=limits.MAX_TAGS)
 def _key(tag: str) -> str:
     """Returns a key that is equal for "Oak", "oak." and '"oak"', but not for "c" and "c++"."""
-    return fold(tag).lstrip(_QUOTES).rstrip(f"{_QUOTES}.:! ") or fold(tag)
+    return _STRAY_MARKS.sub("", fold(tag)) or fold(tag)
 
 
 def _commonest_spellings(table: Table, tag_lists: list[list[str]], rows: np.ndarray) -> list[str]:

@@ -24,7 +24,7 @@ from mlgcn.data.spelling import is_id_name
 from mlgcn.data.table import SchemaColumns, Table
 from mlgcn.errors import InputError, counted, listing, notify, quote
 
-_KINDS_ADVICE = "load_dataset's kinds= (--kinds) makes a column a feature"
+_KINDS_ADVICE = "--kinds, or kinds= in load_dataset, makes a column a feature"
 
 
 class Inferred(NamedTuple):
@@ -121,12 +121,12 @@ def _read_labels(
     if key := roles.long_format_id:
         merged = groups.merge_long_format(table, table[key], targets.y, columns)
         roles = dataclasses.replace(roles, id=key, repeated_id=None) if merged else roles
-    if not merged and roles.raw and roles.grouping not in roles.raw:
+    if not merged and (roles.grouping not in roles.raw if roles.raw else not roles.grouping):
         # An index only counts the lines, where an id says that they are different things.
         columns += [table[n] for n in filter(is_id_name, roles.identifiers)]
         columns += [table[roles.id]] if options.id and roles.id else []
         texts = [table[name] for name in roles.raw]
-        merged = groups.merge_repeated_texts(table, texts, targets.y, columns, strict=True)
+        merged = groups.merge_repeated_rows(table, texts, targets.y, columns, strict=True)
     if merged:
         return merged[0], roles, targets._replace(y=merged[1])
     return table, roles, targets

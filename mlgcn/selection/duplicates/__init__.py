@@ -1,8 +1,8 @@
 """Groups of rows that must stay together: those that the user names, and duplicates.
 
 A test row with a duplicate among the training rows would make any method look better than it is.
-Rows are duplicates if they are `equal`, `near` or `overlap`. Those tests serve every kind of block,
-and take about linear time.
+The modules `equal`, `near` and `overlap` each find one kind of duplicate. They serve every kind of
+block, and take about linear time.
 """
 
 import numpy as np
@@ -14,7 +14,12 @@ from mlgcn.features.blocks import RawRows
 from mlgcn.features.preprocessor import Preprocessor, pieces_of
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.selection.duplicates.chance import most_duplicates
-from mlgcn.selection.duplicates.equal import equal_by_chance, first_equal_rows, first_of
+from mlgcn.selection.duplicates.equal import (
+    equal_pairs,
+    first_equal_rows,
+    first_of,
+    nearly_equal_pairs,
+)
 from mlgcn.selection.duplicates.near import near_pairs
 from mlgcn.selection.duplicates.overlap import overlapping_pairs
 from mlgcn.validation import Features
@@ -41,8 +46,9 @@ def find_originals(rows: RawRows, x: Features) -> np.ndarray:
     n = x.shape[0]
     numbers, firsts = np.arange(n), first_equal_rows(x)
     distinct = np.flatnonzero(firsts == numbers)
-    equal = np.stack([numbers, np.where(equal_by_chance(x, firsts), numbers, firsts)])
-    near = distinct[near_pairs(x if len(distinct) == n else x[distinct])]
+    unique = x if len(distinct) == n else x[distinct]
+    equal = np.hstack([equal_pairs(x, firsts), distinct[nearly_equal_pairs(unique)]])
+    near = distinct[near_pairs(unique)]
     pieces = pieces_of(rows if len(distinct) == n else rows[distinct])
     overlapping = distinct[overlapping_pairs(pieces)]
     chained = _without_long_chains(overlapping, np.bincount(firsts), most_duplicates(n))

@@ -11,6 +11,23 @@ from mlgcn.selection.duplicates.chance import MOST_BY_CHANCE, most_duplicates
 from mlgcn.validation import Features
 
 _LEAST_REPLICATED_ROWS = 10
+# In a table of up to so many columns, copies may differ in so many, such as a date and an amount.
+_MOST_TABLE_COLUMNS, _MOST_VARYING_COLUMNS = 200, 2
+
+
+def equal_pairs(x: Features, firsts: np.ndarray) -> np.ndarray:
+    """Pairs each row with its `firsts` [n], or with itself if they are equal by chance [2, n]."""
+    numbers = np.arange(len(firsts))
+    return np.stack([numbers, np.where(_equal_by_chance(x, firsts), numbers, firsts)])
+
+
+def nearly_equal_pairs(x: Features) -> np.ndarray:
+    """Like `equal_pairs`, but it ignores one or two columns in which most rows differ."""
+    if isinstance(x, np.ndarray) and _MOST_VARYING_COLUMNS < x.shape[1] <= _MOST_TABLE_COLUMNS:
+        varies = np.array([2 * len(np.unique(column)) > len(x) for column in x.T])
+        if 0 < varies.sum() <= _MOST_VARYING_COLUMNS:
+            return equal_pairs(rest := x[:, ~varies], first_equal_rows(rest))
+    return np.zeros((2, 0), int)
 
 
 def first_equal_rows(x: Features) -> np.ndarray:
@@ -24,7 +41,7 @@ def first_of(keys: list) -> np.ndarray:
     return np.array([firsts.setdefault(key, place) for place, key in enumerate(keys)])
 
 
-def equal_by_chance(x: Features, firsts: np.ndarray) -> np.ndarray:
+def _equal_by_chance(x: Features, firsts: np.ndarray) -> np.ndarray:
     """Marks the rows [n] that are common, or whose values independent rows would share."""
     n, times = len(firsts), np.bincount(firsts)
     if np.count_nonzero(times) >= _LEAST_REPLICATED_ROWS and np.gcd.reduce(times) > 1:

@@ -24,6 +24,7 @@ COPIES = {
     "reordered, with an odd mark": ["/".join(RNG.permutation(tags)) for tags in TAGS],
     "the number of tags": Y.sum(axis=1),
     "the first tag": [tags[0] for tags in TAGS],
+    "a code for the first tag": [f"queue {'xyz'[row.argmax()]}" for row in Y],
     "one label": Y[:, 1],
     "one label, inverted": np.where(Y[:, 1], "no", "yes"),
     "one label, or a blank": np.where(Y[:, 1], 1, np.nan),
@@ -52,7 +53,7 @@ def test_names_give_a_copy_away_in_few_rows(y):
     assert frames.read_training_rows(x, y, Options(text="text"))[1].feature_names == ["text"]
 
 
-@pytest.mark.parametrize("numbers", [np.arange(80), 5000 + 10 * np.arange(80)])
+@pytest.mark.parametrize("numbers", [np.arange(80), 5000 + 10 * np.arange(80), np.cumsum(SETS)])
 def test_a_row_counter_is_left_out_only_if_the_rows_are_sorted(numbers):
     ordered = PLOTS.sort_values("tags").assign(line=numbers)
     for frame in (ordered, ordered.sample(frac=1, random_state=0)):
@@ -94,3 +95,8 @@ def test_repeated_rows_few_rows_and_many_flags_prove_nothing():
     assert load_dataset(PLOTS.assign(flag=Y[:, 0])[:12], tags="tags").x.shape[1] == 2
     words = pd.DataFrame(np.c_[Y, RNG.randint(2, size=(80, 100))]).add_prefix("word")
     assert frames.read_training_rows(words, Y, Options()) is None
+
+
+def test_a_glob_for_the_text_does_not_take_in_the_tags():
+    x = PLOTS.assign(size=[f"a plot of size {size}" for size in PLOTS["size"]])
+    assert frames.read_training_rows(x, TAGS, Options(text="*"))[1].feature_names == ["size"]

@@ -27,7 +27,6 @@ PERSONAL = [
     "https://people.example/{}",
     "123e4567-e89b-12d3-a456-4266141740{:02}",
     "9e107d9d372bb6826bd81d3542a419{:02}",
-    "AC-10{:03}",
     "@reader{}",
 ]
 
@@ -44,7 +43,13 @@ def test_a_model_keeps_no_address_or_account(beside, form, count):
 
 @pytest.mark.parametrize(
     ("name", "form"),
-    [("from", "C{:03}"), ("from", "10.0.0.{}"), ("author", "Ann {}b"), ("phone", "55501{:05}")],
+    [
+        ("from", "AC-10{:03}"),
+        ("from", "C{:03}"),
+        ("from", "10.0.0.{}"),
+        ("author", "Ann {}b"),
+        ("phone", "55501{:05}"),
+    ],
 )
 def test_short_codes_and_names_are_identifiers_if_they_are_many(beside, name, form):
     assert beside(name, form, 30).feature_names == ["v"]
@@ -56,8 +61,15 @@ def test_short_codes_and_names_are_identifiers_if_they_are_many(beside, name, fo
         ("code", "E{}.9"),
         ("town", "Town {}b"),
         ("sales", "1 234 567 8{:02}"),
+        ("minutes_phone", "1{}"),
         ("bytes", "15000000{:02}"),
     ],
 )
 def test_other_values_that_repeat_stay(beside, name, form):
     assert beside(name, form, 30).schema.features[1].name == name
+
+
+def test_addresses_are_found_below_other_values(write_columns):
+    senders = ["system"] * 30 + [f"ann{row % 30}@mail.example" for row in range(90)]
+    path = write_columns(v=np.arange(120) / 7, sender=senders, oak=np.arange(120) % 7 % 2)
+    assert load_dataset(path, labels="oak").feature_names == ["v"]

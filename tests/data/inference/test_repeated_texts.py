@@ -52,3 +52,22 @@ def test_templates_empty_texts_and_a_stray_repeat_stay_as_they_are(lines):
         pd.concat([single, single[:9], single[:1].assign(tag="other")]),
     ):
         assert len(load_dataset(frame, **OPTIONS).y) == len(frame)
+
+
+def test_stock_messages_with_a_few_slips_stay_as_they_are():
+    frame = pd.DataFrame({"text": [f"the message {n}" for n in "abcdef"] * 50})
+    frame["tag"] = [*"uvwxyz" * 49, *"vwxyzu"]
+    assert len(load_dataset(frame, **OPTIONS).y) == 300
+
+
+def test_one_cell_with_two_tags_does_not_prevent_the_merge(lines):
+    lines.loc[0, "tag"] = ";".join(lines["tag"].unique()[:2])
+    assert len(load_dataset(lines, **OPTIONS).y) == 40
+
+
+def test_measurements_identify_a_row_and_a_few_categories_do_not(plots, lines):
+    number = lines.pop("text").str.split().str[-1].astype(int)
+    measured = lines.assign(size=number * 1.37, wet=number % 2)
+    np.testing.assert_array_equal(load_dataset(measured, tags="tag").y, plots.y)
+    coarse = lines.assign(soil=number % 7, slope=number // 7)
+    assert len(load_dataset(coarse, tags="tag").y) == len(lines)
