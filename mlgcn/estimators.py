@@ -52,7 +52,7 @@ _RECIPE_HELP["tune"] = (
 # What every estimator takes beside its method's settings: each default and description.
 _SHARED_PARAMETERS = {
     **{name: (RECIPE_OPTIONS[name], doc) for name, doc in _RECIPE_HELP.items()},
-    "keep_rows": (False, "Keep the training rows' ids and the start of their text, to explain."),
+    "keep_rows": (False, "Keep the training rows, with their ids and text, to explain by."),
     "random_state": (0, "The seed; None draws a new one for each fit."),
     "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
     "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
@@ -68,6 +68,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label_names_: The labels' names, from tags, a DataFrame's columns or else `label_0` on.
         schema_: How `mlgcn.data.load_rows` should read new rows for this model.
         thresholds_: Each label's threshold, or NaN where the method decides. It can be set.
+        plan_: In words, what the fit chose from the data, if the method says.
         loss_curve_: The training loss before each step, or None if the method tracks none.
         n_iter_: The steps that the solver took.
         converged_: False if the solver reached its cap on steps before its tolerance.
@@ -148,6 +149,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         unknown = np.isnan(labels)
         weights = ~unknown.all(axis=1) * np.asarray(1.0 if sample_weight is None else sample_weight)
         return float(np.average((unknown | (labels == predicted)).all(axis=1), weights=weights))
+
+    @property
+    def plan_(self) -> str | None:
+        check_is_fitted(self)
+        return self._model.method.describe(self._model.state)
 
     @property
     def thresholds_(self) -> np.ndarray:

@@ -48,6 +48,7 @@ def run(options: argparse.Namespace) -> None:
         command.append(f"--method={split_variant(name if len(recipes) > 1 else options.method)[0]}")
     lines = [
         f"Features: {model.preprocessor}",
+        *([f"Plan: {plan}"] if (plan := model.method.describe(model.state)) else []),
         *_beside_text(data.schema.columns_beside_text),
         f"Saved {options.model}: {name} on {counted(n, 'row')} and {counted(c, 'tag')}, with "
         f"{_rule(model)}",
@@ -62,6 +63,8 @@ def _show_held_out(
 ) -> None:
     evaluations = {name: each.evaluation for name, each in scores.items()}
     rows = counted(evaluations[best].rows, "held-out row")
+    if scores[best].out_of_fold:
+        rows += ", a fold at a time"
     show_scores(rows, evaluations, scores[best].rule, also=[metric])
     if len(scores) > 1:
         caution = "Its score is a little optimistic, because it was chosen by that score."

@@ -37,6 +37,8 @@ def run(options: argparse.Namespace) -> None:
     outputs = [(options.out, _PREDICTIONS), (options.explain, _EXPLANATIONS)]
     check_outputs(outputs, [options.file, options.model], options.force)
     model = read_model(options)
+    if options.explain:
+        model.require_rows()
     with working(f"Reading {options.file}"):
         rows = load_rows(
             options.file,

@@ -69,10 +69,9 @@ def predict_raw(model: Model, x: RawRows) -> HostPrediction:
 
 def explain(model: Model, rows: Features) -> Explanation:
     """Returns the training rows behind the predictions for transformed rows."""
-    if model.training_labels is None:
-        raise InputError("only graph methods can explain, and this model has no graph")
+    labels = model.require_rows()
     near, weights = neighbours(model, rows)
-    explanation = Explanation(near, weights, model.training_labels[near])
+    explanation = Explanation(near, weights, labels[near])
     if model.names.texts is not None:
         explanation.texts = np.array(model.names.texts, object)[near]
     return explanation

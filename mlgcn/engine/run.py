@@ -61,10 +61,10 @@ def _training_set(fit: Fit, searched: dict[Hashable, Neighbours], resources: Res
         data = data.replace(
             neighbours=Neighbours(*(part[:, : plan.search.count] for part in found))
         )
-    if not plan.shares_work:
+    if method.traits.traced_precompute and not plan.shares_work:
         return data
     job = method, fit.prepared.problem.key, data
-    if method.traits.traced_fit:
+    if method.traits.traced_fit and method.traits.traced_precompute:
         return data.replace(precomputed=call(calls.precompute, *job))
     return data.replace(precomputed=calls.precompute(*job))
 

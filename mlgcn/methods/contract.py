@@ -45,6 +45,8 @@ class ExecutionTraits:
         traced_fit: `fit` and `predict_fitted` can be traced, and so compiled and batched. If not,
             they run on the host, and the training set holds NumPy arrays.
         traced_predict: The same for `predict` and `explain`.
+        traced_precompute: The same for `precompute`, which then may feed a compiled `fit` with
+            the result of a NumPy library.
         padding: It ignores the rows that `TrainingSet.mask` marks as padding, so data sets of
             similar size can share one compiled program.
         row_cost: The time that a fit spends on a row, where `gcn`'s is 1. Tuning pads its folds
@@ -55,6 +57,7 @@ class ExecutionTraits:
 
     traced_fit: bool = True
     traced_predict: bool = True
+    traced_precompute: bool = True
     padding: bool = False
     row_cost: float = 1.0
     quick_compile: bool = False
@@ -253,6 +256,14 @@ class Method(Settings, abc.ABC):
     def holds_rows(self, state: Any) -> bool:
         """Tells whether a state may hold training rows. Only its owner can then read its file."""
         return True
+
+    def without_rows(self, state: Any) -> Any:
+        """Returns the state less the training rows that only `explain` needs, if there are any."""
+        return state
+
+    def describe(self, state: Any) -> str | None:
+        """Says in a line what the fit chose from the data, if there is anything to say."""
+        return None
 
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         """Returns what is saved of a state. A method may leave out what it can compute again."""

@@ -81,6 +81,12 @@ class FirstGCNPlus(GCNPlus):
         found = _search(state, "learned", _place(state, self, x)[0]["learned"], k)
         return _graph_at(found, jnp.minimum(k, state.mask.sum() - 2))
 
+    def describe(self, state: Any) -> str:
+        return "the first design of gcn_plus"
+
+    def holds_rows(self, state: Any) -> bool:
+        return True
+
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         return Method.state_to_arrays(self, state)
 

@@ -1,11 +1,13 @@
 """The state of `gcn_plus` in format 2, which had no plan, and other names for its arrays."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
 from mlgcn.methods.gcn_plus import GCNPlus
+from mlgcn.methods.gcn_plus.codes import unit_rows
 from mlgcn.methods.gcn_plus.gate import GatePlan
 from mlgcn.methods.gcn_plus.plan import Plan
 from mlgcn.methods.gcn_plus.sources import (
@@ -15,13 +17,18 @@ from mlgcn.methods.gcn_plus.sources import (
     NeighbourVotes,
     Network,
 )
-from mlgcn.methods.gcn_plus.space import Space
-from mlgcn.methods.gcn_plus.views import ViewShares
+from mlgcn.methods.gcn_plus.space import Coder, Space
+from mlgcn.methods.gcn_plus.views import ViewShares, ViewStatistics
+from mlgcn.methods.state import from_arrays
+from mlgcn.model.saving import flat_arrays
+from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.runtime.compilation import call
 
 # The constants of that release, on which its models depend.
 _K_SHARES, _KERNELS = (0.03, 0.1, 0.3, 1), ("linear", "learned", "sharp", "smooth")
 _NUMBERS_SHARE, _EMBEDDINGS_SHARE, _NEIGHBOURS_SHARE = 0.5, 0.4, 0.3
 _MOST_ROWS_WITHOUT_TREE, _MOST_SAMPLE_ROWS = 20_480, 2**16
+_SLOPE = 4.0
 
 _COLUMNS = {"usual": "typical", "lift": "constant"}
 _GATE = {
@@ -47,23 +54,50 @@ def with_plan(old: dict[str, Any], settings: GCNPlus) -> dict[str, Any]:
         }
     if "networks" in old:
         sources["network"] = {"layers": old["networks"]}
+    plan = _plan(old, settings)
     if "margins" in old:
-        sources["svm"] = _renamed(
-            old["margins"], {"coefficients": "dual", "left_out": "out_of_fold"}
-        )
+        sources["svm"] = _machines(old["margins"], rows, plan.space)
     gate = _renamed(old["gate"], _GATE)
     gate |= {name: _renamed(gate[name], _GATE_WEIGHTS) for name in ("weights", "weights_by_fold")}
-    plan = np.array(msgspec.json.encode(_plan(old, settings)))
-    return {"rows": rows, "sources": sources, "gate": gate, "plan": plan}
+    encoded = np.array(msgspec.json.encode(plan))
+    return {"rows": rows, "sources": sources, "gate": gate, "plan": encoded}
+
+
+def _machines(old: dict[str, Any], rows: dict[str, Any], space: Space) -> dict[str, Any]:
+    """Turns the dual coefficients a of two fits into w = v X^T a, with v from the first fit."""
+    stored = from_arrays(flat_arrays({name: rows[name] for name in _Placed._fields}), _Placed, 0)
+    sphere = call(_on_sphere, space, *stored)
+    x = hstack([csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()], "csr", float)
+    centre, dual = x.mean(axis=0), old["coefficients"].astype(float)
+    first, second = (x.T @ a - centre[:, None] * a.sum(axis=0) for a in dual.swapaxes(0, 1))
+    roots = np.sqrt(abs(first)) + 1e-9
+    weights = roots / (x.power(2).mean(axis=0) @ roots + 1e-20) * second
+    biases = old["biases"] - centre @ weights
+    found = {"weights": weights, "biases": biases, "slope": _SLOPE, "offsets": 0 * biases}
+    return {name: np.asarray(value, np.float32) for name, value in found.items()}
+
+
+class _Placed(NamedTuple):
+    statistics: ViewStatistics
+    x: SparseRows
+
+
+def _on_sphere(space: Space, statistics: ViewStatistics, x: SparseRows) -> Any:
+    return unit_rows(Coder(space, statistics).encode(x))
+
+
+def _columns(old: dict[str, Any]) -> dict[str, Any]:
+    share = np.float32("quantiles" not in old)
+    return _renamed(old, _COLUMNS) | {"blend": np.array([1 - share, share]), "counts_share": share}
 
 
 def _statistics(old: dict[str, Any]) -> dict[str, Any]:
     if not (text := old.get("text")):
-        return _renamed(old["columns"], _COLUMNS)
+        return _columns(old["columns"])
     return {
         "document_counts": -text["rarity"],
         "mean_embedding": text["centre"],
-        "numbers": _renamed(text["numbers"], _COLUMNS) if "numbers" in text else None,
+        "numbers": _columns(text["numbers"]) if "numbers" in text else None,
     }
 
 

@@ -95,6 +95,25 @@ class Model:
         """Whether it may hold training rows."""
         return self.method.holds_rows(self.state)
 
+    def without_rows(self) -> Self:
+        """Returns this model without the training rows, unless it needs them to predict."""
+        model = dataclasses.replace(self, state=self.method.without_rows(self.state))
+        if model.holds_rows:
+            return model
+        names = Names(self.names.schema, self.names.labels)
+        return dataclasses.replace(model, names=names, training_labels=None)
+
+    def require_rows(self) -> np.ndarray:
+        """Returns the training labels [n, c], or raises `InputError` if it cannot explain."""
+        if not self.method.traits.explains:
+            raise InputError("only graph methods can explain, and this model has no graph")
+        if self.training_labels is None:
+            raise InputError(
+                "this model holds no training rows to explain by; fit it with --keep_rows (in "
+                "Python, keep_rows=True)"
+            )
+        return self.training_labels
+
     def with_constant_labels(self, scores: np.ndarray, labels: np.ndarray) -> HostPrediction:
         """Checks the method's output [m, c], and writes in the labels that are constant."""
         if (c := len(self.constants)) != scores.shape[1]:

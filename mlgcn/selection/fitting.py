@@ -46,13 +46,17 @@ def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
     """Fits a batch of one, or raises `InputError` if it diverges."""
     [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
     [model] = batch.values()
+    return finished(recipe, model, prepared.problem)
+
+
+def finished(recipe: Recipe, model: Model, problem: Problem) -> Model:
+    """Returns a model with as much of its training rows as it needs, or as the recipe keeps."""
     model.require_sound()
     if not recipe.keep_rows:
-        return model
+        return model.without_rows()
     if model.training_labels is None:
         notify(f"keep_rows does nothing, because {display_name(model.method)} does not explain")
         return model
-    problem = prepared.problem
     return dataclasses.replace(model, names=problem.names.of_rows(problem.x, problem.rows))
 
 

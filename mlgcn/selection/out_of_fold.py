@@ -110,17 +110,22 @@ def out_of_fold_scores(recipe: Recipe, batch: Batch, resources: Resources) -> li
 
 def threshold_evidence(recipe: Recipe, batch: Batch, resources: Resources) -> list[Evidence]:
     """Returns what each fit's thresholds are found from."""
+    return with_repeats(batch, out_of_fold_scores(recipe, batch, resources), resources)
+
+
+def with_repeats(batch: Batch, scores: list[np.ndarray], resources: Resources) -> list[Evidence]:
+    """Turns each fit's out-of-fold `scores` into evidence, by scoring its repeats anew in place."""
     evidence = [
-        Evidence(fit.prepared.problem.labels(), scores, fit.prepared.problem.training_repeats())
-        for fit, scores in zip(batch, out_of_fold_scores(recipe, batch, resources), strict=True)
+        Evidence(fit.prepared.problem.labels(), each, fit.prepared.problem.training_repeats())
+        for fit, each in zip(batch, scores, strict=True)
     ]
     places = [np.flatnonzero(each.repeats) for each in evidence]
     if any(map(len, places)):
         # Every model of a batch must score some row.
         rows = [fit.prepared.x[np.append(at, 0)] for fit, at in zip(batch, places, strict=True)]
         predictions = predict_batch(batch, rows, resources)
-        for each, at, (scores, _) in zip(evidence, places, predictions, strict=True):
-            each.scores[at] = scores[:-1]
+        for each, at, (found, _) in zip(evidence, places, predictions, strict=True):
+            each.scores[at] = found[:-1]
     return evidence
 
 

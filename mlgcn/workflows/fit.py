@@ -12,12 +12,13 @@ from mlgcn.engine.prepare import Prepared, prepare
 from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, counted, notify, unknown_name
+from mlgcn.methods.registry import BUILT_IN, registered_name
 from mlgcn.metrics import METRICS
 from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.model.fitted import Model
 from mlgcn.selection.fitting import fit_one, with_duplicates_grouped
 from mlgcn.selection.out_of_fold import Fold, TooFewRows, make_fold
-from mlgcn.workflows.hold_out import HeldOutScores, choose_held_rows, score_held_rows
+from mlgcn.workflows.hold_out import HeldOutScores, assign_parts, fit_and_score, score_held_rows
 
 DEFAULT_METRIC = "average_precision"
 
@@ -38,9 +39,11 @@ def fit_best(
     problem: Problem,
     metric: str = DEFAULT_METRIC,
     working: Working = contextlib.nullcontext,
-    show: Callable[[str, dict[str, HeldOutScores]], None] | None = None,
+    show: Callable[[str, dict[str, HeldOutScores]], None] = lambda *_: None,
 ) -> Best:
     """Scores each recipe on the same held-out rows, and fits the best on all rows.
+
+    A lone recipe that scores its own rows out of fold is fitted only once.
 
     Args:
         recipes: By name. The first one's preprocessing is used to find duplicates.
@@ -53,13 +56,22 @@ def fit_best(
     for recipe in recipes.values():
         check_problem(recipe, problem)
     wholes = _prepare_each(recipes, problem)
-    scores = _held_out_scores(recipes, wholes, working)
-    name = _best_name(scores, metric) if scores else next(iter(recipes))
-    if show and scores:
+    name, recipe = next(iter(recipes.items()))
+    fits_once = len(recipes) == 1 and recipe.method.traits.leaves_out and not recipe.tuning
+    parts = _parts_if_any(wholes[name].problem) if fits_once else None
+    scores = {} if parts is not None else _held_out_scores(recipes, wholes, working)
+    if scores:
+        name = _best_name(scores, metric)
         show(name, scores)
     with working(f"Fitting {name} on all {len(problem.rows):,} rows"):
-        model = _fit_all_rows(recipes[name], wholes[name])
-        check_can_predict(model)  # Before a caller saves it over an older model.
+        if parts is None:
+            model = _fit_all_rows(recipes[name], wholes[name])
+        else:
+            model, scores[name] = fit_and_score(recipe, wholes[name], parts)
+        if registered_name(type(model.method)) not in BUILT_IN:
+            check_can_predict(model)  # Before a caller saves it over an older model.
+    if parts is not None:
+        show(name, scores)
     model.notify_of_training(problem.x, problem.y)
     return Best(model, name, scores)
 
@@ -89,6 +101,13 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
     return wholes
 
 
+def _parts_if_any(problem: Problem) -> np.ndarray | None:
+    try:
+        return assign_parts(problem)
+    except InputError:
+        return None  # The hold-out fails for the same reason, and gives notice of it.
+
+
 def _held_out_scores(
     recipes: Mapping[str, Recipe], wholes: Mapping[str, Prepared], working: Working
 ) -> dict[str, HeldOutScores]:
@@ -96,7 +115,7 @@ def _held_out_scores(
     try:
         for name, recipe in recipes.items():
             problem = wholes[name].problem
-            held = choose_held_rows(problem)
+            held = assign_parts(problem) == 0
             check_problem(recipe, problem.keeping(~held))
             if wholes[name] not in folds:
                 folds[wholes[name]] = make_fold(recipe, problem, held)

@@ -1,19 +1,31 @@
-"""A recipe's scores on rows that are held out of its training, under each decision rule."""
+"""A recipe's scores on rows whose labels it did not learn from, under each decision rule."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mlgcn.engine.prepare import Shapes
+from mlgcn.engine.plan import usual_shapes
+from mlgcn.engine.predict import predict_fitted
+from mlgcn.engine.prepare import Prepared, Shapes
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import Comparison, compute
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import METHOD_DECIDES, Decision
-from mlgcn.model.fitted import HostPrediction
+from mlgcn.model.fitted import HostPrediction, Model
+from mlgcn.model.thresholds import Evidence
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
-from mlgcn.selection.fitting import choose_fits, run_fits
-from mlgcn.selection.out_of_fold import Fold, TooFewRows, folds_of, score_folds, threshold_evidence
+from mlgcn.selection.fitting import choose_fits, finished, fit_many, run_fits
+from mlgcn.selection.out_of_fold import (
+    Fold,
+    TooFewRows,
+    folds_of,
+    score_folds,
+    threshold_evidence,
+    with_repeats,
+)
 from mlgcn.validation import labelled_rows
 from mlgcn.workflows.evaluate import Evaluation
 from mlgcn.workflows.skill import notify_if_unlearned
@@ -35,17 +47,27 @@ class HeldOutScores(NamedTuple):
         rules: For each rule that chooses labels, the micro F1, precision and recall, and the macro
             F1. It is empty if too few rows are held out.
         rule: The rule that chose the labels for the `evaluation`.
+        out_of_fold: Whether the scores are the final model's own out-of-fold ones.
     """
 
     evaluation: Evaluation
     rules: dict[str, dict[str, float]]
     rule: str
+    out_of_fold: bool = False
 
 
-def choose_held_rows(problem: Problem) -> np.ndarray:
-    """Marks a stratified part of the labelled training rows, made of whole groups."""
+class _Part(NamedTuple):
+    """Scored rows: their labels `y`, their `own` prediction, and any `evidence` from others."""
+
+    y: np.ndarray
+    own: HostPrediction
+    evidence: Evidence | None
+
+
+def assign_parts(problem: Problem) -> np.ndarray:
+    """Numbers stratified parts of the labelled training rows, made of whole groups, from 0."""
     labelled = int(labelled_rows(problem.labels()).sum())
-    return folds_of(problem, max(_PARTS, labelled // _ENOUGH_ROWS)) == 0
+    return folds_of(problem, max(_PARTS, labelled // _ENOUGH_ROWS))
 
 
 def score_held_rows(recipe: Recipe, fold: Fold, least: Shapes) -> HeldOutScores:
@@ -54,31 +76,73 @@ def score_held_rows(recipe: Recipe, fold: Fold, least: Shapes) -> HeldOutScores:
     Every rule finds its thresholds in those training rows, as a fit with that rule would.
     """
     [fits] = choose_fits(recipe, [fold.training], least, DEFAULT_RESOURCES)
-    plain = recipe.without_threshold() if recipe.decision.is_fitted else recipe
-    [batch] = run_fits(plain, fits, DEFAULT_RESOURCES)
+    [batch] = run_fits(_without_fitted_rule(recipe), fits, DEFAULT_RESOURCES)
     [(_, model, own)] = score_folds([batch], [fold], DEFAULT_RESOURCES)
     model.require_sound(own[0])
+    evidence = None
+    if recipe.decision.is_fitted or len(fold.y) >= _LEAST_ROWS_FOR_RULES:
+        with contextlib.suppress(TooFewRows):
+            [evidence] = threshold_evidence(recipe, batch, DEFAULT_RESOURCES)
+    return _score(recipe, model, [_Part(fold.y, own, evidence)], fold.training.problem.labels())
 
-    rules = _RULES if len(fold.y) >= _LEAST_ROWS_FOR_RULES else ()
-    fitted = [each for each in (*rules, recipe.decision) if each.is_fitted]
-    try:
-        evidence = threshold_evidence(recipe, batch, DEFAULT_RESOURCES) if fitted else []
-    except TooFewRows:
-        evidence = []
-    models = {each: model.with_rule(each, found) for each in fitted for found in evidence}
-    model = models.get(recipe.decision, model)
-    model.require_sound()
 
-    ours = Comparison(np, fold.y, *model.decide(*own))
-    y_train, traits = fold.training.problem.labels(), model.method.traits
+def fit_and_score(
+    recipe: Recipe, prepared: Prepared, parts: np.ndarray
+) -> tuple[Model, HeldOutScores]:
+    """Fits a method with the trait `leaves_out` to all rows, and judges its out-of-fold scores.
+
+    Each of the `parts` gets its labels from thresholds that were found in the other parts.
+    """
+    [batch] = fit_many(_without_fitted_rule(recipe), [prepared], usual_shapes(prepared))
+    [model], [(scores, labels)], y = (
+        batch.values(),
+        predict_fitted(batch),
+        prepared.problem.labels(),
+    )
+    model.require_sound(scores[parts >= 0])
+    [evidence] = with_repeats(batch, [scores.astype(float)], DEFAULT_RESOURCES)
+    scored: list[_Part] = []
+    for held in (parts == number for number in range(parts.max() + 1)):
+        if sum(len(part.y) for part in scored) < _ENOUGH_ROWS:
+            others = Evidence(*(field[~held] for field in evidence))
+            scored.append(_Part(y[held], (scores[held], labels[held]), others))
+    found = _score(recipe, model, scored, y)._replace(out_of_fold=True)
+    if recipe.decision.is_fitted:
+        model = model.with_rule(recipe.decision, evidence)
+    return finished(recipe, model, prepared.problem), found
+
+
+def _without_fitted_rule(recipe: Recipe) -> Recipe:
+    return recipe.without_threshold() if recipe.decision.is_fitted else recipe
+
+
+def _score(
+    recipe: Recipe, model: Model, parts: Sequence[_Part], y_train: np.ndarray
+) -> HeldOutScores:
+    y = np.concatenate([part.y for part in parts])
+    shown = _RULES if len(y) >= _LEAST_ROWS_FOR_RULES else ()
+    rules = dict.fromkeys(each for each in (*shown, recipe.decision) if each.is_fitted)
+    predictions = {METHOD_DECIDES: [part.own for part in parts]}
+    predictions[model.decision] = [model.decide(*part.own) for part in parts]
+    for rule in rules:
+        models = [model.with_rule(rule, part.evidence) for part in parts if part.evidence]
+        if rule == recipe.decision and models:
+            models[0].require_sound()
+        if models and not models[0].info.diverged:
+            predictions[rule] = [m.decide(*p.own) for m, p in zip(models, parts, strict=True)]
+    joined = {rule: _joined(each) for rule, each in predictions.items()}
+
+    used = recipe.decision if recipe.decision in joined else model.decision
+    ours, traits = Comparison(np, y, *joined[used]), model.method.traits
     notify_if_unlearned(recipe.method, y_train, ours)
     evaluation = Evaluation(model.names.labels, ours, Baseline.of(y_train), traits.probabilistic)
-    predictions = {METHOD_DECIDES: own}
-    predictions |= {
-        m.decision: m.decide(*own) for m in (*models.values(), model) if not m.info.diverged
-    }
-    table = {str(rule): _rule_scores(fold.y, each) for rule, each in predictions.items()}
-    return HeldOutScores(evaluation, table if rules else {}, str(model.decision))
+    table = {str(rule): _rule_scores(y, each) for rule, each in joined.items()} if shown else {}
+    return HeldOutScores(evaluation, table, str(used))
+
+
+def _joined(predictions: Sequence[HostPrediction]) -> HostPrediction:
+    scores, labels = zip(*predictions, strict=True)
+    return np.concatenate(scores), np.concatenate(labels)
 
 
 def _rule_scores(y: np.ndarray, prediction: HostPrediction) -> dict[str, float]:

@@ -11,7 +11,7 @@ from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.numerics.sparse_rows import SparseRows
 
 # How many rows each fold gives the gate. A small fold's rows are repeated, each with new noise.
-LEAST_CLEAN, MOST_CLEAN, MOST_NOISY = 256, 1024, 512
+LEAST_CLEAN, MOST_CLEAN, MOST_NOISY = 256, 1024, 256
 # The share of a batch that is noisy.
 _NOISY_SHARE = 0.5
 
@@ -39,9 +39,12 @@ class AugmentedRows(NamedTuple):
         return jnp.hstack([self.clean, self.noisy])
 
 
-def augment(key: Array, x: Matrix, folds: Folds, blur: float) -> AugmentedRows:
-    """Adds Gaussian noise to dense rows, with a random strength for each row of up to `blur`."""
-    clean, counts = _clean_positions(folds)
+def augment(key: Array, x: Matrix, folds: Folds, blur: float, spare: int) -> AugmentedRows:
+    """Adds Gaussian noise to dense rows, with a random strength for each row of up to `blur`.
+
+    There is room for the clean rows of a fold that has `spare` rows more than its even share.
+    """
+    clean, counts = _clean_positions(folds, spare)
     sample = take_rows(x, folds.sample, distinct=True)
     if isinstance(x, SparseRows):
         return AugmentedRows(sample, folds.sample, clean, clean[:, :0], counts)
@@ -66,11 +69,11 @@ def draw_batches(key: Array, rows: AugmentedRows, folds: Folds, shape: tuple[int
     return start + (for_row * counts).astype(int)
 
 
-def _clean_positions(folds: Folds) -> tuple[Array, Array]:
+def _clean_positions(folds: Folds, spare: int) -> tuple[Array, Array]:
     """Returns the positions in the sample of each fold's rows, and how many of them to use."""
     of_sample, sizes = folds.of_sample(), folds.sizes()
     starts, lengths = jnp.cumsum(sizes) - sizes, jnp.maximum(sizes, 1)
-    width = min(max(inside_a_fold(len(of_sample)), LEAST_CLEAN), MOST_CLEAN)
+    width = min(max(inside_a_fold(len(of_sample)) + spare, LEAST_CLEAN), MOST_CLEAN)
     positions = jnp.argsort(of_sample)[starts[:, None] + jnp.arange(width) % lengths[:, None]]
     repeated = sizes * jnp.maximum(LEAST_CLEAN // lengths, 1)
     most = inside_a_fold(folds.sample_size).clip(LEAST_CLEAN, MOST_CLEAN)

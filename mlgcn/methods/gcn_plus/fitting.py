@@ -2,7 +2,7 @@
 
 The gate must learn how far to trust each source on rows that are new to it. So it trains on
 out-of-fold estimates: a fitted source has a model for each fold, which never sees that fold, and
-the neighbours' votes leave out the row's own group. Rows that are not new are left to `repeats`.
+a row's neighbours are sought outside its fold. Rows that are not new are left to `repeats`.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,16 @@ from mlgcn.methods.gcn_plus import gate, repeats
 from mlgcn.methods.gcn_plus.augmentation import LEAST_CLEAN, AugmentedRows, augment, draw_batches
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds, design_effect, draw_folds
 from mlgcn.methods.gcn_plus.gate import Evidence, Gate
+from mlgcn.methods.gcn_plus.pilot import Pilot
 from mlgcn.methods.gcn_plus.plan import Plan
-from mlgcn.methods.gcn_plus.repeats import Repeats
+from mlgcn.methods.gcn_plus.repeats import Copies, Repeats
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
 from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
-from mlgcn.methods.gcn_plus.space import place_rows
+from mlgcn.methods.gcn_plus.sources.svm import LinearSVM, Machines, fit_machines
+from mlgcn.methods.gcn_plus.space import Coder, PlacedRows, place_rows
 from mlgcn.numerics.matrices import Matrix, take_rows
+from mlgcn.runtime.compilation import Effort, call
 from mlgcn.validation import labelled_rows
 
 
@@ -36,6 +39,7 @@ class State(NamedTuple):
         gate: What weighs the sources.
         plan: Which sources those are, and how they are used. It is saved apart, as JSON.
         repeats: How far a row's copies count, if the plan uses them.
+        out_of_fold: The training rows' out-of-fold logits [n, c], if the fit gave them. Not saved.
     """
 
     rows: TrainingRows
@@ -43,17 +47,38 @@ class State(NamedTuple):
     gate: Gate
     plan: Plan = None  # type: ignore[assignment]
     repeats: Repeats | None = None
+    out_of_fold: Array | None = None
+
+
+def fit_with_text(key: Array, data: TrainingSet, steps: int) -> tuple[State, FitInfo]:
+    """Like `fit`, for rows with text. It runs on the host, between two compiled programs."""
+    rows, folds = call(training_rows, key, data, effort=Effort.QUICK)
+    machines = fit_machines(rows.placed.sphere, rows.y, rows.folds)
+    # A gate alone takes less time to run than to optimise.
+    effort = Effort.LEAST if len(data.plan.sources) == 1 else Effort.QUICK
+    return call(_fit_placed, key, data, rows, folds, machines, effort=effort, blur=0, steps=steps)
 
 
 def fit(key: Array, data: TrainingSet, blur: float, steps: int) -> tuple[State, FitInfo]:
     """Follows `data.plan`. The gate takes this many `steps`, on rows with noise of up to `blur`."""
-    plan: Plan = data.plan
-    folds_key, noise_key, sources_key, batch_key = jax.random.split(key, 4)
-    rows, folds = training_rows(folds_key, data)
+    return _fit_placed(key, data, *training_rows(key, data), None, blur, steps)
 
-    augmented = augment(noise_key, data.x, folds, blur)
+
+def _fit_placed(
+    key: Array,
+    data: TrainingSet,
+    rows: TrainingRows,
+    folds: Folds,
+    machines: Machines | None,
+    blur: float,
+    steps: int,
+) -> tuple[State, FitInfo]:
+    plan: Plan = data.plan
+    _, noise_key, sources_key, batch_key = jax.random.split(key, 4)
+    spare = data.sizes.largest_group if plan.scores_rows else 0
+    augmented = augment(noise_key, data.x, folds, blur, spare)
     queries = locate(rows, augmented.x, augmented.origins, rows.stage("finding neighbours"))
-    gate_rows = GateRows(queries, augmented.for_gate)
+    gate_rows = GateRows(queries, augmented.for_gate, machines)
     fitted = {
         source.name: source.fit(sources_key, rows, folds, gate_rows) for source in plan.sources
     }
@@ -67,11 +92,21 @@ def fit(key: Array, data: TrainingSet, blur: float, steps: int) -> tuple[State, 
     if plan.repeats:
         known_cells /= design_effect(rows.y, rows.groups)
     batches = draw_batches(batch_key, augmented, folds, (steps, *gate.batch_shape(y.shape[1])))
-    weights = jnp.array([weight for source in plan.sources for weight in source.starting_weights])
+    weights = jnp.array([weight for _, weight in plan.starting_weights])
     fitted_gate, info = gate.train_gate(plan.gate, weights, evidence, y, batches, known_cells)
     state = State(rows, states, fitted_gate, plan)
+
+    def of_clean_rows(part: Array) -> Array:
+        return part.reshape(FOLDS, -1, *part.shape[1:])[:, : augmented.clean.shape[1]]
+
+    as_new = gate.logits_by_fold(fitted_gate, jax.tree.map(of_clean_rows, evidence))
     if plan.repeats:
-        state = state._replace(repeats=_fit_repeats(state, folds, augmented, queries, evidence))
+        state = state._replace(repeats=_fit_repeats(state, folds, augmented, queries, as_new))
+    if plan.scores_rows:
+        # An empty fold lists rows of another, which must not get its scores.
+        origins = jnp.where(folds.sizes()[:, None], augmented.origins[augmented.clean], len(data.y))
+        scores = jnp.zeros(data.y.shape, as_new.dtype).at[origins].set(as_new, mode="drop")
+        state = state._replace(out_of_fold=scores)
     return state, info
 
 
@@ -80,10 +115,10 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
     plan, n = data.plan, len(data.x)
     groups = jnp.arange(n) if data.groups is None else data.groups
     capacity = min(data.sizes.labelled, n, plan.most_sample_rows)
-    folds = draw_folds(key, labelled_rows(data.y), groups, capacity)
+    folds = draw_folds(jax.random.split(key, 4)[0], labelled_rows(data.y), groups, capacity)
     y, counts = data.y[folds.sample], folds.support_counts()
     outside = folds.outside().astype(y.dtype)
-    statistics = plan.space.measure(data.x, data.mask)
+    statistics = plan.space.measure(data.x, data.mask, Pilot.of(folds, data.y))
     rows = TrainingRows(
         x=data.x,
         y=data.y,
@@ -115,48 +150,73 @@ def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
     as_new = gate.logits(state.gate, evidence)
     if state.repeats is None:
         return as_new
-    return repeats.update(state.repeats, state.rows.y, as_new, queries.labelled_neighbours)
+    if state.plan.needs_rows:
+        return repeats.update(
+            state.repeats, as_new, Copies(state.rows.y, queries.labelled_neighbours)
+        )
+    margins = _machines(state).margins(queries)
+    return repeats.update(state.repeats, as_new, Copies.from_margins(margins))
 
 
 def to_save(state: State) -> State:
     """Returns the state without what `restore` computes again."""
     sources = {s.name: s.to_save(state.sources[s.name]) for s in _with_state(state)}
-    return state._replace(rows=state.rows._replace(placed=None), sources=sources)  # type: ignore[arg-type]
+    rows = state.rows._replace(placed=None)  # type: ignore[arg-type]
+    return state._replace(rows=rows, sources=sources, out_of_fold=None)
+
+
+def without_rows(state: State) -> State:
+    """Returns the state with no trace of any single row, if its plan needs none."""
+    if state.plan.needs_rows:
+        return state
+    return to_save(state)._replace(rows=state.rows.without_rows())
 
 
 def restore(state: State) -> State:
     """Undoes `to_save`."""
     rows = state.rows
+    if rows.x is None:
+        return state._replace(
+            rows=rows._replace(placed=PlacedRows(Coder(state.plan.space, rows.statistics)))
+        )
     rows = rows._replace(placed=place_rows(state.plan.space, rows.statistics, rows.x, rows.mask))
     sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
     return state._replace(rows=rows, sources=sources)
 
 
 def _fit_repeats(
-    state: State, folds: Folds, augmented: AugmentedRows, queries: Queries, evidence: Evidence
+    state: State, folds: Folds, augmented: AugmentedRows, queries: Queries, as_new: Array
 ) -> Repeats:
-    """Fits them on the first of each fold's clean rows, for which the gate has `evidence`."""
+    """Fits them on the first of each fold's clean rows, whose logits are `as_new` [FOLDS, ., c]."""
     rows, positions = state.rows, augmented.clean[:, :LEAST_CLEAN].ravel()
-    origins, new = augmented.origins[positions], queries.labelled_neighbours
-
-    def of_those_rows(part: Array) -> Array:
-        by_fold = part.reshape(FOLDS, -1, *part.shape[1:])
-        return by_fold[:, :LEAST_CLEAN].reshape(-1, *part.shape[1:])
-
-    as_new = gate.out_of_fold_logits(
-        state.gate, jax.tree.map(of_those_rows, evidence), rows.folds[origins]
+    origins, logits = (
+        augmented.origins[positions],
+        as_new[:, :LEAST_CLEAN].reshape(len(positions), -1),
     )
     # A small fold's rows are listed several times, and count once.
-    is_first = jnp.arange(LEAST_CLEAN) < folds.sizes()[:, None]
-    # Without groups, the search leaves out only the row itself.
-    repeated = rows.placed.search_index.search(
-        take_rows(queries.sphere, positions),
-        new.indices.shape[1],
-        exclude=origins,
-        mask=labelled_rows(rows.y) & rows.mask,
-    )
-    new = jax.tree.map(lambda part: part[positions], new)
-    return repeats.fit_repeats(rows.y, origins, is_first.ravel(), as_new, new, repeated)
+    counts = (jnp.arange(LEAST_CLEAN) < folds.sizes()[:, None]).ravel()
+    if state.plan.needs_rows:
+        new = jax.tree.map(lambda part: part[positions], queries.labelled_neighbours)
+        # Without folds, the search leaves out only the row itself.
+        repeated = rows._replace(folds=None).search(  # type: ignore[arg-type]
+            take_rows(queries.sphere, positions), state.plan.space.k, origins
+        )
+        copies = Copies(rows.y, jax.tree.map(lambda *parts: jnp.vstack(parts), new, repeated))
+        weights = jnp.stack([counts, counts])
+    else:
+        machines = _machines(state)
+        margins = jnp.stack([machines.out_of_fold, machines.in_sample])[:, origins]
+        copies = Copies.from_margins(margins.reshape(-1, rows.y.shape[1]))
+        # The SVMs have seen every row, so only one with copies shows whether those agree.
+        has_copies = jnp.bincount(rows.groups, length=len(rows.y))[rows.groups[origins]] > 1
+        weights = jnp.stack([counts, counts & has_copies])
+    return repeats.fit_repeats(rows.y[origins], weights, logits, copies)
+
+
+def _machines(state: State) -> Machines:
+    machines = state.sources[LinearSVM.name]
+    assert isinstance(machines, Machines)
+    return machines
 
 
 def _with_state(state: State) -> list[Source]:
@@ -169,7 +229,7 @@ def _evidence(
     residuals, log_odds = [], None
     for source, estimate in zip(plan.sources, estimates, strict=True):
         if source.gives_log_odds:
-            log_odds = estimate[:, 0]
-        else:
+            log_odds, estimate = estimate[:, 0], jax.nn.sigmoid(estimate) - frequencies[:, None]
+        if source.starting_weights:
             residuals.append(estimate)
     return Evidence(frequencies, jnp.concatenate(residuals, axis=1), row_features, log_odds)

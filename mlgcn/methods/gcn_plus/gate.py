@@ -30,7 +30,7 @@ _MIXTURE_GAIN, _LABEL_MIXING_GAIN, _SLOPE_GAIN, _OFFSET_GAIN = 0.3, 2.0, 0.3, 0.
 _STARTING_SHARE_OF_LOG_ODDS = 0.5
 # Platt scaling pivots on this typical value of the log odds.
 _PIVOT = -4.0
-_HIDDEN = 8
+_ROW_FEATURES, _HIDDEN = 5, 8
 # The calibration also reads a label's logit and rarity, and the row's best and total score.
 _CALIBRATION_INPUTS = 4
 # A row's total score, as a multiple of the usual one, is cut off here.
@@ -59,6 +59,8 @@ class GatePlan(msgspec.Struct, frozen=True):
 
     def row_features(self, queries: Queries) -> Array:
         """Returns how noisy, how long and how isolated each row is [m, 5]; 0 for what is unread."""
+        if not self.reads_rows:
+            return jnp.zeros((len(queries.frequencies), _ROW_FEATURES))
         distances = queries.labelled_neighbours.distances
         ranks = jnp.array([0, min(self.isolation_rank or 0, distances.shape[1] - 1)])
         isolation = jnp.log(jnp.minimum(distances[:, ranks], _FARTHEST) + _NEAREST)
@@ -68,7 +70,7 @@ class GatePlan(msgspec.Struct, frozen=True):
             jnp.log(queries.squared_lengths + _SHORTEST),
             isolation * (self.isolation_rank is not None),
         ]
-        return jnp.column_stack(features) * self.reads_rows
+        return jnp.column_stack(features)
 
 
 class Evidence(NamedTuple):
@@ -181,6 +183,19 @@ def out_of_fold_logits(gate: Gate, evidence: Evidence, folds: Array) -> Array:
     """Returns the logits [m, c] of training rows, from the gates that never saw their `folds`."""
     by_fold = jax.vmap(lambda weights: logits(gate._replace(weights=weights), evidence))
     return by_fold(gate.weights_by_fold)[folds, jnp.arange(len(folds))]
+
+
+def logits_by_fold(gate: Gate, evidence: Evidence) -> Array:
+    """Like `out_of_fold_logits` [FOLDS, p, c], for evidence with a first axis of FOLDS."""
+    return jax.vmap(lambda weights, of_fold: logits(gate._replace(weights=weights), of_fold))(
+        gate.weights_by_fold, evidence
+    )
+
+
+def usual_weights(gate: Gate) -> np.ndarray:
+    """Returns the estimates' weights [e] for a usual row and label."""
+    start, learned = np.asarray(gate.starting_weights), np.asarray(gate.weights.by_row)[-1]
+    return np.maximum(start + _MIXTURE_GAIN * learned, 0)
 
 
 def batch_shape(c: int) -> tuple[int, int]:

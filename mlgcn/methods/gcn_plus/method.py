@@ -18,9 +18,17 @@ from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import fitting
+from mlgcn.methods.gcn_plus.description import description
 from mlgcn.methods.gcn_plus.fitting import State
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, outside_a_fold
-from mlgcn.methods.gcn_plus.plan import Plan, Summary, choose_plan, count_labelled, working_bytes
+from mlgcn.methods.gcn_plus.plan import (
+    Plan,
+    Summary,
+    choose_plan,
+    count_labelled,
+    largest_group,
+    working_bytes,
+)
 from mlgcn.methods.gcn_plus.rows import AT_RIGHT_ANGLES, graph_of, locate
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
@@ -30,6 +38,8 @@ from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.settings import setting
 
 _WIDEST = 100
+# Data sets whose groups are all this small share a compiled program.
+_LEAST_GROUP_ROOM = 32
 EXPLAINED_NEIGHBOURS = 10
 
 
@@ -39,17 +49,20 @@ class Sizes(NamedTuple):
     Attributes:
         labelled: The labelled rows, with any padding.
         text: 1 if the rows have text. It is only used to estimate memory.
+        largest_group: At least the labelled rows of any one group, or 0 if none has several.
     """
 
     labelled: int
     text: int = 0
+    largest_group: int = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GCNPlus(Method):
     """A GCN, neighbours' labels and ridge regressions, mixed by a gate trained out of fold.
 
-    The switches exist for the ablation; each one that is turned off removes one part.
+    The switches exist for the ablation; each one that is turned off removes one part. Rows with
+    text always get linear SVMs, and neither the graph nor the kernels.
     """
 
     k: int | None = setting(
@@ -63,7 +76,9 @@ class GCNPlus(Method):
     )
     graph: bool = setting(True, "Use the neighbours' labels, features and distances.")
     kernels: bool = setting(True, "Use the kernel ridge fits.")
-    ranks: bool = setting(True, "Code narrow rows by their features' ranks.")
+    ranks: bool = setting(
+        True, "Try coding numbers as measurements, by ranks, and not only as counts."
+    )
     metric: bool = setting(True, "Learn a weight for each feature.")
     denoising: bool = setting(True, "Estimate each row's noise, and remove it on the sphere.")
     gating: bool = setting(True, "Let the sources' weights differ from row to row.")
@@ -86,6 +101,7 @@ class GCNPlus(Method):
         sparse=True,
         searches=True,
         quick_compile=True,
+        traced_precompute=False,
     )
 
     @property
@@ -99,14 +115,25 @@ class GCNPlus(Method):
     def find_sizes(self, data: TrainingSet) -> Sizes:
         labelled, has_unlabelled = count_labelled(data)
         capacity = next_power_of_two(labelled) if has_unlabelled else len(data.mask)
-        return Sizes(capacity, int(data.views is not None))
+        largest = largest_group(data)
+        room = next_power_of_two(max(largest, _LEAST_GROUP_ROOM)) if largest > 1 else 0
+        return Sizes(capacity, int(data.views is not None), room)
+
+    def precompute(self, data: TrainingSet) -> tuple[State, FitInfo] | None:
+        """Returns the whole fit to rows with text, which cannot be compiled as one program."""
+        if data.plan is None or data.plan.needs_rows:
+            return None
+        assert data.key is not None
+        return fitting.fit_with_text(data.key, data, self.steps)
 
     # Its solves and distances need full precision in a user's own `jit` too.
     @jax.default_matmul_precision("highest")
     def fit(self, key: Array, data: TrainingSet) -> tuple[State, FitInfo]:
-        if data.plan is None:
-            raise InputError("a method that wraps gcn_plus must also pass on its choose_plan")
-        return fitting.fit(key, data, self.blur, self.steps)
+        if data.plan is None or not (data.plan.needs_rows or data.precomputed):
+            raise InputError(
+                "a method that wraps gcn_plus must pass on its traits, choose_plan and precompute"
+            )
+        return data.precomputed or fitting.fit(key, data, self.blur, self.steps)
 
     @jax.default_matmul_precision("highest")
     def predict(self, state: State, x: Array) -> Prediction:
@@ -114,6 +141,9 @@ class GCNPlus(Method):
 
     @jax.default_matmul_precision("highest")
     def predict_fitted(self, state: State) -> Prediction:
+        if state.out_of_fold is not None:
+            return decide(state.out_of_fold)
+
         def out_of_fold(numbers: Array) -> Array:
             return fitting.logits(state, take_rows(state.rows.x, numbers, distinct=True), numbers)
 
@@ -123,8 +153,9 @@ class GCNPlus(Method):
 
     @jax.default_matmul_precision("highest")
     def explain(self, state: State, x: Array) -> Graph:
-        neighbours = locate(state.rows, x).labelled_neighbours
-        graph = graph_of(neighbours, min(EXPLAINED_NEIGHBOURS, state.plan.space.k))
+        k = min(EXPLAINED_NEIGHBOURS, self.widest)
+        neighbours = state.rows.search(locate(state.rows, x).sphere, k)
+        graph = graph_of(neighbours, k)
         # A sparse row may share nothing with any training row, and then they all tie.
         is_alone = neighbours.distances[:, :1] >= AT_RIGHT_ANGLES
         return graph._replace(weights=jnp.where(is_alone, 0, graph.weights))
@@ -153,6 +184,15 @@ class GCNPlus(Method):
         data = Summary(n, d, c, labelled=n, is_sparse=True, views=views)
         held = super().sparse_working_bytes(n, d, c, values, sizes)
         return held + working_bytes(choose_plan(self, data), data)
+
+    def describe(self, state: State) -> str:
+        return description(state)
+
+    def holds_rows(self, state: State) -> bool:
+        return state.rows.x is not None
+
+    def without_rows(self, state: State) -> State:
+        return fitting.without_rows(state)
 
     def state_to_arrays(self, state: State) -> dict[str, np.ndarray]:
         arrays = to_arrays(fitting.to_save(state)._replace(plan=None), State)  # type: ignore[arg-type]

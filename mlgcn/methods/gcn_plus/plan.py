@@ -1,6 +1,7 @@
-"""The plan: which sources are used, and how. Every choice that depends on the data is made here.
+"""The plan: which sources are used, and how. It is chosen once, on the host, and saved.
 
-It is chosen once, on the host, and saved with the model. Nothing else asks how large the data is.
+It follows from the kind of the rows, and from what a fit can afford. How the columns are coded, and
+how much each source counts, is left to the rows' own scores: see `pilot` and `gate`.
 """
 
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -13,7 +14,7 @@ from mlgcn.features.transformer import Views
 from mlgcn.methods.contract import TrainingSet
 from mlgcn.methods.gcn_plus import augmentation, denoising
 from mlgcn.methods.gcn_plus.codes import MOST_CODE_CELLS
-from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, outside_a_fold
+from mlgcn.methods.gcn_plus.folds import FOLDS, inside_a_fold
 from mlgcn.methods.gcn_plus.gate import GatePlan
 from mlgcn.methods.gcn_plus.sources import (
     AnySource,
@@ -32,9 +33,7 @@ from mlgcn.validation import labelled_rows
 if TYPE_CHECKING:
     from mlgcn.methods.gcn_plus.method import GCNPlus
 
-# With at most this many columns, dense rows are treated as measurements; with more, as counts.
-_MOST_NARROW_COLUMNS = 300
-_MOST_HARMONICS, _MOST_CODE_WIDTH = 4, 600
+_MOST_HARMONICS, _MOST_CODE_WIDTH = 4, 320
 # Beside text, more numbers than this are sparse like its terms, and join their view.
 _MOST_DENSE_NUMBERS = 2000
 # Relative to the TF-IDF terms, whose share is 1. A share of 1 for embeddings hurts rare tags.
@@ -42,13 +41,14 @@ _NUMBERS_SHARE, _EMBEDDINGS_SHARE = 0.5, 0.4
 # Up to this many rows, an exact search is as quick as a tree.
 _MOST_ROWS_WITHOUT_TREE = 20_480
 # The graphs' k, as shares of the widest's.
-_K_SHARES = (0.03, 0.1, 0.3, 1)
+_K_SHARES = (0.1, 0.3, 1)
 _NEIGHBOURS_SHARE = 0.3
-# Past these limits, a kernel would take most of a fit's time and gain almost nothing.
-_MOST_ROWS_FOR_WIDE_KERNELS, _MOST_TERMS_IN_SUPPORT = 4096, 2**21
-# The network hashes sparse columns into this many inputs, as its budget of cells allows. Of text
-# it gets fewer, because the rare terms are left to the SVMs.
-_LEAST_HASHED, _MOST_HASHED, _MOST_HASHED_TERMS = 128, 4096, 1024
+# The kernels without feature weights are there for when few rows cannot tell which columns matter.
+# With more rows than these, they would take long and gain almost nothing.
+_MOST_ROWS_FOR_PLAIN, _MOST_ROWS_FOR_SHARP = 1024, 4096
+# The network hashes sparse columns into this many inputs, as its budget of cells allows.
+_LEAST_HASHED, _MOST_HASHED = 128, 4096
+_SVM_WEIGHT = 6.0
 _MOST_SAMPLE_ROWS, _MOST_INPUT_CELLS = 2**16, 2**26
 _MOST_MIXED_LABELS = 32
 _FLOAT_BYTES = 4
@@ -66,6 +66,7 @@ class Plan(msgspec.Struct, frozen=True):
             and the kernels from part of it. The votes and the SVMs use all labelled rows.
         repeats: Whether training rows share groups. The gate then allows for their being alike, and
             the labels of a row's copies update its scores.
+        scores_rows: Whether the gate sees every row, so the fit gives their out-of-fold scores.
     """
 
     space: Space
@@ -73,6 +74,17 @@ class Plan(msgspec.Struct, frozen=True):
     gate: GatePlan
     most_sample_rows: int
     repeats: bool = False
+    scores_rows: bool = False
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether a prediction needs the training rows."""
+        return self.space.k > 0
+
+    @property
+    def starting_weights(self) -> list[tuple[str, float]]:
+        """The name of each estimate, and the weight with which the gate starts."""
+        return [pair for source in self.sources for pair in source.starting_weights]
 
 
 class Summary(NamedTuple):
@@ -86,8 +98,7 @@ class Summary(NamedTuple):
         has_unlabelled: Whether any has none.
         is_sparse: Whether the rows are `SparseRows`.
         views: Which columns hold what, if sparse rows are more than numbers.
-        terms_per_row: How many TF-IDF terms a row has on average.
-        has_groups: Whether any labelled rows share a group, as copies do.
+        largest_group: The most labelled rows that share a group, as copies do.
     """
 
     n: int
@@ -97,20 +108,15 @@ class Summary(NamedTuple):
     has_unlabelled: bool = False
     is_sparse: bool = False
     views: Views | None = None
-    terms_per_row: int = 0
-    has_groups: bool = False
+    largest_group: int = 1
 
     @classmethod
     def of(cls, data: TrainingSet) -> Self:
         """Summarises rows without padding."""
         (n, d), c = data.x.shape, data.y.shape[1]
-        summary = cls(n, d, c, *count_labelled(data), has_groups=_has_groups(data))
-        if not isinstance(data.x, SparseRows):
-            return summary
-        terms = 0
-        if data.views:
-            terms = int(np.sum((data.x.values != 0) & (data.x.columns >= sum(data.views))))
-        return summary._replace(is_sparse=True, views=data.views, terms_per_row=terms // n)
+        is_sparse = isinstance(data.x, SparseRows)
+        views = data.views if is_sparse else None
+        return cls(n, d, c, *count_labelled(data), is_sparse, views, largest_group(data))
 
 
 def count_labelled(data: TrainingSet) -> tuple[int, bool]:
@@ -124,33 +130,38 @@ def count_labelled(data: TrainingSet) -> tuple[int, bool]:
     return labelled, labelled < int(np.count_nonzero(data.mask))
 
 
-def graph_sizes(widest: int) -> tuple[int, ...]:
-    """Returns the k of each graph, from the narrowest."""
-    return tuple(max(round(share * widest), 1) for share in _K_SHARES)
+def largest_group(data: TrainingSet) -> int:
+    """Returns the most labelled rows that share a group."""
+    if data.groups is None:
+        return 1
+    return int(np.bincount(np.asarray(data.groups)[labelled_rows(np.asarray(data.y))]).max())
 
 
 def choose_plan(settings: "GCNPlus", data: Summary) -> Plan:
     """Returns the plan for these settings and rows."""
-    ks = graph_sizes(settings.widest)
-    network_k = ks[2] if settings.graph else None
+    ks = tuple(sorted({max(round(share * settings.widest), 1) for share in _K_SHARES}))
+    has_graph = settings.graph and not data.views
+    network_k = ks[len(ks) // 2] if has_graph else None
     space = _choose_space(settings, data, network_k if settings.network else None)
     sources: list[AnySource] = []
-    if kernels := _choose_kernels(settings, data, space):
-        uses_weights = settings.metric and not {"linear", "learned"}.isdisjoint(kernels)
-        sources.append(KernelRidge(kernels, feature_weights=uses_weights))
-    if settings.graph:
+    if kernels := _choose_kernels(settings, data):
+        sources.append(KernelRidge(kernels, feature_weights=settings.metric))
+    if has_graph:
         sources.append(NeighbourVotes(ks))
-    if settings.network:
-        sources.append(Network(network_k, _NEIGHBOURS_SHARE, _hashed_columns(data, space)))
-    if settings.linear and space.views:
-        sources.append(LinearSVM())
+    if settings.network and _input_width(data, space):
+        sources.append(Network(network_k, _NEIGHBOURS_SHARE, _hashed_columns(data)))
+    if data.views:
+        sources.append(LinearSVM(_SVM_WEIGHT))
     gate = GatePlan(
-        reads_rows=settings.gating,
-        isolation_rank=ks[1] if settings.graph else None,
+        reads_rows=settings.gating and not data.views,
+        isolation_rank=ks[0] if has_graph else None,
         mixes_labels=data.c <= _MOST_MIXED_LABELS,
     )
-    most_sample_rows = min(_MOST_SAMPLE_ROWS, _MOST_INPUT_CELLS // _input_width(data, space))
-    return Plan(space, tuple(sources), gate, most_sample_rows, repeats=data.has_groups)
+    most_sample_rows = min(_MOST_SAMPLE_ROWS, _MOST_INPUT_CELLS // (_input_width(data, space) or 1))
+    largest_fold = inside_a_fold(data.labelled) + data.largest_group - 1
+    sees_all = largest_fold <= augmentation.MOST_CLEAN and data.labelled <= most_sample_rows
+    scores_rows = sees_all and not data.has_unlabelled
+    return Plan(space, tuple(sources), gate, most_sample_rows, data.largest_group > 1, scores_rows)
 
 
 def working_bytes(plan: Plan, data: Summary) -> int:
@@ -165,71 +176,57 @@ def working_bytes(plan: Plan, data: Summary) -> int:
         in_space = (copies * n + noisy + denoising.NUMBERS_PER_COLUMN) * size.width
     in_search = 4 * size.sample * min(plan.space.k, n)
     per_fold = max(min(n // FOLDS, augmentation.MOST_CLEAN), augmentation.LEAST_CLEAN)
-    estimates = sum(len(source.starting_weights) for source in plan.sources)
+    estimates = len(plan.starting_weights)
     in_gate = 3 * estimates * 2 * FOLDS * per_fold * c
     in_sources = sum(source.working_floats(size) for source in plan.sources)
     return _FLOAT_BYTES * (in_space + in_search + in_gate + in_sources)
 
 
-def _has_groups(data: TrainingSet) -> bool:
-    if data.groups is None:
-        return False
-    groups = np.asarray(data.groups)[labelled_rows(np.asarray(data.y))]
-    return len(np.unique(groups)) < len(groups)
-
-
 def _choose_space(settings: "GCNPlus", data: Summary, network_k: int | None) -> Space:
-    views, dense = None, 0 if data.is_sparse else data.d
+    views, numbers = None, data.d
     if data.views:
-        dense, embeddings = data.views if data.views.numbers <= _MOST_DENSE_NUMBERS else (0, 0)
-        views = ViewShares(dense, embeddings, _NUMBERS_SHARE, _EMBEDDINGS_SHARE)
-    is_narrow, harmonics = 0 < dense <= _MOST_NARROW_COLUMNS, 0
-    if is_narrow and settings.ranks:
-        affordable = min(_MOST_CODE_WIDTH // dense, MOST_CODE_CELLS // (data.n * dense))
+        numbers, embeddings = data.views if data.views.numbers <= _MOST_DENSE_NUMBERS else (0, 0)
+        views = ViewShares(numbers, embeddings, _NUMBERS_SHARE, _EMBEDDINGS_SHARE)
+    harmonics = 0
+    if numbers and settings.ranks:
+        affordable = min(_MOST_CODE_WIDTH // numbers, MOST_CODE_CELLS // (data.n * numbers))
         harmonics = max(min(_MOST_HARMONICS, affordable), 1)
     is_large = data.n > _MOST_ROWS_WITHOUT_TREE
     return Space(
         harmonics=harmonics,
-        euclidean=is_narrow,
+        euclidean=not data.is_sparse,
         views=views,
         denoising=settings.denoising and not data.is_sparse,
         tree=settings.search == "approximate" and is_large and not data.is_sparse,
-        k=settings.widest,
+        k=0 if views else settings.widest,
         k_of_all_rows=network_k if data.has_unlabelled else None,
     )
 
 
-def _choose_kernels(settings: "GCNPlus", data: Summary, space: Space) -> tuple[str, ...]:
-    """Of the kernels that the settings allow, keeps those that are worth their time."""
-    allowed = ["linear"] * settings.linear + ["learned", "sharp", "smooth"] * settings.kernels
-    if not (settings.graph or settings.network):
-        return tuple(allowed)  # They are all that the gate has to mix.
-    support = min(max(outside_a_fold(data.labelled), 1), MOST_SUPPORT_ROWS)
-    has_few_rows = data.labelled <= _MOST_ROWS_FOR_WIDE_KERNELS
-    unweighted = space.euclidean or (has_few_rows and not space.views)
-    is_worth_it = {
-        "linear": not space.views,  # For text, the SVMs are the linear model.
-        "learned": data.terms_per_row <= _MOST_TERMS_IN_SUPPORT // support,
-        "sharp": unweighted,
-        "smooth": unweighted,
+def _choose_kernels(settings: "GCNPlus", data: Summary) -> tuple[str, ...]:
+    """Returns those that the settings allow, and that are worth their time."""
+    if data.views:
+        return ()
+    is_used = {
+        "linear": settings.linear,
+        "learned": settings.kernels,
+        "plain": settings.linear and settings.metric and data.labelled <= _MOST_ROWS_FOR_PLAIN,
+        "sharp": settings.kernels and data.labelled <= _MOST_ROWS_FOR_SHARP,
     }
-    return tuple(name for name in allowed if is_worth_it[name])
+    return tuple(name for name in is_used if is_used[name])
 
 
-def _hashed_columns(data: Summary, space: Space) -> int:
-    if not data.is_sparse:
-        return 0
+def _hashed_columns(data: Summary) -> int:
+    if data.views or not data.is_sparse:
+        return 0  # The terms of a text are left to the SVMs.
     affordable = next_power_of_two(_MOST_INPUT_CELLS // data.n + 1) // 2
-    columns = data.d
-    if space.views:
-        columns = min(data.d - space.views.numbers - space.views.embeddings, _MOST_HASHED_TERMS)
-    return min(max(affordable, _LEAST_HASHED), _MOST_HASHED, columns)
+    return min(max(affordable, _LEAST_HASHED), _MOST_HASHED, data.d)
 
 
 def _input_width(data: Summary, space: Space) -> int:
-    """Returns the columns of a row on the sphere, with sparse ones as the network takes them."""
+    """Returns the columns of a row on the sphere, as the network takes them."""
     numbers, embeddings = (0 if data.is_sparse else data.d), 0
     if space.views:
         numbers, embeddings = space.views.numbers, space.views.embeddings
     coded = numbers * max(space.harmonics, 1) + 1 if numbers else 0
-    return coded + embeddings + _hashed_columns(data, space)
+    return coded + embeddings + _hashed_columns(data)

@@ -7,9 +7,13 @@ weighs as much as one row, and the labels y_i of the row's copies update it:
     p' = (p + sum_i w_i y_i) / (1 + sum_i w_i)        w_i = trust max(0, 1 - (d_i / radius)^2)^2
 
 d_i is the squared distance on the sphere. A row with no training row inside the radius keeps p.
+
+A model of text has no rows to compare with. Its linear SVMs have fitted their training rows, so a
+copy of one has every margin near +1 or -1. Their own decisions then stand in for the labels of one
+copy, and d is the mean squared amount by which the margins fall short.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -41,8 +45,22 @@ class Repeats(NamedTuple):
     trust: Array
 
 
-def update(repeats: Repeats, y: Array, logits: Array, neighbours: Neighbours) -> Array:
-    """Updates the `logits` [m, c] of m rows by the training labels `y` [n, c] of their copies."""
+class Copies(NamedTuple):
+    """The possible copies of m rows: their `neighbours`, which index the labels `y` [., c]."""
+
+    y: Array
+    neighbours: Neighbours
+
+    @classmethod
+    def from_margins(cls, margins: Array) -> Self:
+        """Returns one copy for each row, from the SVMs' `margins` [m, c]."""
+        shortfalls = jnp.mean(jnp.maximum(1 - abs(margins), 0) ** 2, axis=1, keepdims=True)
+        return cls(margins > 0, Neighbours(jnp.arange(len(margins))[:, None], shortfalls))
+
+
+def update(repeats: Repeats, logits: Array, copies: Copies) -> Array:
+    """Updates the `logits` [m, c] of m rows by the labels of their copies."""
+    y, neighbours = copies
 
     def of_row(logits: Array, indices: Array, distances: Array) -> Array:
         return _updated(repeats, logits, y[indices], distances)
@@ -51,23 +69,21 @@ def update(repeats: Repeats, y: Array, logits: Array, neighbours: Neighbours) ->
     return map_in_blocks(of_row, logits, *neighbours, row_elements=row_elements)
 
 
-def fit_repeats(
-    y: Array, origins: Array, weights: Array, logits: Array, new: Neighbours, repeated: Neighbours
-) -> Repeats:
+def fit_repeats(targets: Array, weights: Array, logits: Array, copies: Copies) -> Repeats:
     """Finds the radius and the trust under which m training rows are predicted best.
 
     Each row counts twice. As a repeat, it should get its labels from its copies. As a new row, it
     should keep the gate's probabilities. The result is the posterior mean over a grid.
 
     Args:
-        y: All training labels [n, c].
-        origins: The rows' numbers [m].
-        weights: How much each counts [m].
+        targets: Their labels [m, c].
+        weights: How much each counts as a new row, and as a repeat [2, m].
         logits: Their out-of-fold logits [m, c].
-        new: Their neighbours outside their groups.
-        repeated: Their neighbours among all other rows.
+        copies: Those of the m rows with their groups left out, and then with their groups.
     """
-    gap = jnp.average(jnp.minimum(new.distances[:, 0], AT_RIGHT_ANGLES), weights=weights)
+    y, neighbours = copies
+    nearest = jnp.minimum(neighbours.distances[: len(logits), 0], AT_RIGHT_ANGLES)
+    gap = jnp.average(nearest, weights=weights[0])
 
     def from_powers(log_share: Array, log_trust: Array) -> Repeats:
         return Repeats(jnp.maximum(gap * 2**log_share, _LEAST_RADIUS), 2**log_trust)
@@ -83,12 +99,11 @@ def fit_repeats(
         # Differences keep the sum small, so that its rounding does not move the posterior.
         return jnp.sum(loss(updated) - loss(logits), axis=-1, where=~jnp.isnan(targets))
 
-    as_new, as_repeats = (jax.nn.sigmoid(logits), logits, *new), (y[origins], logits, *repeated)
-    cases = jax.tree.map(lambda *parts: jnp.concatenate(parts), as_new, as_repeats)
+    cases = jnp.vstack([jax.nn.sigmoid(logits), targets]), jnp.tile(logits, (2, 1)), *neighbours
     candidates = len(_LOG_SHARES) * len(_LOG_TRUSTS)
-    row_elements = 4 * (candidates + new.indices.shape[1]) * y.shape[1]
+    row_elements = 4 * (candidates + neighbours.indices.shape[1]) * y.shape[1]
     by_case = map_in_blocks(extra_losses, *cases, row_elements=row_elements)
-    losses = jnp.tensordot(jnp.append(_NEW_ROW_WEIGHT * weights, weights), by_case, axes=1)
+    losses = jnp.tensordot(jnp.append(_NEW_ROW_WEIGHT * weights[0], weights[1]), by_case, axes=1)
     losses += ((log_shares - _USUAL_LOG_SHARE) / _SHARE_SPREAD) ** 2 / 2
     losses += ((log_trusts - _USUAL_LOG_TRUST) / _TRUST_SPREAD) ** 2 / 2
     posterior = jax.nn.softmax(-losses, axis=(0, 1))

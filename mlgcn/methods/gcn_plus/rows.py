@@ -1,10 +1,10 @@
 """What a source is given: the training rows, and queries that are placed among them.
 
-A training row can be a query too. It is then treated as new: its group is left out of the search,
-and only the fold models that never saw its fold are asked about it.
+A training row can be a query too. It is then treated as new: its fold is left out of the search,
+and only the fold models that never saw that fold are asked about it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,32 +25,54 @@ AT_RIGHT_ANGLES = 2
 # Stands in for the distance of a neighbour that does not exist.
 _FAR = 1e30
 _LEAST_ROWS_TO_REPORT = 5000
+_ABSENT: Any = None
 
 
 class TrainingRows(NamedTuple):
-    """The n training rows.
+    """What is known of the n training rows. A model of text may keep only the first four fields.
 
     Attributes:
+        frequencies: Each label's frequency outside each fold [FOLDS, c].
+        fold_weights: How much each fold's models count for a new row [FOLDS]. They sum to 1.
+        statistics: What the rows say about their columns.
+        placed: The rows in their space. Only a saved model lacks this.
         x: Their features [n, d], dense or sparse.
         y: Their labels [n, c], with NaN where one is unknown.
         groups: Their groups [n].
         folds: Their folds [n].
         mask: False for padding [n].
-        frequencies: Each label's frequency outside each fold [FOLDS, c].
-        fold_weights: How much each fold's models count for a new row [FOLDS]. They sum to 1.
-        statistics: What the rows say about their columns.
-        placed: The rows in their space. Only a saved model lacks this.
     """
 
-    x: PerRow
-    y: PerRow
-    groups: PerRow
-    folds: PerRow
-    mask: RowMask
     frequencies: Array
     fold_weights: Array
     statistics: Statistics
-    placed: PlacedRows = None  # type: ignore[assignment]
+    placed: PlacedRows = _ABSENT
+    x: PerRow = _ABSENT
+    y: PerRow = _ABSENT
+    groups: PerRow = _ABSENT
+    folds: PerRow = _ABSENT
+    mask: RowMask = _ABSENT
+
+    def without_rows(self) -> "TrainingRows":
+        """Returns only what places a query in the space."""
+        placed = PlacedRows(self.placed.coder)
+        return TrainingRows(self.frequencies, self.fold_weights, self.statistics, placed)
+
+    def search(
+        self,
+        sphere: AnyMatrix,
+        k: int,
+        origins: Array | None = None,
+        stage: str | None = None,
+        unlabelled: bool = False,
+    ) -> Neighbours:
+        """Returns each query's k + 1 nearest rows, since Eq. 1 needs the distance of one more.
+
+        They are labelled, unless `unlabelled` ones may be, and outside the fold of any origin.
+        """
+        among = self.mask if unlabelled else labelled_rows(self.y) & self.mask
+        count = min(k + 1, len(among))
+        return self.placed.search_index.search(sphere, count, origins, among, self.folds, stage)
 
     def stage(self, name: str) -> str | None:
         """Returns the name under which a step reports progress, unless the rows are few."""
@@ -66,7 +88,7 @@ class Queries(NamedTuple):
         sphere: Their denoised codes, scaled to length 1.
         squared_lengths: The squared lengths of those codes before that [m].
         noise: The estimated standard deviation of each row's noise [m].
-        labelled_neighbours: Their nearest labelled training rows.
+        labelled_neighbours: Their nearest labelled training rows, if the space has a k.
         neighbours: Their nearest training rows, labelled or not.
         fold_weights: How much each fold's models count for each row [m, FOLDS].
         frequencies: The label frequencies under those weights [m, c].
@@ -98,13 +120,9 @@ def locate(
     else:
         code, noise = coder.encode(x), jnp.zeros(len(x))  # type: ignore[assignment]
     sphere = codes.unit_rows(code)
-
-    def search(among: Array, k: int) -> Neighbours:
-        count = min(k + 1, len(among))  # Eq. 1 needs the distance of one more.
-        return rows.placed.search_index.search(sphere, count, origins, among, rows.groups, stage)
-
-    labelled = search(labelled_rows(rows.y) & rows.mask, space.k)
-    of_all = search(rows.mask, space.k_of_all_rows) if space.k_of_all_rows else labelled
+    labelled = of_all = rows.search(sphere, space.k, origins, stage) if space.k else _ABSENT
+    if space.k_of_all_rows:
+        of_all = rows.search(sphere, space.k_of_all_rows, origins, stage, unlabelled=True)
     if origins is None:
         weights = jnp.broadcast_to(rows.fold_weights, (len(x), FOLDS))
     else:

@@ -1,7 +1,7 @@
-"""Where rows are compared. No label is read here.
+"""Where rows are compared.
 
 Every row is coded, and its code is scaled to length 1, which puts it on a sphere. The graph and
-most sources work there. Narrow rows are also compared by their plain Euclidean distance, under
+most sources work there. Dense rows are also compared by their plain Euclidean distance, under
 which noise is the same in every direction.
 """
 
@@ -17,6 +17,7 @@ from mlgcn.graph.index import Index
 from mlgcn.methods.gcn_plus import codes, views
 from mlgcn.methods.gcn_plus.codes import ColumnStatistics
 from mlgcn.methods.gcn_plus.denoising import Denoiser, denoise, fit_histograms, tabulate
+from mlgcn.methods.gcn_plus.pilot import Pilot
 from mlgcn.methods.gcn_plus.views import ViewShares, ViewStatistics
 from mlgcn.numerics.matrices import AnyMatrix, Matrix
 from mlgcn.numerics.side_by_side import SideBySide
@@ -30,12 +31,12 @@ class Space(msgspec.Struct, frozen=True):
     """The part of the plan that says how rows are coded and searched.
 
     Attributes:
-        harmonics: How many cosines code each number's rank, or 0 to code numbers as counts.
+        harmonics: How many cosines code each number's rank, or 0 to code numbers only as counts.
         euclidean: Whether the numbers are also compared by Euclidean distance.
         views: The views and their shares, if the rows are more than numbers.
         denoising: Whether a query's noise is estimated and removed before it is coded.
         tree: Whether neighbours are searched approximately, in the leaves of a tree.
-        k: How many labelled neighbours each query gets.
+        k: How many labelled neighbours each query gets, or 0 if no source needs the training rows.
         k_of_all_rows: If some rows are unlabelled, how many neighbours it also gets among all.
     """
 
@@ -47,12 +48,13 @@ class Space(msgspec.Struct, frozen=True):
     k: int
     k_of_all_rows: int | None
 
-    def measure(self, x: Matrix, mask: Array) -> Statistics:
+    def measure(self, x: Matrix, mask: Array, pilot: Pilot) -> Statistics:
         """Measures the training rows [n, d] that `mask` [n] does not mark as padding."""
+        trial = pilot if self.harmonics else None
         if self.views is None:
-            return codes.measure(x, mask, self.harmonics, self.euclidean)
+            return codes.measure(x, mask, self.harmonics, self.euclidean, trial)
         assert isinstance(x, SparseRows)
-        return views.measure(self.views, x, mask, self.harmonics, self.euclidean)
+        return views.measure(self.views, x, mask, self.harmonics, trial)
 
 
 class Coder(NamedTuple):
@@ -95,12 +97,12 @@ class PlacedRows(NamedTuple):
 
     Attributes:
         coder: What places a query in the space.
-        search_index: The rows on the sphere, indexed for the neighbour search.
+        search_index: The rows on the sphere, indexed for the neighbour search, if they are kept.
         euclidean: The numbers of sparse rows for Euclidean distances, which take long to pick out.
     """
 
     coder: Coder
-    search_index: Index
+    search_index: Index = None  # type: ignore[assignment]
     euclidean: Array | None = None
 
     @property

@@ -11,6 +11,7 @@ from jax import Array
 
 from mlgcn.methods.gcn_plus import codes
 from mlgcn.methods.gcn_plus.codes import ColumnStatistics
+from mlgcn.methods.gcn_plus.pilot import Pilot
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
 
@@ -57,14 +58,14 @@ class ViewStatistics(NamedTuple):
 
 
 def measure(
-    views: ViewShares, x: SparseRows, mask: Array, harmonics: int, euclidean: bool
+    views: ViewShares, x: SparseRows, mask: Array, harmonics: int, pilot: Pilot | None
 ) -> ViewStatistics:
     """Measures rows [n, d]. The other arguments are those of `codes.measure`."""
     numbers, embeddings, terms = views.split(x)
     return ViewStatistics(
         codes.document_counts(terms),
         embeddings.sum(axis=0) / mask.sum(),
-        codes.measure(numbers, mask, harmonics, euclidean) if views.numbers else None,
+        codes.measure(numbers, mask, harmonics, False, pilot) if views.numbers else None,
     )
 
 

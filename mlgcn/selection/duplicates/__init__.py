@@ -48,8 +48,9 @@ def find_originals(rows: RawRows, x: Features) -> np.ndarray:
     distinct = np.flatnonzero(firsts == numbers)
     unique = x if len(distinct) == n else x[distinct]
     equal = np.hstack([equal_pairs(x, firsts), distinct[nearly_equal_pairs(unique)]])
-    near = distinct[near_pairs(unique)]
     pieces = pieces_of(rows if len(distinct) == n else rows[distinct])
+    # Texts that are near each other also overlap, which is much quicker to find.
+    near = distinct[near_pairs(unique[:0] if pieces.can_grow else unique)]
     overlapping = distinct[overlapping_pairs(pieces)]
     chained = _without_long_chains(overlapping, np.bincount(firsts), most_duplicates(n))
     return _components(np.hstack([equal, near, chained]), n)

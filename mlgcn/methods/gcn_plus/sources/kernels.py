@@ -1,9 +1,10 @@
 """Kernel ridge regressions of the labels' residuals r: alpha = (K + penalty I)^-1 r.
 
-linear   The cosine on the sphere, with each feature weighted by a first fit's coefficients.
-learned  A Laplace kernel of that cosine.
-sharp    A Laplace kernel with a weak penalty, which nearly interpolates.
-smooth   A rational quadratic kernel with a strong penalty.
+linear    The cosine on the sphere, with each column weighted by its relevance to the labels.
+learned   A Laplace kernel of that cosine.
+plain     The cosine without those weights, with a stronger penalty.
+sharp     A Laplace kernel with a weak penalty, which nearly interpolates.
+smooth    A rational quadratic kernel. Only the models of 0.1.0 have it.
 
 The last two use the Euclidean distance where the space has one, and otherwise the plain cosine.
 Each fold's kernels are fitted on its support rows: at most 3,840 of the rows outside the fold.
@@ -17,6 +18,8 @@ from jax import Array
 
 from mlgcn.methods.gcn_plus.codes import squared_lengths, unit_rows
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, Folds, outside_a_fold
+from mlgcn.methods.gcn_plus.pilot import laplace
+from mlgcn.methods.gcn_plus.relevance import relevance, z_scores
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows
 from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.methods.state import PerRow
@@ -31,10 +34,8 @@ from mlgcn.numerics.matrices import (
 from mlgcn.numerics.pairwise import inner_products
 from mlgcn.runtime.progress import report_traced
 
-_PENALTIES = {"linear": 0.5, "learned": 0.2, "sharp": 0.15, "smooth": 3.0}
+_PENALTIES = {"linear": 0.5, "learned": 0.2, "plain": 2.5, "sharp": 0.15, "smooth": 3.0}
 _STARTING_WEIGHT = 1.0
-# A feature's weight is this power of the sum of its squared coefficients.
-_WEIGHT_POWER = 1 / 3
 # The number of a support row that is only padding.
 NO_ROW = 2**30
 # For so few sparse queries, one pass over all rows costs less than copying the support rows out.
@@ -90,8 +91,8 @@ class KernelRidge(Source, frozen=True):
     name: ClassVar[str] = "kernels"
 
     @property
-    def starting_weights(self) -> tuple[float, ...]:
-        return (_STARTING_WEIGHT,) * len(self.kernels)
+    def starting_weights(self) -> tuple[tuple[str, float], ...]:
+        return tuple((f"{name} kernel", _STARTING_WEIGHT) for name in self.kernels)
 
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows
@@ -143,29 +144,21 @@ class KernelRidge(Source, frozen=True):
         identity, real = jnp.eye(len(used)), used & used[:, None]
         targets = residuals * used[:, None]
 
-        def solve(gram: Array, name: str) -> Array:
-            system = jnp.where(real, gram, 0) + _PENALTIES[name] * identity
+        weights, x = None, support.sphere
+        if self.feature_weights:
+            weights = _feature_weights(x, targets, used)
+            x = _reweighted(x, weights)
+        distances = _squared_distances(support.euclidean, support.euclidean)
+        grams = _kernel_matrices(_Similarity(_gram(support.sphere), _gram(x), distances))
+
+        def solve(name: str) -> Array:
+            linear = {"linear": x, "plain": support.sphere}.get(name)
+            if isinstance(linear, Array) and linear.shape[1] < len(linear):
+                return _solve_primal(linear * used[:, None], targets, _PENALTIES[name])
+            system = jnp.where(real, grams[name], 0) + _PENALTIES[name] * identity
             return positive_definite_solve(system, targets)
 
-        def solve_linear(x: AnyMatrix, gram: Array) -> Array:
-            if isinstance(x, Array) and x.shape[1] < len(x):
-                return _solve_primal(x * used[:, None], targets)
-            return solve(gram, "linear")
-
-        weights, x = None, support.sphere
-        weighted = plain = _gram(x)
-        if self.feature_weights:
-            strength = jnp.sum(transposed_product(x, solve_linear(x, plain)) ** 2, axis=1) + 1e-12
-            weights = (strength / strength.mean()) ** _WEIGHT_POWER
-            x = _reweighted(x, weights)
-            weighted = _gram(x)
-        distances = _squared_distances(support.euclidean, support.euclidean)
-        grams = _kernel_matrices(_Similarity(plain, weighted, distances))
-        coefficients = {
-            name: solve_linear(x, weighted) if name == "linear" else solve(grams[name], name)
-            for name in self.kernels
-        }
-        return Ridge(coefficients, weights)
+        return Ridge({name: solve(name) for name in self.kernels}, weights)
 
     def _predict(self, ridge: Ridge, similarity: _Similarity) -> Array:
         """Returns each kernel's residuals [m, e, c]."""
@@ -185,6 +178,18 @@ def support_rows(folds: Folds) -> Array:
     positions = jnp.argsort(jnp.where(folds.outside(), turn, NO_ROW))[:, :width]
     is_used = jnp.arange(width) < folds.support_counts()[:, None]
     return jnp.where(is_used, folds.sample[positions], NO_ROW)
+
+
+def _feature_weights(x: AnyMatrix, residuals: Array, used: Array) -> Array:
+    """Returns the root of each column's relevance [d], from the rows [a, d] that are `used`."""
+    count, ones = jnp.maximum(used.sum(), 1), used[:, None].astype(residuals.dtype)
+    centred = residuals - ones * residuals.sum(axis=0) / count
+    products = transposed_product(x, jnp.hstack([ones, centred]))
+    squares = transposed_product(map_values(jnp.square, x), ones)[:, 0]
+    spreads, variances = squares - products[:, 0] ** 2 / count, jnp.sum(centred**2, axis=0) / count
+    weights = jnp.sqrt(relevance(z_scores(products[:, 1:], spreads, variances)))
+    # The last column of a dense code is its constant, which keeps its size beside the others.
+    return weights.at[-1].set(1) if isinstance(x, Array) else weights
 
 
 def _training_points(rows: TrainingRows, numbers: Array) -> _Points:
@@ -221,10 +226,10 @@ def _compare_in_place(state: KernelFits, rows: TrainingRows, queries: _Points) -
     return jax.vmap(of_support)(found[1:], state.weighted_lengths.T, state.support)
 
 
-def _solve_primal(x: Array, targets: Array) -> Array:
+def _solve_primal(x: Array, targets: Array, penalty: float) -> Array:
     """Returns the linear alpha = (r - X w) / penalty, where w = (X^T X + penalty I)^-1 X^T r."""
     # The barrier makes a real transpose, along whose rows the product runs faster.
-    penalty, columns = _PENALTIES["linear"], jax.lax.optimization_barrier(x.T)
+    columns = jax.lax.optimization_barrier(x.T)
     system = inner_products(columns, columns) + penalty * jnp.eye(len(columns))
     return (targets - x @ positive_definite_solve(system, columns @ targets)) / penalty
 
@@ -244,8 +249,9 @@ def _kernel_matrices(similarity: _Similarity) -> dict[str, Array]:
         distance = jnp.maximum(1 - similarity.cosine, 0)
     return {
         "linear": similarity.weighted_cosine,
-        "learned": _laplace(jnp.maximum(1 - similarity.weighted_cosine, 0)),
-        "sharp": _laplace(distance),
+        "plain": similarity.cosine,
+        "learned": laplace(jnp.maximum(1 - similarity.weighted_cosine, 0)),
+        "sharp": laplace(distance),
         "smooth": (1 + 2 * distance) ** -2,
     }
 
@@ -255,8 +261,3 @@ def _squared_distances(queries: Array | None, rows: Array | None) -> Array | Non
         return None
     lengths = squared_lengths(queries)[:, None] + squared_lengths(rows)
     return jnp.maximum(lengths - 2 * inner_products(queries, rows), 0)
-
-
-def _laplace(squared: Array) -> Array:
-    # The small constant rounds off the root, whose slope at zero would magnify rounding errors.
-    return jnp.exp(-2 * jnp.sqrt(squared + 1e-4))

@@ -64,7 +64,7 @@ class Network(Source, frozen=True):
     Attributes:
         k: The neighbours in its graph, or None for a network without the graph.
         neighbours_share: s.
-        hashed_columns: How many inputs the sparse columns are added up into, or 0 for dense rows.
+        hashed_columns: How many inputs the sparse columns are added up into, or 0 to use none.
     """
 
     k: int | None
@@ -74,8 +74,8 @@ class Network(Source, frozen=True):
     name: ClassVar[str] = "network"
 
     @property
-    def starting_weights(self) -> tuple[float, ...]:
-        return (_STARTING_WEIGHT,)
+    def starting_weights(self) -> tuple[tuple[str, float], ...]:
+        return (("network", _STARTING_WEIGHT),)
 
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows
@@ -127,7 +127,11 @@ class Network(Source, frozen=True):
     def _hashed(self, x: AnyMatrix, ranks: Array | None) -> Array:
         """Adds sparse columns up, with alternating signs. The commonest ones share no input."""
         if isinstance(x, SideBySide):
-            return jnp.hstack([x.dense, self._hashed(x.sparse, ranks)])
+            return (
+                jnp.hstack([x.dense, self._hashed(x.sparse, ranks)])
+                if self.hashed_columns
+                else x.dense
+            )
         if not isinstance(x, SparseRows):
             return x
         assert ranks is not None

@@ -15,10 +15,12 @@ class GateRows(NamedTuple):
     Attributes:
         queries: The folds' sample, followed by any noisy rows.
         positions: Which of those the gate takes from each fold [FOLDS, p].
+        fitted_on_host: The state of the one source that is fitted before the compiled fit.
     """
 
     queries: Queries
     positions: Array
+    fitted_on_host: Any = None
 
 
 class FitSize(NamedTuple):
@@ -47,16 +49,16 @@ class Source(msgspec.Struct, frozen=True, tag=True, tag_field="source"):
     Attributes:
         name: What its state is saved under.
         gives_log_odds: Whether its one estimate is the log odds instead. The gate mixes those in
-            after it has averaged the residuals.
+            after it has averaged the residuals, which include them if they have a starting weight.
     """
 
     name: ClassVar[str]
     gives_log_odds: ClassVar[bool] = False
 
     @property
-    def starting_weights(self) -> tuple[float, ...]:
-        """The weight with which the gate starts, for each of its e residuals."""
-        return ()
+    def starting_weights(self) -> tuple[tuple[str, float], ...]:
+        """The name of each of its e estimates, and the weight with which the gate starts."""
+        raise NotImplementedError
 
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows

@@ -1,180 +1,187 @@
-"""For text: a linear support vector machine for each label, fitted twice.
+"""For text: a linear model for each label, which needs no training row once it is fitted.
 
-    min over w, b of  sum_i max(0, 1 - s_i (w . x_i + b))^2  +  penalty sum_j w_j^2 / v_j
+It is a blend of two support vector machines, which scikit-learn's liblinear fits on the host:
 
-s is +1 or -1, and x is centred. The first fit has v = 1. The second has v_j proportional to the
-root of the first's |w_j|, so that each label relies on its own few words. Then w = v X^T a, and
-only the dual coefficients a are saved, as there are fewer rows than terms.
+    min over w, b of  C sum_i max(0, 1 - s_i (w . x_i + b))^2  +  sum_j w_j^2 / (2 v_j)
 
-Each fold's machines give the training rows' estimates. New rows are scored by machines of all rows.
+s is +1 or -1, and v_j says how far column j may count. For the first machine it is the column's
+relevance to that label, so the label relies on its own few words. For the second it is the
+relevance to all labels, which helps where the labels are rare or noisy. The rows' out-of-fold
+margins decide the blend, and how a margin becomes log odds.
 """
 
+from collections.abc import Callable, Iterator
 from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from scipy.sparse import csr_array, hstack
 
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds
+from mlgcn.methods.gcn_plus.relevance import relevance, z_scores
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows
 from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.methods.state import PerRow
-from mlgcn.numerics.matrices import map_values, transpose, transposed_product
 from mlgcn.numerics.side_by_side import SideBySide
-from mlgcn.runtime.progress import report_traced
+from mlgcn.runtime.progress import reporting
 
-_FIRST_PENALTY, _PENALTY = 0.5, 1.0
-# From a margin to log odds.
-_SLOPE = 4.0
-# The step size comes from the kernel's top eigenvalue, by a few power steps and this safety factor.
-_POWER_STEPS, _SAFETY = 5, 1.2
-# Nesterov's method takes this many steps for each unit of the root of the condition number.
-_STEPS_PER_ROOT, _MOST_STEPS = 2, 100
-
-
-class Hyperplanes(NamedTuple):
-    """w for the `dense` and the `sparse` columns [., c], and b [c] for uncentred rows."""
-
-    dense: Array
-    sparse: Array
-    offsets: Array
+_OWN_C, _SHARED_C = 0.5, 0.25
+_LEAST_Z, _OWN_POWER = 0.1, 0.75
+_TOLERANCE = 1.0
+# A Gaussian prior on each machine's slope, from a margin to log odds.
+_USUAL_SLOPE, _SLOPE_SPREAD = 2.0, 2.0
+# A machine with less of the blend than this is left out.
+_LEAST_SHARE = 0.1
+_MOST_BLENDED_CELLS = 2**19
 
 
 class Machines(NamedTuple):
-    """The machines of all rows, and the training rows' out-of-fold estimates.
+    """The blended machines. A row's margins are x w + b, and its log odds slope x margin + offset.
 
     Attributes:
-        dual: The coefficients a of the first and the second fit [n, 2, c], in half precision.
-        biases: The second fit's b [c].
-        out_of_fold: Each row's log odds from the machines that never saw its fold [n, c].
-        hyperplanes: What follows from the coefficients and the rows. It is not saved.
+        weights: w [d, c], in half precision.
+        biases: b [c].
+        slope: One number.
+        offsets: One for each label [c].
+        out_of_fold: Each training row's margins [n, c] from the machines that never saw its fold.
+        in_sample: Its margins from these machines [n, c]. Neither of the two is saved.
     """
 
-    dual: PerRow
+    weights: Array
     biases: Array
-    out_of_fold: PerRow
-    hyperplanes: Hyperplanes | None = None
+    slope: Array
+    offsets: Array
+    out_of_fold: PerRow | None = None
+    in_sample: PerRow | None = None
+
+    def margins(self, queries: Queries) -> Array:
+        """Returns those [m, c] of new rows, or the out-of-fold ones of training rows."""
+        if queries.origins is None:
+            return queries.sphere @ self.weights + self.biases
+        assert self.out_of_fold is not None
+        return self.out_of_fold[queries.origins]
 
 
 class LinearSVM(Source, frozen=True):
-    """It has no settings."""
+    """Its log odds also enter the gate as a probability, with this starting `weight`, if not 0."""
+
+    weight: float = 0.0
 
     name: ClassVar[str] = "svm"
     gives_log_odds: ClassVar[bool] = True
 
+    @property
+    def starting_weights(self) -> tuple[tuple[str, float], ...]:
+        return (("linear SVMs", self.weight),) if self.weight else ()
+
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows
     ) -> tuple[Machines, Array]:
-        sphere, origins = rows.placed.sphere, gate_rows.queries.origins
-        assert isinstance(sphere, SideBySide)
-        assert origins is not None
-        stage = rows.stage("fitting the linear SVMs")
-        machines = fit_machines(sphere, rows.y, rows.folds, rows.mask, stage)
-        estimates = machines.out_of_fold[origins[gate_rows.positions.ravel()]]
-        return self.restore(machines, rows), estimates[:, None]
+        state = gate_rows.fitted_on_host
+        return state, self.estimate(state, rows, gate_rows.queries)[gate_rows.positions.ravel()]
 
     def estimate(self, state: Machines, rows: TrainingRows, queries: Queries) -> Array:
-        if queries.origins is not None:
-            return state.out_of_fold[queries.origins][:, None]
-        x, planes = queries.sphere, state.hyperplanes
-        assert isinstance(x, SideBySide)
-        assert planes is not None
-        margins = x.dense @ planes.dense + x.sparse @ planes.sparse + planes.offsets
-        return _SLOPE * margins[:, None]
+        return (state.slope * state.margins(queries) + state.offsets)[:, None]
 
     def working_floats(self, size: FitSize) -> int:
-        return 8 * (size.n + size.d) * size.c  # Both fits' coefficients, and their weights.
+        return 8 * (size.n + size.d) * size.c  # The margins, the z-scores and the weights.
 
     def to_save(self, state: Machines) -> Machines:
-        return state._replace(hyperplanes=None)
-
-    def restore(self, state: Machines, rows: TrainingRows) -> Machines:
-        assert isinstance(rows.placed.sphere, SideBySide)
-        return state._replace(hyperplanes=hyperplanes(state, rows.placed.sphere, rows.mask))
+        return state._replace(out_of_fold=None, in_sample=None)
 
 
-def fit_machines(x: SideBySide, y: Array, folds: Array, mask: Array, stage: str | None) -> Machines:
-    """Fits them to the rows [n, d] that `mask` [n] does not mark as padding."""
-    transposed, signs = transpose(x.sparse), jnp.nan_to_num(2 * y - 1)
+def fit_machines(sphere: SideBySide, y: Array, folds: Array) -> Machines:
+    """Fits them on the host to rows [n, d], given their labels [n, c] and their folds [n]."""
+    parts = [csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()]
+    x, labels, fold_of = hstack(parts, format="csr"), np.asarray(y, float), np.asarray(folds)
+    is_labelled = ~np.isnan(labels).all(axis=1)
+    out_of_fold = np.zeros((len(_RELEVANCES), *labels.shape), np.float32)
+    for fold in reporting("fitting the linear SVMs", range(FOLDS), FOLDS):
+        held, seen = fold_of == fold, is_labelled & (fold_of != fold)
+        for kind, (weights, biases) in enumerate(_machines(x[seen], labels[seen], _RELEVANCES)):
+            out_of_fold[kind, held] = x[held] @ weights + biases
+    shares, slope, offsets = _blend(out_of_fold[:, is_labelled], labels[is_labelled])
 
-    def centred(values: Array) -> Array:
-        return (values - values.mean(axis=0, where=mask[:, None])) * mask[:, None]
-
-    def to_weights(dual: Array) -> Array:
-        return jnp.vstack([x.dense.T @ dual, transposed @ dual])
-
-    def kernel(dual: Array, v: Array) -> Array:
-        return centred(x @ (v * to_weights(centred(dual))))
-
-    def top_eigenvalues(v: Array) -> Array:
-        start = jnp.cos(jnp.arange(len(y)) ** 2.0)[:, None] * jnp.ones(v.shape[1])
-
-        def power_step(_: Array, vectors: Array) -> Array:
-            return kernel(vectors / _lengths(vectors), v)
-
-        return _lengths(jax.lax.fori_loop(0, _POWER_STEPS, power_step, centred(start)))
-
-    def solve(signs: Array, v: Array, top: Array, penalty: float) -> tuple[Array, Array]:
-        curvature = _SAFETY * top + penalty
-        root = jnp.sqrt(curvature / penalty)
-
-        def descend(dual: Array, bias: Array, products: Array | float) -> tuple:
-            slack = signs * jax.nn.relu(1 - signs * (products + bias))
-            moved = dual + (slack - penalty * dual) / curvature
-            return moved, bias + slack.sum(axis=0) / mask.sum()
-
-        def step(number: Array, carry: tuple) -> tuple:
-            momentum = jnp.minimum((root - 1) / (root + 1), number / (number + 3))
-            ahead, bias = (now + momentum * (now - past) for now, past in zip(*carry, strict=True))
-            return descend(ahead, bias, kernel(ahead, v)), carry[0]
-
-        start = jnp.zeros_like(signs), signs.sum(axis=0) / jnp.maximum(abs(signs).sum(axis=0), 1)
-        steps = jnp.minimum(_STEPS_PER_ROOT * root.max(), _MOST_STEPS).astype(int)
-        dual, bias = jax.lax.fori_loop(1, steps, step, (descend(*start, 0), start))[0]
-        return centred(dual), bias
-
-    def fit_without(machines: Machines, fold: Array) -> tuple[Machines, None]:
-        if stage:
-            report_traced(stage, fold + 1, FOLDS + 1)
-        is_held = (folds == fold)[:, None]
-        first, _ = solve(signs * ~is_held, ones, plain_top, _FIRST_PENALTY)
-        v = _feature_scales(to_weights(first), squares)
-        second, bias = solve(signs * ~is_held, v, top_eigenvalues(v), _PENALTY)
-        odds = jnp.where(is_held, _SLOPE * (kernel(second, v) + bias), machines.out_of_fold)
-        return Machines(jnp.stack([first, second], axis=1).astype(jnp.float16), bias, odds), None
-
-    squares, ones = _column_means(map_values(jnp.square, x), mask), jnp.ones((x.shape[1], 1))
-    plain_top = top_eigenvalues(ones)
-    n, c = y.shape
-    empty = Machines(jnp.zeros((n, 2, c), jnp.float16), jnp.zeros(c), jnp.zeros((n, c)))
-    # No row is in fold number `FOLDS`, so the last fit uses all rows.
-    return jax.lax.scan(fit_without, empty, jnp.arange(FOLDS + 1))[0]
+    kinds = [kind for kind, share in zip(_RELEVANCES, shares, strict=True) if share]
+    fitted = _machines(x[is_labelled], labels[is_labelled], kinds)
+    weights, biases = (
+        np.tensordot(shares[shares > 0], part, axes=1) for part in zip(*fitted, strict=True)
+    )
+    margins = np.tensordot(shares, out_of_fold, axes=1), x @ weights + biases
+    arrays = (jnp.asarray(part, y.dtype) for part in (biases, slope, offsets, *margins))
+    return Machines(jnp.asarray(weights.astype(np.float16)), *arrays)
 
 
-def hyperplanes(machines: Machines, x: SideBySide, mask: Array) -> Hyperplanes:
-    """Returns w and b, given the training rows [n, d]."""
-    # The barriers make a fit and a loaded model compile this alike, and so round it alike.
-    dual, x, mask = jax.lax.optimization_barrier((machines.dual, x, mask))
-    squares, centre = _column_means(map_values(jnp.square, x), mask), _column_means(x, mask)
-    flat = dual.astype(squares.dtype).reshape(len(x), -1)
-    # The coefficients sum to 0 until they are rounded, and the second term corrects for that.
-    both = transposed_product(x, flat) - centre[:, None] * flat.sum(axis=0)
-    first, second = jnp.split(both, 2, axis=1)
-    weights = _feature_scales(first, squares) * second
-    dense, sparse = jnp.split(weights, [x.dense.shape[1]])
-    planes = Hyperplanes(dense, sparse, machines.biases - centre @ weights)
-    return jax.lax.optimization_barrier(planes)
+# From the z-scores [d, c] to v [d, c] and C.
+_Relevance = Callable[[np.ndarray], tuple[np.ndarray, float]]
+_RELEVANCES: list[_Relevance] = [
+    lambda z: ((abs(z) + _LEAST_Z) ** _OWN_POWER, _OWN_C),
+    lambda z: (np.broadcast_to(relevance(z)[:, None], z.shape), _SHARED_C),
+]
 
 
-def _feature_scales(weights: Array, squares: Array) -> Array:
-    """Returns v [d, c], scaled so that it leaves the rows' mean squared length at 1."""
-    roots = jnp.sqrt(abs(weights)) + 1e-9
-    return roots / (squares @ roots + 1e-20)
+def _machines(
+    x: csr_array, y: np.ndarray, kinds: list[_Relevance]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields w [d, c] and b [c] of each kind of machine, for rows [n, d] with labels [n, c]."""
+    (n, d), is_known = x.shape, ~np.isnan(y)
+    frequencies = np.sum(y == 1, axis=0) / np.maximum(is_known.sum(axis=0), 1)
+    residuals = np.where(is_known, y - frequencies, 0).astype(np.float32)
+    squares = np.bincount(x.indices, x.data**2, d) / max(n, 1)
+    variances = squares - (x.sum(axis=0) / max(n, 1)) ** 2
+    z = z_scores(x.T @ residuals, n * variances, np.sum(residuals**2, axis=0) / max(n, 1))
+    for kind in kinds:
+        v, c = kind(z)
+        weights, biases = np.zeros(z.shape, np.float32), np.where(frequencies == 1, 1.0, -1.0)
+        for label in np.flatnonzero((frequencies > 0) & (frequencies < 1)):
+            # Scaled so, the rows keep a mean squared length of 1.
+            scales = np.sqrt(v[:, label] / (squares @ v[:, label] + 1e-20))
+            known = is_known[:, label]
+            rows = x if known.all() else x[known]
+            weights[:, label], biases[label] = _liblinear(rows, y[known, label], scales, c)
+        yield weights, biases
 
 
-def _column_means(x: SideBySide, mask: Array) -> Array:
-    return transposed_product(x, (mask / mask.sum())[:, None])[:, 0]
+def _liblinear(
+    x: csr_array, target: np.ndarray, scales: np.ndarray, c: float
+) -> tuple[np.ndarray, float]:
+    """Fits one machine to the rows with their columns times `scales` [d]. Returns w and b for x."""
+    import sklearn
+    from sklearn.svm import LinearSVC
+
+    columns, starts = x.indices.astype(np.int32, copy=False), x.indptr.astype(np.int32)
+    values = scales.take(columns)
+    values *= x.data
+    solver = LinearSVC(C=c, tol=_TOLERANCE, dual=True, random_state=0)
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        solver.fit(csr_array((values, columns, starts), x.shape), target)
+    return solver.coef_[0] * scales, solver.intercept_[0]
 
 
-def _lengths(vectors: Array) -> Array:
-    return jnp.linalg.norm(vectors, axis=0) + 1e-20
+def _blend(margins: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """Returns the machines' shares [k], the slope and the offsets [c], from `margins` [k, n, c].
+
+    They come from one logistic regression for all labels. Its inputs are the margins and, for the
+    offsets, each label's mean margin and the log odds of its frequency.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import expit, logit
+
+    kinds, is_known = len(margins), ~np.isnan(y)
+    frequencies = (np.sum(y == 1, axis=0) + 0.5) / (is_known.sum(axis=0) + 1)
+    by_label = np.stack([margins.mean(axis=(0, 1)), logit(frequencies), np.ones(y.shape[1])])
+    is_known[np.arange(len(y)) % (y.size // _MOST_BLENDED_CELLS + 1) > 0] = False
+    inputs = np.vstack([margins[:, is_known], by_label[:, np.nonzero(is_known)[1]]])
+    targets, usual = y[is_known], np.r_[[_USUAL_SLOPE] * kinds, np.zeros(len(by_label))]
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, gaps = parameters @ inputs, (parameters - usual) / _SLOPE_SPREAD
+        loss = np.sum(np.logaddexp(0, odds) - targets * odds) + gaps @ gaps / 2
+        return loss, inputs @ (expit(odds) - targets) + gaps / _SLOPE_SPREAD
+
+    bounds = [(0, None)] * kinds + [(None, None)] * len(by_label)
+    found = minimize(loss_and_gradient, usual, jac=True, method="L-BFGS-B", bounds=bounds).x
+    slopes = found[:kinds] + 1e-6
+    shares = np.where(slopes < _LEAST_SHARE * slopes.sum(), 0, slopes)
+    return shares / shares.sum(), slopes.sum(), found[kinds:] @ by_label

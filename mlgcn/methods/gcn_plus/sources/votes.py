@@ -25,8 +25,8 @@ class NeighbourVotes(Source, frozen=True):
     name: ClassVar[str] = "votes"
 
     @property
-    def starting_weights(self) -> tuple[float, ...]:
-        return (_STARTING_WEIGHT,) * len(self.ks)
+    def starting_weights(self) -> tuple[tuple[str, float], ...]:
+        return tuple((f"{k} neighbours", _STARTING_WEIGHT) for k in self.ks)
 
     def fit(
         self, key: Array, rows: TrainingRows, folds: Folds, gate_rows: GateRows
