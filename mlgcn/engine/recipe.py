@@ -54,7 +54,9 @@ class Recipe:
         tuning = Tuning.of(method, record(TuningOptions), grid, fixed)
         names = ("drop_unlabelled", "keep_rows")
         switches = {name: Rule(bool).check(name, options.get(name, False)) for name in names}
-        return cls(method, record(Decision), record(Preprocessing), tuning, **switches)
+        maps_tails = not method.traits.long_tails
+        preprocessing = dataclasses.replace(record(Preprocessing), maps_tails=maps_tails)
+        return cls(method, record(Decision), preprocessing, tuning, **switches)
 
     @classmethod
     def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:

@@ -57,17 +57,19 @@ class Numbers(Transformer):
 
     @classmethod
     def fit(cls, cells: Features, settings: Preprocessing) -> tuple[Self, np.ndarray]:
-        fitted = cls.measure(densify(cells, "the features"), settings.robust)
+        fitted = cls.measure(densify(cells, "the features"), settings.robust, settings.maps_tails)
         return fitted, fitted.apply(cells)
 
     @classmethod
-    def measure(cls, x: np.ndarray, robust: bool) -> Self:
+    def measure(cls, x: np.ndarray, robust: bool, maps_tails: bool = True) -> Self:
         """Fits each step to the training rows [n, d] as the earlier steps leave them."""
         x = np.asarray(x, np.float64)
         if not robust:
             return cls(MinMax.fit(x))
         bounds = Bounds.fit(x)
         x = bounds.without_wild(x)
+        if not maps_tails:
+            return cls(MinMax.fit(x), bounds)
         tails = Tails.fit(x)
         return cls(MinMax.fit(tails.apply(x)), bounds, tails)
 

@@ -15,7 +15,7 @@ from mlgcn.validation import Features
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Preprocessing(Settings):
-    """How numbers are scaled."""
+    """How numbers are scaled. `maps_tails` is off for a method with the trait `long_tails`."""
 
     robust: bool = setting(
         True, "Bound wild values and long tails before scaling; False scales by min-max alone."
@@ -26,6 +26,7 @@ class Preprocessing(Settings):
         "zeros at zero; 'auto' takes 'sparse' for over 2,000 columns that are at least 90% zeros.",
         choices=("auto", "dense", "sparse"),
     )
+    maps_tails: bool = True
 
 
 class Views(NamedTuple):

@@ -18,7 +18,7 @@ _MOST_WILD = 0.05
 # A code for "missing", such as -999, fills this many cells and this share of them. It lies this
 # many ranges out: the first figure if the column has so many other values, and else the second.
 _LEAST_CODED_CELLS, _LEAST_CODED_SHARE, _MOST_CODES = 3, 0.01, 3
-_CODE_REACH, _CODE_REACH_AMONG_FEW, _MANY_VALUES = 1, 10, 10
+_CODE_REACH, _CODE_REACH_AMONG_FEW, _MANY_VALUES = 1.0, 10.0, 10
 # Among many values, a code that fills a share of the cells within these limits need only lie
 # beyond a clear gap, as 99 does for an age, or 0 for a blood pressure.
 _SPIKE_SHARES, _GAP, _VALUES_FOR_A_GAP = (0.03, 0.3), 0.2, 30

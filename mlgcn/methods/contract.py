@@ -82,6 +82,7 @@ class Traits(ExecutionTraits):
             if the labels of its group were unknown. Thresholds then need no further fit.
         sparse: If the training rows are wide and sparse, it gets them and new rows as
             `SparseRows`. Any other method gets the same values in a dense array.
+        long_tails: It copes with long tails itself, so those are not mapped to normal scores.
         saveable: Its state is arrays, in dicts, lists, tuples and the records of `state_type`.
         memory_advice: What to change when `working_bytes` is more than the machine has.
         solver_advice: What to change when a fit diverges, or does not converge.
@@ -97,6 +98,7 @@ class Traits(ExecutionTraits):
     groups: bool = False
     leaves_out: bool = False
     sparse: bool = False
+    long_tails: bool = False
     saveable: bool = True
     memory_advice: str = "use fewer rows or features, or smaller settings"
     solver_advice: str = "change its settings"

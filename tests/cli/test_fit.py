@@ -2,13 +2,16 @@
 
 import re
 import shlex
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import average_precision_score, f1_score
 
 import mlgcn
 from mlgcn.cli.main import main
+from mlgcn.engine import run
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
@@ -99,3 +102,32 @@ def test_it_leads_with_f1_shows_few_of_many_tags_and_ends_with_the_next_command(
     assert lines[-4].startswith("Saved my model.npz: prior on 100 rows and 20 tags")
     assert lines[-2] == "It holds no training row."
     assert main(shlex.split(lines[-1].replace("NEW", "data"))[2:]) == 0
+
+
+def test_a_method_that_leaves_rows_out_is_fitted_once_and_scored_on_all_rows(
+    fit, make_problem, monkeypatch
+):
+    spy = mock.Mock(wraps=run._fit_together)
+    monkeypatch.setattr(run, "_fit_together", spy)
+    x, y = make_problem()
+    printed = fit(x, y).out
+    assert spy.call_count == 1
+    assert "Scores on 60 held-out rows" in printed
+    assert re.search(r"Plan: numbers are coded \d+% as measurements", printed)
+
+    same = mlgcn.make_classifier("gcn_plus", threshold="micro_f1").fit(
+        x.astype(str).astype(float), y
+    )
+    np.testing.assert_allclose(mlgcn.load("m.npz").thresholds_, same.thresholds_, atol=1e-4)
+    scores = np.asarray(same._model.method.predict_fitted(same._model.state)[0])[:60]
+    [[shown, _]] = figures(printed, "mean_average_precision")
+    assert shown == pytest.approx(average_precision_score(y, scores), abs=0.001)
+
+
+def test_no_row_helps_to_choose_the_thresholds_that_judge_it(fit):
+    rng = np.random.RandomState(0)
+    x, y = rng.uniform(size=(60, 5)), rng.uniform(size=(60, 4)) < 0.2
+    [[*_, shown]] = figures(fit(x, y, "--threshold=tuned").out, "tuned")
+    model = mlgcn.make_classifier("gcn_plus", threshold="tuned").fit(x, y)
+    scores = np.asarray(model._model.method.predict_fitted(model._model.state)[0])[:60]
+    assert shown < f1_score(y, scores > model.thresholds_, average="macro") - 0.02

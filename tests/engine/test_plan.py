@@ -8,7 +8,6 @@ import mlgcn
 from mlgcn.engine.plan import plan_fits, usual_shapes
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
-from mlgcn.methods.gcn_plus import plan as gcn_plus_plan
 from mlgcn.numerics.sparse_rows import Capacity
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
 from mlgcn.selection.fitting import fit_many, prepare_for
@@ -27,11 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
     ],
     ids=lambda method: type(method).__name__,
 )
-def test_padding_text_with_rows_columns_and_capacity_changes_no_score(
-    method, make_tickets, monkeypatch
-):
-    # With more terms than this, gcn_plus chooses one plan for any number of columns.
-    monkeypatch.setattr(gcn_plus_plan, "_MOST_HASHED_TERMS", 128)
+def test_padding_text_with_rows_columns_and_capacity_changes_no_score(method, make_tickets):
     data = mlgcn.load_dataset(make_tickets(60), tags="tags", id="id", text="text")
     recipe = Recipe(method)
     prepared = prepare_for(recipe, Problem.of_dataset(data, 0))

@@ -1,14 +1,16 @@
-"""The tables of `docs/results/gcn_plus.md` on noise, F1, unlabelled rows and the ablation."""
+"""The tables of `docs/results/gcn_plus.md` on small sets, noise, F1, unlabelled rows and the ablation."""
 
 import pandas as pd
 
 from .comparisons import lead, mean_ranks, paired_means
-from .league import record
+from .league import RIVALS, League, cells, record
 from .pages import signed
 
 OURS = "gcn_plus"
 KNN = "sklearn.neighbors.KNeighborsClassifier:n_neighbors=15:weights=distance"
 STOCK = ("br", KNN, "svm_rbf", "extra_trees")
+SMALL_RIVALS = (*RIVALS, "sklearn.svm.SVC")
+_CLOSE = 0.005
 FOR_MICRO_F1, FOR_MACRO_F1 = f"{OURS}:threshold=micro_f1", f"{OURS}:threshold=tuned"
 WITHOUT_UNLABELLED = f"{OURS}:drop_unlabelled=true"
 
@@ -27,6 +29,24 @@ PUBLISHED_F1 = pd.DataFrame(
     },
     ["micro", "macro"],
 ).T
+
+
+def small_cells(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each score on the small sets, with its lead over the best rival."""
+    return cells(League(OURS, rows.replace({"method": {"sklearn.svm.SVC": "SVC"}})))
+
+
+def small_summary(rows: pd.DataFrame) -> pd.DataFrame:
+    """The record on the small sets against the best rival in each cell, and against each alone."""
+    lines = {}
+    for title, rivals in {
+        "The best": SMALL_RIVALS,
+        **{f"`{r}`": [r] for r in SMALL_RIVALS},
+    }.items():
+        leads = lead(paired_means(rows, [OURS, *rivals]), [OURS])
+        close = f"{(leads.stack() >= -_CLOSE).sum()} of {leads.size}"
+        lines[title] = record(leads) | {f"Cells within {_CLOSE}": close}
+    return pd.DataFrame(lines).T.rename_axis("rival")
 
 
 def under_noise(rows: pd.DataFrame) -> pd.DataFrame:

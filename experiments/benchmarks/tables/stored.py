@@ -57,6 +57,7 @@ RUNS = {
     "labels": Run(protocol=Protocol(noise_kind="unlabelled")),
     "rivals": Run(f"({'|'.join(RIVALS)})(:.*)?", noise=0),
     "league": Run(OURS, noise=0),
+    "small": Run(f"{OURS}|{'|'.join(gcn_plus.SMALL_RIVALS)}", noise=0),
     "noise": Run("|".join([OURS, *gcn_plus.STOCK, "svm_rbf:shared_kernel=true"])),
     "f1": Run(
         f"{gcn_plus.FOR_MICRO_F1}|{gcn_plus.FOR_MACRO_F1}",
@@ -80,6 +81,8 @@ TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "few labels": ("labels", chapter.scores),
     "unlabelled gains": ("labels", chapter.unlabelled_gains),
     "noise": ("noise", gcn_plus.under_noise),
+    "small": ("small", gcn_plus.small_cells),
+    "small summary": ("small", gcn_plus.small_summary),
     "f1": ("f1", gcn_plus.beside_published_f1),
     "unlabelled": ("unlabelled", gcn_plus.unlabelled_ranks),
     "ablation": ("ablation", gcn_plus.ablation),
@@ -118,6 +121,9 @@ def table(name: str) -> pd.DataFrame:
     """Makes a table from the stored runs."""
     if name in league.TABLES:
         return league.TABLES[name](League.of(OURS, _stored("league"), _stored("rivals")))
+    if name == "estimator noise":
+        rivals = _stored("noise").query("method != @OURS")
+        return gcn_plus.under_noise(pd.concat([rivals, _stored("estimator_noise")]))
     run, make = TABLES[name]
     return make(_stored(run))
 

@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, hstack
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import LinearSVC
 
 import mlgcn
 from mlgcn.data import Dataset
@@ -25,6 +24,7 @@ from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 
 from ..inputs import TEXT_COLUMNS, training_texts
+from ..timing import peer_text
 from .pages import markdown_table
 
 Lines = Iterator[tuple[str, dict[str, str]]]
@@ -47,14 +47,21 @@ _LOGISTIC_CS = (1, 10, 100)
 
 
 def scores(path: Path, encoder: str | None) -> Lines:
-    """Scores `gcn_plus` and a linear SVM, which gets the same features, on the test rows."""
+    """Scores `gcn_plus` and the class-weighted rivals on the test rows, under cuts for micro F1."""
     x, y, new_x, new_y = _parts(_load(path, encoder))
-    model = mlgcn.make_classifier("gcn_plus").fit(x, y)
+    model = mlgcn.make_classifier("gcn_plus", threshold="micro_f1").fit(x, y)
     ours = mlgcn.evaluate(new_y, model.decision_function(new_x), model.predict(new_x))
     yield "`gcn_plus`", _cells(ours, _SCORES)
-    seen, new = _vectorised(x, new_x)
-    margins = OneVsRestClassifier(LinearSVC(C=0.5)).fit(seen, y).decision_function(new)
-    yield "`LinearSVC`", _cells(mlgcn.evaluate(new_y, margins, margins > 0), _SCORES)
+    terms = peer_text.vectoriser()
+    seen, new = terms.fit_transform(x.texts[:, 0]), terms.transform(new_x.texts[:, 0])
+    if encoder:
+        seen = hstack([seen, csr_matrix(x.embeddings[:, 0])], format="csr")
+        new = hstack([new, csr_matrix(new_x.embeddings[:, 0])], format="csr")
+    for name, learner in peer_text.LEARNERS.items():
+        peer = peer_text.fit(name, seen, y)
+        margins = peer.model.decision_function(new)
+        theirs = mlgcn.evaluate(new_y, margins, margins >= peer.cut)
+        yield f"`{type(learner).__name__}`", _cells(theirs, _SCORES)
 
 
 def rules(path: Path, encoder: str | None) -> Lines:
@@ -71,7 +78,7 @@ def audit(path: Path, encoder: str | None) -> Lines:
     """Adds and removes tags at random, and counts those errors among the top suspects."""
     rows, found = training_texts(path), []
     data = mlgcn.load_dataset(rows, encoder=encoder, **TEXT_COLUMNS)  # type: ignore[arg-type]
-    truth, [features] = data.y.copy(), _vectorised(data.x)
+    truth, features = data.y.copy(), _vectorised(data.x)
     for seed in range(_PLANTINGS):
         rng, data.y[:] = np.random.RandomState(seed), truth
         for value in (0, 1):
@@ -102,13 +109,10 @@ def _parts(data: Dataset) -> tuple:
     return data.x[~is_test], data.y[~is_test], data.x[is_test], data.y[is_test]
 
 
-def _vectorised(training: RawRows, *others: RawRows) -> list[csr_matrix]:
+def _vectorised(training: RawRows) -> csr_matrix:
     """Returns the features that mlgcn's methods get, with the 32-bit indices of liblinear."""
-    fitted, transformed = Preprocessor.fit(Preprocessing(), training)
-    found = (csr_matrix(x, dtype=float) for x in (transformed, *map(fitted.apply, others)))
-    return [
-        csr_matrix((x.data, x.indices.astype("i4"), x.indptr.astype("i4")), x.shape) for x in found
-    ]
+    x = csr_matrix(Preprocessor.fit(Preprocessing(), training)[1], dtype=float)
+    return csr_matrix((x.data, x.indices.astype("i4"), x.indptr.astype("i4")), x.shape)
 
 
 def _cells(found: dict[str, float], titles: dict[str, str]) -> dict[str, str]:
@@ -132,7 +136,7 @@ def main() -> None:
     study, heading = studies[options.study]
     warnings.simplefilter("ignore", mlgcn.Notice)
     lines = {
-        (path.stem, name): cells
+        (path.name.split(".")[0], name): cells
         for path in options.files
         for name, cells in study(path, options.encoder)
     }

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 
 class Usage(NamedTuple):
-    """A process's wall time and its peak resident memory."""
+    """A process's wall time, its time on all cores, and its peak resident memory."""
 
     seconds: float
+    cpu_seconds: float
     gigabytes: float
 
 
@@ -42,5 +43,10 @@ def peak_gigabytes(who: int = resource.RUSAGE_SELF) -> float:
 if __name__ == "__main__":
     start = time.perf_counter()
     status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-    print(time.perf_counter() - start, peak_gigabytes(resource.RUSAGE_CHILDREN))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(
+        time.perf_counter() - start,
+        used.ru_utime + used.ru_stime,
+        peak_gigabytes(resource.RUSAGE_CHILDREN),
+    )
     sys.exit(status)

@@ -152,7 +152,7 @@ def _blended(
         else:
             by_feature = _dense_code(alone, x, harmonics)
             alone = _centred(alone, by_feature, pilot.used)
-            code = with_constant(alone, by_feature - alone.centre)
+            code = with_constant(alone, by_feature - jnp.asarray(alone.centre))
         size = jnp.sqrt(jnp.sum(squared_lengths(code), where=pilot.used) + _TINY)
         return pilot.errors(unit_rows(code)), size
 

@@ -2,7 +2,7 @@
 
 The gate must learn how far to trust each source on rows that are new to it. So it trains on
 out-of-fold estimates: a fitted source has a model for each fold, which never sees that fold, and
-a row's neighbours are sought outside its fold. Rows that are not new are left to `repeats`.
+the neighbours' votes leave out the row's own group. Rows that are not new are left to `repeats`.
 """
 
 from collections.abc import Sequence
@@ -28,6 +28,9 @@ from mlgcn.methods.gcn_plus.space import Coder, PlacedRows, place_rows
 from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.runtime.compilation import Effort, call
 from mlgcn.validation import labelled_rows
+
+# A copy of a text may have another name or number, and so keeps only this much of its margins.
+_MARGIN_OF_A_COPY = 0.85
 
 
 class State(NamedTuple):
@@ -197,15 +200,20 @@ def _fit_repeats(
     counts = (jnp.arange(LEAST_CLEAN) < folds.sizes()[:, None]).ravel()
     if state.plan.needs_rows:
         new = jax.tree.map(lambda part: part[positions], queries.labelled_neighbours)
-        # Without folds, the search leaves out only the row itself.
-        repeated = rows._replace(folds=None).search(  # type: ignore[arg-type]
+        # With each row a group and a fold of its own, the search leaves out only the row itself.
+        alone = jnp.arange(len(rows.y))
+        repeated = rows._replace(groups=alone, folds=alone).search(
             take_rows(queries.sphere, positions), state.plan.space.k, origins
         )
         copies = Copies(rows.y, jax.tree.map(lambda *parts: jnp.vstack(parts), new, repeated))
         weights = jnp.stack([counts, counts])
     else:
         machines = _machines(state)
-        margins = jnp.stack([machines.out_of_fold, machines.in_sample])[:, origins]
+        assert machines.out_of_fold is not None
+        assert machines.in_sample is not None
+        margins = jnp.stack([machines.out_of_fold, _MARGIN_OF_A_COPY * machines.in_sample])[
+            :, origins
+        ]
         copies = Copies.from_margins(margins.reshape(-1, rows.y.shape[1]))
         # The SVMs have seen every row, so only one with copies shows whether those agree.
         has_copies = jnp.bincount(rows.groups, length=len(rows.y))[rows.groups[origins]] > 1

@@ -36,6 +36,7 @@ _CALIBRATION_INPUTS = 4
 # A row's total score, as a multiple of the usual one, is cut off here.
 _MOST_TOTAL = 9
 _SHARPNESS = 30
+_USUAL_SILU_SLOPE, _LEAST_SLOPE = 0.5, 0.5
 
 _LEARNING_RATE = 0.04
 _MOST_PARTS, _MOST_PART_ROWS, _LEAST_PART_ROWS, _BATCH_CELLS = 4, 64, 32, 8192
@@ -249,10 +250,11 @@ def train_gate(
 
     def loss(vector: Array, held_fold: Array, rows: Array) -> Array:
         batch = jax.tree.map(lambda part: part[rows], evidence)
-        found = logits(gate._replace(weights=unravel(vector)), batch)
+        learned = gate._replace(weights=unravel(vector))
         is_held = rows // (len(y) // FOLDS) == held_fold
         labels = jnp.where(is_held[:, None], jnp.nan, y[rows])
-        return cross_entropy(found, labels) + _PRIOR_PRECISION / 2 * vector @ vector / known_cells
+        prior = _PRIOR_PRECISION / 2 * vector @ vector / known_cells
+        return cross_entropy(logits(learned, batch), labels) + prior + _inversion(learned)
 
     # Gates 0 to 3 each leave out their fold. Gate 4 leaves out none, and runs once for each part.
     gates, part_of = np.r_[:FOLDS, [FOLDS] * parts], np.r_[[0] * FOLDS, :parts]
@@ -269,6 +271,16 @@ def train_gate(
     weights, weights_by_fold = unravel(vectors[FOLDS]), jax.vmap(unravel)(vectors[:FOLDS])
     info = FitInfo(losses, steps=steps, diverged=~all_finite(vectors))
     return gate._replace(weights=weights, weights_by_fold=weights_by_fold), info
+
+
+def _inversion(gate: Gate) -> Array:
+    """Penalises a calibration whose slope would turn the scores upside down.
+
+    A fold's labels are rarer where the other folds' are commoner, so useless sources invite that.
+    """
+    from_logit = (gate.hidden_start + gate.weights.hidden)[0] / 2
+    slope = 1 + _USUAL_SILU_SLOPE * gate.weights.output @ from_logit
+    return jax.nn.relu(_LEAST_SLOPE - slope) ** 2
 
 
 def soft_logit(p: Array) -> Array:

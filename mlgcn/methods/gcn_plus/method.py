@@ -91,18 +91,22 @@ class GCNPlus(Method):
 
     state_type = State
     revision = 5
-    traits = Traits(
-        partial_labels=True,
-        explains=True,
-        padding=True,
-        row_cost=5,
-        groups=True,
-        leaves_out=True,
-        sparse=True,
-        searches=True,
-        quick_compile=True,
-        traced_precompute=False,
-    )
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            partial_labels=True,
+            explains=True,
+            padding=True,
+            row_cost=5,
+            groups=True,
+            leaves_out=True,
+            sparse=True,
+            long_tails=self.ranks,
+            searches=True,
+            quick_compile=True,
+            traced_precompute=False,
+        )
 
     @property
     def widest(self) -> int:

@@ -33,7 +33,7 @@ from mlgcn.validation import labelled_rows
 if TYPE_CHECKING:
     from mlgcn.methods.gcn_plus.method import GCNPlus
 
-_MOST_HARMONICS, _MOST_CODE_WIDTH = 4, 320
+_MOST_HARMONICS, _MOST_CODE_WIDTH = 3, 600
 # Beside text, more numbers than this are sparse like its terms, and join their view.
 _MOST_DENSE_NUMBERS = 2000
 # Relative to the TF-IDF terms, whose share is 1. A share of 1 for embeddings hurts rare tags.
@@ -45,7 +45,7 @@ _K_SHARES = (0.1, 0.3, 1)
 _NEIGHBOURS_SHARE = 0.3
 # The kernels without feature weights are there for when few rows cannot tell which columns matter.
 # With more rows than these, they would take long and gain almost nothing.
-_MOST_ROWS_FOR_PLAIN, _MOST_ROWS_FOR_SHARP = 1024, 4096
+_FEW_ROWS, _MOST_ROWS_FOR_SHARP = 1024, 4096
 # The network hashes sparse columns into this many inputs, as its budget of cells allows.
 _LEAST_HASHED, _MOST_HASHED = 128, 4096
 _SVM_WEIGHT = 6.0
@@ -200,6 +200,7 @@ def _choose_space(settings: "GCNPlus", data: Summary, network_k: int | None) -> 
         tree=settings.search == "approximate" and is_large and not data.is_sparse,
         k=0 if views else settings.widest,
         k_of_all_rows=network_k if data.has_unlabelled else None,
+        by_fold=data.labelled <= _FEW_ROWS,
     )
 
 
@@ -210,7 +211,7 @@ def _choose_kernels(settings: "GCNPlus", data: Summary) -> tuple[str, ...]:
     is_used = {
         "linear": settings.linear,
         "learned": settings.kernels,
-        "plain": settings.linear and settings.metric and data.labelled <= _MOST_ROWS_FOR_PLAIN,
+        "plain": settings.linear and settings.metric and data.labelled <= _FEW_ROWS,
         "sharp": settings.kernels and data.labelled <= _MOST_ROWS_FOR_SHARP,
     }
     return tuple(name for name in is_used if is_used[name])

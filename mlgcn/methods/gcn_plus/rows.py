@@ -1,7 +1,7 @@
 """What a source is given: the training rows, and queries that are placed among them.
 
-A training row can be a query too. It is then treated as new: its fold is left out of the search,
-and only the fold models that never saw that fold are asked about it.
+A training row can be a query too. It is then treated as new: its group is left out of the search,
+and only the fold models that never saw its fold are asked about it.
 """
 
 from typing import Any, NamedTuple
@@ -68,11 +68,12 @@ class TrainingRows(NamedTuple):
     ) -> Neighbours:
         """Returns each query's k + 1 nearest rows, since Eq. 1 needs the distance of one more.
 
-        They are labelled, unless `unlabelled` ones may be, and outside the fold of any origin.
+        They are labelled, unless `unlabelled` ones may be, and outside the group of any origin.
         """
         among = self.mask if unlabelled else labelled_rows(self.y) & self.mask
         count = min(k + 1, len(among))
-        return self.placed.search_index.search(sphere, count, origins, among, self.folds, stage)
+        left_out = self.folds if self.placed.coder.space.by_fold else self.groups
+        return self.placed.search_index.search(sphere, count, origins, among, left_out, stage)
 
     def stage(self, name: str) -> str | None:
         """Returns the name under which a step reports progress, unless the rows are few."""

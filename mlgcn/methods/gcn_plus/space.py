@@ -38,6 +38,8 @@ class Space(msgspec.Struct, frozen=True):
         tree: Whether neighbours are searched approximately, in the leaves of a tree.
         k: How many labelled neighbours each query gets, or 0 if no source needs the training rows.
         k_of_all_rows: If some rows are unlabelled, how many neighbours it also gets among all.
+        by_fold: Whether a training row's search leaves out its fold, and not only its group. With
+            few rows, the votes would otherwise look better than the fold models by having more.
     """
 
     harmonics: int
@@ -47,6 +49,7 @@ class Space(msgspec.Struct, frozen=True):
     tree: bool
     k: int
     k_of_all_rows: int | None
+    by_fold: bool = False
 
     def measure(self, x: Matrix, mask: Array, pilot: Pilot) -> Statistics:
         """Measures the training rows [n, d] that `mask` [n] does not mark as padding."""

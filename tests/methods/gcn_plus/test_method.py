@@ -1,3 +1,5 @@
+import re
+
 import jax
 import msgspec
 import numpy as np
@@ -38,8 +40,9 @@ def test_no_label_of_a_row_or_its_group_reaches_any_of_its_evidence(make_problem
     x, y = make_problem()
     x = SparseRows.from_scipy(csr_array(x * (x > 0.2))) if is_sparse else x
     own = GROUPS == 5
+    # With `ranks`, all rows share in choosing one number: the blend of the codes.
     (state, before), (_, after) = (
-        fit_and_read(GCNPlus(steps=5), x, labels)
+        fit_and_read(GCNPlus(steps=5, ranks=False), x, labels)
         for labels in (y, np.where(own[:, None], 1 - y, y))
     )
     for part, changed in zip(*map(jax.tree.leaves, (before, after)), strict=True):
@@ -84,14 +87,14 @@ def test_one_group_is_as_none_and_says_so(make_problem):
 def test_each_switch_removes_its_own_part(make_problem):
     data = make_problem()
     state, found = fit_and_read(GCNPlus(steps=5), *data)
-    assert found.residuals.shape[1] == 4 + 4 + 1
+    assert found.residuals.shape[1] == 4 + 3 + 1
     assert np.ptp(state.sources["kernels"].ridges.feature_weights) > 0.1
-    assert state.rows.placed.sphere.shape[1] == 4 * 5 + 1
+    assert state.rows.placed.sphere.shape[1] == 3 * 5 + 1
     assert found.row_features.any(axis=0).all()
 
     plain = {"kernels": False, "network": False, "ranks": False, "metric": False}
     state, found = fit_and_read(GCNPlus(steps=5, denoising=False, **plain), *data)
-    assert found.residuals.shape[1] == 1 + 4
+    assert found.residuals.shape[1] == 1 + 3
     assert list(state.sources) == ["kernels"]
     assert state.sources["kernels"].ridges.feature_weights is None
     assert state.rows.placed.coder.denoiser is None
@@ -110,21 +113,50 @@ def wide_set(n, sparse=False, **others):
 
 
 @pytest.mark.parametrize(
-    ("n", "numbers", "kernels"),
+    ("n", "kernels"),
     [
-        (4096, None, "linear learned sharp smooth"),
-        (4097, None, "linear learned"),
-        (4600, 0, "learned"),
-        (4700, 0, ""),
-        (4800, 2, "sharp smooth"),
+        (1024, "linear learned plain sharp"),
+        (4096, "linear learned sharp"),
+        (4097, "linear learned"),
     ],
 )
-def test_the_rows_choose_the_kernels(n, numbers, kernels):
-    data = wide_set(n) if numbers is None else wide_set(n, True, views=Views(numbers, 0))
-    plan = GCNPlus().choose_plan(data)
-    assert getattr(plan.sources[0], "kernels", ()) == tuple(kernels.split())
-    assert (plan.sources[-1].name == "svm") == (numbers is not None)
+def test_many_rows_get_fewer_kernels(n, kernels):
+    plan = GCNPlus().choose_plan(wide_set(n))
+    assert plan.sources[0].kernels == tuple(kernels.split())
     assert msgspec.json.decode(msgspec.json.encode(plan), type=Plan) == plan
+
+
+@pytest.mark.parametrize(("numbers", "sources"), [(0, ["svm"]), (2, ["network", "svm"])])
+def test_the_plan_for_text_needs_no_rows(numbers, sources):
+    plan = GCNPlus().choose_plan(wide_set(50, True, views=Views(numbers, 0)))
+    assert ([source.name for source in plan.sources], plan.needs_rows) == (sources, False)
+    assert msgspec.json.decode(msgspec.json.encode(plan), type=Plan) == plan
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 30])
+def test_the_fits_own_out_of_fold_scores_are_those_of_the_fold_models(make_problem, groups):
+    model = mlgcn.make_classifier("gcn_plus").fit(*make_problem(), groups=groups)
+    from_the_fit, state = fitted_scores(model)[:60], model._model.state
+    assert state.out_of_fold is not None
+    anew = jax.jit(GCNPlus.predict_fitted)(model._model.method, state._replace(out_of_fold=None))
+    np.testing.assert_allclose(from_the_fit, anew[0][:60], atol=0.01)
+
+
+@pytest.mark.slow
+def test_the_rows_say_which_columns_and_estimates_count():
+    rng = np.random.RandomState(0)
+    x = rng.standard_normal((1300, 500))
+    y = x[:, :4] + 0.3 * rng.standard_normal((1300, 4)) > 0.5
+    model = mlgcn.make_classifier("gcn_plus").fit(x[:300], y[:300])
+    assert roc_auc_score(y[300:], model.predict_proba(x[300:])) > 0.95
+    assert re.search("weigh: (learned|linear) kernel", model.plan_)
+
+
+def test_long_tails_are_left_to_the_ranks(make_problem):
+    x, y = make_problem(n=400)
+    model = mlgcn.make_classifier("gcn_plus").fit(np.exp(12 * x[:150]), y[:150])
+    assert not model._model.preprocessor.transformers["numbers"].long_tailed()
+    assert np.mean(model.predict(np.exp(12 * x[150:])) != y[150:]) < 0.13
 
 
 def test_a_fit_can_be_traced_with_its_labels(make_problem):
@@ -135,7 +167,7 @@ def test_a_fit_can_be_traced_with_its_labels(make_problem):
 
 def test_a_wrapper_that_leaves_out_the_plan_is_told_so(make_problem):
     data = mlgcn.TrainingSet(*make_problem(), np.ones(60, bool))
-    with pytest.raises(mlgcn.InputError, match="pass on its choose_plan"):
+    with pytest.raises(mlgcn.InputError, match="pass on its traits, choose_plan"):
         GCNPlus().fit(jax.random.key(0), data)
 
 

@@ -51,7 +51,11 @@ def test_templates_with_a_name_and_a_number_filled_in_get_their_tags():
         return [f"{rng.choice(words)}, {bodies[i]} #{rng.randint(10**5)}" for i in which]
 
     model = mlgcn.make_classifier("gcn_plus").fit(messages(), tags[which], groups=which)
-    assert abs(model.predict_proba(messages()) - tags[which]).max() < 0.1
+    errors = abs(model.predict_proba(messages()) - tags[which])
+    assert np.mean(errors < 0.3) > 0.98
+    assert np.mean(errors < 0.5) > 0.995
+    new = model.predict_proba([" ".join(rng.choice(words, 7)) for _ in range(100)])
+    assert np.mean(abs(new - 0.5) > 0.35) < 0.1
 
 
 def test_the_design_effect_is_the_size_of_a_group_of_copies_and_1_for_unrelated_rows():

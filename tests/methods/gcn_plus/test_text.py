@@ -2,8 +2,10 @@ import pickle
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
@@ -18,35 +20,43 @@ from mlgcn.numerics.sparse_rows import SparseRows
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
 
-def test_the_machines_are_liblinears_and_ignore_their_folds_labels():
+def test_the_machines_are_liblinears_on_weighted_columns_and_ignore_their_folds_labels(monkeypatch):
+    monkeypatch.setattr(machines, "_TOLERANCE", 1e-5)
+    monkeypatch.setattr(machines, "_blend", lambda *_: (np.array([0.7, 0.3]), 4, np.zeros(2)))
     rng = np.random.RandomState(0)
     x = (rng.uniform(size=(80, 30)) * (rng.uniform(size=(80, 30)) < 0.3)).astype(np.float32)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    y, folds, mask = (x[:, :2] + x[:, 5:7] > 0.3) * 1.0, np.arange(80) % 4, np.ones(80, bool)
-
-    @jax.jit
-    def fitted(y):
-        rows = SideBySide.split(SparseRows.from_scipy(scipy.sparse.csr_array(x)), 3)
-        found = machines.fit_machines(rows, y, folds, mask, None)
-        planes = machines.hyperplanes(found, rows, mask)
-        return rows @ jax.numpy.vstack(planes[:2]) + planes.offsets, found.out_of_fold
-
-    def svm(rows, label, penalty):
-        solver = LinearSVC(C=1 / (2 * penalty), intercept_scaling=100, dual=False, tol=1e-8)
-        return solver.fit(rows, label)
+    y, folds = (x[:, :2] + x[:, 5:7] > 0.3) * np.float32(1), np.arange(80) % 4
+    rows = SideBySide(x[:, :3], SparseRows.from_scipy(scipy.sparse.csr_array(x[:, 3:])))
 
     def expected(label, seen):
-        roots = np.sqrt(abs(svm(x[seen], label[seen], 0.5).coef_[0]))
-        stretched = x * np.sqrt(roots / np.mean(x**2 @ roots))
-        return svm(stretched[seen], label[seen], 1.0).decision_function(stretched)
+        z = seen.sum() ** 0.5 * np.corrcoef(x[seen].T, y[seen].T)[:30, 30:]
+        excess, margins = np.maximum(z**2 - 4, 0).mean(axis=1), 0
+        own, shared = (abs(z[:, label]) + 0.1) ** 0.75, excess + 0.02 * excess.mean()
+        for share, v, c in [(0.7, own, 0.5), (0.3, shared, 0.25)]:
+            stretched = x * np.sqrt(v / np.mean(x[seen] ** 2 @ v))
+            solver = LinearSVC(C=c, dual=False, tol=1e-8).fit(stretched[seen], y[seen, label])
+            margins += share * solver.decision_function(stretched)
+        return margins
 
-    (of_all, left_out), fold = fitted(y), folds == 1
-    for label, ours, unseen in zip(y.T, of_all.T, left_out.T / 4, strict=True):
-        np.testing.assert_allclose(ours, expected(label, mask), atol=0.15)
-        np.testing.assert_allclose(unseen[fold], expected(label, ~fold)[fold], atol=0.15)
-    _, flipped = fitted(np.where(fold[:, None], 1 - y, y))
-    np.testing.assert_array_equal(flipped[fold], left_out[fold])
-    assert not np.allclose(flipped[~fold], left_out[~fold], atol=0.1)
+    found, fold = machines.fit_machines(rows, y, folds), folds == 1
+    of_all = x @ np.asarray(found.weights, float) + found.biases
+    for label in range(2):
+        np.testing.assert_allclose(of_all[:, label], expected(label, folds >= 0), atol=0.005)
+        unseen = found.out_of_fold[fold, label]
+        np.testing.assert_allclose(unseen, expected(label, ~fold)[fold], atol=0.005)
+    flipped = machines.fit_machines(rows, np.where(fold[:, None], 1 - y, y), folds).out_of_fold
+    np.testing.assert_array_equal(flipped[fold], found.out_of_fold[fold])
+    assert not np.allclose(flipped[~fold], found.out_of_fold[~fold], atol=0.1)
+
+
+def test_the_blend_finds_the_machine_and_the_slope_that_made_the_labels():
+    rng = np.random.RandomState(0)
+    margins = 0.4 * rng.standard_normal((2, 5000, 3)) - 0.5
+    y = (rng.logistic(size=(5000, 3)) < 6 * margins[1] + 1) * 1.0
+    shares, slope, offsets = machines._blend(margins, y)
+    assert shares.tolist() == [0, 1]
+    np.testing.assert_allclose([slope, *offsets], [6, 1, 1, 1], atol=0.3)
 
 
 def test_each_view_has_its_share_whatever_its_width_and_scale():
@@ -58,7 +68,7 @@ def test_each_view_has_its_share_whatever_its_width_and_scale():
 
     @jax.jit
     def coded(x):
-        return views.encode(shares, views.measure(shares, x, np.ones(20, bool), 4, True), x)
+        return views.encode(shares, views.measure(shares, x, np.ones(20, bool), 4, None), x)
 
     summary = plan.Summary(20, 60, 1, 20, is_sparse=True, views=Views(2, 8))
     shares = plan.choose_plan(mlgcn.METHODS["gcn_plus"](), summary).space.views
@@ -75,33 +85,63 @@ def test_numbers_count_beside_many_texts_and_the_model_survives_saving(make_tick
     for column in "abc":
         frame[f"note_{column}"] = [" ".join(rng.choice(words, 8)) for _ in range(300)]
     data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text,note_*")
-    model = mlgcn.make_classifier("gcn_plus", keep_rows=True).fit(data.x[:240], frame["tags"][:240])
+    model = mlgcn.make_classifier("gcn_plus").fit(data.x[:240], frame["tags"][:240])
     scores = model.predict_proba(frame[240:])
     assert average_precision_score(data.y[240:], scores, average=None).min() > 0.95
-    # A few rows take another path to the kernels.
-    np.testing.assert_allclose(model.predict_proba(frame[240:243]), scores[:3], atol=2e-3)
-
-    explanation = model.explain(frame[:1])
-    assert explanation.rows[0, 0] == 0
-    assert explanation.texts[0, 0].startswith(frame["text"][0])
-    with pytest.warns(mlgcn.Notice, match="40 of the 100 rows have the text of a training row"):
-        mlgcn.evaluate_model(model, frame[200:], tags="tags")
     mlgcn.save(model, tmp_path / "m.npz")
     for loaded in (mlgcn.load(tmp_path / "m.npz"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(loaded.predict_proba(frame[240:]), scores, atol=1e-5)
 
 
-def test_long_texts_do_without_kernels_and_an_empty_one_has_no_neighbours(
-    make_tickets, monkeypatch, tmp_path
+@pytest.fixture(scope="module")
+def texts(make_tickets):
+    return make_tickets(150)[["text", "tags"]]
+
+
+@pytest.fixture(scope="module")
+def plain(texts):
+    return mlgcn.make_classifier("gcn_plus").fit(list(texts["text"][:113]), texts["tags"][:113])
+
+
+def test_a_model_of_text_holds_nothing_for_each_row_and_says_that_it_cannot_explain(
+    plain, tmp_path
 ):
-    monkeypatch.setattr(plan, "_MOST_TERMS_IN_SUPPORT", 1000)
-    frame = make_tickets(150)[["id", "text", "tags"]]
-    data = mlgcn.load_dataset(frame, tags="tags", id="id", text="text")
-    mlgcn.save(
-        mlgcn.make_classifier("gcn_plus").fit(data.x[:120], data.y[:120]), tmp_path / "m.npz"
+    mlgcn.save(plain, tmp_path / "m.npz")
+    with np.load(tmp_path / "m.npz") as arrays:
+        assert not [name for name in arrays if {113, 114, 160} & set(arrays[name].shape)]
+    assert not [leaf for leaf in jax.tree.leaves(plain._model.state) if 160 in leaf.shape]
+    for model in (plain, mlgcn.load(tmp_path / "m.npz")):
+        with pytest.raises(mlgcn.InputError, match=r"holds no training rows.*--keep_rows"):
+            model.explain(["my parcel"])
+
+
+def test_keeping_the_rows_explains_and_changes_no_score(plain, texts, tmp_path):
+    new = list(texts["text"][113:])
+    kept = (
+        clone(plain).set_params(keep_rows=True).fit(list(texts["text"][:113]), texts["tags"][:113])
     )
-    assert not [name for name in np.load(tmp_path / "m.npz") if "kernels" in name]
-    model = mlgcn.load(tmp_path / "m.npz")
-    by_tag = average_precision_score(data.y[120:], model.predict_proba(frame[120:]), average=None)
-    assert np.delete(by_tag, data.label_names.index("late")).min() > 0.95
-    assert not model.explain(frame[:1].assign(text="")).weights.any()
+    mlgcn.save(kept, tmp_path / "m.npz")
+    for model in (kept, mlgcn.load(tmp_path / "m.npz")):
+        np.testing.assert_allclose(model.predict_proba(new), plain.predict_proba(new), atol=1e-6)
+        explanation = model.explain([texts["text"][7], ""])
+        assert (explanation.rows[0, 0], explanation.texts[0, 0]) == (7, texts["text"][7])
+        assert not explanation.weights[1].any()
+    with pytest.warns(mlgcn.Notice, match="13 of the 50 rows have the text of a training row"):
+        mlgcn.evaluate_model(kept, texts[100:], tags="tags")
+
+
+def test_text_may_have_unknown_and_constant_labels(plain, texts):
+    y = texts["tags"].str.get_dummies(";").astype(float).assign(late=0.0)
+    partial = y[:113].copy()
+    partial.iloc[:30, 0], partial.iloc[100:] = np.nan, np.nan
+    model = clone(plain).fit(list(texts["text"][:113]), partial)
+    np.testing.assert_array_equal(model.predict(list(texts["text"][113:])), y[113:])
+
+
+@pytest.mark.slow
+def test_random_tags_of_text_get_honest_out_of_fold_scores():
+    rng, words = np.random.RandomState(0), [f"w{number}" for number in range(300)]
+    frame = pd.DataFrame(rng.uniform(size=(300, 10)) < 0.3).add_prefix("is_")
+    frame["text"] = [" ".join(rng.choice(words, 8)) for _ in range(300)]
+    best = mlgcn.fit_best(mlgcn.load_dataset(frame, labels="is_*", text="text"), "gcn_plus")
+    assert best.trials["gcn_plus"].evaluation.metrics["macro_auc"] < 0.53

@@ -98,3 +98,10 @@ def test_a_variant_that_is_worse_has_a_positive_loss_and_the_higher_rank():
     assert gcn_plus.ablation(rows).iloc[0].tolist() == [1, *["+2.0"] * 2, *[f"{MINUS}2.0"] * 2]
     ranks = gcn_plus.unlabelled_ranks(rows).loc["`gcn_plus`"]
     assert ranks.tolist() == [1, "1.00", "1.00", "2.00", "2.00"]
+
+
+def test_on_small_sets_a_narrow_loss_is_close_but_not_won():
+    scores = dict.fromkeys(["gcn_plus", *gcn_plus.SMALL_RIVALS], (0.5,))
+    table = gcn_plus.small_summary(results(scores | {"br": [0.504], "boosting": [0.49]}))
+    assert table.loc["The best"].str[:6].tolist() == ["0 of 4", "0.0100", "2 of 4"]
+    assert table.loc["`br`"].str[:6].tolist() == ["2 of 4", "0.0040", "4 of 4"]
