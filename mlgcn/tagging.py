@@ -43,7 +43,7 @@ def fit_best(
         methods: Names, or unfitted estimators. The first one's `random_state` draws the hold-out.
             One with no `threshold` or `top_k` gets `threshold="micro_f1"`.
         metric: What decides: any of `evaluate`'s.
-        keep_rows: Keep the training rows' ids and the start of their text, for explanations.
+        keep_rows: Keep the training rows, with their ids and text, for explanations.
     """
     given = [methods] if isinstance(methods, str) else list(methods)
     estimators = {str(method): _unfitted(method, data) for method in given}

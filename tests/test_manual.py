@@ -59,7 +59,9 @@ def test_the_python_pages_examples_run(tmp_path, monkeypatch):
 def test_a_saved_plan_can_be_read_as_the_page_on_gcn_plus_says(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_examples("reference/gcn_plus.md")
-    assert f"# {capsys.readouterr().out}" in read("docs/reference/gcn_plus.md")
+    described, sources = capsys.readouterr().out.splitlines()
+    assert "as measurements" in described
+    assert f"# {sources}" in read("docs/reference/gcn_plus.md")
 
 
 def test_the_api_reference_has_every_public_name():

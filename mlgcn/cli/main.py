@@ -120,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument(
         "--keep_rows",
         action="store_true",
-        help="keep the training rows' ids and the start of their text in the model, for --explain",
+        help="keep the training rows in the model, with their ids and text, for --explain",
     )
     fit.add_argument("--all_tags", action="store_true", help="show every tag's held-out scores")
 

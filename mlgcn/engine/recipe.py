@@ -31,7 +31,7 @@ class Recipe:
         tuning: The search for its other settings, if there is one.
         drop_unlabelled: Whether to drop the training rows with no known label even if the method
             can use them. Comparing the two shows what those rows add.
-        keep_rows: Whether a model that explains keeps the training rows' ids and text.
+        keep_rows: Whether a model that explains keeps the training rows, with their ids and text.
     """
 
     method: Method

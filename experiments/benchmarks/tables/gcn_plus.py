@@ -1,4 +1,4 @@
-"""The tables of `docs/results/gcn_plus.md` on small sets, noise, F1, unlabelled rows and the ablation."""
+"""The tables of `docs/results/gcn_plus.md` other than the league's."""
 
 import pandas as pd
 
