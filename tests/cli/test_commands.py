@@ -109,7 +109,7 @@ def test_a_blank_cell_gets_one_notice(table, capsys):
     [
         ("predict short.csv --model=m.npz --out=p.csv", "'c'"),
         ("predict train.csv --model=m.npz --out=./train.csv", "would replace"),
-        ("predict copy.csv --model=m.npz --out=train.csv", "not an earlier table of predictions"),
+        ("predict copy.csv --model=m.npz --out=train.csv", "is no table of predictions"),
         ("predict train.csv --model=m.npz --out=p.csv --threshold=30", "0 to 1"),
         ("fit train.csv --tags=tags --model=data.npz", "is no model that mlgcn wrote"),
         ("predict train.csv --model=m.npz --out=link.csv", "would replace"),

@@ -43,7 +43,7 @@ def test_the_best_method_is_saved_and_evaluated(run, tmp_path):
     assert set(pd.read_csv("c.csv")["tag"]) == details["per_label"].keys()
     run("evaluate", "test.csv", "--model=m.npz", "--curves=c.png")
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
-    assert "not an earlier file of curves" in run(
+    assert "is no file of curves" in run(
         "evaluate", "test.csv", "--model=m.npz", "--curves=train.csv", status=1
     )
 

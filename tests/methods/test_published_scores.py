@@ -63,7 +63,9 @@ def test_rank_svm_on_yeast(tmp_path):
 @pytest.mark.slow
 def test_lift_on_emotions_is_near_chen_and_zhangs_scores(tmp_path, data_dir):
     flags = ["--dataset=emotions", f"--data_dir={data_dir}", "--folds=10", "--noreport"]
-    ours = through_runner(tmp_path, "--methods=lift", *flags)
+    # One seed's k-means and folds move one-error by about 0.01.
+    runs = (through_runner(tmp_path / s, "--methods=lift", f"--seed={s}", *flags) for s in "012")
+    ours = sum(runs) / 3
     ours["coverage"] /= 6  # They divide it by the number of labels.
     published = {
         "hamming_loss": 0.179,

@@ -107,7 +107,8 @@ def test_the_runner_fills_a_gap_in_a_result_folder_with_the_released_scores(name
     out = shutil.copytree(RELEASED / "results_2" / name, tmp_path / "out")
     released = results(out)
     for path in out.rglob("*repeat=1.json"):
-        path.unlink()
+        if "gcn_plus" not in path.parts:  # Its results are shown, but are of an earlier design.
+            path.unlink()
     assert runner.main([*RUNS[name], "--noreport", f"--out={out}"]) == 0
     smooth = ["hamming_loss", "brier"]  # Rounding may rank tied scores either way.
     pd.testing.assert_frame_equal(results(out)[smooth], released[smooth], atol=5e-4)

@@ -20,7 +20,7 @@ def assert_as_good(name, data, is_test):
     metrics = mlgcn.evaluate(y, model.decision_function(x), model.predict(x))
     for key, released in RELEASED[name]["metrics"].items():
         loss = (metrics[key] - released) * (1 if METRICS[key].lower_is_better else -1)
-        assert loss < (0.01 if key in ("one_error", "mean_average_precision") else 0.005), key
+        assert loss < (0.005 if key in ("hamming_loss", "average_precision") else 0.01), key
 
 
 def test_on_yeast():

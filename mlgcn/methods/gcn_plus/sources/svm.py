@@ -95,6 +95,8 @@ def fit_machines(sphere: SideBySide, y: Array, folds: Array) -> Machines:
     """Fits them on the host to rows [n, d], given their labels [n, c] and their folds [n]."""
     parts = [csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()]
     x, labels, fold_of = hstack(parts, format="csr"), np.asarray(y, float), np.asarray(folds)
+    padding = x.shape[1] - 1 - x.indices.max(initial=0)
+    x.resize(x.shape[0], x.shape[1] - padding)  # Empty columns would lower the mean relevance.
     is_labelled = ~np.isnan(labels).all(axis=1)
     out_of_fold = np.zeros((len(_RELEVANCES), *labels.shape), np.float32)
     for fold in reporting("fitting the linear SVMs", range(FOLDS), FOLDS):
@@ -110,7 +112,9 @@ def fit_machines(sphere: SideBySide, y: Array, folds: Array) -> Machines:
     )
     margins = np.tensordot(shares, out_of_fold, axes=1), x @ weights + biases
     arrays = (jnp.asarray(part, y.dtype) for part in (biases, slope, offsets, *margins))
-    return Machines(jnp.asarray(weights.astype(np.float16)), *arrays)
+    return Machines(
+        jnp.asarray(np.pad(weights, ((0, padding), (0, 0))).astype(np.float16)), *arrays
+    )
 
 
 # From the z-scores [d, c] to v [d, c] and C.
