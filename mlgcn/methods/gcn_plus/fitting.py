@@ -31,6 +31,7 @@ from mlgcn.validation import labelled_rows
 
 # A copy of a text may have another name or number, and so keeps only this much of its margins.
 _MARGIN_OF_A_COPY = 0.85
+_KEYS = 4
 
 
 class State(NamedTuple):
@@ -77,7 +78,7 @@ def _fit_placed(
     steps: int,
 ) -> tuple[State, FitInfo]:
     plan: Plan = data.plan
-    _, noise_key, sources_key, batch_key = jax.random.split(key, 4)
+    _, noise_key, sources_key, batch_key = jax.random.split(key, _KEYS)
     spare = data.sizes.largest_group if plan.scores_rows else 0
     augmented = augment(noise_key, data.x, folds, blur, spare)
     queries = locate(rows, augmented.x, augmented.origins, rows.stage("finding neighbours"))
@@ -118,7 +119,8 @@ def training_rows(key: Array, data: TrainingSet) -> tuple[TrainingRows, Folds]:
     plan, n = data.plan, len(data.x)
     groups = jnp.arange(n) if data.groups is None else data.groups
     capacity = min(data.sizes.labelled, n, plan.most_sample_rows)
-    folds = draw_folds(jax.random.split(key, 4)[0], labelled_rows(data.y), groups, capacity)
+    folds_key, *_ = jax.random.split(key, _KEYS)  # `_fit_placed` takes the others.
+    folds = draw_folds(folds_key, labelled_rows(data.y), groups, capacity)
     y, counts = data.y[folds.sample], folds.support_counts()
     outside = folds.outside().astype(y.dtype)
     statistics = plan.space.measure(data.x, data.mask, Pilot.of(folds, data.y))
@@ -154,11 +156,10 @@ def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
     if state.repeats is None:
         return as_new
     if state.plan.needs_rows:
-        return repeats.update(
-            state.repeats, as_new, Copies(state.rows.y, queries.labelled_neighbours)
-        )
-    margins = _machines(state).margins(queries)
-    return repeats.update(state.repeats, as_new, Copies.from_margins(margins))
+        copies = Copies(state.rows.y, queries.labelled_neighbours)
+    else:
+        copies = Copies.from_margins(_machines(state).margins(queries))
+    return repeats.update(state.repeats, as_new, copies)
 
 
 def to_save(state: State) -> State:
@@ -179,9 +180,8 @@ def restore(state: State) -> State:
     """Undoes `to_save`."""
     rows = state.rows
     if rows.x is None:
-        return state._replace(
-            rows=rows._replace(placed=PlacedRows(Coder(state.plan.space, rows.statistics)))
-        )
+        placed = PlacedRows(Coder(state.plan.space, rows.statistics))
+        return state._replace(rows=rows._replace(placed=placed))
     rows = rows._replace(placed=place_rows(state.plan.space, rows.statistics, rows.x, rows.mask))
     sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
     return state._replace(rows=rows, sources=sources)
@@ -192,10 +192,8 @@ def _fit_repeats(
 ) -> Repeats:
     """Fits them on the first of each fold's clean rows, whose logits are `as_new` [FOLDS, ., c]."""
     rows, positions = state.rows, augmented.clean[:, :LEAST_CLEAN].ravel()
-    origins, logits = (
-        augmented.origins[positions],
-        as_new[:, :LEAST_CLEAN].reshape(len(positions), -1),
-    )
+    origins = augmented.origins[positions]
+    logits = as_new[:, :LEAST_CLEAN].reshape(len(positions), -1)
     # A small fold's rows are listed several times, and count once.
     counts = (jnp.arange(LEAST_CLEAN) < folds.sizes()[:, None]).ravel()
     if state.plan.needs_rows:
@@ -211,10 +209,8 @@ def _fit_repeats(
         machines = _machines(state)
         assert machines.out_of_fold is not None
         assert machines.in_sample is not None
-        margins = jnp.stack([machines.out_of_fold, _MARGIN_OF_A_COPY * machines.in_sample])[
-            :, origins
-        ]
-        copies = Copies.from_margins(margins.reshape(-1, rows.y.shape[1]))
+        of_copies = _MARGIN_OF_A_COPY * machines.in_sample[origins]
+        copies = Copies.from_margins(jnp.vstack([machines.out_of_fold[origins], of_copies]))
         # The SVMs have seen every row, so only one with copies shows whether those agree.
         has_copies = jnp.bincount(rows.groups, length=len(rows.y))[rows.groups[origins]] > 1
         weights = jnp.stack([counts, counts & has_copies])
