@@ -64,7 +64,7 @@ def _show_held_out(
     evaluations = {name: each.evaluation for name, each in scores.items()}
     rows = counted(evaluations[best].rows, "held-out row")
     if scores[best].out_of_fold:
-        rows += ", a fold at a time"
+        rows += " (each fold in turn)"
     show_scores(rows, evaluations, scores[best].rule, also=[metric])
     if len(scores) > 1:
         caution = "Its score is a little optimistic, because it was chosen by that score."
@@ -94,6 +94,9 @@ def _contents(model: Model) -> Iterator[str]:
     """Yields sentences on what the saved file reveals of the training data."""
     schema, names = model.names.schema, model.names
     held = ["the names of the columns and tags"]
+    held += ["ranges or quantiles of the numbers"] * any(
+        f.kind == "number" for f in schema.features
+    )
     held += ["each category"] * any(feature.categories for feature in schema.features)
     held += ["the words that two or more texts share"] * bool(schema.text_columns)
     yield f"It holds {', '.join(held)}, and what was learned."

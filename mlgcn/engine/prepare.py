@@ -18,6 +18,8 @@ from mlgcn.runtime.memory import densify, shareable_floats
 from mlgcn.runtime.padding import pad_columns, pad_rows
 from mlgcn.validation import Features, labelled_rows
 
+_DOMINANT_SHARE = 0.75
+
 
 class Shapes(NamedTuple):
     """The sizes that a training set is padded to. Fits that share them can share a program.
@@ -87,16 +89,22 @@ class Prepared:
 
     @functools.cached_property
     def _group_numbers(self) -> np.ndarray | None:
-        """The training rows' groups, numbered from 0, unless there are too few to hold any out."""
+        """The training rows' groups, numbered from 0. One that holds most rows is split up."""
         if (groups := self.problem.training_groups()) is None:
             return None
-        if not np.ptp(groups[labelled_rows(self.problem.labels())]):
+        if (dominant := dominant_group(groups, self.problem.labels())) is not None:
             notify(
-                "the labelled rows are all one group, or duplicates of one row, so each row is "
-                "treated as a group of its own"
+                "nearly all labelled rows are one group, or duplicates of one row, which leaves "
+                "too few to learn from without it; so the fit takes each as a group of its own"
             )
-            return None
+            groups = np.where(groups == dominant, groups.max() + 1 + np.arange(len(groups)), groups)
         return np.unique(groups, return_inverse=True)[1]
+
+
+def dominant_group(groups: np.ndarray, y: np.ndarray) -> int | None:
+    """Returns the one of the `groups` [n] that has over three quarters of the labelled rows."""
+    numbers, sizes = np.unique(groups[labelled_rows(y)], return_counts=True)
+    return int(numbers[sizes.argmax()]) if sizes.max() > _DOMINANT_SHARE * sizes.sum() else None
 
 
 def prepare(problem: Problem, preprocessing: Preprocessing) -> Prepared:

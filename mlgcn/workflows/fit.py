@@ -18,7 +18,13 @@ from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.model.fitted import Model
 from mlgcn.selection.fitting import fit_one, with_duplicates_grouped
 from mlgcn.selection.out_of_fold import Fold, TooFewRows, make_fold
-from mlgcn.workflows.hold_out import HeldOutScores, assign_parts, fit_and_score, score_held_rows
+from mlgcn.workflows.hold_out import (
+    HeldOutScores,
+    assign_parts,
+    fit_and_score,
+    parts_for_one_fit,
+    score_held_rows,
+)
 
 DEFAULT_METRIC = "average_precision"
 
@@ -43,7 +49,7 @@ def fit_best(
 ) -> Best:
     """Scores each recipe on the same held-out rows, and fits the best on all rows.
 
-    A lone recipe that scores its own rows out of fold is fitted only once.
+    A lone recipe that scores its own rows out of fold is fitted only once, if those can be trusted.
 
     Args:
         recipes: By name. The first one's preprocessing is used to find duplicates.
@@ -58,7 +64,7 @@ def fit_best(
     wholes = _prepare_each(recipes, problem)
     name, recipe = next(iter(recipes.items()))
     fits_once = len(recipes) == 1 and recipe.method.traits.leaves_out and not recipe.tuning
-    parts = _parts_if_any(wholes[name].problem) if fits_once else None
+    parts = parts_for_one_fit(wholes[name].problem) if fits_once else None
     scores = {} if parts is not None else _held_out_scores(recipes, wholes, working)
     if scores:
         name = _best_name(scores, metric)
@@ -99,13 +105,6 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
             shared[key] = prepare(usable, recipe.preprocessing)
         wholes[name] = shared[key]
     return wholes
-
-
-def _parts_if_any(problem: Problem) -> np.ndarray | None:
-    try:
-        return assign_parts(problem)
-    except InputError:
-        return None  # The hold-out fails for the same reason, and gives notice of it.
 
 
 def _held_out_scores(

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlgcn.engine.plan import usual_shapes
 from mlgcn.engine.predict import predict_fitted
-from mlgcn.engine.prepare import Prepared, Shapes
+from mlgcn.engine.prepare import Prepared, Shapes, dominant_group
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import Comparison, compute
@@ -37,6 +37,7 @@ _PARTS, _ENOUGH_ROWS = 5, 20_000
 _RULES = (Decision("micro_f1"), Decision("tuned"), Decision("precision:0.9"))
 # Fewer held-out rows than this cannot tell the rules apart.
 _LEAST_ROWS_FOR_RULES = 30
+_FEW_POSITIVES, _MOST_RARE_SHARE = 10, 0.03
 
 
 class HeldOutScores(NamedTuple):
@@ -68,6 +69,21 @@ def assign_parts(problem: Problem) -> np.ndarray:
     """Numbers stratified parts of the labelled training rows, made of whole groups, from 0."""
     labelled = int(labelled_rows(problem.labels()).sum())
     return folds_of(problem, max(_PARTS, labelled // _ENOUGH_ROWS))
+
+
+def parts_for_one_fit(problem: Problem) -> np.ndarray | None:
+    """Like `assign_parts`, but None where out-of-fold scores would flatter the method.
+
+    A label that the other folds lack must lie in the last one, and a stacked model can learn that.
+    And a method may have split a group that holds most rows.
+    """
+    y, groups = problem.labels(), problem.training_groups()
+    positives = np.sum(y == 1, axis=0)
+    if positives[positives < _FEW_POSITIVES].sum() > _MOST_RARE_SHARE * positives.sum():
+        return None
+    if groups is not None and dominant_group(groups, y) is not None:
+        return None
+    return assign_parts(problem)
 
 
 def score_held_rows(recipe: Recipe, fold: Fold, least: Shapes) -> HeldOutScores:

@@ -12,6 +12,8 @@ from sklearn.metrics import average_precision_score, f1_score
 import mlgcn
 from mlgcn.cli.main import main
 from mlgcn.engine import run
+from mlgcn.engine.problem import Problem
+from mlgcn.workflows.hold_out import parts_for_one_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
@@ -131,3 +133,11 @@ def test_no_row_helps_to_choose_the_thresholds_that_judge_it(fit):
     model = mlgcn.make_classifier("gcn_plus", threshold="tuned").fit(x, y)
     scores = np.asarray(model._model.method.predict_fitted(model._model.state)[0])[:60]
     assert shown < f1_score(y, scores > model.thresholds_, average="macro") - 0.02
+
+
+@pytest.mark.parametrize("flaw", ["rare tags", "one large group"])
+def test_out_of_fold_scores_that_would_flatter_are_not_used(flaw):
+    y = np.eye(40)[np.arange(80) % (40 if flaw == "rare tags" else 4)]
+    groups = np.maximum(np.arange(80), 71 if flaw == "one large group" else 0)
+    assert parts_for_one_fit(Problem.of_rows(y, y, None, 0, groups)) is None
+    assert parts_for_one_fit(Problem.of_rows(y, np.eye(4)[np.arange(80) % 4], None, 0)).max() == 4

@@ -17,7 +17,6 @@ def description(state: State) -> str:
     weights = usual_weights(state.gate)
     names = (name for name, _ in state.plan.starting_weights)
     shares = sorted(zip(weights / (weights.sum() or 1), names, strict=True), reverse=True)
-    parts.append(
-        "the estimates weigh: " + ", ".join(f"{name} {share:.0%}" for share, name in shares)
-    )
+    weighed = ", ".join(f"{name} {share:.0%}" for share, name in shares)
+    parts.append(f"the estimates weigh: {weighed}" if len(shares) > 1 else f"{shares[0][1]} alone")
     return "; ".join(parts)

@@ -29,7 +29,7 @@ from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.runtime.compilation import Effort, call
 from mlgcn.validation import labelled_rows
 
-# A copy of a text may have another name or number, and so keeps only this much of its margins.
+# A new copy of a text may differ in a name or a number, so its margins are taken to be smaller.
 _MARGIN_OF_A_COPY = 0.85
 _KEYS = 4
 
@@ -55,7 +55,7 @@ class State(NamedTuple):
 
 
 def fit_with_text(key: Array, data: TrainingSet, steps: int) -> tuple[State, FitInfo]:
-    """Like `fit`, for rows with text. It runs on the host, between two compiled programs."""
+    """Like `fit`, for rows with text. It places the rows, fits the SVMs, and then the gate."""
     rows, folds = call(training_rows, key, data, effort=Effort.QUICK)
     machines = fit_machines(rows.placed.sphere, rows.y, rows.folds)
     # A gate alone takes less time to run than to optimise.
@@ -170,7 +170,7 @@ def to_save(state: State) -> State:
 
 
 def without_rows(state: State) -> State:
-    """Returns the state with no trace of any single row, if its plan needs none."""
+    """Returns the state without the training rows, if its plan needs none."""
     if state.plan.needs_rows:
         return state
     return to_save(state)._replace(rows=state.rows.without_rows())
@@ -190,7 +190,7 @@ def restore(state: State) -> State:
 def _fit_repeats(
     state: State, folds: Folds, augmented: AugmentedRows, queries: Queries, as_new: Array
 ) -> Repeats:
-    """Fits them on the first of each fold's clean rows, whose logits are `as_new` [FOLDS, ., c]."""
+    """Fits `Repeats` on each fold's first clean rows, whose logits are `as_new` [FOLDS, ., c]."""
     rows, positions = state.rows, augmented.clean[:, :LEAST_CLEAN].ravel()
     origins = augmented.origins[positions]
     logits = as_new[:, :LEAST_CLEAN].reshape(len(positions), -1)

@@ -124,7 +124,7 @@ class GCNPlus(Method):
         return Sizes(capacity, int(data.views is not None), room)
 
     def precompute(self, data: TrainingSet) -> tuple[State, FitInfo] | None:
-        """Returns the whole fit to rows with text, which cannot be compiled as one program."""
+        """With text, does the whole fit, as its SVMs cannot be compiled. `fit` then returns it."""
         if data.plan is None or data.plan.needs_rows:
             return None
         assert data.key is not None

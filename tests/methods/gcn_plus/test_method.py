@@ -78,10 +78,17 @@ def test_the_gate_neither_leaks_many_random_labels_nor_inverts_a_repeated_row():
 
 def test_one_group_is_as_none_and_says_so(make_problem):
     x, y = make_problem()
-    with pytest.warns(mlgcn.Notice, match="all one group"):
+    with pytest.warns(mlgcn.Notice, match="rows are one group"):
         model = mlgcn.make_classifier("gcn_plus").fit(x, y, groups=np.zeros(60))
     ungrouped = mlgcn.make_classifier("gcn_plus").fit(x, y)
     np.testing.assert_allclose(model.predict_proba(x), ungrouped.predict_proba(x), atol=1e-4)
+
+
+def test_a_group_of_nearly_all_rows_is_split(make_problem):
+    x, y = make_problem()
+    with pytest.warns(mlgcn.Notice, match="rows are one group"):
+        model = mlgcn.make_classifier("gcn_plus").fit(x, y, groups=np.maximum(np.arange(60), 53))
+    assert np.bincount(model._model.state.rows.folds[:60]).tolist() == [15] * 4
 
 
 def test_each_switch_removes_its_own_part(make_problem):

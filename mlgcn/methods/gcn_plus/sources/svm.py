@@ -56,7 +56,7 @@ class Machines(NamedTuple):
     in_sample: PerRow | None = None
 
     def margins(self, queries: Queries) -> Array:
-        """Returns those [m, c] of new rows, or the out-of-fold ones of training rows."""
+        """Returns the margins [m, c] of new rows, or the out-of-fold ones of training rows."""
         if queries.origins is None:
             return queries.sphere @ self.weights + self.biases
         assert self.out_of_fold is not None
@@ -92,7 +92,7 @@ class LinearSVM(Source, frozen=True):
 
 
 def fit_machines(sphere: SideBySide, y: Array, folds: Array) -> Machines:
-    """Fits them on the host to rows [n, d], given their labels [n, c] and their folds [n]."""
+    """Fits the SVMs on the host to rows [n, d], given their labels [n, c] and folds [n]."""
     parts = [csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()]
     x, labels, fold_of = hstack(parts, format="csr"), np.asarray(y, float), np.asarray(folds)
     padding = x.shape[1] - 1 - x.indices.max(initial=0)
