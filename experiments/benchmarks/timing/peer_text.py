@@ -54,5 +54,5 @@ def fit(learner: str, x: Any, y: np.ndarray) -> Peer:
 
 if __name__ == "__main__":
     rows = pd.read_csv(sys.argv[1], dtype=str, keep_default_na=False)
-    tags = rows["tags"].str.get_dummies(";").to_numpy()
+    tags = rows["tags"].str.replace(r"\s*[;|]\s*", ";", regex=True).str.get_dummies(";").to_numpy()
     fit(sys.argv[2], vectoriser().fit_transform(rows["text"]), tags)
