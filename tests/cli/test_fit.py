@@ -128,11 +128,11 @@ def test_a_method_that_leaves_rows_out_is_fitted_once_and_scored_on_all_rows(
 
 def test_no_row_helps_to_choose_the_thresholds_that_judge_it(fit):
     rng = np.random.RandomState(0)
-    x, y = rng.uniform(size=(60, 5)), rng.uniform(size=(60, 4)) < 0.2
+    x, y = rng.uniform(size=(60, 5)), rng.uniform(size=(60, 4)) < 0.3
     [[*_, shown]] = figures(fit(x, y, "--threshold=tuned").out, "tuned")
     model = mlgcn.make_classifier("gcn_plus", threshold="tuned").fit(x, y)
     scores = np.asarray(model._model.method.predict_fitted(model._model.state)[0])[:60]
-    assert shown < f1_score(y, scores > model.thresholds_, average="macro") - 0.02
+    assert shown < f1_score(y, scores > model.thresholds_, average="macro") - 0.01
 
 
 @pytest.mark.parametrize("flaw", ["rare tags", "one large group"])

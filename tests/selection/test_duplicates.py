@@ -9,6 +9,11 @@ from mlgcn.selection.duplicates import find_groups, group_numbers
 RNG = np.random.RandomState(0)
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    RNG.seed(0)
+
+
 @pytest.mark.parametrize("d", [3, 6, 200])
 @pytest.mark.parametrize("times", [2, 5, 20])
 @pytest.mark.parametrize("jitter", [0, 1e-4])
