@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array, hstack
 
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.gcn_plus.codes import unit_rows
@@ -66,8 +65,7 @@ def with_plan(old: dict[str, Any], settings: GCNPlus) -> dict[str, Any]:
 def _machines(old: dict[str, Any], rows: dict[str, Any], space: Space) -> dict[str, Any]:
     """Turns the dual coefficients a of two fits into w = v X^T a, with v from the first fit."""
     stored = from_arrays(flat_arrays({name: rows[name] for name in _Placed._fields}), _Placed, 0)
-    sphere = call(_on_sphere, space, *stored)
-    x = hstack([csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()], "csr", float)
+    x = call(_on_sphere, space, *stored).to_scipy().astype(float)
     centre, dual = x.mean(axis=0), old["coefficients"].astype(float)
     first, second = (x.T @ a - centre[:, None] * a.sum(axis=0) for a in dual.swapaxes(0, 1))
     roots = np.sqrt(abs(first)) + 1e-9

@@ -5,7 +5,9 @@ from typing import Self
 
 import flax.struct
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from scipy.sparse import csr_array, hstack
 
 from mlgcn.numerics.sparse_rows import SparseRows
 
@@ -47,6 +49,10 @@ class SideBySide:
     def __matmul__(self, w: Array) -> Array:
         first, others = jnp.split(w, [self.dense.shape[1]])
         return self.dense @ first + self.sparse @ others
+
+    def to_scipy(self) -> csr_array:
+        """Returns a copy of the whole matrix on the host."""
+        return hstack([csr_array(np.asarray(self.dense)), self.sparse.to_scipy()], format="csr")
 
     def map(self, function: Callable) -> Self:
         """Applies `function` to the dense part and to the sparse part."""

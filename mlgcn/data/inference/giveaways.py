@@ -16,6 +16,7 @@ from mlgcn.data.inference.targets import Targets
 from mlgcn.data.schema import Feature
 from mlgcn.data.spelling import category_key, fold
 from mlgcn.data.table import Column, NumberColumn, SparseColumn, expanded
+from mlgcn.validation import labelled_rows
 
 COPY = "a copy of the labels"
 POSITION = "a count of the rows, which are sorted by their labels"
@@ -54,8 +55,8 @@ def find_giveaways(
     guessed = [c for c, feature in features.items() if not feature.is_raw and c.name not in wanted]
     copies = set(map(fold, headings))
     found = {column.name: COPY for column in guessed if fold(column.name) in copies}
-    rows = np.flatnonzero(~np.isnan(targets.y).all(axis=1))
-    if len(features) > 1:  # A glob such as text="*" may have taken in the tags.
+    rows = np.flatnonzero(labelled_rows(targets.y))
+    if len(features) > 1 and len(rows):  # A glob such as text="*" may have taken in the tags.
         raw = (column for column, feature in features.items() if feature.is_raw)
         found |= {c.name: COPY for c in raw if _lists_the_tags(c, targets, rows)}
     if sum(isinstance(c, SparseColumn) for c in features) > _MOST_FLAGS or len(rows) < 2:
@@ -125,7 +126,7 @@ class _Labels:
         return bool(is_whole and self._is_common.any())
 
     def are_paired_with(self, column: Column, rows: np.ndarray) -> bool:
-        """Tells whether a column maps one-to-one to each row's labels, their count, or any."""
+        """Tells whether a column has one value for each set of labels, or each count of them."""
         cells = column.words.codes[rows].astype(np.int64)
         count = np.count_nonzero(np.bincount(cells + 1))
         # Only a row whose value occurred before could have broken the pairing.
@@ -166,8 +167,8 @@ class _Labels:
 def _lists_the_tags(column: Column, targets: Targets, rows: np.ndarray) -> bool:
     rows = rows[:: len(rows) // _SAMPLED_TEXTS + 1]
     texts = expanded(column).take(rows)
-    labels = _Labels(targets.y[rows], targets.names) if len(rows) else None
-    return labels is not None and labels.are_named_in(_places(_items(texts), texts.words.codes))
+    labels = _Labels(targets.y[rows], targets.names)
+    return labels.are_named_in(_places(_items(texts), texts.words.codes))
 
 
 def _varies(summary: np.ndarray) -> bool:

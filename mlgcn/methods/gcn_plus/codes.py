@@ -75,8 +75,8 @@ def measure(
 ) -> ColumnStatistics:
     """Measures rows [n, d], of which those that `mask` [n] marks as padding are all zeros.
 
-    A dense feature is coded by `harmonics` cosines of its rank. With none, and with no `pilot`,
-    the columns are coded as counts alone.
+    A dense feature is coded by `harmonics` cosines of its rank. The `pilot` chooses the blend of
+    the two codes; without one, the columns are coded as counts alone.
     """
     n, real = mask.sum(), mask[:, None]
     filled = document_counts(x)

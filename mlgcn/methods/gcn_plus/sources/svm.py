@@ -16,7 +16,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds
 from mlgcn.methods.gcn_plus.relevance import relevance, z_scores
@@ -25,6 +25,7 @@ from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
 from mlgcn.methods.state import PerRow
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.runtime.progress import reporting
+from mlgcn.validation import labelled_rows
 
 _OWN_C, _SHARED_C = 0.5, 0.25
 _LEAST_Z, _OWN_POWER = 0.1, 0.75
@@ -93,11 +94,10 @@ class LinearSVM(Source, frozen=True):
 
 def fit_machines(sphere: SideBySide, y: Array, folds: Array) -> Machines:
     """Fits the SVMs on the host to rows [n, d], given their labels [n, c] and folds [n]."""
-    parts = [csr_array(np.asarray(sphere.dense)), sphere.sparse.to_scipy()]
-    x, labels, fold_of = hstack(parts, format="csr"), np.asarray(y, float), np.asarray(folds)
+    x, labels, fold_of = sphere.to_scipy(), np.asarray(y, float), np.asarray(folds)
     padding = x.shape[1] - 1 - x.indices.max(initial=0)
     x.resize(x.shape[0], x.shape[1] - padding)  # Empty columns would lower the mean relevance.
-    is_labelled = ~np.isnan(labels).all(axis=1)
+    is_labelled = labelled_rows(labels)
     out_of_fold = np.zeros((len(_RELEVANCES), *labels.shape), np.float32)
     for fold in reporting("fitting the linear SVMs", range(FOLDS), FOLDS):
         held, seen = fold_of == fold, is_labelled & (fold_of != fold)
