@@ -1,15 +1,17 @@
-"""Checks on the arrays that users pass in."""
+"""Checks on the arrays that users pass in. SciPy is slow to import, so that waits for its use."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
 from mlgcn.errors import InputError, listing
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 # Rows of features on the host, dense or sparse.
-Features: TypeAlias = np.ndarray | csr_array
+Features: TypeAlias = "np.ndarray | csr_array"
 
 _FINITE = "features must be finite"
 
@@ -39,6 +41,8 @@ def check_features(values: Any, name: str = "x", allow_missing: bool = False) ->
 
 def check_any_features(values: Any, name: str) -> Features:
     """Like `check_features` with missing cells allowed, but a sparse matrix stays sparse."""
+    from scipy.sparse import issparse
+
     if not issparse(values):
         return check_features(values, name, allow_missing=True)
     if values.ndim != 2 or 0 in values.shape:
@@ -51,8 +55,10 @@ def check_any_features(values: Any, name: str) -> Features:
     return x
 
 
-def compressed(x: Any) -> csr_array:
+def compressed(x: Any) -> "csr_array":
     """Returns a canonical float64 CSR matrix: sorted, with no duplicates and no stored zeros."""
+    from scipy.sparse import csr_array
+
     rows = csr_array(x, dtype=np.float64)
     if not (rows.has_canonical_format and rows.data.all()):
         rows = rows.copy()  # The caller's arrays stay as they are.

@@ -43,7 +43,7 @@ class Fold(NamedTuple):
 
     training: Prepared
     held: np.ndarray
-    x: Features | None
+    x: "Features | None"
     y: np.ndarray
 
 
