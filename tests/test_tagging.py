@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 import mlgcn
+from mlgcn.workflows.audit import error_log_odds
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 BR = mlgcn.make_classifier("br", C=100)
@@ -67,6 +68,14 @@ def test_an_audit_puts_planted_errors_first(make_tickets):
     assert {s[:3] for s in suspects[:3]} > {(lost, "billing", 0), (added, "login", 1)}
     with pytest.raises(mlgcn.InputError, match="needs probabilities"):
         mlgcn.audit(data, "mlsvm")
+
+
+def test_among_rare_tags_a_missing_one_is_likelier_than_an_equally_disputed_wrong_one():
+    y, scores = np.zeros((10, 10)), np.full((10, 10), 0.9)
+    y[0, 0], scores[0, 0] = 1, 0.1
+    # The odds are 9 for both, and the root of (99 + 1) / (1 + 1) tells them apart.
+    expected = np.log([9 / 50**0.5, 9 * 50**0.5])
+    np.testing.assert_allclose(error_log_odds(y, scores)[0, :2], expected)
 
 
 def test_at_least_one_says_that_it_lowers_a_promised_precision(data):

@@ -16,6 +16,8 @@ _NORMAL = NormalDist()
 # A threshold must exceed a precision by at least this many standard errors, with this many true
 # positives.
 _LEAST_CAUTION, _LEAST_FOUND = 1.0, 5
+# A threshold is a guess if its precision is below both this multiple of chance and this value.
+_GUESS_LIFT, _GUESS_PRECISION = 2, 0.05
 _ROUNDING = 1e-9
 
 
@@ -35,9 +37,18 @@ class Evidence(NamedTuple):
 
 
 def best_f1_thresholds(evidence: Evidence) -> np.ndarray:
-    """Returns each label's `best_f1_threshold` [c]."""
+    """Returns each label's `best_f1_threshold` [c], or NaN where that would only be guessing.
+
+    For a rare label whose scores say nothing, the best F1 comes from giving it to most rows.
+    """
     y, scores, repeats = evidence
-    return np.array([best_f1_threshold(*each, repeats) for each in zip(y.T, scores.T, strict=True)])
+    cuts = np.array([best_f1_threshold(*each, repeats) for each in zip(y.T, scores.T, strict=True)])
+    known, is_positive = ~np.isnan(y), y == 1
+    chosen = known & (scores > cuts)
+    precision = np.sum(chosen & is_positive, axis=0) / np.maximum(chosen.sum(axis=0), 1)
+    chance = is_positive.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    is_guess = precision < np.minimum(_GUESS_LIFT * chance, _GUESS_PRECISION)
+    return np.where(is_guess, np.nan, cuts)
 
 
 def best_micro_f1_thresholds(evidence: Evidence) -> np.ndarray:

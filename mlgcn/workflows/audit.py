@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from mlgcn.engine.plan import usual_shapes
 from mlgcn.engine.predict import neighbours
@@ -18,6 +19,7 @@ from mlgcn.selection.out_of_fold import out_of_fold_scores
 from mlgcn.settings import Rule
 
 _MOST_NEIGHBOURS = 3
+_SUREST = 1e-12
 
 
 class Suspect(NamedTuple):
@@ -52,15 +54,26 @@ def find_suspects(recipe: Recipe, problem: Problem, top: int | None = None) -> l
     model.notify_of_rows(problem.x)
     [scores] = out_of_fold_scores(recipe, batch, DEFAULT_RESOURCES)
 
-    doubts = abs(y - scores).ravel()
-    cells = np.flatnonzero(doubts > 0.5 if top is None else ~np.isnan(doubts))
-    cells = cells[np.argsort(-doubts[cells], kind="stable")[:top]]
+    is_disputed, doubts = abs(y - scores).ravel() > 0.5, error_log_odds(y, scores).ravel()
+    cells = np.flatnonzero(is_disputed if top is None else ~np.isnan(doubts))
+    cells = cells[np.lexsort([-doubts[cells], ~is_disputed[cells]])[:top]]
     places, labels = np.unravel_index(cells, y.shape)
     disagreeing = _disagreeing_neighbours(model, prepared, places, labels)
     return [
         Suspect(int(rows[i]), model.names.labels[j], int(y[i, j]), float(scores[i, j]), near)
         for i, j, near in zip(places, labels, disagreeing, strict=True)
     ]
+
+
+def error_log_odds(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Returns the log odds [n, c] that each label is an error, less a constant.
+
+    Wrong tags and missing tags are taken to be equally many. Where tags are rare, one that applies
+    is then far likelier to be left out than one that does not is to be given.
+    """
+    log_odds = logit(scores.clip(_SUREST, 1 - _SUREST))
+    rarity = np.log((np.sum(y == 0) + 1) / (np.sum(y == 1) + 1))
+    return (1 - 2 * y) * (log_odds + rarity / 2)
 
 
 def _disagreeing_neighbours(

@@ -92,3 +92,9 @@ def test_a_cut_serves_new_rows_as_far_as_it_can_without_failing_the_repeats(rule
     scores = np.array([[0.05, 0.6, 0.3, 0.7, 0.9, 0.1, 0.9, 0.1]]).T
     assert cuts_of(rule, y[:4], scores[:4]) == -np.inf
     assert cuts_of(rule, y, scores, np.arange(8) >= 4) == pytest.approx(0.2)
+
+
+def test_a_rare_label_whose_scores_say_nothing_is_not_given_to_most_rows():
+    scores = np.tile(np.arange(1000.0), (2, 1)).T
+    y = np.column_stack([scores[:, 0] % 100 == 0, scores[:, 0] >= 990]) * 1.0
+    np.testing.assert_array_equal(cuts_of("tuned", y, scores), [np.nan, 989.5])

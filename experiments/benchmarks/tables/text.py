@@ -22,6 +22,7 @@ from mlgcn.data import Dataset
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
+from mlgcn.workflows.audit import error_log_odds
 
 from ..inputs import TEXT_COLUMNS, training_texts
 from ..timing import peer_text
@@ -44,6 +45,8 @@ _DECISIONS = {
 _RULES = ("own", "micro_f1", "tuned", "precision:0.8", "precision:0.9")
 _PLANTED, _PLANTINGS = 120, 3
 _LOGISTIC_CS = (1, 10, 100)
+# A rival's suspects are ranked in the usual way and in ours, and the better count is taken.
+_DOUBTS = (lambda y, scores: abs(y - scores), error_log_odds)
 
 
 def scores(path: Path, encoder: str | None) -> Lines:
@@ -92,8 +95,9 @@ def audit(path: Path, encoder: str | None) -> Lines:
             rival = OneVsRestClassifier(LogisticRegression(C=c, solver="liblinear"))
             folds = KFold(3, shuffle=True, random_state=seed)
             scores = cross_val_predict(rival, features, data.y, cv=folds, method="predict_proba")
-            worst = np.argsort(-abs(data.y - scores), axis=None)[:_PLANTED]
-            counts[f"Logistic regression, C = {c}"] = is_planted.flat[worst].sum()
+            orders = (np.argsort(-doubts(data.y, scores), axis=None) for doubts in _DOUBTS)
+            found_by_each = (is_planted.flat[order[:_PLANTED]].sum() for order in orders)
+            counts[f"Logistic regression, C = {c}"] = max(found_by_each)
         found.append(counts)
     for name, each in pd.DataFrame(found).items():
         yield str(name), {f"Found, of {_PLANTED}": ", ".join(map(str, each))}
