@@ -14,17 +14,18 @@ _MODULES = {
     "FitInfo": "numerics.diagnostics",
     "GCNClassifier": "estimators",
     "InputError": "errors",
-    "METHODS": "methods",
+    "METHODS": "methods.registry",
     "Method": "methods.contract",
     "MultilabelKFold": "model_selection",
     "Notice": "errors",
     "Search": "graph.search",
     "TrainingSet": "methods.contract",
-    "Traits": "methods.contract",
+    "Traits": "methods.traits",
     "audit": "tagging",
     "cross_val_predict": "model_selection",
     "evaluate": "metrics",
     "evaluate_model": "tagging",
+    "export": "estimators",
     "fit_best": "tagging",
     "learn_graph": "graph.learn",
     "load": "estimators",
@@ -43,16 +44,17 @@ if TYPE_CHECKING:
     from mlgcn.errors import InputError as InputError
     from mlgcn.errors import Notice as Notice
     from mlgcn.estimators import GCNClassifier as GCNClassifier
+    from mlgcn.estimators import export as export
     from mlgcn.estimators import load as load
     from mlgcn.estimators import make_classifier as make_classifier
     from mlgcn.estimators import save as save
     from mlgcn.graph.learn import learn_graph as learn_graph
     from mlgcn.graph.search import Search as Search
-    from mlgcn.methods import METHODS as METHODS
     from mlgcn.methods.contract import Method as Method
     from mlgcn.methods.contract import TrainingSet as TrainingSet
-    from mlgcn.methods.contract import Traits as Traits
+    from mlgcn.methods.registry import METHODS as METHODS
     from mlgcn.methods.registry import register as register
+    from mlgcn.methods.traits import Traits as Traits
     from mlgcn.metrics import evaluate as evaluate
     from mlgcn.model_selection import MultilabelKFold as MultilabelKFold
     from mlgcn.model_selection import cross_val_predict as cross_val_predict

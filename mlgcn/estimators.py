@@ -1,4 +1,9 @@
-"""Every method as a scikit-learn estimator."""
+"""Every method as a scikit-learn estimator.
+
+A portable model loads and predicts without JAX, so whatever imports JAX is imported on first use.
+"""
+
+from __future__ import annotations
 
 import dataclasses
 import functools
@@ -8,7 +13,7 @@ import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,29 +23,32 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema, frames
+from mlgcn.data.loading import FileOrFrame
 from mlgcn.data.options import ColumnNames, Options
-from mlgcn.engine.predict import Explanation, explain, predict_raw
-from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.features import pretrained
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.transformer import Preprocessing
-from mlgcn.methods.contract import Grid, Method, Traits
-from mlgcn.methods.gcn import GCN
-from mlgcn.methods.registry import BUILT_IN, METHODS, method_class
+from mlgcn.methods.traits import Traits
 from mlgcn.migrations import pickles
 from mlgcn.migrations.models import open_packed
 from mlgcn.model.decisions import DECISION_HELP
 from mlgcn.model.fitted import Model, Names
 from mlgcn.model.grids import TuningOptions
+from mlgcn.model.portable_method import PORTABLE_CLASSES
 from mlgcn.model.saving import pack, save_model
-from mlgcn.selection.duplicates import group_numbers
-from mlgcn.selection.fitting import fit_one, prepare_for
+from mlgcn.portable.reasons import DEFAULT_TOP, Reasons
 from mlgcn.settings import Rule
 from mlgcn.validation import check_any_features
+from mlgcn.workflows import predict
+from mlgcn.workflows.export import export_model
 from mlgcn.workflows.loading import load_model
-from mlgcn.workflows.skill import compare_on_training_rows, notify_if_unlearned
+
+if TYPE_CHECKING:
+    from mlgcn.engine.predict import Explanation
+    from mlgcn.methods.contract import Grid, Method
+    from mlgcn.workflows.distil import Cost
 
 pickles.provide_old_classes()
 
@@ -99,6 +107,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         the fit scores its own training rows: in `gcn_plus`, in tuning, and for thresholds.
         Features that are wide and mostly 0 stay sparse, in whatever container they come.
         """
+        from mlgcn.engine.problem import Problem
+        from mlgcn.selection.duplicates import group_numbers
+        from mlgcn.workflows.fit import fit_alone
+
         recipe = self._recipe()
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
@@ -109,12 +121,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         groups = implied_groups if groups is None else groups
         numbers = None if groups is None else group_numbers(groups, len(labels))
         problem = Problem.of_rows(x, labels, Names(schema, label_names), self._seed(), numbers)
-        check_problem(recipe, problem)
-        prepared = prepare_for(recipe, problem)
-        model = fit_one(recipe, prepared)
-        model.notify_of_training(x, labels)
-        notify_if_unlearned(model.method, labels, compare_on_training_rows(model, prepared))
-        return self._adopt(model)
+        return self._adopt(fit_alone(recipe, problem))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch."""
@@ -136,9 +143,37 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self._traits().explains)
     def explain(self, X: ArrayLike) -> Explanation:
         """Returns the training rows behind each prediction, with their weights and labels."""
+        from mlgcn.engine.predict import explain
+
         x = self._features(X)
         self._model.notify_of_rows(x)
         return explain(self._model, self._model.preprocessor.apply(x))
+
+    def explain_tags(self, X: ArrayLike, top: int = DEFAULT_TOP) -> list[Reasons]:
+        """Returns the `top` words and columns that count most for each row's predicted tags.
+
+        A row gets a dictionary such as `{"card": [("card", 4.1), ("visa", 0.7)]}`. A weight is
+        how far the tag's log odds fall without that word, or with that column missing.
+        """
+        x = self._features(X)
+        self._model.notify_of_rows(x)
+        return predict.explain_tags(self._model, x, predict.predict(self._model, x)[1], top)
+
+    def with_rule(
+        self,
+        threshold: float | str | None = None,
+        *,
+        top_k: int | None = None,
+        at_least_one: bool = False,
+    ) -> Self:
+        """Returns a fitted copy that chooses its labels by another rule, without a new fit.
+
+        'micro_f1', 'tuned' and 'precision:0.9' need the summary of its scores that a model keeps
+        if it was fitted with any of them, by `fit_best`, or by `mlgcn fit`.
+        """
+        check_is_fitted(self)
+        model = self._model.with_rule(threshold, top_k, at_least_one)
+        return self._shallow_copy(**model.decision.settings())._adopt(model)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Returns the share of labelled rows on which every known label is predicted right."""
@@ -176,6 +211,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def __reduce__(self) -> tuple:
         # A pickle holds the saved form, so that it opens whatever becomes of the classes inside.
         # It names a user's class itself, which another process may not have registered.
+        from mlgcn.methods.registry import BUILT_IN
+
         fields = dict(super().__getstate__())
         if "_model" in fields:
             if encoder := fields.pop("schema_").encoder:
@@ -186,15 +223,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             except InputError:  # A user's state that `save` refuses can still be pickled.
                 packed = pack(self._model, self._method_name, state_as_arrays=False)
             fields["_model"] = tuple(packed)
-        outside = None if self._method_name in BUILT_IN else self._method_class
-        if type(self) is _estimator_class(self._method_name, self._method_class):
-            return _blank_estimator, (self._method_name, outside), fields
+        name, kind = self._method_name, self._method_class
+        if type(self) is _estimator_class(name, kind):
+            return _blank_estimator, (name, None if name in BUILT_IN else kind), fields
         return object.__new__, (type(self),), fields  # A user's subclass of an estimator.
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        super().__setstate__(pickles.with_renamed_settings(fields, self._method_class))
+        kind = None if _opens_without_jax(fields.get("_model")) else self._method_class
+        super().__setstate__(pickles.with_renamed_settings(fields, kind) if kind else fields)
         if (stored := self.__dict__.pop("_model", None)) is not None:
-            self._adopt(open_packed(pickles.to_packed(stored), self._method_class))
+            self._adopt(open_packed(pickles.to_packed(stored), kind))
             encoder = self.schema_.encoder
             if encoder and self.encoder == encoder.name:
                 self.encoder = encoder.source
@@ -242,11 +280,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if found := frames.read_training_rows(X, y, self._text_options()):
             return found
         # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
-        reader = object.__new__(type(self))
-        reader.__dict__.update(self.__dict__)
+        reader = self._shallow_copy()
         x = reader._numbers(X, reset=True)
         features: Any = getattr(reader, "feature_names_in_", x.shape[1])
         return x, Schema.numeric(features), None
+
+    def _shallow_copy(self, **changes: Any) -> Self:
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(vars(self), **changes)
+        return duplicate
 
     def _features(self, X: ArrayLike) -> RawRows:
         check_is_fitted(self)
@@ -264,7 +306,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         x = self._features(X)  # First, because it checks that there is a model.
-        return predict_raw(self._model, x)
+        self._model.notify_of_rows(x)
+        predict.compile_ahead(self._model)
+        return predict.predict(self._model, x)
 
     def _adopt(self, model: Model) -> Self:
         self._model, schema, info = model, model.names.schema, model.info
@@ -286,7 +330,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class GCNClassifier(Classifier):
     _method_name: ClassVar[str] = "gcn"
-    _method_class: ClassVar[type[Method]] = GCN
 
     hidden: int = 64
     activation: str = "sigmoid"
@@ -329,6 +372,8 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
         >>> make_classifier("mlknn", k=5)
         MLkNNClassifier(k=5)
     """
+    from mlgcn.methods.registry import method_class
+
     kind = method_class(name)
     if unknown := parameters.keys() - _parameters(kind).keys():
         raise unknown_name(f"{name} setting", min(unknown), _parameters(kind))
@@ -363,38 +408,115 @@ def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -
         parameters["text"] = list(schema.text_columns)
     if used := schema.encoder:
         parameters |= {"encoder": used.source, "encoder_prompt": used.prompt or None}
-    return make_classifier(name, **parameters, random_state=model.seed)._adopt(model)
+    parameters["random_state"] = model.seed
+    if not (model.is_portable and name in PORTABLE_CLASSES):
+        return make_classifier(name, **parameters)._adopt(model)
+    estimator = _blank_estimator(name, None)
+    estimator.__dict__.update(parameters)
+    return estimator._adopt(model)
+
+
+def export(
+    model: Classifier,
+    folder: str | os.PathLike,
+    *,
+    data: FileOrFrame | None = None,
+    force: bool = False,
+) -> Cost | None:
+    """Writes a fitted estimator as a Python package that needs only NumPy, like `mlgcn export`.
+
+    Args:
+        model: Its rule for choosing labels goes with it; see `with_rule`.
+        folder: Its last part is the package's name. It replaces an earlier export, and with `force`
+            one that has been changed.
+        data: The labelled training rows, for a model that must be distilled and does not hold them.
+        force: See `folder`.
+
+    Returns:
+        What distilling cost, or None if the package gives the model's own scores.
+    """
+    if not isinstance(model, Classifier):
+        raise InputError(f"only mlgcn's estimators can be exported, not a {type(model).__name__}")
+    check_is_fitted(model)
+    return export_model(model._model, model._method_name, Path(folder).expanduser(), data, force)
 
 
 def __getattr__(name: str) -> type[Classifier]:
     """Makes an estimator class such as `MLkNNClassifier` when it is first asked for."""
+    if not name.endswith("Classifier"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from mlgcn.methods.registry import METHODS
+
     for method_name, kind in METHODS.items():
         if name == f"{kind.__name__}Classifier":
             return _estimator_class(method_name, kind)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+class _OnFirstUse:
+    """Stands for an attribute of an estimator's class until the method's class is imported."""
+
+    def __init__(self, estimator: type[Classifier], name: str) -> None:
+        self._estimator, self._name = estimator, name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        from mlgcn.methods.registry import METHODS
+
+        name = self._estimator._method_name
+        _estimator_class(name, METHODS[name])  # This replaces the stand-ins.
+        return getattr(owner if instance is None else instance, self._name)
+
+
 @functools.cache
 def _estimator_class(name: str, kind: type[Method]) -> type[Classifier]:
     """Makes a method's estimator. scikit-learn reads the parameters from the signature."""
-    if (name, kind) == ("gcn", GCN):
+    is_ours = kind.__module__.startswith("mlgcn.methods.")
+    if is_ours and (name, kind.__name__) == ("gcn", "GCN"):
+        GCNClassifier._method_class, GCNClassifier.__doc__ = kind, _docstring(kind)
         return GCNClassifier
-    estimator = dataclasses.make_dataclass(
-        f"{kind.__name__}Classifier",
-        [(key, Any, default) for key, (default, _) in _parameters(kind).items()],
-        bases=(Classifier,),
-        namespace={"_method_name": name, "_method_class": kind, "__doc__": _docstring(kind)},
-        kw_only=True,
-        eq=False,
-        repr=False,
-    )
-    estimator.__module__ = __name__
+    is_early = is_ours and PORTABLE_CLASSES.get(name) == kind.__name__
+    estimator = _early_class(name) if is_early else _bare_class(name, kind.__name__)
+    if is_early:
+        del estimator.__init__
+    estimator._method_class, estimator.__doc__ = kind, _docstring(kind)
+    estimator.__annotations__ = dict.fromkeys(_parameters(kind), Any)
+    for parameter, (default, _) in _parameters(kind).items():
+        setattr(estimator, parameter, default)
+    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(estimator)
+
+
+@functools.cache
+def _early_class(name: str) -> type[Classifier]:
+    """Returns a portable method's estimator, which can predict before it has its parameters."""
+    return _deferring(_bare_class(name, PORTABLE_CLASSES[name]), "__init__")
+
+
+def _bare_class(name: str, class_name: str) -> type[Classifier]:
+    namespace = {"_method_name": name, "__module__": __name__}
+    return type(f"{class_name}Classifier", (Classifier,), namespace)
+
+
+def _deferring(estimator: type[Classifier], *more: str) -> type[Classifier]:
+    for attribute in ("_method_class", "__doc__", *more):
+        setattr(estimator, attribute, _OnFirstUse(estimator, attribute))
     return estimator
 
 
 def _blank_estimator(name: str, outside: type[Method] | None) -> Classifier:
     """What a pickle starts from. Released pickles name this function, so it must stay."""
+    if outside is None and name in PORTABLE_CLASSES:
+        estimator = object.__new__(_early_class(name))
+        estimator.__dict__.update(
+            {key: default for key, (default, _) in _SHARED_PARAMETERS.items()}
+        )
+        return estimator
+    from mlgcn.methods.registry import METHODS
+
     return _estimator_class(name, outside or METHODS[name])()
+
+
+def _opens_without_jax(stored: Any) -> bool:
+    return isinstance(stored, tuple) and pickles.to_packed(stored).opens_without_jax
 
 
 def _parameters(kind: type[Method]) -> dict[str, tuple[Any, str]]:
@@ -407,4 +529,4 @@ def _docstring(kind: type[Method]) -> str:
     return f"{inspect.getdoc(kind)}\n\nArgs:{arguments}"
 
 
-GCNClassifier.__doc__ = _docstring(GCN)
+_deferring(GCNClassifier)

@@ -20,7 +20,7 @@ from mlgcn.methods.registry import check_method_class
 from mlgcn.metrics import METRICS, Comparison
 from mlgcn.model.fitted import Model, Names
 from mlgcn.model.saving import Packed, pack, unpack
-from mlgcn.runtime.padding import padded_rows
+from mlgcn.runtime.padding import CHUNK_ROWS, padded_rows
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.selection.fitting import fit_many, prepare_for
 from mlgcn.selection.out_of_fold import out_of_fold_scores
@@ -123,7 +123,9 @@ def _fit(recipe: Recipe, problem: Problem, shapes: Shapes) -> Model:
 
 
 def _scores(model: Model) -> np.ndarray:
-    return predict(model, _rows_for(model))[0]
+    """Scores the new rows together. They are repeated, since a few would go one at a time."""
+    x = _rows_for(model)
+    return predict(model, x[np.arange(CHUNK_ROWS) % _NEW_ROWS])[0][:_NEW_ROWS]
 
 
 def _require(holds: object, promise: str) -> None:

@@ -9,6 +9,7 @@ from mlgcn.engine.prepare import Shapes
 from mlgcn.engine.problem import Problem
 from mlgcn.model.fitted import Names
 from mlgcn.selection import fitting
+from mlgcn.workflows.predict import predict_prepared
 
 
 def problem(x, y, rows=(0, 60), seed=0, **more):
@@ -35,4 +36,5 @@ def fit_one(recipe, problem):
 
 
 def scores_of(model, x, *resources):
-    return predict(model, model.preprocessor.apply(x), *resources)[0]
+    run = predict if resources else predict_prepared
+    return run(model, model.preprocessor.apply(x), *resources)[0]

@@ -188,7 +188,8 @@ def test_new_real_settings_and_row_counts_compile_nothing(name, fixed, real, com
         return model.fit(x[:n], y[:n]).decision_function(x[:queries])[0]
 
     # Scoring the fitted rows is a program of its own, which spares the fits of the folds.
-    first = scores(60, 0.01, 1, **({"threshold": "tuned"} if name == "gcn_plus" else {}))
+    # And `br` predicts with JAX only in its folds.
+    first = scores(60, 0.01, 1, **({"threshold": "tuned"} if name in ("gcn_plus", "br") else {}))
     with compilations() as compiled:
         assert abs(scores(60, 0.1, 700) - first).max() > 1e-6
         scores(45, 0.02, 37)

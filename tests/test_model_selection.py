@@ -73,7 +73,7 @@ def test_a_search_under_metadata_routing_gives_every_fit_its_groups(partial):
     options = {"scoring": mlgcn.make_scorer("micro_f1"), "cv": mlgcn.MultilabelKFold(3)}
     with (
         sklearn.config_context(enable_metadata_routing=True),
-        mock.patch("mlgcn.estimators.group_numbers", wraps=group_numbers) as numbered,
+        mock.patch("mlgcn.selection.duplicates.group_numbers", wraps=group_numbers) as numbered,
     ):
         GridSearchCV(model, {}, **options).fit(*partial, groups=groups)
     assert [len(call.args[0]) for call in numbered.mock_calls] == [40, 40, 40, 60]

@@ -14,7 +14,7 @@ from mlgcn.cli.figures import GRAPH, write_figure
 from mlgcn.data import Dataset
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import Blocks, RawRows
-from mlgcn.features.numbers import MinMax
+from mlgcn.features.numbers import fit_min_max
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.graph.embedding import laplacian_embedding
@@ -39,7 +39,7 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     if len(rows) < len(data.y):
         notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
     x, positive = _dense_features(_vectorised(data.x[rows])), data.y[rows] == 1
-    affinity = learn_graph(MinMax.fit(x).apply(x), k=k).to_scipy()
+    affinity = learn_graph(fit_min_max(x).apply(x), k=k).to_scipy()
     points = _lay_out(affinity)
     edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]
 

@@ -15,7 +15,6 @@ from mlgcn.model.decisions import Decision
 from mlgcn.runtime.console import print_table, working
 from mlgcn.runtime.files import write_text
 from mlgcn.runtime.outputs import Output, check_outputs
-from mlgcn.runtime.startup import configure
 from mlgcn.workflows.evaluate import Evaluation, evaluate_on
 
 _DETAILED = ["rows", "metrics", "prior", "per_label", "unseen_tags"]
@@ -27,11 +26,10 @@ _DETAILS = Output("file of details", [".json"], lambda path: _keys(path) == set(
 
 def run(options: argparse.Namespace) -> None:
     """Prints a model's scores on a labelled file, and on request writes them."""
-    configure(options.compile_cache)
     inputs = [options.file, options.model, *map(Path, filter(None, [options.labels_file]))]
     outputs = [(options.out, _SCORES), (options.details, _DETAILS), (options.curves, CURVES)]
     check_outputs(outputs, inputs, options.force)
-    model = read_model(options)
+    model, _ = read_model(options)
 
     typed = Options(
         **{n: getattr(options, n) for n in (*LABEL_FLAGS, "id", "encoding", "header")},

@@ -38,13 +38,14 @@ def run(options: argparse.Namespace) -> None:
 
     data, show = read_dataset(options), functools.partial(_show_held_out, metric, options.all_tags)
     model, name, _ = fit_best(recipes, Problem.of_dataset(data, seed), metric, working, show)
-    save_model(model, saved_name(model.method), options.model, options.force)
+    method_name = saved_name(recipes[name].method)
+    save_model(model, method_name, options.model, options.force)
     if model.tuning:
         show_tuning(model.tuning)
 
     n, c = data.y.shape
     command = ["mlgcn", "predict", "NEW.csv", f"--model={options.model}", "--out=tagged.csv"]
-    if saved_name(model.method) not in BUILT_IN:
+    if method_name not in BUILT_IN:
         command.append(f"--method={split_variant(name if len(recipes) > 1 else options.method)[0]}")
     lines = [
         f"Features: {model.preprocessor}",
@@ -93,13 +94,7 @@ def _rule(model: Model) -> str:
 def _contents(model: Model) -> Iterator[str]:
     """Yields sentences on what the saved file reveals of the training data."""
     schema, names = model.names.schema, model.names
-    held = ["the names of the columns and tags"]
-    held += ["ranges or quantiles of the numbers"] * any(
-        f.kind == "number" for f in schema.features
-    )
-    held += ["each category"] * any(feature.categories for feature in schema.features)
-    held += ["the words that two or more texts share"] * bool(schema.text_columns)
-    yield f"It holds {', '.join(held)}, and what was learned."
+    yield f"It holds {', '.join(schema.revealed)}, and what was learned."
     if not model.holds_rows:
         yield "It holds no training row."
         return

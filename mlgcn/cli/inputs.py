@@ -23,7 +23,8 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
-    """Adds `--encoding` and `--noheader`, for a command that reads rows for a saved model."""
+    """Adds the flags of a command that reads rows for a saved model."""
+    parser.add_argument("--id", help="the identifier column, if it is not the training file's")
     parser.add_argument("--encoding", help=DATA_FLAGS["encoding"])
     parser.add_argument("--noheader", dest="header", action="store_false", help=NO_HEADER_HELP)
 

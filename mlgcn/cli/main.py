@@ -12,6 +12,7 @@ from mlgcn.errors import InputError
 from mlgcn.runtime.interrupts import run_script
 
 DEFAULT_METHOD = "gcn_plus"
+_TABLE_HELP = "the .csv, .tsv, .xlsx, .jsonl or .parquet file to write"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,33 +43,25 @@ def _add_method_arguments(parser: argparse.ArgumentParser, note: str = "") -> No
     parser.add_argument("--seed", default="0", help="the random seed (default: %(default)s)")
 
 
-def _cut(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            "give a number here; a rule such as micro_f1 or precision:0.9 is a flag of mlgcn fit"
-        ) from None
-
-
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    from mlgcn.cli.inputs import add_reading_arguments
-
-    add_reading_arguments(parser)
     add = parser.add_argument
     add("--model", required=True, type=_path, help="a saved model")
-    add("--id", help="the identifier column, if it is not the training file's")
     add("--method", help="for a model of your own method, its import path")
     add("--encoder", help="where the model's encoder is, if it has moved")
-    add("--threshold", type=_cut, help="override the model's rule: labels that score above this")
+    add(
+        "--threshold",
+        help="override the model's rule: a number, own, micro_f1, tuned, or a precision such as "
+        "precision:0.9",
+    )
     add("--top_k", type=int, help="override the model's rule: exactly this many labels")
     add("--at_least_one", action="store_true", help="give a row with no label its best one")
 
 
 def _parser() -> argparse.ArgumentParser:
-    from mlgcn.cli.inputs import add_dataset_arguments
+    from mlgcn.cli.inputs import add_dataset_arguments, add_reading_arguments
     from mlgcn.data.options import DATA_FLAGS, LABEL_FLAGS
     from mlgcn.model.decisions import DECISION_HELP, DEFAULT_THRESHOLD
+    from mlgcn.portable.reasons import DEFAULT_TOP
 
     parser = _Parser(
         prog="mlgcn",
@@ -128,9 +121,20 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "file", type=_path, help="new rows, with the training file's feature columns in any order"
     )
+    add_reading_arguments(predict)
     _add_model_arguments(predict)
+    predict.add_argument("--out", required=True, type=_path, help=_TABLE_HELP)
     predict.add_argument(
-        "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
+        "--noscores", dest="scores", action="store_false", help="write the tags alone"
+    )
+    predict.add_argument(
+        "--words",
+        type=_path,
+        metavar="FILE",
+        help="also write the words and columns that count most for each tag here",
+    )
+    predict.add_argument(
+        "--top", type=int, help=f"how many of those to give for a tag (default: {DEFAULT_TOP})"
     )
     predict.add_argument(
         "--explain",
@@ -141,6 +145,7 @@ def _parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "Score a saved model on labelled rows.")
     evaluate.add_argument("file", type=_path, help="rows with the training file's columns")
+    add_reading_arguments(evaluate)
     _add_model_arguments(evaluate)
     for name in LABEL_FLAGS:
         evaluate.add_argument(f"--{name}", help=f"{DATA_FLAGS[name]} (default: as in training)")
@@ -148,15 +153,25 @@ def _parser() -> argparse.ArgumentParser:
         "out": "write each metric's value to this .json file",
         "details": "write those, prior's, each label's and the unseen tags to this .json file",
         "curves": "draw precision-recall curves in this .png, .pdf or .svg file, or write their "
-        "points to this .csv, .tsv or .xlsx file",
+        "points to this table, such as a .csv file",
     }.items():
         evaluate.add_argument(f"--{name}", type=_path, metavar="FILE", help=what)
 
+    export = command("export", "Write a model as a Python package that needs only NumPy.")
+    _add_model_arguments(export)
+    export.add_argument(
+        "--out", required=True, type=_path, help="the folder to write, which names the package"
+    )
+    export.add_argument(
+        "--data",
+        type=_path,
+        metavar="FILE",
+        help="the training file, for a model that must be distilled and does not hold its rows",
+    )
+
     audit = command("audit", "List the likeliest wrong or missing tags, worst first.")
     add_dataset_arguments(audit)
-    audit.add_argument(
-        "--out", required=True, type=_path, help="the .csv, .tsv or .xlsx file to write"
-    )
+    audit.add_argument("--out", required=True, type=_path, help=_TABLE_HELP)
     _add_method_arguments(audit)
     audit.add_argument(
         "--top", type=int, help="how many to list (default: all that the method disputes)"

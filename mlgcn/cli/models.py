@@ -1,27 +1,30 @@
 """The saved model that a command's flags name, under the rule that they give it."""
 
 import argparse
-import dataclasses
+import functools
 
-from mlgcn.methods.importing import resolve
-from mlgcn.model.decisions import Decision
 from mlgcn.model.fitted import Model
-from mlgcn.settings import split_variant
+from mlgcn.settings import parse_literal, split_variant
 from mlgcn.workflows.loading import load_model
 
 
-def read_model(options: argparse.Namespace) -> Model:
-    """Returns the saved model, under any rule that the flags give it."""
-    users_class = resolve(split_variant(options.method)[0]) if options.method else None
-    model, _ = load_model(options.model, users_class)
-    model = model.with_decision(_decision(model.decision, options))
-    if options.threshold is not None:  # It replaces thresholds that were set by hand, too.
-        model = model.with_thresholds(options.threshold)
-    return model.with_schema(model.names.schema.with_encoder_in(options.encoder))
+def read_model(options: argparse.Namespace) -> tuple[Model, str]:
+    """Returns the saved model, under any rule that the flags give it, and its method's name."""
+    users_class, before_jax = None, functools.partial(_configure_jax, options)
+    if options.method:
+        from mlgcn.methods.importing import resolve
+
+        before_jax()
+        users_class = resolve(split_variant(options.method)[0])
+    model, name = load_model(options.model, users_class, before_jax)
+    threshold = options.threshold and parse_literal(options.threshold.strip().lower())
+    at_least_one = options.at_least_one or model.decision.at_least_one
+    model = model.with_rule(threshold, options.top_k, at_least_one)
+    return model.with_schema(model.names.schema.with_encoder_in(options.encoder)), name
 
 
-def _decision(saved: Decision, options: argparse.Namespace) -> Decision:
-    at_least_one = options.at_least_one or saved.at_least_one
-    if options.threshold is None and options.top_k is None:
-        return dataclasses.replace(saved, at_least_one=at_least_one)
-    return Decision(options.threshold, options.top_k, at_least_one)
+def _configure_jax(options: argparse.Namespace) -> None:
+    """Imports JAX and sets it up, which a portable model never needs."""
+    from mlgcn.runtime.startup import configure
+
+    configure(options.compile_cache)

@@ -1,30 +1,41 @@
-"""`mlgcn predict`."""
+"""`mlgcn predict`. It reads, scores and writes a part of the rows at a time."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+import collections
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from mlgcn.cli.models import read_model
-from mlgcn.cli.sheets import Value, sheet_output, write_sheet
-from mlgcn.data import load_rows
-from mlgcn.engine.predict import Explanation, explain, predict
-from mlgcn.errors import counted, notify
-from mlgcn.model.fitted import Names
+from mlgcn.cli.sheets import Value, Write, open_sheet, sheet_output
+from mlgcn.data import Rows
+from mlgcn.data.parts import load_rows_in_parts
+from mlgcn.errors import InputError, counted, notify
+from mlgcn.model.fitted import Model, Names, UnusualCells
+from mlgcn.portable.reasons import DEFAULT_TOP
 from mlgcn.runtime.console import working
 from mlgcn.runtime.outputs import check_outputs
-from mlgcn.runtime.startup import configure
+from mlgcn.runtime.progress import report, silenced
+from mlgcn.settings import Rule
+from mlgcn.workflows.predict import explain_tags, predict
 
 _SCORE = "score_"
+_PROGRESS_STEPS = 1000
+_WORD_COLUMNS = ["tag", "term", "weight"]
 _EXPLANATION_COLUMNS = ["training_row", "training_id", "weight", "training_tags"]
 
 
 def _is_header_of_predictions(header: list[str]) -> bool:
+    """Without scores, a table of predictions looks just like one of true tags."""
     _, tags, *scores = header
     return tags == "tags" and bool(scores) and all(name.startswith(_SCORE) for name in scores)
 
 
 _PREDICTIONS = sheet_output("table of predictions", _is_header_of_predictions)
+_WORDS = sheet_output("table of words", lambda header: header[1:] == _WORD_COLUMNS)
 _EXPLANATIONS = sheet_output(
     "table of explanations",
     lambda header: header[1:] in (_EXPLANATION_COLUMNS, [*_EXPLANATION_COLUMNS, "training_text"]),
@@ -32,71 +43,109 @@ _EXPLANATIONS = sheet_output(
 
 
 def run(options: argparse.Namespace) -> None:
-    """Writes each new row's tags and scores, and on request the training rows behind them."""
-    configure(options.compile_cache)
-    outputs = [(options.out, _PREDICTIONS), (options.explain, _EXPLANATIONS)]
+    """Writes each new row's tags and scores, and on request the reasons for them."""
+    if options.top is not None and not options.words:
+        raise InputError("--top says how many words to give, so it needs --words")
+    Rule(int, at_least=1, optional=True).check("--top", options.top)
+    outputs = (options.out, _PREDICTIONS), (options.words, _WORDS), (options.explain, _EXPLANATIONS)
     check_outputs(outputs, [options.file, options.model], options.force)
-    model = read_model(options)
+    model, _ = read_model(options)
     if options.explain:
         model.require_rows()
-    with working(f"Reading {options.file}"):
-        rows = load_rows(
-            options.file,
-            model.names.schema,
-            id=options.id,
-            sparse="auto",
-            encoding=options.encoding,
-            header=options.header,
-        )
-    model.notify_of_rows(rows.x)
 
-    with working(f"Predicting {rows.x.shape[0]:,} rows"):
-        x = model.preprocessor.apply(rows.x)
-        explanation = explain(model, x) if options.explain else None
-        scores, labels = predict(model, x)
-    if untagged := np.sum(~labels.any(axis=1)):
-        notify(
-            f"{untagged:,} of {len(labels):,} rows got no tag; "
-            "--at_least_one gives each its best one"
-        )
+    count, untagged, unusual = 0, 0, UnusualCells(0, collections.Counter())
+    with working(f"Tagging {options.file}"), contextlib.ExitStack() as files:
+        tables = None
+        for rows in _parts(options, model):
+            tables = tables or _Tables(options, model, rows, files)
+            with silenced():
+                labels = tables.add(rows)
+            count, untagged = count + len(labels), untagged + int(np.sum(~labels.any(axis=1)))
+            unusual = unusual.plus(model.count_unusual_cells(rows.x))
 
-    keys = rows.row_numbers.tolist() if rows.ids is None else rows.ids
-    key_name = "row" if rows.ids is None else rows.id_column or "id"
-    write_sheet(
-        options.out,
-        [key_name, "tags", *(_SCORE + label for label in model.names.labels)],
-        (
-            [key, tags, *row]
-            for key, tags, row in zip(keys, _tag_cells(model.names, labels), scores, strict=True)
-        ),
-    )
-    print(f"Wrote {options.out}: tags and scores for {counted(len(keys), 'row')}")
-    if explanation:
-        header = [key_name, *_EXPLANATION_COLUMNS]
-        header += [] if explanation.texts is None else ["training_text"]
-        explained = _explanation_rows(model.names, keys, explanation)
-        write_sheet(options.explain, header, explained, private=True)
+    unusual.notify(model.names.schema)
+    if untagged:
+        notify(f"{untagged:,} of {count:,} rows got no tag; --at_least_one gives each its best one")
+    print(f"Wrote {options.out}: tags{' and scores' * options.scores} for {counted(count, 'row')}")
+    if options.words:
+        print(f"Wrote {options.words}: the words and columns that count most for each tag")
+    if options.explain:
         if not (model.names.ids or model.names.texts):
             notify("the training rows are given by number; fit with --keep_rows for ids and text")
         print(f"Wrote {options.explain}: the training rows behind each prediction")
 
 
-def _tag_cells(names: Names, labels: np.ndarray) -> Iterator[str]:
-    """Joins each row's tags with a delimiter that no name holds. An unlabelled row gets `?`."""
-    unused = [mark for mark in ";|,\n" if not any(mark in name for name in names.labels)]
-    delimiter = unused[0] if unused else "\n"
-    for row in labels:
-        tags = [names.labels[j] for j in np.flatnonzero(row == 1).tolist()]
-        yield "?" if np.isnan(row).all() else delimiter.join(tags)
+class _Tables:
+    """The command's outputs, which appear when `files` closes without an error."""
+
+    def __init__(
+        self, options: argparse.Namespace, model: Model, first: Rows, files: contextlib.ExitStack
+    ) -> None:
+        self._options, self._model, self._has_ids = options, model, first.ids is not None
+        names, key = model.names, (first.id_column or "id") if self._has_ids else "row"
+
+        def table(path: Any, columns: Sequence[str], private: bool = False) -> Write:
+            header = [f"row_{key}" if key in columns else key, *columns]
+            return path and files.enter_context(
+                open_sheet(path, header, private, _delimiter(names))
+            )
+
+        scores = [_SCORE + label for label in names.labels] if options.scores else []
+        texts = [] if names.texts is None else ["training_text"]
+        self._write_tags = table(options.out, ["tags", *scores])
+        self._write_words = table(options.words, _WORD_COLUMNS)
+        self._write_rows = table(options.explain, [*_EXPLANATION_COLUMNS, *texts], private=True)
+
+    def add(self, rows: Rows) -> np.ndarray:
+        """Writes all that was asked for about these rows, and returns their labels [m, c]."""
+        options, model = self._options, self._model
+        keys: Any = rows.ids if self._has_ids else rows.row_numbers.tolist()
+        scores, labels = predict(model, rows.x)
+        tags = (list(itertools.compress(model.names.labels, row)) for row in labels.tolist())
+        shown = scores if options.scores else scores[:, :0]
+        self._write_tags([key, own, *row] for key, own, row in zip(keys, tags, shown, strict=True))
+        if options.words:
+            reasons = explain_tags(model, rows.x, labels, options.top or DEFAULT_TOP)
+            self._write_words(
+                [key, tag, term, np.float32(weight)]
+                for key, by_tag in zip(keys, reasons, strict=True)
+                for tag, terms in by_tag.items()
+                for term, weight in terms
+            )
+        if options.explain:
+            self._write_rows(_training_rows(model, keys, rows))
+        return labels
 
 
-def _explanation_rows(
-    names: Names, keys: Sequence[Value], explanation: Explanation
-) -> Iterator[list[Value]]:
-    for key, *neighbours in zip(keys, *explanation, strict=True):
-        rows, weights, labels = neighbours
-        for row, weight, tags in zip(rows, weights, _tag_cells(names, labels), strict=True):
+def _parts(options: argparse.Namespace, model: Model) -> Iterator[Rows]:
+    """Yields the rows, and reports the file's progress in the place of each part's own."""
+    flags = {name: getattr(options, name) for name in ("id", "encoding", "header")}
+    parts = load_rows_in_parts(options.file, model.names.schema, **flags)
+    while True:
+        with silenced():
+            if (part := next(parts, None)) is None:
+                return
+        yield part.rows
+        report("scoring rows", int(_PROGRESS_STEPS * part.share_done), _PROGRESS_STEPS)
+
+
+def _delimiter(names: Names) -> str:
+    """Returns a delimiter that no tag's name holds."""
+    return next((mark for mark in ";|," if not any(mark in name for name in names.labels)), "\n")
+
+
+def _training_rows(model: Model, keys: Iterable[Value], rows: Rows) -> Iterator[list[Value]]:
+    """Yields each training row behind these rows. An unlabelled one has the tags `?`."""
+    from mlgcn.engine.predict import explain  # Imports JAX.
+
+    names, delimiter = model.names, _delimiter(model.names)
+    for key, *neighbours in zip(
+        keys, *explain(model, model.preprocessor.apply(rows.x)), strict=True
+    ):
+        for row, weight, labels in zip(*neighbours, strict=True):
             if weight > 0:
                 number = row if names.row_numbers is None else names.row_numbers[row]
+                tags = delimiter.join(itertools.compress(names.labels, labels == 1))
+                cells = [int(number), names.ids[row] if names.ids else "", weight]
                 text = [names.texts[row]] if names.texts else []
-                yield [key, int(number), names.ids[row] if names.ids else "", weight, tags, *text]
+                yield [key, *cells, "?" if np.isnan(labels).all() else tags, *text]

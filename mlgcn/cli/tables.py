@@ -8,8 +8,7 @@ from mlgcn.errors import counted
 from mlgcn.metrics import HEADLINE_METRICS, METRICS
 from mlgcn.model.grids import TuningResult
 from mlgcn.runtime.console import print_table
-from mlgcn.workflows.evaluate import Evaluation
-from mlgcn.workflows.hold_out import RULE_METRICS
+from mlgcn.workflows.evaluate import RULE_METRICS, Evaluation
 
 _SHOWN_POINTS = 10
 _FEW_TAGS, _SHOWN_TAGS = 15, 5

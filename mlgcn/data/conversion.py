@@ -13,9 +13,9 @@ from mlgcn.data.inference.new_rows import match_columns
 from mlgcn.data.inference.training_rows import Inferred
 from mlgcn.data.options import Options, SparseChoice
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import fold
 from mlgcn.data.table import Table
 from mlgcn.errors import listing
+from mlgcn.portable.spelling import fold
 
 
 class LabelledRows(NamedTuple):

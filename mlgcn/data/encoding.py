@@ -1,7 +1,6 @@
 """Encodes a table's features as its schema says. Nothing here is a guess."""
 
 import collections
-import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,6 @@ from mlgcn.data.matrix import DenseOrSparse
 from mlgcn.data.options import SparseChoice
 from mlgcn.data.raw_columns import read_blocks
 from mlgcn.data.schema import Feature, Schema
-from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, category_key, fold
 from mlgcn.data.table import (
     Column,
     NumberColumn,
@@ -26,6 +24,7 @@ from mlgcn.data.table import (
 )
 from mlgcn.errors import listing, notify
 from mlgcn.features.blocks import Blocks, RawRows
+from mlgcn.portable.columns import Categories, word_value
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -122,13 +121,7 @@ def _needs_no_encoding(column: SparseColumn, feature: Feature) -> bool:
     if feature.categories:
         is_pair = feature.kind == "category" and len(feature.categories) == 2
         return is_pair and column.categories == feature.categories
-    return list(map(_word_value, column.categories)) in ([0], [0, 1])
-
-
-@functools.lru_cache(maxsize=256)  # The columns of a wide file declare the same few words.
-def _word_value(word: str) -> float | None:
-    word = fold(word)
-    return np.nan if word in MISSING else TRUTH_VALUES.get(word, as_number(word))
+    return list(map(word_value, column.categories)) in ([0], [0, 1])
 
 
 def _values(table: Table, column: Column, feature: Feature) -> np.ndarray:
@@ -136,7 +129,7 @@ def _values(table: Table, column: Column, feature: Feature) -> np.ndarray:
     column = expanded(column)
     if feature.kind == "number" and isinstance(column, NumberColumn):
         return column.values
-    values = list(map(_word_value, column.words.distinct))
+    values = list(map(word_value, column.words.distinct))
     if feature.kind == "yes_no":
         values = [v if v is not None and (v in (0, 1) or np.isnan(v)) else None for v in values]
     wrong = column.words.map([value is None for value in values])
@@ -152,35 +145,20 @@ def _indicators(
     from scipy.sparse import csr_array
 
     cells = column.words.distinct
-    known = set(map(category_key, feature.categories))
-    position = {category_key(category): j for j, category in enumerate(feature.indicated)}
-    is_list = feature.kind == "list"
+    is_list, categories = feature.kind == "list", Categories(feature)
     item_lists = split_cells(column, feature.delimiter) if is_list else ([cell] for cell in cells)
-
-    ones: list[set[int]] = [set() for _ in cells]
-    is_missing, is_unknown = np.zeros((2, len(cells)), bool)
-    unseen = []
-    for i, (cell, items) in enumerate(zip(cells, item_lists, strict=True)):
-        if cell in BLANKS and category_key(cell) not in known:
-            is_missing[i] = cell != "" or not is_list  # A blank list is an empty one.
-            continue
-        for item in items:
-            if (key := category_key(item)) in position:
-                ones[i].add(position[key])
-            elif key not in known:
-                unseen.append(item)
-                is_unknown[i] = len(position) < len(known)  # Here 0 would mean the first category.
-
-    # A missing cell, or an unseen value in a two-category column, is NaN in all its columns.
-    is_nan = is_missing | is_unknown
-    places = [range(len(position)) if nan else row for nan, row in zip(is_nan, ones, strict=True)]
+    found = [categories.read(cell, items) for cell, items in zip(cells, item_lists, strict=True)]
+    unseen = [item for each in found for item in each.unseen]
+    is_nan = np.array([each.ones is None for each in found])
+    is_missing = is_nan & [not each.unseen for each in found]
+    places = [range(feature.width) if each.ones is None else each.ones for each in found]
     lengths, counts = np.array(list(map(len, places))), column.words.counts()
     if (stored := int(lengths @ counts)) > _FEW_VALUES:
-        limits.check_sparse(table.path, len(table.row_numbers), len(position), stored)
+        limits.check_sparse(table.path, len(table.row_numbers), feature.width, stored)
     values = np.where(is_nan, np.nan, 1.0).repeat(lengths)
     indices = np.array([j for row in places for j in row], np.int32)
     row_of_word = csr_array(
-        (values, indices, np.cumsum([0, *lengths])), shape=(len(cells), len(position))
+        (values, indices, np.cumsum([0, *lengths])), shape=(len(cells), feature.width)
     )
     rows = row_of_word[column.words.map(np.arange(len(cells)))]
     return rows, int(is_missing @ counts), list(dict.fromkeys(unseen))

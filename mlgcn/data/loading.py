@@ -142,9 +142,9 @@ def load_rows(
         InputError: If the file cannot be read, or lacks a feature.
     """
     options = Options(id=id, sparse=sparse, encoding=encoding, header=header)
-    file = _like_training(_locate(path, options), schema)
+    file = locate_new_rows(path, schema, options)
     with limits.enough_memory(file.name):
-        return _embedded(to_rows(read_table(file), schema, id, sparse), schema)
+        return with_embeddings(to_rows(read_table(file), schema, id, sparse), schema)
 
 
 def load_labelled_rows(
@@ -158,11 +158,11 @@ def load_labelled_rows(
         tag_delimiter=options.tag_delimiter or schema.tag_delimiter,
         unknown=(schema.unknown or None) if options.unknown is None else options.unknown,
     )
-    file = _like_training(_locate(source, options), schema)
+    file = locate_new_rows(source, schema, options)
     with limits.enough_memory(file.name):
         table, label_table = read_table(file), _read_labels_file(file)
         found = to_labelled_rows(table, schema, label_names, options, label_table)
-        return found._replace(rows=_embedded(found.rows, schema))
+        return found._replace(rows=with_embeddings(found.rows, schema))
 
 
 def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
@@ -210,11 +210,10 @@ def _expecting(file: Source, names: Iterable[str | None], raw_columns: Iterable[
     return dataclasses.replace(file, expected_names=expected, raw_columns=tuple(raw_columns))
 
 
-def _like_training(file: Source, schema: Schema) -> Source:
-    """Tells the readers to expect the columns of the training file."""
-    file = _expecting(
-        file, [f.name for f in schema.features], [f.name for f in schema.raw_features]
-    )
+def locate_new_rows(source: FileOrFrame, schema: Schema, options: Options) -> Source:
+    """Returns the file or DataFrame, with the hint that it has the training file's columns."""
+    names, raw_names = ([f.name for f in each] for each in (schema.features, schema.raw_features))
+    file = _expecting(_locate(source, options), names, raw_names)
     options = dataclasses.replace(file.options, id=file.options.id or schema.id_column)
     return dataclasses.replace(
         file,
@@ -244,5 +243,6 @@ def _read_test_file(file: Source, training: Table) -> Table | None:
     return read_table(Source(path, file.options, None, names, width, file.raw_columns))
 
 
-def _embedded(rows: Rows, schema: Schema) -> Rows:
+def with_embeddings(rows: Rows, schema: Schema) -> Rows:
+    """Adds the embeddings of the schema's encoder, if it has one."""
     return dataclasses.replace(rows, x=embedded(rows.x, schema)) if schema.encoder else rows

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.spelling import NO_NUMBER
+from mlgcn.portable.spelling import NO_NUMBER
 
 MISSING = f"(?i:{'|'.join(map(re.escape, NO_NUMBER))})"
 EXPONENT = r"(?:[eE][+-]?\d+)?"

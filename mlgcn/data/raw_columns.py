@@ -13,10 +13,10 @@ import numpy as np
 from mlgcn.data import matrix
 from mlgcn.data.options import Options
 from mlgcn.data.schema import Feature, Schema, raw_kinds
-from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, StringColumn
 from mlgcn.features.blocks import Blocks, RawRows, blocks_of
 from mlgcn.features.encoder import Encoder
+from mlgcn.portable.spelling import BLANKS
 
 
 def read_blocks(features: Mapping[Column, Feature], folder: Path) -> dict[str, np.ndarray]:

@@ -12,67 +12,17 @@ import msgspec
 
 from mlgcn.data import matrix
 from mlgcn.data.limits import MAX_SPARSE_COLUMNS
-from mlgcn.errors import InputError, listing, quote
+from mlgcn.errors import InputError
 from mlgcn.features.blocks import RawRows, blocks_of
 from mlgcn.features.encoder import Encoder
+from mlgcn.portable.columns import Feature
 
 if TYPE_CHECKING:
     from mlgcn.features.transformer import Transformer
 
-_ENCODED_KINDS = ("number", "yes_no", "category", "list")
 _NUMBERED = re.compile(r"(.*\D|)(0|[1-9][0-9]{0,8})")
 # A run of at least this many names such as x0, x1, x2 is saved as a range.
 _SHORTEST_RUN = 2000
-
-
-@dataclasses.dataclass(frozen=True)
-class Feature:
-    """A column of the file that gives one or more columns of `x`.
-
-    Attributes:
-        name: The column's name.
-        kind: What its cells hold: "number", "yes_no", "category", "list", or one of `raw_kinds`.
-        categories: The values of a "category" column, or the items of a "list" column, in the
-            order of their encoding.
-        unit: What is written beside each cell of a "number" column, such as "kg".
-        delimiter: What separates the items of a "list", if it is none of the usual marks.
-    """
-
-    name: str
-    kind: str = "number"
-    categories: tuple[str, ...] = ()
-    unit: str = ""
-    delimiter: str | None = None
-
-    @property
-    def is_raw(self) -> bool:
-        """Whether its cells stay unencoded, in a block of their own."""
-        return self.kind not in _ENCODED_KINDS
-
-    @property
-    def indicated(self) -> tuple[str, ...]:
-        """The categories that get a 0/1 column: all of them, or only the second of a pair."""
-        is_pair = self.kind == "category" and len(self.categories) == 2
-        return self.categories[1:] if is_pair else self.categories
-
-    @property
-    def width(self) -> int:
-        """How many columns of `x` it gives."""
-        return len(self.indicated) if self.categories else 1
-
-    @property
-    def encoded_names(self) -> list[str]:
-        """The names of its columns in `x`."""
-        return [f"{self.name}={category}" for category in self.indicated] or [self.name]
-
-    @property
-    def description(self) -> str:
-        """Its kind, in words."""
-        if self.categories:
-            return f"{self.kind} of {len(self.categories):,}: {listing(self.categories, most=4)}"
-        if self.unit:
-            return f"number, in {quote(self.unit)}"
-        return "yes or no" if self.kind == "yes_no" else self.kind
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,6 +85,17 @@ class Schema:
         """The other columns that a model of text uses, and so needs in new rows."""
         others = (feature.name for feature in self.features if not feature.is_raw)
         return tuple(others) if self.text_columns else ()
+
+    @property
+    def revealed(self) -> list[str]:
+        """What any model of these columns holds of its training data, in words."""
+        held = {
+            "the names of the columns and tags": True,
+            "ranges or quantiles of the numbers": any(f.kind == "number" for f in self.features),
+            "each category": any(feature.categories for feature in self.features),
+            "the words that two or more texts share": bool(self.text_columns),
+        }
+        return [what for what, is_held in held.items() if is_held]
 
     def missing_by_column(self, x: RawRows) -> dict[str, int]:
         """Counts the missing cells of these rows in each of the file's feature columns."""

@@ -7,9 +7,9 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from mlgcn.data import limits
 from mlgcn.data.options import Options, items, spelled
@@ -69,12 +69,12 @@ class Source:
 
     def start(self) -> bytes:
         """Returns enough of the first bytes to tell formats apart."""
-        with self._open() as stream:
+        with self.open() as stream:
             return stream.read(1 << 14)
 
     def read_bytes(self) -> bytes:
         """Returns the unpacked content, once its size is known to be within the limits."""
-        with self._open() as stream:
+        with self.open() as stream:
             if isinstance(stream, gzip.GzipFile | bz2.BZ2File):
                 # Neither format states a size that can be trusted, so unpack once just to count.
                 while stream.read(_CHUNK_BYTES):
@@ -106,6 +106,16 @@ class Source:
                 f"utf-16 as {option}"
             )
         return text
+
+    @contextlib.contextmanager
+    def open_text(self) -> Iterator[tuple[TextIO, Callable[[], float]]]:
+        """Opens the content as lines. Also gives a function for the share that has been read."""
+        with self._unpacked() as (stream, file):
+            size = self.path.stat().st_size
+            text = io.TextIOWrapper(stream, self.options.encoding or "UTF-8", newline="")
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text, lambda: file.tell() / size
 
     def read_archive(self) -> io.BytesIO:
         """Returns the content of a zip archive, once its members are known to be small enough."""
@@ -141,7 +151,14 @@ class Source:
         return Path(self.path.stem if packed else self.path.name)
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[io.BufferedIOBase]:
+    def open(self) -> Iterator[io.BufferedIOBase]:
+        """Opens the unpacked content as bytes."""
+        with self._unpacked() as (stream, _):
+            yield stream
+
+    @contextlib.contextmanager
+    def _unpacked(self) -> Iterator[tuple[Any, io.BufferedIOBase]]:
+        """Opens the unpacked content, and also gives the file beneath it."""
         try:
             file = self.path.open("rb")
         except OSError as error:
@@ -149,11 +166,11 @@ class Source:
         with file:
             try:
                 if file.peek().startswith(b"\x1f\x8b"):
-                    yield gzip.GzipFile(fileobj=file)
+                    yield gzip.GzipFile(fileobj=file), file
                 elif file.peek().startswith(b"BZh"):
-                    yield bz2.BZ2File(file)
+                    yield bz2.BZ2File(file), file
                 else:
-                    yield file
+                    yield file, file
             except (OSError, EOFError, zlib.error) as error:
                 raise self.unreadable(error) from error
 

@@ -16,10 +16,10 @@ from mlgcn.data.inference.targets import Targets
 from mlgcn.data.inference.training_rows import Inferred, infer
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.raw_columns import raw_blocks, stack_rows
-from mlgcn.data.spelling import BLANKS, fold, is_id_name
 from mlgcn.data.table import Table
 from mlgcn.errors import counted, listing, notify, quote
 from mlgcn.features.blocks import blocks_of
+from mlgcn.portable.spelling import BLANKS, fold, is_id_name
 
 
 def to_split_dataset(

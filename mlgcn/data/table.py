@@ -11,8 +11,8 @@ import numpy as np
 
 from mlgcn.data.matrix import DenseOrSparse
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import fold
 from mlgcn.errors import InputError, listing, quote
+from mlgcn.portable.spelling import fold
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -169,10 +169,14 @@ Column = NumberColumn | CategoryColumn | StringColumn | SparseColumn
 
 
 class SchemaColumns(NamedTuple):
-    """A table's column for each of a schema's `features`, with numbers parsed, and for its `id`."""
+    """A table's column for each of a schema's `features` and for its `id`.
+
+    Numbers are parsed, by the `decimal_mark` that the table shows, if any.
+    """
 
     features: Sequence[Column]
     id: Column | None
+    decimal_mark: str | None = None
 
 
 def expanded(column: Column) -> NumberColumn | CategoryColumn | StringColumn:

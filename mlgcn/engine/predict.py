@@ -1,6 +1,6 @@
 """Scoring rows with fitted models.
 
-New rows go through in chunks of a few fixed sizes, so that any number of them reuses a program.
+New rows go through one at a time or in chunks of one fixed shape, so two programs take any rows.
 """
 
 import math
@@ -15,12 +15,11 @@ from mlgcn.engine.plan import effort_for
 from mlgcn.engine.prepare import method_input, stays_sparse
 from mlgcn.engine.run import Batch
 from mlgcn.errors import InputError
-from mlgcn.features.blocks import RawRows
 from mlgcn.methods.contract import Traits, with_traced_counts
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.numerics.sparse_rows import SparseRows, capacity_for
 from mlgcn.runtime import padding
-from mlgcn.runtime.progress import reporting
+from mlgcn.runtime.progress import report, reporting
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
 from mlgcn.validation import Features
@@ -29,6 +28,9 @@ from mlgcn.validation import Features
 _PerRow = tuple[np.ndarray, ...]
 # On the host no shape is compiled, so chunks only bound the memory and show progress.
 _HOST_CHUNK_ROWS = 4096
+# The values that a lone sparse row has room for, and the least that a chunk of them has.
+_LONE_ROW_VALUES, _LEAST_CHUNK_VALUES = 2**12, 2**16
+_STAGE = "scoring rows"
 
 
 class _Neighbours(NamedTuple):
@@ -56,15 +58,15 @@ def predict(
 ) -> HostPrediction:
     """Returns the scores and the labels [m, c] of rows that `model.preprocessor` transformed."""
     [own] = _map_rows(calls.predict, [model], [rows], Layout(), resources)
-    scores, labels = model.decide(*model.with_constant_labels(*own))
-    model.require_sound(scores)
-    return scores, labels
+    return model.finish(*own)
 
 
-def predict_raw(model: Model, x: RawRows) -> HostPrediction:
-    """Like `predict`, for raw rows. It tells the user about their missing and wild cells."""
-    model.notify_of_rows(x)
-    return predict(model, model.preprocessor.apply(x))
+def compile_ahead(model: Model) -> None:
+    """Compiles the programs for one row and for a chunk, which between them take any rows."""
+    if model.method.traits.traced_predict:
+        row = model.preprocessor.apply(model.preprocessor.blank_row())
+        for m in (1, padding.CHUNK_ROWS):
+            predict(model, row[np.zeros(m, int)])
 
 
 def explain(model: Model, rows: Features) -> Explanation:
@@ -144,7 +146,9 @@ def _map_rows(
     if not traits.traced_predict:
         return [_on_host(function, model, x) for model, x in pairs]
     is_large = max(x.shape[0] for x in rows) >= resources.least_rows_to_shard
-    if layout.size == 1 and is_large and not stays_sparse(traits, rows[0]):
+    if layout.size == 1 and stays_sparse(traits, rows[0]):
+        return [_sparse(function, model, x) for model, x in pairs]
+    if layout.size == 1 and is_large and jax.local_device_count() > 1:
         return [_sharded(function, model, x) for model, x in pairs]
     return _batched(function, models, rows, layout)
 
@@ -161,6 +165,23 @@ def _sharded(function: Callable[..., Any], model: Model, x: Features) -> _PerRow
     size = padding.CHUNK_ROWS * jax.local_device_count()
     chunks = _reported(_equal_chunks(model.method.traits, x, size, m), m, size)
     return padding.join_chunks((shard_rows(function, shared, chunk) for chunk in chunks), m)
+
+
+def _sparse(function: Callable[..., Any], model: Model, x: Any) -> _PerRow:
+    """Sends sparse rows in chunks whose capacity, like their size, does not depend on the rows."""
+    m, size, capacity = x.shape[0], 1, _LONE_ROW_VALUES
+    if padding.chunk_rows(m) > 1 or np.diff(x.indptr).max() > capacity:
+        size, capacity = padding.CHUNK_ROWS, capacity_for(max(x.shape[1], _LEAST_CHUNK_VALUES))
+    fitted, effort = stack([(model.method, model.state)], Layout()), effort_for(model.method.traits)
+    results, start = [], 0
+    while start < m:
+        fitting = x.indptr.searchsorted(int(x.indptr[start]) + capacity, side="right") - 1
+        end = min(start + size, fitting)
+        chunk = SparseRows.from_scipy(padding.pad_rows(x[start:end], size), capacity)
+        result = run_batch(function, Layout(), *fitted, stack([chunk], Layout()), effort=effort)
+        results.append([part[: end - start] for part in jax.device_get(result)])
+        report(_STAGE, start := end, m)
+    return padding.join_chunks(results, m)
 
 
 def _batched(
@@ -191,4 +212,4 @@ def _equal_chunks(traits: Traits, x: Features, size: int, m: int) -> Iterator[An
 
 
 def _reported(chunks: Iterable[Any], m: int, size: int) -> Iterator[Any]:
-    return reporting("scoring rows", chunks, math.ceil(m / size))
+    return reporting(_STAGE, chunks, math.ceil(m / size))

@@ -1,15 +1,19 @@
 """What is to be fitted: a method, its preprocessing, its decision rule and any tuning."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from mlgcn.errors import unknown_name
 from mlgcn.features.transformer import Preprocessing
-from mlgcn.methods.contract import Grid, Method
 from mlgcn.model.decisions import METHOD_DECIDES, Decision
 from mlgcn.model.grids import Tuning, TuningOptions, listed_values
 from mlgcn.settings import Rule, parse_literal
+
+if TYPE_CHECKING:
+    from mlgcn.methods.contract import Grid, Method
 
 # The options that every method takes beside its own settings, with their defaults.
 RECIPE_OPTIONS = {
@@ -32,6 +36,8 @@ class Recipe:
         drop_unlabelled: Whether to drop the training rows with no known label even if the method
             can use them. Comparing the two shows what those rows add.
         keep_rows: Whether a model that explains keeps the training rows, with their ids and text.
+        keeps_summary: Whether the model summarises its out-of-fold scores even if its rule does not
+            need them, so that another rule can be chosen later.
     """
 
     method: Method
@@ -40,6 +46,7 @@ class Recipe:
     tuning: Tuning | None = None
     drop_unlabelled: bool = False
     keep_rows: bool = False
+    keeps_summary: bool = False
 
     @classmethod
     def of(
@@ -71,10 +78,16 @@ class Recipe:
         options = read_options({name: typed[name] for name in typed if name not in own})
         return cls.of(method, options, grid, fixed=own)
 
-    def without_threshold(self) -> Self:
-        """Returns the recipe with the method's own decision in the place of a threshold."""
-        decision = dataclasses.replace(self.decision, threshold=None)
-        return dataclasses.replace(self, decision=decision)
+    def without_fitted_rule(self) -> Self:
+        """Returns the recipe that needs no out-of-fold scores. The method decides instead."""
+        threshold = None if self.decision.is_fitted else self.decision.threshold
+        decision = dataclasses.replace(self.decision, threshold=threshold)
+        return dataclasses.replace(self, decision=decision, keeps_summary=False)
+
+    @property
+    def scores_out_of_fold(self) -> bool:
+        """Whether a fit also scores its training rows out of fold."""
+        return self.decision.is_fitted or self.keeps_summary
 
     @property
     def candidates(self) -> list[Method]:

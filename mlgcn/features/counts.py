@@ -1,14 +1,15 @@
 """Wide numbers that are mostly 0, such as word counts. Their scaling keeps zeros and ratios."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
-from mlgcn.features.numbers import LARGEST_SCALED, Numbers
-from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, nonzero_counts
+from mlgcn.features.numbers import Numbers
+from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, nonzero_counts, to_scipy
+from mlgcn.portable.scaling import SparseScaling
+from mlgcn.portable.sparse import Csr
 from mlgcn.validation import Features, compressed
 
 # With scaling="auto", rows stay sparse if they are wider than this and at most this full.
@@ -21,23 +22,8 @@ _COMMON = 0.1
 _MOST_FRACTIONAL_COLUMNS = 100
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Counts(Transformer):
-    """Divides all columns by one `unit`, except for a few that hold measurements, such as an age.
-
-    Attributes:
-        unit: The median, over the rows, of the largest magnitude in the columns that are rare.
-        limit: The largest magnitude that a cell keeps. It is infinite unless the scaling is robust.
-        fill: What a missing cell becomes [d], before it is divided.
-        measured: The positions [h] of the columns of measurements.
-        measurements: Their scaling, which is that of dense numbers, shifted to keep zero at zero.
-    """
-
-    unit: np.ndarray
-    limit: np.ndarray
-    fill: np.ndarray
-    measured: np.ndarray
-    measurements: Numbers
+class Counts(SparseScaling, Transformer):
+    """Fits a `SparseScaling`."""
 
     block = view = "numbers"
     description = "kept sparse and scaled by one factor"
@@ -77,20 +63,9 @@ class Counts(Transformer):
         x = compressed(cells)
         if x.shape[1] != len(self.fill):
             raise ValueError(f"{x.shape[1]} features were given for {len(self.fill)}")
-        filled = np.where(np.isnan(x.data), self.fill[x.indices], x.data)
-        values = filled.clip(-self.limit, self.limit) / self.unit
-
-        places = np.flatnonzero(np.isin(x.indices, self.measured))
-        rows = np.searchsorted(x.indptr, places, side="right") - 1
-        columns = np.searchsorted(self.measured, x.indices[places])
-        measurements = _dense_columns(x, self.measured)
-        values[places] = self.measurements.scale(measurements)[rows, columns]
-
-        values = values.clip(-LARGEST_SCALED, LARGEST_SCALED).astype(np.float32)
-        scaled = csr_array((values, x.indices.copy(), x.indptr.copy()), shape=x.shape)
+        scaled = to_scipy(self.transform(Csr.of(x))).copy()  # It shares the caller's indices.
         scaled.eliminate_zeros()
-        marks = self.measurements.marks(measurements).astype(np.float32)
-        return hstack([scaled, csr_array(marks)], format="csr") if marks.size else scaled
+        return scaled
 
     @property
     def width(self) -> int:
@@ -100,11 +75,7 @@ class Counts(Transformer):
         return np.full((1, len(self.fill)), np.nan)
 
     def to_arrays(self) -> dict[str, Any]:
-        return vars(self) | {"measurements": self.measurements.to_arrays()}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
-        return cls(**{**arrays, "measurements": Numbers.from_arrays(arrays["measurements"])})
+        return vars(self) | {"measurements": vars(self.measurements)}
 
     @classmethod
     def pieces(cls, cells: Features) -> Pieces:
@@ -120,7 +91,8 @@ class Counts(Transformer):
         return nonzero_counts(counts)
 
     def long_tailed(self) -> list[int]:
-        return self.measured[self.measurements.long_tailed()].tolist()
+        tails = self.measurements.tails
+        return [] if tails is None else self.measured[tails.columns].tolist()
 
     def squeezed_columns(self, cells: Features) -> set[int]:
         # The other columns are divided by a median, which no extreme cell can move.

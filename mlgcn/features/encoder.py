@@ -5,25 +5,18 @@ import functools
 import importlib.util
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mlgcn.errors import InputError, describe_error, quote
+from mlgcn.errors import InputError, quote
 from mlgcn.features import pretrained
+from mlgcn.portable.encoder import MOST_CHARACTERS, PROBES, are_alike, encode, load, probe
 from mlgcn.runtime.progress import reporting
 
-# An encoder reads only a few hundred tokens, so tokenising a longer text would waste time.
-_MOST_CHARACTERS = 20_000
 _TEXTS_PER_REPORT = 256
-# Saved models hold the embeddings of these two, so they must never change. The second changes its
-# subject as it goes, and so shows how much of a text the encoder reads.
-_SUBJECTS = ("rain and snow", "a bank loan", "the violin", "knee surgery", "two old cats", "Mars")
-_PROBES = ("Where is my parcel?", "".join(f"This is about {each}. " * 25 for each in _SUBJECTS))
-# One encoder's embeddings differ by less than this on two machines, even in half precision.
-_ROUNDING = 0.03
 
 
 class Encoder(NamedTuple):
@@ -50,12 +43,14 @@ class Encoder(NamedTuple):
         _require_extra()
         name, revision = pretrained.identify(name)
         probes = _probes(name, revision, prompt or "")
-        return cls(name, revision, len(probes) // len(_PROBES), prompt or "", probes)
+        return cls(name, revision, len(probes) // len(PROBES), prompt or "", probes)
 
     def moved_to(self, name: str | os.PathLike[str]) -> Self:
         """Returns the same encoder in another folder, or under another name on the Hub."""
         found = self.find(name, self.prompt)
-        if not (self._gives(found.probes) if self.probes else found.revision == self.revision):
+        if not (
+            are_alike(found.probes, self.probes) if self.probes else found.revision == self.revision
+        ):
             raise InputError(
                 f"the encoder {quote(found.name)} is not the one that this model was fitted with, "
                 f"which was {quote(self.name)} at revision {self.revision}"
@@ -87,7 +82,9 @@ class Encoder(NamedTuple):
 
     def embed(self, texts: np.ndarray) -> np.ndarray:
         """Returns embeddings [..., width] of length 1, and zeros for an empty text."""
-        if self.probes and not self._gives(_probes(self.name, self.revision, self.prompt)):
+        if self.probes and not are_alike(
+            _probes(self.name, self.revision, self.prompt), self.probes
+        ):
             raise InputError(
                 f"the encoder {quote(self.name)} no longer embeds text as it did in the fit; some "
                 "of its files may be missing from the cache, so go online, or give a whole copy "
@@ -96,19 +93,16 @@ class Encoder(NamedTuple):
         embeddings = np.zeros((texts.size, self.width), np.float32)
         places: dict[str, list[int]] = {}
         for place, text in enumerate(texts.flat):
-            places.setdefault(text[:_MOST_CHARACTERS], []).append(place)
+            places.setdefault(text[:MOST_CHARACTERS], []).append(place)
         distinct = sorted(filter(None, places), key=len)  # Similar lengths need less padding.
         starts = range(0, len(distinct), _TEXTS_PER_REPORT)
         total = math.ceil(len(distinct) / _TEXTS_PER_REPORT)
         with _borrowing_a_gpu(_load(self.name, self.revision), wanted=total > 1) as model:
             for start in reporting("embedding texts", starts, total):
                 part = distinct[start : start + _TEXTS_PER_REPORT]
-                for text, vector in zip(part, _encode(model, part, self.prompt), strict=True):
+                for text, vector in zip(part, encode(model, part, self.prompt), strict=True):
                     embeddings[places[text]] = vector
         return embeddings.reshape(*texts.shape, self.width)
-
-    def _gives(self, probes: Sequence[float]) -> bool:
-        return len(probes) == len(self.probes) and math.dist(probes, self.probes) <= _ROUNDING
 
 
 def _require_extra() -> None:
@@ -116,16 +110,9 @@ def _require_extra() -> None:
         raise InputError('an encoder needs sentence-transformers: pip install "mlgcn[encoder]"')
 
 
-def _encode(model: Any, texts: Sequence[str], prompt: str) -> np.ndarray:
-    return model.encode(
-        list(texts), prompt=prompt or None, normalize_embeddings=True, show_progress_bar=False
-    )
-
-
 @functools.lru_cache(maxsize=1)
 def _probes(name: str, revision: str, prompt: str) -> tuple[float, ...]:
-    embeddings = _encode(_load(name, revision), _PROBES, prompt)
-    return tuple(embeddings.astype(float).round(5).ravel().tolist())
+    return probe(_load(name, revision), prompt)
 
 
 @contextlib.contextmanager
@@ -148,20 +135,6 @@ def _borrowing_a_gpu(model: Any, wanted: bool) -> Iterator[Any]:
 @functools.lru_cache(maxsize=1)
 def _load(name: str, revision: str) -> Any:
     _require_extra()
-    source, pinned = name, revision
     if pretrained.is_folder(revision):
-        source, pinned = str(pretrained.folder_of(name, revision)), ""
-    from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    try:
-        return SentenceTransformer(
-            source, revision=pinned or None, device="cpu", trust_remote_code=False
-        )
-    except Exception as error:  # A damaged or foreign model can raise anything.
-        if "trust_remote_code" in str(error):
-            cause = "it needs code of its own, which mlgcn never runs"
-        else:
-            cause = describe_error(error)
-        raise InputError(f"cannot load the encoder {quote(name)}: {cause}") from error
+        return load(name, str(pretrained.folder_of(name, revision)), None)
+    return load(name, name, revision)

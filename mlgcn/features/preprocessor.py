@@ -1,5 +1,6 @@
 """All of a model's transformers, whose columns side by side are a method's input."""
 
+import collections
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from mlgcn.errors import counted, listing, notify
+from mlgcn.errors import listing, notify
 from mlgcn.features.blocks import Blocks, RawRows, blocks_of
 from mlgcn.features.counts import Counts
 from mlgcn.features.embeddings import Embeddings
 from mlgcn.features.numbers import Numbers
 from mlgcn.features.text import Text
 from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, Views
+from mlgcn.portable.text import Vocabulary
 from mlgcn.validation import Features
 
 # Every transformer, under the name that it is saved by, in the order of its `view`. A block gets
@@ -66,6 +68,12 @@ class Preprocessor:
             return None
         return Views(widths["numbers"], widths["embeddings"])
 
+    @property
+    def vocabularies(self) -> Sequence[Vocabulary]:
+        """The vocabulary of each column of text."""
+        text = self.transformers.get("text")
+        return text.vocabularies if isinstance(text, Text) else ()
+
     def blank_row(self) -> Blocks:
         """Returns one raw row in which every cell is missing."""
         return Blocks({each.block: each.blank_row() for each in self.transformers.values()})
@@ -84,15 +92,10 @@ class Preprocessor:
         """Returns the columns in which, under min-max alone, extreme cells squeeze the rest."""
         return sorted(j for each, cells in self._with(x) for j in each.squeezed_columns(cells))
 
-    def notify_of_wild_cells(self, x: RawRows, column_names: Sequence[str]) -> None:
-        """Tells the user which cells of these raw rows are bounded, if any are."""
-        for transformer, cells in self._with(x):
-            if counts := transformer.wild_counts(cells):
-                notify(
-                    f"replaced {counted(sum(counts.values()), 'cell')} far outside the usual "
-                    f"range of {listing([column_names[j] for j in counts])}; to use them as they "
-                    "are, give robust=False (--norobust)"
-                )
+    def wild_counts(self, x: RawRows) -> collections.Counter[int]:
+        """Counts the cells of these raw rows that are bounded, by the position of their column."""
+        by_block = (collections.Counter(each.wild_counts(cells)) for each, cells in self._with(x))
+        return sum(by_block, collections.Counter[int]())
 
     def notify_of_long_tails(self, column_names: Sequence[str]) -> None:
         """Tells the user which columns are scaled by their quantiles, if any are."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from mlgcn.portable.sparse import Csr
 from mlgcn.settings import Settings, setting
 from mlgcn.validation import Features
 
@@ -88,7 +89,7 @@ class Transformer(abc.ABC):
 
     @abc.abstractmethod
     def to_arrays(self) -> dict[str, Any]:
-        """Returns what a model saves: arrays, in nested dictionaries."""
+        """Returns what a model saves: arrays, in nested dictionaries and named tuples."""
 
     @classmethod
     @abc.abstractmethod
@@ -131,6 +132,13 @@ class Transformer(abc.ABC):
     def squeezed_columns(self, cells: Any) -> set[int]:
         """Returns the columns in which, under min-max alone, extreme cells squeeze the rest."""
         return {*self.wild_counts(cells), *self.long_tailed()}
+
+
+def to_scipy(x: Csr) -> csr_array:
+    """Returns the same matrix as SciPy's, with its indices in 32 bits if they fit."""
+    kind = np.int32 if len(x.data) < 2**31 else np.int64
+    indices, starts = (part.astype(kind, copy=False) for part in (x.indices, x.indptr))
+    return csr_array((x.data, indices, starts), shape=x.shape)
 
 
 def nonzero_counts(counts: np.ndarray) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Two preprocessing steps that keep a few extreme cells from squeezing the rest of their column.
+"""Fitting the two steps that keep a few extreme cells from squeezing the rest of their column.
 
 Both leave an ordinary column exactly as it is. They judge a column by its median and the cells that
 differ from it, so that one which is mostly zeros is judged by its other values.
@@ -6,9 +6,10 @@ differ from it, so that one which is mostly zeros is judged by its other values.
 
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import NamedTuple, Self
 
 import numpy as np
+
+from mlgcn.portable.scaling import Bounds, Tails
 
 # A value is wild if it lies beyond the ordinary ones by more than this many times their range.
 _REACH = 3
@@ -32,108 +33,40 @@ _KNOTS = 33
 _NORMAL = NormalDist()
 
 
-class Bounds(NamedTuple):
-    """Which cells of each feature are wild, and what they become.
-
-    A wild value becomes the nearest ordinary one, and a code for "missing" becomes missing. It may
-    still mean something, so where training had wild values, a further column marks them.
-
-    Attributes:
-        floor: Lower cells are wild [d].
-        ceiling: Higher cells are wild [d].
-        below: What the lower ones become [d], or NaN for missing.
-        above: The same for the higher ones [d].
-        marked: The m sides that get a column: j for below column j, and d + j for above it.
-    """
-
-    floor: np.ndarray
-    ceiling: np.ndarray
-    below: np.ndarray
-    above: np.ndarray
-    marked: np.ndarray
-
-    @classmethod
-    def fit(cls, x: np.ndarray) -> Self:
-        """Measures the training rows [n, d], which hold NaN where a cell is missing."""
-        least, greatest = (np.nan_to_num(end.reduce(x, axis=0)) for end in (np.fmin, np.fmax))
-        low, high = least.copy(), greatest.copy()
-        low_code, high_code = np.full(len(low), -np.inf), np.full(len(low), np.inf)
-        for column, cells in _varied_columns(x):
-            low_code[column], high_code[column] = _codes(cells)
-            cells = cells[(cells > low_code[column]) & (cells < high_code[column])]
-            low[column], high[column] = _ordinary_range(*_around_median(cells))
-        reach = _REACH * column_range(low, high)
-        floor = np.maximum(low - reach, (low + low_code) / 2)
-        ceiling = np.minimum(high + reach, (high + high_code) / 2)
-        below = np.where(np.isinf(low_code), low, np.nan)
-        above = np.where(np.isinf(high_code), high, np.nan)
-        marked = np.flatnonzero(np.concatenate([least < floor, greatest > ceiling]))
-        return cls(floor, ceiling, below, above, marked)
-
-    def wild(self, x: np.ndarray) -> np.ndarray:
-        """Marks the wild cells of rows [m, d]."""
-        return (x < self.floor) | (x > self.ceiling)
-
-    def apply(self, x: np.ndarray) -> np.ndarray:
-        """Returns rows [m, d] with their wild cells replaced."""
-        wild = self.wild(x)
-        return (
-            np.where(wild, np.where(x < self.floor, self.below, self.above), x) if wild.any() else x
-        )
-
-    def marks(self, x: np.ndarray) -> np.ndarray:
-        """Returns the further columns of rows [m, d], which are True where a cell is wild."""
-        sides, columns = np.divmod(self.marked, len(self.floor) or 1)
-        cells = x[:, columns]
-        return np.where(sides, cells > self.ceiling[columns], cells < self.floor[columns])
-
-    def without_wild(self, x: np.ndarray) -> np.ndarray:
-        """Blanks the wild cells, so that later steps measure only the ordinary ones."""
-        wild = self.wild(x)
-        return np.where(wild, np.nan, x) if wild.any() else x
+def fit_bounds(x: np.ndarray) -> Bounds:
+    """Measures the training rows [n, d], which hold NaN where a cell is missing."""
+    least, greatest = (np.nan_to_num(end.reduce(x, axis=0)) for end in (np.fmin, np.fmax))
+    low, high = least.copy(), greatest.copy()
+    low_code, high_code = np.full(len(low), -np.inf), np.full(len(low), np.inf)
+    for column, cells in _varied_columns(x):
+        low_code[column], high_code[column] = _codes(cells)
+        cells = cells[(cells > low_code[column]) & (cells < high_code[column])]
+        low[column], high[column] = _ordinary_range(*_around_median(cells))
+    reach = _REACH * column_range(low, high)
+    floor = np.maximum(low - reach, (low + low_code) / 2)
+    ceiling = np.minimum(high + reach, (high + high_code) / 2)
+    below = np.where(np.isinf(low_code), low, np.nan)
+    above = np.where(np.isinf(high_code), high, np.nan)
+    marked = np.flatnonzero(np.concatenate([least < floor, greatest > ceiling]))
+    return Bounds(floor, ceiling, below, above, marked)
 
 
-class Tails(NamedTuple):
-    """Maps the h `columns` with heavy tails to normal scores, which for a lognormal is the log.
-
-    Attributes:
-        columns: Their numbers [h].
-        quantiles: Each one's values [h, q] at the quantiles of `scores`.
-        scores: Evenly spaced quantiles of the standard normal [q].
-    """
-
-    columns: np.ndarray
-    quantiles: np.ndarray
-    scores: np.ndarray
-
-    @classmethod
-    def fit(cls, x: np.ndarray) -> Self:
-        """Measures the training rows [n, d], which hold NaN where a cell is missing."""
-        ratios = np.zeros(x.shape[1])
-        for column, cells in _varied_columns(x):
-            values, median = _around_median(cells)
-            lower, upper = _inner_range(values, median, 0.25)
-            if len(values) >= _LEAST_CELLS_FOR_A_TAIL and upper > lower:
-                ratios[column] = (values[-1] - values[0]) / (upper - lower)
-        are_most_heavy = len(ratios) and np.median(ratios) > _HEAVY_TOGETHER
-        limit = _HEAVY_TOGETHER if are_most_heavy else _HEAVY_ALONE
-        columns = np.flatnonzero(ratios > limit)
-        farthest = -_NORMAL.inv_cdf(1 / (len(x) + 1))
-        scores = np.linspace(-farthest, farthest, _KNOTS)
-        shares = [_NORMAL.cdf(score) for score in scores]
-        quantiles = [np.nanquantile(x[:, column], shares) for column in columns]
-        return cls(columns, np.reshape(quantiles, (len(columns), _KNOTS)), scores)
-
-    def apply(self, x: np.ndarray) -> np.ndarray:
-        """Returns rows [m, d] with those columns mapped."""
-        mapped = x.copy() if len(self.columns) else x
-        for column, quantiles in zip(self.columns, self.quantiles, strict=True):
-            # A value that fills several quantiles takes the middle of their scores.
-            knots, places = np.unique(quantiles, return_inverse=True)
-            scores = np.bincount(places, self.scores) / np.bincount(places)
-            found = np.interp(x[:, column], knots, scores)
-            mapped[:, column] = np.where(np.isnan(x[:, column]), np.nan, found)
-        return mapped
+def fit_tails(x: np.ndarray) -> Tails:
+    """Measures the training rows [n, d], which hold NaN where a cell is missing."""
+    ratios = np.zeros(x.shape[1])
+    for column, cells in _varied_columns(x):
+        values, median = _around_median(cells)
+        lower, upper = _inner_range(values, median, 0.25)
+        if len(values) >= _LEAST_CELLS_FOR_A_TAIL and upper > lower:
+            ratios[column] = (values[-1] - values[0]) / (upper - lower)
+    are_most_heavy = len(ratios) and np.median(ratios) > _HEAVY_TOGETHER
+    limit = _HEAVY_TOGETHER if are_most_heavy else _HEAVY_ALONE
+    columns = np.flatnonzero(ratios > limit)
+    farthest = -_NORMAL.inv_cdf(1 / (len(x) + 1))
+    scores = np.linspace(-farthest, farthest, _KNOTS)
+    shares = [_NORMAL.cdf(score) for score in scores]
+    quantiles = [np.nanquantile(x[:, column], shares) for column in columns]
+    return Tails(columns, np.reshape(quantiles, (len(columns), _KNOTS)), scores)
 
 
 def column_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:

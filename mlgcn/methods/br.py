@@ -11,6 +11,7 @@ from mlgcn.methods.linear import SOLVER_ADVICE, LinearMethod
 from mlgcn.numerics.linear import Linear, fit_logistic, fit_sparse_logistic, logits
 from mlgcn.numerics.matrices import Matrix, transpose
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.portable.scorers import Layer, Network
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,10 @@ class BinaryRelevance(LinearMethod):
     def predict(self, state: Linear, x: Matrix) -> Prediction:
         scores = jax.nn.sigmoid(logits(state.weights, state.bias, x))
         return scores, scores > 0.5
+
+    def to_numpy(self, state: Linear, d: int) -> Network:
+        weights, bias = jax.device_get(state)
+        return Network.of([Layer(weights.T[:d].copy(), bias)])
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Any) -> int:
         # Three float32 copies of the weights: as solved, as joined, and transposed for predicting.

@@ -19,6 +19,7 @@ from mlgcn.nn.losses import asymmetric, cross_entropy
 from mlgcn.nn.minibatches import Stepper, hold_out, train_with_early_stopping
 from mlgcn.numerics.matrices import Matrix, map_values, take_rows
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.portable import scorers
 from mlgcn.settings import setting
 from mlgcn.validation import labelled_rows
 
@@ -123,6 +124,12 @@ class DeepMLP(Method):
         logits = self._logits(x @ state.layers[0].weights, state.layers, self._keys(None))
         scores = jax.nn.sigmoid(logits)
         return scores, scores > 0.5
+
+    def to_numpy(self, state: DeepMLPState, d: int) -> scorers.Network:
+        mean, scale, (first, *others) = jax.device_get(state)
+        weights = scale * first.weights[:d]
+        layers = [(weights, first.bias - mean[:d] @ weights), *others]
+        return scorers.Network.of([scorers.Layer(*layer) for layer in layers])
 
     def tuning_grid(self) -> Grid:
         return {"input_dropout": (0.2, 0.0, 0.5), "weight_decay": (0.3, 0.01)}

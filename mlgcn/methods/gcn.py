@@ -149,6 +149,9 @@ class GCN(network.NetworkMethod):
         links = (self._links(state, chunk) for chunk in chunks_of(np.asarray(x)))
         return Graph(*jax.device_put(join_chunks(links, len(x))))
 
+    def training_rows(self, state: GCNState) -> Array:
+        return state.rows + state.mean
+
     def check(self, n: int, d: int, c: int) -> None:
         super().check(n, d, c)
         check_graph_size(n, self.k, self.beta)

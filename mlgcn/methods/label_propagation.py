@@ -90,6 +90,9 @@ class LabelPropagation(Method):
     def explain(self, state: PropagationState, x: Array) -> Graph:
         return query_graph(state.rows, x - state.mean, None, mask=state.mask, width=self.k)
 
+    def training_rows(self, state: PropagationState) -> Array:
+        return state.rows + state.mean
+
     def check(self, n: int, d: int, c: int) -> None:
         check_graph_size(n, self.k, None)
         check_search(self.search, n, d)

@@ -110,9 +110,7 @@ def _rebuild(tree: Any, kind: Any) -> Any:
         hints = typing.get_type_hints(kind, include_extras=True)
         # An empty dict leaves no array behind, and a mask is made anew by `from_arrays`.
         unsaved: dict = {name: {} for name in hints if typing.get_origin(hints[name]) is dict}
-        has_rows = any(hints[name] in _PER_ROW for name in tree)
-        masks = (name for name in hints if hints[name] == RowMask)
-        unsaved |= {n: np.ones(0, bool) for n in masks if has_rows or n not in kind._field_defaults}
+        unsaved |= {name: np.ones(0, bool) for name in hints if hints[name] == RowMask}
         return kind(
             **{name: _rebuild(part, hints[name]) for name, part in (unsaved | tree).items()}
         )

@@ -18,10 +18,11 @@ from mlgcn.graph.neighbours import Neighbours, nearest
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import Method, Prediction
 from mlgcn.methods.gcn_plus.denoising import Histograms, denoise, tabulate
-from mlgcn.methods.gcn_plus.gate import soft_logit
+from mlgcn.methods.gcn_plus.gate import JAX
 from mlgcn.methods.gcn_plus.method import EXPLAINED_NEIGHBOURS, GCNPlus, decide
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.portable.gate import soft_logit
 
 _FAR = 1e30
 
@@ -84,8 +85,11 @@ class FirstGCNPlus(GCNPlus):
     def describe(self, state: Any) -> str:
         return "the first design of gcn_plus"
 
-    def holds_rows(self, state: Any) -> bool:
-        return True
+    def to_numpy(self, state: Any, d: int) -> None:
+        return None
+
+    def training_rows(self, state: Any) -> None:
+        return None
 
     def state_to_arrays(self, state: Any) -> dict[str, np.ndarray]:
         return Method.state_to_arrays(self, state)
@@ -171,12 +175,12 @@ def _gate(state: State, shares: Array, evidence: Array, context: Array) -> Array
         return inputs @ state.gate[name]["kernel"] + state.gate[name].get("bias", 0)
 
     frequencies, c = state.frequencies, len(state.frequencies)
-    rarity = soft_logit(frequencies) / 2
+    rarity = soft_logit(JAX, frequencies) / 2
     rarity -= rarity.mean()
     by_row, by_label = layer("by_row", context)[:, :, None], layer("by_label", rarity[:, None]).T
     shift = jnp.sum((shares[:, None] + 0.3 * (by_row + by_label)) * evidence, axis=1)
     blend = frequencies + (shift + 2 / c * layer("borrowing", shift))
-    plain, best = soft_logit(blend), blend.max(axis=1, keepdims=True)
+    plain, best = soft_logit(JAX, blend), blend.max(axis=1, keepdims=True)
     total = jnp.minimum(blend.sum(axis=1, keepdims=True) / frequencies.sum(), 9)
     per_label = jnp.stack(jnp.broadcast_arrays(plain / 2, rarity, 2 * best - 1, total - 1), axis=-1)
     cues = jnp.concatenate([per_label, jnp.repeat(context[:, None], c, axis=1)], axis=-1)

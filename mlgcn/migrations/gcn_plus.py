@@ -19,8 +19,8 @@ from mlgcn.methods.gcn_plus.sources import (
 from mlgcn.methods.gcn_plus.space import Coder, Space
 from mlgcn.methods.gcn_plus.views import ViewShares, ViewStatistics
 from mlgcn.methods.state import from_arrays
-from mlgcn.model.saving import flat_arrays
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.portable.trees import flat_arrays
 from mlgcn.runtime.compilation import call
 
 # The constants of that release, on which its models depend.

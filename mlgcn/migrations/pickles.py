@@ -9,15 +9,21 @@ import importlib
 import sys
 import types
 from collections import namedtuple
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from mlgcn.features.encoder import Encoder
-from mlgcn.methods.contract import Method
-from mlgcn.migrations.models import RENAMED_SETTINGS
-from mlgcn.model.saving import Packed, flat_arrays
+from mlgcn.model.saving import Packed
+from mlgcn.portable.trees import flat_arrays
+
+if TYPE_CHECKING:
+    from mlgcn.methods.contract import Method
+
+# Estimators now have these parameters, so a user's method must call such a setting by the new name.
+RENAMED_SETTINGS = {
+    name: f"own_{name}" for name in ("text", "encoder", "encoder_prompt", "scaling", "keep_rows")
+}
 
 _Object = types.SimpleNamespace
 _Scaling = namedtuple("_Scaling", "fill minimum range")
@@ -56,7 +62,7 @@ def provide_old_classes() -> None:
         vars(sys.modules.setdefault(name, types.ModuleType(name))).update(classes)
 
 
-def with_renamed_settings(fields: dict[str, Any], kind: type[Method]) -> dict[str, Any]:
+def with_renamed_settings(fields: dict[str, Any], kind: "type[Method]") -> dict[str, Any]:
     """Returns an estimator's pickled fields, with any of `RENAMED_SETTINGS` under its new name."""
     lacking = kind.defaults().keys() - fields.keys()
     renamed = {old: new for old, new in RENAMED_SETTINGS.items() if new in lacking}
@@ -89,7 +95,9 @@ def to_packed(stored: Any) -> Packed:
         return Packed(header, flat_arrays(tree))
 
     header["texts"] = names.texts
-    header["fit"] = jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), stored.info)._asdict()
+    header["fit"] = {
+        name: np.asarray(each).tolist() for name, each in stored.info._asdict().items()
+    }
     header["tuning"] = stored.choice and vars(stored.choice.tuning) | {
         "scores": stored.choice.scores
     }

@@ -7,12 +7,3 @@ def constant_labels(y: np.ndarray) -> np.ndarray:
     """Returns, per label [c], the one value that it takes in training, or NaN if it takes both."""
     ever_on, ever_off = (y == 1).any(axis=0), (y == 0).any(axis=0)
     return np.where(ever_on & ever_off, np.nan, ever_on).astype(np.float32)
-
-
-def apply_constants(
-    constants: np.ndarray, score_range: tuple[float, float], scores: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Writes the constant labels into a method's scores and decisions [m, c]."""
-    varies, (lowest, highest) = np.isnan(constants), score_range
-    certain = np.where(constants == 1, highest, lowest).astype(scores.dtype)
-    return np.where(varies, scores, certain), np.where(varies, labels, constants == 1)

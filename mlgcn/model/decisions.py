@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from mlgcn.errors import InputError
-from mlgcn.model.thresholds import FITTED_RULES, Evidence, precise_thresholds
+from mlgcn.model.score_summary import ScoreSummary
+from mlgcn.portable.decisions import choose_labels
 from mlgcn.settings import Rule
 
 # The name of the method's own decision, for where another rule is the default.
 OWN = "own"
+# The rules whose thresholds a `ScoreSummary` holds under the same name.
+_F1_RULES = ("tuned", "micro_f1")
 
 # What each field of `Decision` means, for the estimators' docstrings and the commands' help.
 DECISION_HELP = {
@@ -37,8 +40,8 @@ class Decision:
         rules = {"top_k": Rule(int, at_least=1, optional=True), "at_least_one": Rule(bool)}
         if not isinstance(self.threshold, str):
             rules["threshold"] = Rule(float, optional=True)
-        elif self.threshold not in FITTED_RULES and self.precision is None:
-            names = ", ".join(map(repr, [OWN, *FITTED_RULES]))
+        elif self.threshold not in _F1_RULES and self.precision is None:
+            names = ", ".join(map(repr, [OWN, *_F1_RULES]))
             raise InputError(
                 f"threshold must be a number, {names} or a precision such as 'precision:0.9', not "
                 f"{self.threshold!r}"
@@ -80,28 +83,15 @@ class Decision:
         if self.top_k is not None and self.top_k > c:
             raise InputError(f"top_k={self.top_k} is more than the {c} labels")
 
-    def fitted_thresholds(self, evidence: Evidence) -> np.ndarray:
+    def fitted_thresholds(self, summary: ScoreSummary) -> np.ndarray:
         """Returns a fitted rule's thresholds [c]."""
-        assert isinstance(self.threshold, str)
         if self.precision is None:
-            return FITTED_RULES[self.threshold](evidence)
-        return precise_thresholds(self.precision, evidence)
+            return getattr(summary, str(self.threshold)).copy()
+        return summary.precise_thresholds(self.precision)
 
     def apply(self, scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """Decides on `scores` [m, c]. Among tied scores, the earlier label wins.
-
-        Args:
-            scores: The method's scores.
-            labels: Its own decisions, which stand where a label's threshold is NaN.
-            thresholds: One per label [c].
-        """
-        if self.top_k is not None:
-            return np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1) < self.top_k
-        labels = np.where(np.isnan(thresholds), labels, scores > thresholds)
-        if self.at_least_one:
-            empty = np.flatnonzero(~labels.any(axis=1))
-            labels[empty, scores[empty].argmax(axis=1)] = True
-        return labels
+        """Decides on `scores` [m, c], as `choose_labels` says."""
+        return choose_labels(scores, labels, thresholds, self.top_k, self.at_least_one)
 
 
 METHOD_DECIDES = Decision()

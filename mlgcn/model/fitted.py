@@ -1,9 +1,10 @@
 """A fitted model: a method's state, with all that leads from raw features to labels."""
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,15 @@ from mlgcn.data import Schema
 from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.preprocessor import Preprocessor, excerpts
-from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.model.baseline import Baseline
-from mlgcn.model.constants import apply_constants
 from mlgcn.model.decisions import Decision
 from mlgcn.model.grids import TuningResult
-from mlgcn.model.thresholds import Evidence, least_examples
+from mlgcn.model.portable_method import PortableMethod, scorer_of
+from mlgcn.model.score_summary import ScoreSummary, least_examples
+from mlgcn.model.thresholds import Evidence
+from mlgcn.numerics.diagnostics import FitInfo
+from mlgcn.portable.decisions import apply_constants
+from mlgcn.portable.scorers import Scorer
 from mlgcn.validation import labelled_rows
 
 # Scores and boolean decisions, both [m, c], on the host.
@@ -56,13 +60,45 @@ class Names:
         )
 
 
+class UnusualCells(NamedTuple):
+    """How many cells of some rows are `missing`, and how many are `wild` in each column."""
+
+    missing: int
+    wild: collections.Counter[int]
+
+    def plus(self, other: Self) -> Self:
+        """Returns the counts of both sets of rows."""
+        return type(self)(self.missing + other.missing, self.wild + other.wild)
+
+    def notify(self, schema: Schema) -> None:
+        """Tells the user what became of those cells."""
+        if self.missing:
+            cells = counted(self.missing, "missing feature cell")
+            notify(f"filled {cells} with the training rows' mean")
+        if self.wild:
+            names = schema.feature_names
+            notify(
+                f"replaced {counted(self.wild.total(), 'cell')} far outside the usual range of "
+                f"{listing([names[j] for j in sorted(self.wild)])}; to use them as they are, give "
+                "robust=False (--norobust)"
+            )
+
+
+class HeldOut(NamedTuple):
+    """A model's scores on so many `rows`: its `rankings`, and those of each of some `rules`."""
+
+    rows: int
+    rankings: dict[str, float]
+    rules: dict[str, dict[str, float]]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
-    """Everything that a saved model holds. `mlgcn.engine.predict` runs it.
+    """Everything that a saved model holds. `mlgcn.workflows.predict` runs it.
 
     Attributes:
-        method: The method, with the settings that were fitted.
-        state: What its `fit` returned.
+        method: The `Method`, with the settings that were fitted; or its `PortableMethod`.
+        state: What its `fit` returned; or the scorer that was made of that.
         info: How fitting went.
         preprocessor: What turns raw rows into its input.
         columns: How many columns the state expects. Any beyond the preprocessor's are zeros.
@@ -74,9 +110,11 @@ class Model:
         training_labels: The labels [n, c] of a model that explains.
         tuning: How the method's settings were chosen, if they were tuned.
         baseline: What the training labels alone predict. The oldest models lack it.
+        summary: What any fitted rule's thresholds are found from, if the fit made it.
+        held_out: Its scores on rows that it did not learn from, if the fit measured them.
     """
 
-    method: Method
+    method: Any
     state: Any
     info: FitInfo
     preprocessor: Preprocessor
@@ -89,19 +127,37 @@ class Model:
     training_labels: np.ndarray | None
     tuning: TuningResult | None
     baseline: Baseline | None
+    summary: ScoreSummary | None = None
+    held_out: HeldOut | None = None
 
     @property
     def holds_rows(self) -> bool:
         """Whether it may hold training rows."""
         return self.method.holds_rows(self.state)
 
-    def without_rows(self) -> Self:
-        """Returns this model without the training rows, unless it needs them to predict."""
-        model = dataclasses.replace(self, state=self.method.without_rows(self.state))
-        if model.holds_rows:
-            return model
-        names = Names(self.names.schema, self.names.labels)
-        return dataclasses.replace(model, names=names, training_labels=None)
+    @property
+    def is_portable(self) -> bool:
+        """Whether it predicts with NumPy alone."""
+        return isinstance(self.method, PortableMethod)
+
+    def as_portable(self) -> Self:
+        """Returns this model in NumPy and without training rows, or as it is if it cannot be."""
+        d = self.preprocessor.width
+        scorer = None if self.is_portable else scorer_of(self.method, self.state, d)
+        if scorer is None:
+            return self
+        return self.with_scorer(PortableMethod.of(self.method, self.state), scorer)
+
+    def with_scorer(self, method: PortableMethod, scorer: Scorer) -> Self:
+        """Returns the model that scores rows so, and holds no training row."""
+        return dataclasses.replace(
+            self,
+            method=method,
+            state=scorer,
+            columns=self.preprocessor.width,
+            names=Names(self.names.schema, self.names.labels),
+            training_labels=None,
+        )
 
     def require_rows(self) -> np.ndarray:
         """Returns the training labels [n, c], or raises `InputError` if it cannot explain."""
@@ -130,6 +186,12 @@ class Model:
         """Replaces the method's own decisions [m, c] by those of the model's rule."""
         return scores, self.decision.apply(scores, labels, self.thresholds)
 
+    def finish(self, scores: np.ndarray, labels: np.ndarray) -> HostPrediction:
+        """Turns the method's own scores and decisions [m, c] into the model's."""
+        scores, labels = self.decide(*self.with_constant_labels(scores, labels))
+        self.require_sound(scores)
+        return scores, labels
+
     def require_sound(self, scores: np.ndarray | float = 0) -> None:
         """Raises `InputError` if the fit diverged, or if these scores of it are not finite."""
         advice = self.method.traits.solver_advice
@@ -138,15 +200,16 @@ class Model:
         if not np.isfinite(scores).all():
             raise InputError(f"the fit gave scores that are not finite; {advice}")
 
+    def count_unusual_cells(self, x: RawRows) -> UnusualCells:
+        """Counts the missing and the wild cells of raw rows."""
+        missing = sum(self.names.schema.missing_by_column(x).values())
+        return UnusualCells(missing, self.preprocessor.wild_counts(x))
+
     def notify_of_rows(self, x: RawRows) -> None:
         """Tells the user about the missing and the wild cells of raw rows."""
-        schema = self.names.schema
-        if missing := sum(schema.missing_by_column(x).values()):
-            cells = counted(missing, "missing feature cell")
-            notify(f"filled {cells} with the training rows' mean")
-        self.preprocessor.notify_of_wild_cells(x, schema.feature_names)
+        self.count_unusual_cells(x).notify(self.names.schema)
 
-    def notify_of_training(self, x: RawRows, y: np.ndarray) -> None:
+    def notify_of_training(self, x: RawRows) -> None:
         """Tells the user what was unusual about the raw training rows and their labels."""
         self.notify_of_rows(x)
         self.preprocessor.notify_of_long_tails(self.names.schema.feature_names)
@@ -156,14 +219,15 @@ class Model:
                 "a label with only one value in training is always given that value: "
                 f"{listing(constant)}"
             )
-        if self.decision.precision:
-            self._notify_of_withheld(self.decision.precision, np.sum(y == 1, axis=0))
+        self._notify_of_withheld()
 
-    def _notify_of_withheld(self, precision: float, examples: np.ndarray) -> None:
+    def _notify_of_withheld(self) -> None:
+        if not ((precision := self.decision.precision) and self.summary):
+            return
         if self.decision.at_least_one:
             notify("at_least_one adds labels that are below their thresholds, lowering precision")
         unless = " except by at_least_one" if self.decision.at_least_one else ""
-        least = least_examples(precision)
+        least, examples = least_examples(precision), self.summary.examples
         for cause, applies in {
             f"fewer than {least} examples cannot promise": examples < least,
             "no threshold reliably reaches": examples >= least,
@@ -180,24 +244,40 @@ class Model:
         return dataclasses.replace(self, names=dataclasses.replace(self.names, schema=schema))
 
     def with_decision(self, decision: Decision) -> Self:
-        """Returns this model under another rule, which must not need out-of-fold scores."""
+        """Returns this model under another rule. A fitted one needs the model's `summary`."""
         c = len(self.constants)
         decision.check(c, self.method.traits.score_range)
-        if (decision.threshold, decision.top_k) == (self.decision.threshold, self.decision.top_k):
-            return dataclasses.replace(self, decision=decision)
-        if decision.is_fitted:
+        if not decision.is_fitted:
+            thresholds = np.full(c, decision.threshold, float)
+        elif self.summary:
+            thresholds = decision.fitted_thresholds(self.summary)
+        elif decision.threshold == self.decision.threshold:
+            thresholds = self.thresholds
+        else:
             raise InputError(
-                f"thresholds are tuned while fitting; fit again with threshold={decision.threshold}"
+                f"the rule {decision.threshold} needs a new fit, because this model keeps no "
+                "summary of its out-of-fold scores; use mlgcn fit, or an estimator with "
+                f"threshold={decision.threshold!r}"
             )
-        thresholds = np.full(c, decision.threshold, float)
         return dataclasses.replace(self, decision=decision, thresholds=thresholds)
 
-    def with_rule(self, decision: Decision, evidence: Evidence) -> Self:
-        """Returns this model under a fitted rule. It has diverged if a score is not finite."""
+    def with_rule(
+        self, threshold: float | str | None, top_k: int | None, at_least_one: bool
+    ) -> Self:
+        """Returns this model under what a user asks for. With no new rule, it keeps its own."""
+        if threshold is None and top_k is None:
+            decision = dataclasses.replace(self.decision, at_least_one=at_least_one)
+            return dataclasses.replace(self, decision=decision)
+        model = self.with_decision(Decision(threshold, top_k, at_least_one))
+        model._notify_of_withheld()
+        return model
+
+    def with_evidence(self, evidence: Evidence) -> Self:
+        """Returns this model with a summary of its scores, or as diverged if one is not finite."""
         if not np.isfinite(evidence.scores[labelled_rows(evidence.y)]).all():
             return dataclasses.replace(self, info=self.info._replace(diverged=True))
-        thresholds = decision.fitted_thresholds(evidence)
-        return dataclasses.replace(self, decision=decision, thresholds=thresholds)
+        model = dataclasses.replace(self, summary=ScoreSummary.of(evidence))
+        return model.with_decision(self.decision) if self.decision.is_fitted else model
 
     def with_thresholds(self, thresholds: ArrayLike) -> Self:
         """Returns this model with each label's threshold [c]; at NaN, the method decides."""

@@ -1,17 +1,21 @@
 """Which settings to try, how they are judged, and what was chosen."""
 
+from __future__ import annotations
+
 import dataclasses
 import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from mlgcn.errors import InputError, unknown_name
-from mlgcn.methods.contract import Grid, Method
 from mlgcn.metrics import METRICS
 from mlgcn.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from mlgcn.methods.contract import Grid, Method
 
 MOST_POINTS = 1000
 
@@ -110,7 +114,7 @@ class TuningResult(NamedTuple):
         return dataclasses.asdict(self.tuning) | {"scores": scores}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "TuningResult":
+    def from_json(cls, stored: Mapping[str, Any]) -> TuningResult:
         """Undoes `to_json`."""
         grid = {name: tuple(values) for name, values in stored["grid"].items()}
         scores = [math.nan if score is None else float(score) for score in stored["scores"]]

@@ -2,30 +2,37 @@
 
 import json
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
-import jax
 import msgspec
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
 from mlgcn import __version__
 from mlgcn.data import Schema
 from mlgcn.errors import InputError
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
-from mlgcn.methods.contract import FitInfo, Method
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import Decision
-from mlgcn.model.fitted import Model, Names
+from mlgcn.model.fitted import HeldOut, Model, Names
 from mlgcn.model.grids import TuningResult
+from mlgcn.model.portable_method import PortableMethod
+from mlgcn.model.score_summary import ScoreSummary
+from mlgcn.numerics.diagnostics import FitInfo
+from mlgcn.portable.scorers import SCORERS
+from mlgcn.portable.trees import flat_arrays, nested
 from mlgcn.runtime.files import atomic_write
 from mlgcn.runtime.memory import require_memory
 from mlgcn.runtime.outputs import Output
 
+if TYPE_CHECKING:
+    from mlgcn.methods.contract import Method
+
 FORMAT = "mlgcn model"
 VERSION = 3
 NEWER = f"this model was saved by a newer mlgcn than {__version__}; upgrade to open it"
+# What a `PortableMethod` holds beyond the entries of every header.
+_PORTABLE_ENTRIES = ("probabilistic", "explains", "description")
 
 
 class Packed(NamedTuple):
@@ -40,6 +47,11 @@ class Packed(NamedTuple):
     header: dict[str, Any]
     arrays: dict[str, np.ndarray]
     state: Any = None
+
+    @property
+    def opens_without_jax(self) -> bool:
+        """Whether it is a portable model that needs no migration, and so no class of method."""
+        return "portable" in self.header and self.header["version"] == VERSION
 
 
 class _Fit(msgspec.Struct):
@@ -62,6 +74,7 @@ class _Header(msgspec.Struct):
     labels: list[str]
     ids: list[str] | None
     texts: list[str] | None
+    held_out: HeldOut | None = None
 
 
 def save_model(model: Model, name: str, path: Path, force: bool = False) -> None:
@@ -99,7 +112,7 @@ def _is_model(path: Path) -> bool:
 MODEL_FILE = Output("model", [".npz"], _is_model)
 
 
-def require_saveable(method: Method) -> None:
+def require_saveable(method: "Method") -> None:
     """Raises `InputError` if the method's models cannot be saved."""
     if not method.traits.saveable:
         raise InputError(f"{type(method).__name__} declares that its state cannot be saved")
@@ -109,7 +122,8 @@ def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
     """Turns a model into plain values and arrays. A pickle may keep the state as it is."""
     tree = {
         "features": model.preprocessor.to_arrays(),
-        "baseline": model.baseline and model.baseline._asdict(),
+        "baseline": model.baseline,
+        "summary": model.summary,
         "constants": model.constants,
         "thresholds": model.thresholds,
         "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
@@ -122,32 +136,40 @@ def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
         "version": VERSION,
         "written_by": __version__,
         "method": name,
-        "class": type(model.method).__name__,
+        "class": model.method.class_name if model.is_portable else type(model.method).__name__,
         "revision": model.method.revision,
         "settings": model.method.settings(),
         "preprocessing": model.preprocessor.settings.settings(),
         "decision": model.decision.settings(),
         "tuning": model.tuning.to_json() if model.tuning else None,
         "seed": model.seed,
-        "fit": jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), model.info)._asdict(),
+        "fit": {name: np.asarray(each).tolist() for name, each in model.info._asdict().items()},
         "columns": model.columns,
         "schema": model.names.schema.to_json(),
         "labels": model.names.labels,
         "ids": model.names.ids,
         "texts": model.names.texts,
+        "held_out": model.held_out,
     }
+    if model.is_portable:
+        described = {name: getattr(model.method, name) for name in _PORTABLE_ENTRIES}
+        header["portable"] = described | {"scorer": type(model.state).__name__}
     return Packed(header, flat_arrays(tree), None if state_as_arrays else model.state)
 
 
-def unpack(packed: Packed, kind: type[Method]) -> Model:
-    """Undoes `pack`. Raises `ValueError` or the like if the parts do not fit together."""
+def unpack(packed: Packed, kind: "type[Method] | None") -> Model:
+    """Undoes `pack`. Raises `ValueError` or the like if the parts do not fit together.
+
+    A portable model needs no `kind` of method.
+    """
     header = msgspec.convert(packed.header, _Header)
-    tree, method = unflatten_dict(packed.arrays, sep="/"), kind(**header.settings)
-    if (state := packed.state) is None:
-        arrays = flatten_dict(tree.get("state", {}), sep="/")
-        state = method.state_from_arrays(arrays, header.columns)
-        if method.traits.traced_fit or method.traits.traced_predict:
-            state = jax.device_put(state)
+    tree = nested(packed.arrays)
+    if "portable" in packed.header:
+        method, state = _portable(packed.header, tree["state"])
+    else:
+        assert kind is not None
+        method = kind(**header.settings)
+        state = _state(method, tree, header.columns) if packed.state is None else packed.state
     losses: Any = None if header.fit.losses is None else np.array(header.fit.losses, np.float32)
     schema, training = Schema.from_json(header.schema), tree.get("training", {})
     preprocessing = Preprocessing(**header.preprocessing)
@@ -165,15 +187,28 @@ def unpack(packed: Packed, kind: type[Method]) -> Model:
         training_labels=training.get("labels"),
         tuning=TuningResult.from_json(header.tuning) if header.tuning else None,
         baseline=Baseline(**tree["baseline"]) if "baseline" in tree else None,
+        summary=ScoreSummary(**tree["summary"]) if "summary" in tree else None,
+        held_out=header.held_out,
     )
     _check_lengths(model)
     return model
 
 
-def flat_arrays(tree: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Returns the arrays in nested dictionaries by their paths, and leaves out any None."""
-    leaves = flatten_dict(tree, sep="/").items()
-    return {path: np.asarray(leaf) for path, leaf in leaves if leaf is not None}
+def _portable(header: dict[str, Any], state: dict[str, Any]) -> tuple[Any, Any]:
+    """Returns a portable model's method and its scorer."""
+    if not (scorer := SCORERS.get(header["portable"]["scorer"])):
+        raise InputError(NEWER)
+    common = {"class_name": header["class"], "revision": header["revision"]}
+    fields = header["portable"] | common | {"values": header["settings"]}
+    return msgspec.convert(fields, PortableMethod), scorer.from_arrays(state)
+
+
+def _state(method: "Method", tree: dict[str, Any], d: int) -> Any:
+    import jax
+
+    state = method.state_from_arrays(flat_arrays(tree.get("state", {})), d)
+    is_traced = method.traits.traced_fit or method.traits.traced_predict
+    return jax.device_put(state) if is_traced else state
 
 
 def _check_lengths(model: Model) -> None:
@@ -181,6 +216,7 @@ def _check_lengths(model: Model) -> None:
     rows = 0 if model.training_labels is None else len(model.training_labels)
     per_row = [part for part in (names.row_numbers, names.ids, names.texts) if part is not None]
     per_label = [model.constants, model.thresholds, *(model.baseline or ())]
+    per_label += [model.summary.tuned, model.summary.starts[1:]] if model.summary else []
     if (
         any(len(part) != rows for part in per_row)
         or any(part.shape != (c,) for part in per_label)

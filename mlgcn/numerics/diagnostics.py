@@ -1,10 +1,9 @@
 """The diagnostics of a solver or a training loop."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
+if TYPE_CHECKING:
+    from jax import Array
 
 
 class FitInfo(NamedTuple):
@@ -17,12 +16,15 @@ class FitInfo(NamedTuple):
         diverged: Whether the result is unusable. The engine refuses such a fit.
     """
 
-    losses: Array | None = None
-    converged: Array | bool = True
-    steps: Array | int = 0
-    diverged: Array | bool = False
+    losses: "Array | None" = None
+    converged: "Array | bool" = True
+    steps: "Array | int" = 0
+    diverged: "Array | bool" = False
 
 
-def all_finite(tree: Any) -> Array:
+def all_finite(tree: Any) -> "Array":
     """Tells whether no array in `tree` holds NaN or infinity."""
+    import jax  # A saved model has a `FitInfo`, and may be opened without JAX.
+    import jax.numpy as jnp
+
     return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shutil
 import sys
 import time
 import uuid
@@ -14,6 +15,7 @@ _PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"
 _ABANDONED_SECONDS = 3600
 # Who may read and write a file. The user's umask narrows the second.
 _OWNER, _EVERYONE = 0o600, 0o666
+_OWNERS_FOLDER, _EVERYONES_FOLDER = 0o700, 0o777
 
 
 @contextlib.contextmanager
@@ -40,6 +42,27 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
         raise OSError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic_write`, for a folder. Any earlier one is deleted, with all that it holds."""
+    path = path.resolve()
+    draft, earlier = (path.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
+    try:
+        draft.mkdir(_OWNERS_FOLDER if path.exists() else _EVERYONES_FOLDER)
+        yield draft
+        if path.exists():
+            _copy_permissions(path.stat(), draft, _EVERYONES_FOLDER)
+            path.rename(earlier)
+        draft.rename(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if earlier.exists() and not path.exists():
+            earlier.rename(path)
+        for leftover in (draft, earlier):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _copy_permissions(earlier: os.stat_result, path: Path, most: int) -> None:

@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 
 from mlgcn.validation import Features
 
-# New rows are sent to a model from the host in chunks. A few fixed sizes keep the compiled programs
-# few, and spare a single row the cost of a full chunk.
-CHUNK_SIZES = (1, 16, 256)
-CHUNK_ROWS = CHUNK_SIZES[-1]
+# New rows are sent to a model in chunks, or one at a time if there are no more than a few.
+CHUNK_ROWS, _FEW_ROWS = 256, 16
 _SMALL_SIZES = (160, 320, 640)
 _LARGE_STEP = 512
 # Beyond these limits, copying the data and computing on the padding cost more than compiling again.
@@ -78,7 +76,7 @@ def repeat_last_row(array: np.ndarray, size: int) -> np.ndarray:
 
 def chunk_rows(m: int) -> int:
     """Returns the size of the chunks in which m new rows go through a model."""
-    return next((size for size in CHUNK_SIZES if size >= m), CHUNK_ROWS)
+    return 1 if m <= _FEW_ROWS else CHUNK_ROWS
 
 
 def chunks_of(rows: np.ndarray, size: int | None = None) -> Iterator[np.ndarray]:

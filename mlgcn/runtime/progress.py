@@ -64,3 +64,8 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listeners.remove(listener)
+
+
+def silenced() -> contextlib.AbstractContextManager[None]:
+    """Returns a context in which no report is heard."""
+    return listening(lambda *_: None)

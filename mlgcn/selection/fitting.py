@@ -25,7 +25,7 @@ def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepa
     Also groups duplicates if the method or the recipe holds rows out, or the caller `splits` them.
     """
     prepared = prepare(problem.usable_by(recipe), recipe.preprocessing)
-    if splits or recipe.method.traits.groups or recipe.tuning or recipe.decision.is_fitted:
+    if splits or recipe.method.traits.groups or recipe.tuning or recipe.scores_out_of_fold:
         return with_duplicates_grouped(prepared)
     return prepared
 
@@ -52,12 +52,11 @@ def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
 def finished(recipe: Recipe, model: Model, problem: Problem) -> Model:
     """Returns a model with as much of its training rows as it needs, or as the recipe keeps."""
     model.require_sound()
-    if not recipe.keep_rows:
-        return model.without_rows()
-    if model.training_labels is None:
+    if recipe.keep_rows and model.training_labels is not None:
+        return dataclasses.replace(model, names=problem.names.of_rows(problem.x, problem.rows))
+    if recipe.keep_rows:
         notify(f"keep_rows does nothing, because {display_name(model.method)} does not explain")
-        return model
-    return dataclasses.replace(model, names=problem.names.of_rows(problem.x, problem.rows))
+    return model.as_portable()
 
 
 def fit_many(
@@ -95,9 +94,9 @@ def run_fits(recipe: Recipe, fits: Sequence[Fit], resources: Resources) -> Itera
     for batch in fit_batches(fits, recipe.decision, resources):
         for model in batch.values():
             _notify_if_not_converged(model)
-        if recipe.decision.is_fitted:
+        if recipe.scores_out_of_fold:
             evidence = zip(batch, threshold_evidence(recipe, batch, resources), strict=True)
-            batch = {fit: batch[fit].with_rule(recipe.decision, each) for fit, each in evidence}
+            batch = {fit: batch[fit].with_evidence(each) for fit, each in evidence}
         yield batch
 
 

@@ -22,6 +22,7 @@ from mlgcn.methods.contract import Method
 from mlgcn.metrics import METRICS, Comparison
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.model.grids import Tuning, TuningResult
+from mlgcn.model.score_summary import ScoreSummary
 from mlgcn.model.thresholds import Evidence
 from mlgcn.runtime.resources import Resources
 from mlgcn.selection.out_of_fold import folds_of, make_fold, score_folds
@@ -153,7 +154,8 @@ def _score(name: str, model: Model, y: np.ndarray, prediction: HostPrediction) -
         return _FAILED
     thresholds = model.thresholds
     if model.decision.is_fitted:  # Every point is judged at its own best thresholds.
-        thresholds = model.decision.fitted_thresholds(Evidence(y, scores, np.zeros(len(y), bool)))
+        summary = ScoreSummary.of(Evidence(y, scores, np.zeros(len(y), bool)))
+        thresholds = model.decision.fitted_thresholds(summary)
     labels = model.decision.apply(scores, labels, thresholds)
     return float(metric.function(Comparison(np, y, scores, labels)))
 

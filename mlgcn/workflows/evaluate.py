@@ -9,7 +9,6 @@ import numpy as np
 
 from mlgcn.data.loading import FileOrFrame, load_labelled_rows
 from mlgcn.data.options import Options
-from mlgcn.engine.predict import predict_raw
 from mlgcn.errors import counted, listing, notify, unknown_name
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.preprocessor import excerpts
@@ -17,6 +16,10 @@ from mlgcn.metrics import METRICS, Comparison, metric_names
 from mlgcn.migrations.models import baseline_of
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.fitted import Model
+from mlgcn.workflows.predict import predict
+
+# What tells one rule for choosing labels from another.
+RULE_METRICS = ("micro_f1", "micro_precision", "micro_recall", "macro_f1_present")
 
 
 class Curve(NamedTuple):
@@ -101,7 +104,8 @@ def evaluate_on(model: Model, source: FileOrFrame, options: Options) -> Evaluati
             f"{listing(sorted(unseen, key=unseen.__getitem__, reverse=True))}"
         )
     _notify_of_training_rows(model, rows.x, y)
-    ours = Comparison(np, y, *predict_raw(model, rows.x))
+    model.notify_of_rows(rows.x)
+    ours = Comparison(np, y, *predict(model, rows.x))
     probabilities = model.method.traits.probabilistic
     return Evaluation(model.names.labels, ours, baseline_of(model, y), probabilities, unseen)
 

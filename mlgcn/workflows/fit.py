@@ -1,6 +1,7 @@
 """Scoring recipes on held-out rows, and fitting the best of them on all rows."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from mlgcn.methods.registry import BUILT_IN, registered_name
 from mlgcn.metrics import METRICS
 from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.model.fitted import Model
-from mlgcn.selection.fitting import fit_one, with_duplicates_grouped
+from mlgcn.selection.fitting import fit_one, prepare_for, with_duplicates_grouped
 from mlgcn.selection.out_of_fold import Fold, TooFewRows, make_fold
 from mlgcn.workflows.hold_out import (
     HeldOutScores,
@@ -25,8 +26,11 @@ from mlgcn.workflows.hold_out import (
     parts_for_one_fit,
     score_held_rows,
 )
+from mlgcn.workflows.skill import compare_on_training_rows, notify_if_unlearned
 
 DEFAULT_METRIC = "average_precision"
+# Up to this many rows, a method's own out-of-fold scores cost next to nothing.
+_MOST_ROWS_TO_SUMMARISE = 10_000
 
 # Given a description of a long step, it returns the context in which that step runs.
 Working = Callable[[str], contextlib.AbstractContextManager]
@@ -74,12 +78,25 @@ def fit_best(
             model = _fit_all_rows(recipes[name], wholes[name])
         else:
             model, scores[name] = fit_and_score(recipe, wholes[name], parts)
-        if registered_name(type(model.method)) not in BUILT_IN:
+        if not model.is_portable and registered_name(type(model.method)) not in BUILT_IN:
             check_can_predict(model)  # Before a caller saves it over an older model.
     if parts is not None:
         show(name, scores)
-    model.notify_of_training(problem.x, problem.y)
-    return Best(model, name, scores)
+    model.notify_of_training(problem.x)
+    held_out = scores[name].to_save() if scores else None
+    return Best(dataclasses.replace(model, held_out=held_out), name, scores)
+
+
+def fit_alone(recipe: Recipe, problem: Problem) -> Model:
+    """Fits one recipe to all rows, and holds none out. It says if the fit learned nothing."""
+    check_problem(recipe, problem)
+    is_cheap = recipe.method.traits.leaves_out and len(problem.rows) <= _MOST_ROWS_TO_SUMMARISE
+    recipe = dataclasses.replace(recipe, keeps_summary=is_cheap)
+    prepared = prepare_for(recipe, problem)
+    model = fit_one(recipe, prepared)
+    model.notify_of_training(problem.x)
+    notify_if_unlearned(recipe.method, problem.y, compare_on_training_rows(model, prepared))
+    return model
 
 
 def check_metric(metric: str, recipes: Mapping[str, Recipe]) -> None:
@@ -135,12 +152,13 @@ def _held_out_scores(
 
 def _fit_all_rows(recipe: Recipe, prepared: Prepared) -> Model:
     try:
-        return fit_one(recipe, prepared)
+        return fit_one(dataclasses.replace(recipe, keeps_summary=True), prepared)
     except TooFewRows as error:
-        if recipe.decision.threshold != DEFAULT_THRESHOLD:
+        if recipe.decision.threshold == DEFAULT_THRESHOLD:
+            notify(f"the method's own decision will choose the tags, because {error}")
+        elif recipe.decision.is_fitted:
             raise
-        notify(f"the method's own decision will choose the tags, because {error}")
-        return fit_one(recipe.without_threshold(), prepared)
+        return fit_one(recipe.without_fitted_rule(), prepared)
 
 
 def _best_name(scores: Mapping[str, HeldOutScores], metric: str) -> str:

@@ -14,7 +14,7 @@ from mlgcn.engine.recipe import Recipe
 from mlgcn.metrics import Comparison, compute
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import METHOD_DECIDES, Decision
-from mlgcn.model.fitted import HostPrediction, Model
+from mlgcn.model.fitted import HeldOut, HostPrediction, Model
 from mlgcn.model.thresholds import Evidence
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
 from mlgcn.selection.fitting import choose_fits, finished, fit_many, run_fits
@@ -27,10 +27,8 @@ from mlgcn.selection.out_of_fold import (
     with_repeats,
 )
 from mlgcn.validation import labelled_rows
-from mlgcn.workflows.evaluate import Evaluation
-from mlgcn.workflows.skill import notify_if_unlearned
-
-RULE_METRICS = ("micro_f1", "micro_precision", "micro_recall", "macro_f1_present")
+from mlgcn.workflows.evaluate import RULE_METRICS, Evaluation
+from mlgcn.workflows.skill import RANKINGS, notify_if_unlearned
 
 # A fifth of the rows is held out, but not many more than this, which would only take longer.
 _PARTS, _ENOUGH_ROWS = 5, 20_000
@@ -55,6 +53,19 @@ class HeldOutScores(NamedTuple):
     rules: dict[str, dict[str, float]]
     rule: str
     out_of_fold: bool = False
+
+    def to_save(self) -> HeldOut:
+        """Returns what a model keeps of them. A score that is undefined is left out."""
+
+        def defined(scores: dict[str, float], names: Sequence[str]) -> dict[str, float]:
+            return {name: scores[name] for name in names if not np.isnan(scores[name])}
+
+        metrics = self.evaluation.metrics
+        rules = {
+            n: defined(each, RULE_METRICS)
+            for n, each in ({self.rule: metrics} | self.rules).items()
+        }
+        return HeldOut(self.evaluation.rows, defined(metrics, RANKINGS), rules)
 
 
 class _Part(NamedTuple):
@@ -92,7 +103,7 @@ def score_held_rows(recipe: Recipe, fold: Fold, least: Shapes) -> HeldOutScores:
     Every rule finds its thresholds in those training rows, as a fit with that rule would.
     """
     [fits] = choose_fits(recipe, [fold.training], least, DEFAULT_RESOURCES)
-    [batch] = run_fits(_without_fitted_rule(recipe), fits, DEFAULT_RESOURCES)
+    [batch] = run_fits(recipe.without_fitted_rule(), fits, DEFAULT_RESOURCES)
     [(_, model, own)] = score_folds([batch], [fold], DEFAULT_RESOURCES)
     model.require_sound(own[0])
     evidence = None
@@ -109,7 +120,7 @@ def fit_and_score(
 
     Each of the `parts` gets its labels from thresholds that were found in the other parts.
     """
-    [batch] = fit_many(_without_fitted_rule(recipe), [prepared], usual_shapes(prepared))
+    [batch] = fit_many(recipe.without_fitted_rule(), [prepared], usual_shapes(prepared))
     [model], [(scores, labels)], y = (
         batch.values(),
         predict_fitted(batch),
@@ -123,13 +134,8 @@ def fit_and_score(
             others = Evidence(*(field[~held] for field in evidence))
             scored.append(_Part(y[held], (scores[held], labels[held]), others))
     found = _score(recipe, model, scored, y)._replace(out_of_fold=True)
-    if recipe.decision.is_fitted:
-        model = model.with_rule(recipe.decision, evidence)
+    model = model.with_evidence(evidence).with_decision(recipe.decision)
     return finished(recipe, model, prepared.problem), found
-
-
-def _without_fitted_rule(recipe: Recipe) -> Recipe:
-    return recipe.without_threshold() if recipe.decision.is_fitted else recipe
 
 
 def _score(
@@ -140,12 +146,12 @@ def _score(
     rules = dict.fromkeys(each for each in (*shown, recipe.decision) if each.is_fitted)
     predictions = {METHOD_DECIDES: [part.own for part in parts]}
     predictions[model.decision] = [model.decide(*part.own) for part in parts]
-    for rule in rules:
-        models = [model.with_rule(rule, part.evidence) for part in parts if part.evidence]
-        if rule == recipe.decision and models:
-            models[0].require_sound()
-        if models and not models[0].info.diverged:
-            predictions[rule] = [m.decide(*p.own) for m, p in zip(models, parts, strict=True)]
+    models = [model.with_evidence(part.evidence) for part in parts if part.evidence]
+    if recipe.decision.is_fitted and models:
+        models[0].require_sound()
+    for rule in rules if models and models[0].summary else ():
+        ruled = (each.with_decision(rule) for each in models)
+        predictions[rule] = [m.decide(*p.own) for m, p in zip(ruled, parts, strict=True)]
     joined = {rule: _joined(each) for rule, each in predictions.items()}
 
     used = recipe.decision if recipe.decision in joined else model.decision

@@ -2,15 +2,19 @@
 
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mlgcn.engine.predict import predict
 from mlgcn.errors import InputError, describe_error, quote
-from mlgcn.methods.contract import Method
-from mlgcn.methods.registry import BUILT_IN, METHODS
 from mlgcn.migrations.models import open_packed
 from mlgcn.model.fitted import Model
+from mlgcn.model.portable_method import PORTABLE_CLASSES
 from mlgcn.model.saving import NEWER, Packed, read_packed
+from mlgcn.workflows.predict import predict
+
+if TYPE_CHECKING:
+    from mlgcn.methods.contract import Method
 
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError),
@@ -18,15 +22,23 @@ _DAMAGE = (
 )
 
 
-def load_model(path: Path, users_class: type[Method] | None = None) -> tuple[Model, str]:
+def load_model(
+    path: Path,
+    users_class: "type[Method] | None" = None,
+    before_jax: Callable[[], None] = lambda: None,
+) -> tuple[Model, str]:
     """Returns a model and its method's name, or raises `InputError` with what is wrong.
 
     Nothing that the file names is imported. Its method is a registered one, or the `users_class`.
+    `before_jax` is called first if the model needs JAX.
     """
     with path.open("rb") as file:
         try:
             packed = read_packed(file)
-            return _open(packed, users_class), packed.header["method"]
+            if (name := packed.header["method"]) in PORTABLE_CLASSES and packed.opens_without_jax:
+                return _tried(open_packed(packed, None)), name
+            before_jax()
+            return _open(packed, users_class), name
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except _DAMAGE as error:
@@ -35,7 +47,9 @@ def load_model(path: Path, users_class: type[Method] | None = None) -> tuple[Mod
             ) from error
 
 
-def _open(packed: Packed, users_class: type[Method] | None) -> Model:
+def _open(packed: Packed, users_class: "type[Method] | None") -> Model:
+    from mlgcn.methods.registry import BUILT_IN, METHODS
+
     name = packed.header["method"]
     if name in BUILT_IN:
         if packed.header["settings"].keys() - METHODS[name].setting_fields().keys():
@@ -58,5 +72,5 @@ def _open(packed: Packed, users_class: type[Method] | None) -> Model:
 
 def _tried(model: Model) -> Model:
     """One prediction shows that the parts fit together, and compiles the program for later ones."""
-    predict(model, model.preprocessor.apply(model.preprocessor.blank_row()))
+    predict(model, model.preprocessor.blank_row())
     return model

@@ -38,16 +38,17 @@ def full_precision(monkeypatch):
     return check
 
 
-@pytest.mark.parametrize("case", ["gcn", "mlp", "bpmll", "rethinknet", "deep_mlp"])
+@pytest.mark.parametrize("case", ["gcn", "mlp", "bpmll", "rethinknet"])
 def test_networks_predict_at_full_precision(case, full_precision):
     model = mlgcn.load(CASES / case / "model.npz")
     with full_precision():
         model.decision_function(problem()[2])
 
 
-def test_a_network_trains_at_full_precision(full_precision, make_problem):
+@pytest.mark.parametrize("name", ["gcn", "deep_mlp"])
+def test_a_network_trains_at_full_precision(name, full_precision, make_problem):
     with full_precision():
-        mlgcn.GCNClassifier(epochs=12, hidden=8).fit(*make_problem())
+        mlgcn.make_classifier(name, epochs=12, hidden=8).fit(*make_problem())
 
 
 @pytest.mark.slow

@@ -171,4 +171,4 @@ def test_a_few_new_rows_are_not_padded_to_a_full_block(width, registry):
 
     mlgcn.register("counter", Counter)
     counter = fitted(X[:, :width], "counter")
-    assert [512 * counter.predict_proba(X[:m, :width])[0, 0] for m in (1, 2, 17)] == [1, 16, 256]
+    assert [512 * counter.predict_proba(X[:m, :width])[0, 0] for m in (1, 16, 17)] == [1, 1, 256]

@@ -12,6 +12,7 @@ import mlgcn
 from mlgcn.cli.main import main
 from mlgcn.features import encoder as encoders
 from mlgcn.features.encoder import Encoder
+from mlgcn.portable.tagger import Tagger
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -109,3 +110,25 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     assert "never runs" in refusal("--encoder=second")
     assert not (tmp_path / "ran").exists()
     assert "has changed" in refusal()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::mlgcn.Notice")
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_an_export_embeds_as_its_model_does_and_says_what_it_needs(
+    make_tickets, tmp_path, in_folder
+):
+    library = pytest.importorskip("sentence_transformers", reason="needs the extra `encoder`")
+    if in_folder:
+        library.SentenceTransformer(NAME).save(str(tmp_path / "private"))
+    rows, encoder = make_tickets(60), str(tmp_path / "private") if in_folder else NAME
+    model = mlgcn.make_classifier("br", text="text", encoder=encoder)
+    mlgcn.export(model.fit(rows[["text", "days"]], rows["tags"]), folder := tmp_path / "tagger")
+    new = [{"text": "where is my package", "days": 3}, {"text": None, "days": 25}]
+    expected = model.predict_proba(new)
+
+    shutil.rmtree(tmp_path / "private", ignore_errors=True)
+    np.testing.assert_allclose(Tagger(folder).predict_proba(new), expected, atol=1e-5)
+    assert "**also sentence-transformers**" in (folder / "README.md").read_text()
+    assert "sentence-transformers" in (folder / "pyproject.toml").read_text()
+    assert str(tmp_path) not in (folder / "tagger.json").read_text()

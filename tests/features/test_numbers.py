@@ -6,7 +6,7 @@ import pytest
 
 import mlgcn
 from mlgcn.features.numbers import Numbers
-from mlgcn.features.wild_values import Tails
+from mlgcn.features.wild_values import fit_tails
 
 RNG = np.random.RandomState(0)
 X = RNG.standard_normal((1000, 8))
@@ -93,7 +93,7 @@ def test_a_column_that_differs_only_by_rounding_is_constant(robust):
 
 def test_a_long_tail_keeps_its_order_and_its_gaps():
     x = np.where(np.arange(1000) % 2, np.exp(3 * X[:, 0]), 0)[:, None]
-    tails = Tails.fit(changed(x, 0, 0, np.nan))
+    tails = fit_tails(changed(x, 0, 0, np.nan))
     assert (np.diff(tails.apply(np.sort(x, axis=0))[:, 0]) >= 0).all()
     assert np.isnan(tails.apply(np.array([[np.nan]]))).all()
     assert len(tails.columns) == 1

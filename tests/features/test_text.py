@@ -2,22 +2,23 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from mlgcn.features.text import Vocabulary
+from mlgcn.features.text import fit_vocabulary
+from mlgcn.features.transformer import to_scipy
 
 
 def fit(texts):
-    return Vocabulary.fit(texts)[0]
+    return fit_vocabulary(texts)[0]
 
 
 def blocks_of(vocabulary, texts):
-    x, words = vocabulary.apply(texts), len(vocabulary.words.idf)
+    x, words = to_scipy(vocabulary.transform(texts)), len(vocabulary.words.idf)
     return x[:, :words], x[:, words:]
 
 
 def test_fitting_gives_the_training_texts_what_applying_does(make_tickets):
     texts = list(make_tickets(60)["text"])
-    vocabulary, fitted = Vocabulary.fit(texts)
-    np.testing.assert_array_equal(fitted.toarray(), vocabulary.apply(texts).toarray())
+    vocabulary, fitted = fit_vocabulary(texts)
+    np.testing.assert_array_equal(fitted.toarray(), to_scipy(vocabulary.transform(texts)).toarray())
 
 
 def test_both_blocks_are_scikit_learns_tf_idf_of_the_training_texts(make_tickets):

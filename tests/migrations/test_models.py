@@ -21,7 +21,7 @@ def test_a_users_setting_whose_name_is_now_taken_opens_under_its_new_name():
     with (RELEASED / "models_2" / "br_sparse" / "model.npz").open("rb") as file:
         packed = read_packed(file)
     packed.header["settings"]["encoder"] = "deep"
-    assert open_packed(packed, Coded).method == Coded(C=1, own_encoder="deep")
+    assert open_packed(packed, Coded).method.settings() == {"C": 1, "own_encoder": "deep"}
 
 
 def test_a_pickled_estimator_keeps_that_setting_too():

@@ -4,12 +4,13 @@ from sklearn.metrics import f1_score
 
 import mlgcn
 from mlgcn.model.decisions import Decision
+from mlgcn.model.score_summary import ScoreSummary
 from mlgcn.model.thresholds import Evidence
 
 
 def cuts_of(rule, y, scores, repeats=None):
     repeats = np.zeros(len(y), bool) if repeats is None else repeats
-    return Decision(rule).fitted_thresholds(Evidence(y, scores, repeats))
+    return Decision(rule).fitted_thresholds(ScoreSummary.of(Evidence(y, scores, repeats)))
 
 
 def decide(scores, **rule):
@@ -98,3 +99,23 @@ def test_a_rare_label_whose_scores_say_nothing_is_not_given_to_most_rows():
     scores = np.tile(np.arange(1000.0), (2, 1)).T
     y = np.column_stack([scores[:, 0] % 100 == 0, scores[:, 0] >= 990]) * 1.0
     np.testing.assert_array_equal(cuts_of("tuned", y, scores), [np.nan, 989.5])
+
+
+def exact_precise_cut(y, scores, target):
+    """Tries every cut of one label, by Wilson's bound with z = 1."""
+    order = np.argsort(-scores)
+    found, chosen = y[order].cumsum(), np.arange(1, len(y) + 1)
+    margin = (found - target * chosen) / np.sqrt(target * (1 - target) * chosen)
+    return chosen[(margin >= 1) & (found >= 5) & (y[order] == 1)].max()
+
+
+@pytest.mark.parametrize("target", [0.5, 0.77, 0.9, 0.985])
+def test_a_small_summary_gives_the_cut_that_all_the_scores_would(target):
+    rng = np.random.RandomState(0)
+    y = (rng.uniform(size=100_000) < 0.2) * 1.0
+    scores = 2.5 * y + rng.standard_normal(len(y))
+    summary = ScoreSummary.of(Evidence(y[:, None], scores[:, None], np.zeros(len(y), bool)))
+    assert len(summary.cuts) <= 201
+    ours = y[scores > summary.precise_thresholds(target)]
+    exact = y[np.argsort(-scores)[: exact_precise_cut(y, scores, target)]]
+    assert 0 <= ours.mean() - exact.mean() <= 0.005

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mlgcn
-from mlgcn.migrations import models
+from mlgcn.migrations import formats
 from mlgcn.model import saving
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -16,7 +16,7 @@ RELEASED = Path(__file__).parents[1] / "released"
 @pytest.fixture
 def saved(make_problem, tmp_path):
     mlgcn.save(
-        mlgcn.make_classifier("br", threshold=0.3).fit(*make_problem()), tmp_path / "model.npz"
+        mlgcn.make_classifier("cc", threshold=0.3).fit(*make_problem()), tmp_path / "model.npz"
     )
     return tmp_path / "model.npz"
 
@@ -101,6 +101,23 @@ def test_parts_that_do_not_fit_together_are_refused(saved, header, arrays):
         mlgcn.load(saved)
 
 
+@pytest.mark.parametrize(
+    ("header", "problem"),
+    [
+        ({"method": "later"}, "newer mlgcn"),
+        ({"portable": {"scorer": "Later"}}, "newer mlgcn"),
+        ({"portable": {"scorer": "TextEnsemble"}}, "damaged"),
+        ({"method": ["br"]}, "damaged"),
+        ({"labels": ["a"]}, "damaged"),
+    ],
+)
+def test_a_portable_model_is_checked_too(make_problem, tmp_path, header, problem):
+    mlgcn.save(mlgcn.make_classifier("br").fit(*make_problem()), path := tmp_path / "model.npz")
+    rewrite(path, header)
+    with pytest.raises(mlgcn.InputError, match=problem):
+        mlgcn.load(path)
+
+
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     def fail(file, **_):
         file.write(b"half")
@@ -129,7 +146,7 @@ def test_an_older_format_goes_through_each_migration(saved, monkeypatch):
         )
 
     bias = np.load(saved)["state/bias"]
-    monkeypatch.setattr(models, "VERSION", saving.VERSION + 2)
+    monkeypatch.setattr(formats, "VERSION", saving.VERSION + 2)
     for version in (saving.VERSION, saving.VERSION + 1):
-        monkeypatch.setitem(models.MIGRATIONS, version, halve_the_bias)
+        monkeypatch.setitem(formats.MIGRATIONS, version, halve_the_bias)
     np.testing.assert_array_equal(mlgcn.load(saved)._model.state.bias, bias / 4)

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 
 import mlgcn
 from mlgcn.data import Blocks
-from mlgcn.selection.duplicates import find_groups, group_numbers
+from mlgcn.selection.duplicates import find_groups, find_originals, group_numbers
 
 RNG = np.random.RandomState(0)
 
@@ -155,3 +155,9 @@ def test_rows_that_differ_only_in_one_amount_are_copies():
     customers = rng.randint([60, 100, 3, 12, 4, 2], size=(100, 6))
     x = np.c_[np.tile(customers, (3, 1)), rng.uniform(size=300)]
     np.testing.assert_array_equal(find_groups(x), np.arange(300) % 100)
+
+
+def test_a_few_columns_that_are_kept_sparse_have_the_duplicates_of_dense_ones():
+    x = RNG.uniform(size=(100, 5))
+    x[99] = x[0]
+    np.testing.assert_array_equal(find_originals(x, csr_array(x)), [*range(99), 0])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import mlgcn
-from mlgcn.engine.predict import predict_batch, predict_raw
+from mlgcn.engine.predict import predict_batch
 from mlgcn.engine.recipe import Recipe
 from mlgcn.model.decisions import Decision
 from mlgcn.runtime.resources import Resources
+from mlgcn.workflows.predict import predict
 from tests.fitting import fit_all, fit_batches, fit_one, problem, scores_of
 
 
@@ -46,7 +47,7 @@ def test_one_diverged_fit_spoils_no_other_in_its_batch(make_problem):
         fit_one(Recipe(Fragile(), Decision("tuned")), problems[2])
 
 
-@pytest.mark.parametrize("name", ["gcn", "gcn_plus", "br", "mldt"])
+@pytest.mark.parametrize("name", ["gcn", "gcn_plus", "cc", "mldt"])
 def test_predictions_that_are_sharded_by_rows_equal_one_devices(make_problem, name):
     x, y = make_problem(c=5)
     settings = {"gcn": {"epochs": 12, "hidden": 8}, "gcn_plus": {"steps": 20}}.get(name, {})
@@ -56,15 +57,15 @@ def test_predictions_that_are_sharded_by_rows_equal_one_devices(make_problem, na
     np.testing.assert_allclose(sharded, np.tile(scores_of(model, x), (14, 1)), atol=1e-6)
 
 
-def test_a_fitted_model_takes_another_rule_but_cannot_tune_one(make_problem):
+def test_a_fitted_model_takes_another_rule_and_returns_to_its_own(make_problem):
     x, y = make_problem()
     tuned = fit_one(Recipe(mlgcn.METHODS["br"](), Decision("tuned")), problem(x, y, (0, 60)))
     kept = tuned.with_decision(Decision("tuned", at_least_one=True))
     np.testing.assert_array_equal(kept.thresholds, tuned.thresholds)
-    scores, labels = predict_raw(tuned.with_decision(Decision(0.55)), x)
+    scores, labels = predict(tuned.with_decision(Decision(0.55)), x)
     np.testing.assert_array_equal(labels, scores > 0.55)
-    with pytest.raises(mlgcn.InputError, match="tuned while fitting"):
-        tuned.with_decision(Decision()).with_decision(Decision("tuned"))
+    again = tuned.with_decision(Decision()).with_decision(Decision("tuned"))
+    np.testing.assert_array_equal(again.thresholds, tuned.thresholds)
 
 
 def test_dropping_unlabelled_rows_equals_never_having_them(make_problem):

@@ -8,6 +8,7 @@ import mlgcn
 from mlgcn.engine.recipe import Recipe
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.model.decisions import Decision
+from mlgcn.model.score_summary import ScoreSummary
 from mlgcn.model.thresholds import Evidence
 from mlgcn.runtime.resources import DEFAULT_RESOURCES
 from mlgcn.selection.out_of_fold import out_of_fold_scores
@@ -86,12 +87,12 @@ def test_labels_that_are_always_on_count_towards_the_micro_cut():
     y, scores = np.array([1, 1, 0, 0, 0, 1, 1.0]), np.array([0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3])
     ones, rule = np.ones(7), Decision("micro_f1")
     # The top two rows give an F1 of 4/6, and all seven 8/11.
-    assert rule.fitted_thresholds(Evidence(y[:, None], scores[:, None], ones == 0)).tolist() == [
-        -np.inf
-    ]
+    assert rule.fitted_thresholds(
+        ScoreSummary.of(Evidence(y[:, None], scores[:, None], ones == 0))
+    ).tolist() == [-np.inf]
     # With seven sure hits beside them, those become 18/20 and 22/25.
     evidence = Evidence(np.c_[y, ones, 0 * ones], np.c_[scores, ones, 0 * ones], ones == 0)
-    found = rule.fitted_thresholds(evidence)
+    found = rule.fitted_thresholds(ScoreSummary.of(evidence))
     np.testing.assert_allclose(found, [0.75, np.nan, np.nan])
 
 

@@ -3,7 +3,9 @@ import collections
 import pytest
 
 import mlgcn
-from mlgcn.features import text
+from mlgcn.features import text as learning
+from mlgcn.portable import text as applying
+from mlgcn.portable.text import word_terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 
@@ -17,12 +19,17 @@ def data(make_tickets):
 def times_tokenised(data, monkeypatch):
     """Returns a function that gives the different numbers of times that a text was tokenised."""
 
-    def spy(texts, *counters, tokenise=text.tokenise):
-        counts.update(texts)
-        return tokenise(texts, *counters)
+    def spy(text, word_terms=word_terms):
+        counts[text] += 1
+        return word_terms(text)
 
     counts = collections.Counter()
-    monkeypatch.setattr(text, "tokenise", spy)
+    for module in (learning, applying):
+        monkeypatch.setattr(module, "word_terms", spy)
+    # The search for duplicates cuts texts into words too, but fits no vocabulary.
+    pieces = learning.Text.pieces(data.x.texts)
+    monkeypatch.setattr(learning.Text, "pieces", lambda cells: pieces)
+    counts.clear()
     return lambda: {counts[each] for each in data.x.texts[:, 0]}
 
 
@@ -38,7 +45,8 @@ def test_an_estimator_tokenises_a_text_once_for_each_vocabulary(
 
 def test_all_methods_share_the_hold_outs_vocabulary_and_the_final_one(data, times_tokenised):
     mlgcn.fit_best(data, [mlgcn.make_classifier(n, threshold="own") for n in ("mldt", "prior")])
-    assert times_tokenised() == {2}
+    folds_of_the_winners_summary = 3
+    assert times_tokenised() == {2 + folds_of_the_winners_summary}
 
 
 def test_an_audit_by_a_method_with_its_own_out_of_fold_scores_tokenises_once(

@@ -6,7 +6,7 @@ from .comparisons import lead, mean_ranks, paired_means
 from .league import RIVALS, League, cells, record
 from .pages import signed
 
-OURS = "gcn_plus"
+OURS, STUDENT = "gcn_plus", "student"
 KNN = "sklearn.neighbors.KNeighborsClassifier:n_neighbors=15:weights=distance"
 STOCK = ("br", KNN, "svm_rbf", "extra_trees")
 SMALL_RIVALS = (*RIVALS, "sklearn.svm.SVC")

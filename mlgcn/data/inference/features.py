@@ -14,7 +14,6 @@ from mlgcn.data.inference.parts import names_a_split
 from mlgcn.data.inference.selection import GivenKind
 from mlgcn.data.options import spelled
 from mlgcn.data.schema import Feature, Schema
-from mlgcn.data.spelling import BLANKS, MISSING, NO_YES_PAIRS, category_key, fold, normalise
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
@@ -28,6 +27,8 @@ from mlgcn.data.table import (
     sample,
 )
 from mlgcn.errors import notify, quote
+from mlgcn.portable.list_cells import is_written_as_list
+from mlgcn.portable.spelling import BLANKS, MISSING, NO_YES_PAIRS, category_key, fold, normalise
 
 FREE_TEXT = "free text, with too many different values to be categories"
 SPLIT = "the names of a split's parts"
@@ -221,7 +222,7 @@ def _list_feature(column: Column) -> Feature | None:
     if not several:
         return None
     is_stored = isinstance(column, StringColumn) and column.delimiter
-    is_evident = is_stored or all(map(lists.is_written_as_list, several))
+    is_evident = is_stored or all(map(is_written_as_list, several))
     if not is_evident and not lists.are_lists(cells, column.words.counts().tolist()):
         return None
     return Feature(column.name, "list", _categories(item for items in cells for item in items))

@@ -14,8 +14,8 @@ from mlgcn.data.inference.groups import group_numbers
 from mlgcn.data.inference.lists import split_cells, unusual_delimiter
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.schema import Feature
-from mlgcn.data.spelling import category_key, fold
 from mlgcn.data.table import Column, NumberColumn, SparseColumn, expanded
+from mlgcn.portable.spelling import category_key, fold
 from mlgcn.validation import labelled_rows
 
 COPY = "a copy of the labels"

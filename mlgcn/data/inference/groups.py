@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import BLANKS
 from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded
 from mlgcn.errors import listing, notify, quote
+from mlgcn.portable.spelling import BLANKS
 
 # A file in long format may hold a few of its lines twice.
 _FEW_REPEATS = 0.1

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from mlgcn.data.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
 from mlgcn.data.table import (
     Column,
     NumberColumn,
@@ -15,6 +14,7 @@ from mlgcn.data.table import (
     holds_numbers,
     sample,
 )
+from mlgcn.portable.spelling import BLANKS, ID_NAMES, ID_SUFFIX, fold, is_id_name
 
 _INDEX_NAME = re.compile(r"index|idx|#|row|no\.?|nr\.?|unnamed: \d+(\.\d+)?")
 # A serial number has leading zeros, or more digits than a float64 holds.

@@ -11,9 +11,9 @@ from mlgcn.data.inference.targets import Targets, choose_targets, join_targets, 
 from mlgcn.data.inference.training_rows import Inferred
 from mlgcn.data.options import Options, spelled
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import fold
 from mlgcn.data.table import Column, Table
 from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.portable.spelling import fold
 
 
 def read_model_labels(

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.inference.lists import parse_literal
 from mlgcn.data.inference.selection import select
 from mlgcn.data.options import LabelChoice, UnknownValues, items, spelled
-from mlgcn.data.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold, normalise
 from mlgcn.data.table import Column, NumberColumn, StringColumn, Table, abridged, expanded
 from mlgcn.errors import InputError, counted, notify, quote
+from mlgcn.portable.list_cells import parse_literal
+from mlgcn.portable.spelling import BLANKS, MISSING, TRUTH_VALUES, as_number, fold, normalise
 
 _NOT_A_LABEL = np.inf
 

@@ -12,9 +12,9 @@ from mlgcn.data.inference.units import is_mostly_numbers, lack_unit, split_units
 from mlgcn.data.options import spelled
 from mlgcn.data.patterns import MISSING, NUMBER, matches, without_thousands_separators
 from mlgcn.data.schema import Schema
-from mlgcn.data.spelling import DASHES
 from mlgcn.data.table import Column, NumberColumn, StringColumn, Table
 from mlgcn.errors import listing, notify, quote
+from mlgcn.portable.spelling import DASHES
 
 
 def parse_numbers(

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mlgcn.data.spelling import fold
 from mlgcn.data.table import Column, Table
 from mlgcn.errors import counted, notify, quote
+from mlgcn.portable.spelling import fold
 
 _PARTS = {
     **dict.fromkeys(("train", "training", "trn", "tr"), "train"),

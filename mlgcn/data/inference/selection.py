@@ -5,9 +5,9 @@ import typing
 from collections.abc import Mapping, Sequence
 
 from mlgcn.data.options import ColumnNames, KindChoice, items, spelled
-from mlgcn.data.spelling import matching
 from mlgcn.data.table import Table
 from mlgcn.errors import quote
+from mlgcn.portable.spelling import matching
 
 GivenKind = typing.Literal["number", "category", "list"]
 

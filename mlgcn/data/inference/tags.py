@@ -8,11 +8,12 @@ import numpy as np
 
 from mlgcn.data import limits
 from mlgcn.data.inference.labels import Unknowns
-from mlgcn.data.inference.lists import guess_delimiter, is_written_as_list, split_cells
+from mlgcn.data.inference.lists import guess_delimiter, split_cells
 from mlgcn.data.options import spelled
-from mlgcn.data.spelling import BLANKS, fold
 from mlgcn.data.table import Column, StringColumn, Table
 from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.portable.list_cells import is_written_as_list
+from mlgcn.portable.spelling import BLANKS, fold
 
 _INDICATORS = {"0", "1", "0.0", "1.0", "false", "true"}
 # What is left of a list that is cut short or nested, or of a dictionary.

@@ -11,9 +11,9 @@ from mlgcn.data.inference.identifiers import find_identifiers
 from mlgcn.data.inference.labels import Unknowns, read_labels, select_labels, spread_labels
 from mlgcn.data.inference.tags import read_tags
 from mlgcn.data.options import Options, items, spelled
-from mlgcn.data.spelling import BLANKS, fold, is_id_name
 from mlgcn.data.table import Column, ColumnError, Table, abridged
 from mlgcn.errors import InputError, counted, listing, notify, quote
+from mlgcn.portable.spelling import BLANKS, fold, is_id_name
 
 
 class Targets(NamedTuple):

@@ -20,9 +20,9 @@ from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets, join_targets, read_targets
 from mlgcn.data.options import Options, items, spelled
 from mlgcn.data.schema import Feature, Schema
-from mlgcn.data.spelling import is_id_name
 from mlgcn.data.table import SchemaColumns, Table
 from mlgcn.errors import InputError, counted, listing, notify, quote
+from mlgcn.portable.spelling import is_id_name
 
 _KINDS_ADVICE = "--kinds, or kinds= in load_dataset, makes a column a feature"
 

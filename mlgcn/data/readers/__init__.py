@@ -6,7 +6,7 @@ A reader returns a `Table` if its format defines one, and otherwise a `Sheet` or
 
 import importlib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # This many non-empty rows are enough to find a sheet's separator and header.
 SAMPLE_ROWS = 50
+# A part of a file has this many rows, or fewer if they reach this size.
+PART_ROWS, PART_BYTES = 2048, 2**22
 
 # A reader is imported only when used, because each needs a library that is slow to import.
 _READERS = {
@@ -45,6 +47,10 @@ _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILI
 _FASTTEXT_TAG = re.compile(rb"(^|\s|\xef\xbb\xbf)__label__\S")
 
 
+class NeedsWholeFile(Exception):
+    """A file cannot be read in parts, because what one part means may depend on the others."""
+
+
 class Sheet(NamedTuple):
     """Rows of strings, which may include a title, totals and notes. All cells are stripped.
 
@@ -53,11 +59,15 @@ class Sheet(NamedTuple):
         read_body: Takes the header, if any, and the position in `first_rows` at which the data
             starts. Returns the columns from there on, and each row's number in the file.
         separator: What separates the cells, in delimited text.
+        is_start: Whether the body begins the file. If not, it is a later part of it.
+        is_end: Whether the body ends the file.
     """
 
     first_rows: list[list[str]]
     read_body: Callable[[list[str] | None, int], tuple[list["pa.Array"], np.ndarray]]
     separator: str | None = None
+    is_start: bool = True
+    is_end: bool = True
 
 
 class Arrays(NamedTuple):
@@ -82,6 +92,17 @@ class Arrays(NamedTuple):
 def read(source: Source) -> Table | Sheet | Arrays:
     """Reads a DataFrame, or a file in the format that its extension names."""
     return importlib.import_module(f"{__name__}.{_choose_reader(source)}").read(source)
+
+
+def read_parts(source: Source) -> Iterator[tuple[Table | Sheet, float]]:
+    """Yields a file's parts, each with the share of the file that has been read by its end.
+
+    A reader offers this as its function `read_parts`.
+    """
+    reader = importlib.import_module(f"{__name__}.{_choose_reader(source)}")
+    if not hasattr(reader, "read_parts"):
+        raise NeedsWholeFile
+    return reader.read_parts(source)
 
 
 def _choose_reader(source: Source) -> str:

@@ -14,7 +14,6 @@ from mlgcn.data import limits
 from mlgcn.data.matrix import to_sparse
 from mlgcn.data.readers import arff_labels, arff_syntax
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import normalise
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
@@ -24,6 +23,7 @@ from mlgcn.data.table import (
     Table,
     category_column,
 )
+from mlgcn.portable.spelling import normalise
 
 # liac-arff gives an attribute's type as a name, or as its list of categories.
 Attribute = tuple[str, str | list[str]]

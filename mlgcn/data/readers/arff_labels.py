@@ -11,9 +11,9 @@ import numpy as np
 from mlgcn.data import limits
 from mlgcn.data.readers.arff_syntax import unescape
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import BLANKS, normalise
 from mlgcn.data.table import Column, Table, number_columns
 from mlgcn.errors import listing, quote
+from mlgcn.portable.spelling import BLANKS, normalise
 
 _MEKA_COUNT = r"""[\s:'"]-{}\s+(-?\d{{1,9}})\b"""
 _ROOT = "root"

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import is_id_name, normalise
 from mlgcn.errors import counted, notify, quote
+from mlgcn.portable.spelling import is_id_name, normalise
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\S*\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from mlgcn.data import limits
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import normalise
 from mlgcn.data.table import (
     CategoryColumn,
     Column,
@@ -21,6 +20,7 @@ from mlgcn.data.table import (
     number_columns,
 )
 from mlgcn.errors import listing, notify, quote
+from mlgcn.portable.spelling import normalise
 
 _UNIT_SEPARATOR = "\x1f"
 _LISTS = (list, tuple, set, frozenset, np.ndarray)

@@ -5,9 +5,10 @@ import contextlib
 import csv
 import functools
 import itertools
+import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlgcn.data import limits
-from mlgcn.data.readers import SAMPLE_ROWS, Sheet, quotes
+from mlgcn.data.readers import PART_BYTES, PART_ROWS, SAMPLE_ROWS, NeedsWholeFile, Sheet, quotes
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import fold
 from mlgcn.errors import counted, notify, quote
+from mlgcn.portable.spelling import fold
 
 # The earlier separator wins a tie. The comma is last because it may be a decimal mark.
 _SEPARATORS = "\t;|,"
@@ -26,6 +27,7 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 # Reads as a blank cell, and keeps its row from counting as empty.
 _BLANK = "?"
+_BLOCK_CHARACTERS = 2**20
 
 
 class _Row(NamedTuple):
@@ -43,18 +45,100 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(usual)
 
 
+class _Place(NamedTuple):
+    """Where some content is in its file: after so many `rows_before`, and perhaps at its end."""
+
+    rows_before: int = 0
+    is_end: bool = True
+
+
 @_long_cells()
 def read(source: Source) -> Sheet:
     """Reads delimited text. Rows are numbered as a spreadsheet shows them."""
     content = source.read_text().encode()
-    if quotes.is_unquoted_tsv(content):
-        content = quotes.as_text(content, "\t")
+    is_unquoted = quotes.is_unquoted_tsv(lambda: [content])
+    separator, sample, content = _sample(source, content, is_unquoted)
+    read_body = functools.partial(_read_body, source, content, separator, sample, _Place())
+    return Sheet([row.cells for row in sample], read_body, separator)
+
+
+def read_parts(source: Source) -> Iterator[tuple[Sheet, float]]:
+    """Like `read`, in parts that all have the file's first rows, and so its header."""
+    is_unquoted = quotes.is_unquoted_tsv(functools.partial(_blocks_of_lines, source))
+    with _long_cells():
+        separator, _, _ = _sample(source, next(_blocks_of_lines(source)), is_unquoted)
+    has_no_quotes = is_unquoted or _is_plain_text(source, separator)
+    sample: list[_Row] = []
+    with source.open_text() as (lines, share_read):
+        for content, place in _parts(lines, separator, has_no_quotes):
+            if not sample:
+                with _long_cells():
+                    chosen, sample, _ = _sample(source, content, is_unquoted)
+            if chosen != separator or b"\0" in content:
+                raise NeedsWholeFile
+            content = quotes.as_text(content, "\t") if is_unquoted else content
+            if _is_plain_text(source, separator):
+                content = quotes.as_text(content, separator)
+            read_body = functools.partial(_read_body, source, content, separator, sample, place)
+            ends = not place.rows_before, place.is_end
+            yield Sheet([row.cells for row in sample], read_body, separator, *ends), share_read()
+
+
+def _sample(source: Source, content: bytes, is_unquoted: bool) -> tuple[str, list[_Row], bytes]:
+    """Returns the separator, the first rows, and the content with any plain quotes escaped."""
+    content = quotes.as_text(content, "\t") if is_unquoted else content
     separator, sample = _choose_separator(source, content)
-    if separator == _NO_SEPARATOR and source.suffix == ".txt":
+    if _is_plain_text(source, separator):
         content = quotes.as_text(content, separator)
         sample = _first_rows(content, separator)
-    read_body = functools.partial(_read_body, source, content, separator, sample)
-    return Sheet([row.cells for row in sample], read_body, separator)
+    return separator, sample, content
+
+
+def _is_plain_text(source: Source, separator: str) -> bool:
+    return separator == _NO_SEPARATOR and source.suffix == ".txt"
+
+
+def _blocks_of_lines(source: Source) -> Iterator[bytes]:
+    with source.open_text() as (text, _):
+        while lines := text.readlines(_BLOCK_CHARACTERS):
+            yield "".join(lines).encode()
+
+
+def _parts(
+    lines: Iterable[str], separator: str, has_no_quotes: bool
+) -> Iterator[tuple[bytes, _Place]]:
+    """Cuts text between rows. Every part has enough rows to hold a header or a footer whole."""
+    taken: list[str] = []
+
+    def noting(line: str) -> str:
+        taken.append(line)
+        return line
+
+    quoting: Any = csv.QUOTE_NONE if has_no_quotes else csv.QUOTE_MINIMAL
+    rows = csv.reader(
+        map(noting, lines), delimiter=separator, skipinitialspace=True, quoting=quoting
+    )
+
+    @_long_cells()
+    def next_part() -> tuple[bytes, int, int]:
+        """Returns its content, its rows, and how many of those are not empty."""
+        taken.clear()
+        count = filled = size = 0
+        for cells in rows:
+            text = "".join(cells)
+            count, filled, size = count + 1, filled + bool(text.strip()), size + len(text)
+            if filled >= PART_ROWS or (size >= PART_BYTES and filled >= SAMPLE_ROWS):
+                break
+        return "".join(taken).encode(), count, filled
+
+    (content, count, _), rows_before = next_part(), 0
+    while True:
+        following, next_count, filled = next_part()
+        if filled < SAMPLE_ROWS:
+            yield content + following, _Place(rows_before)
+            return
+        yield content, _Place(rows_before, is_end=False)
+        content, count, rows_before = following, next_count, rows_before + count
 
 
 @_long_cells()
@@ -63,6 +147,7 @@ def _read_body(
     content: bytes,
     separator: str,
     sample: list[_Row],
+    place: _Place,
     header: list[str] | None,
     start: int,
 ) -> tuple[list[pa.Array], np.ndarray]:
@@ -74,7 +159,8 @@ def _read_body(
         quoted_cell = rb'(^|[%b\r\n]) *+("(?:[^"]++|"")*+"?)' % re.escape(separator.encode())
         content = re.sub(quoted_cell, rb"\1\2", content)
     try:
-        columns, row_numbers = _parse(source, content, separator, width, sample[start].number)
+        first_row = sample[start].number
+        columns, row_numbers = _parse(source, content, separator, width, first_row, place)
     except pa.ArrowInvalid:
         quotes.check_strictly(source, content, separator)
         raise
@@ -136,13 +222,13 @@ def _width(header: list[str] | None, rows: list[_Row]) -> int:
 
 
 def _parse(
-    source: Source, content: bytes, separator: str, width: int, first_row: int
+    source: Source, content: bytes, separator: str, width: int, first_row: int, place: _Place
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """Returns the columns of text from row `first_row` on, and the number of each row."""
     misfits: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        misfits.append(row)
+        misfits.append(row._replace(number=row.number + place.rows_before))
         return "skip"
 
     names, is_lone_text = list(map(str, range(width))), width == 1 and bool(source.raw_columns)
@@ -169,9 +255,9 @@ def _parse(
     if is_lone_text:  # Only quotes distinguish an empty text from an empty row.
         texts = pc.if_else(pc.equal(cells[0], ""), _BLANK, cells[0])
         cells = pa.table([texts.fill_null("")], names)
-    numbers = np.arange(len(cells) + len(misfits)) + 1
+    numbers = np.arange(len(cells) + len(misfits)) + 1 + place.rows_before
     numbers = np.setdiff1d(numbers, [row.number for row in misfits], assume_unique=True)
-    last_filled = _last_filled_row(cells, numbers) if misfits else 0
+    last_filled = _last_filled_row(cells, numbers) if misfits and place.is_end else math.inf
     for row in misfits:
         if row.number >= first_row and row.text.replace(separator, "").strip():
             _skip_note_or_refuse(source, row, last_filled)
@@ -184,7 +270,7 @@ def _last_filled_row(cells: pa.Table, numbers: np.ndarray) -> int:
     return max(int(numbers[length > 0].max(initial=0)) for length in lengths)
 
 
-def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_filled: int) -> None:
+def _skip_note_or_refuse(source: Source, row: pyarrow.csv.InvalidRow, last_filled: float) -> None:
     is_prose = row.actual_columns == 1 and " " in row.text.strip() and "\n" not in row.text
     if is_prose and row.number > last_filled:
         notify(f"{source.name}: skipped row {row.number}, which is a note")

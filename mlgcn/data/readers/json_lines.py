@@ -2,14 +2,15 @@
 
 import dataclasses
 import io
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from mlgcn.data import limits
-from mlgcn.data.readers import arrow
+from mlgcn.data.readers import PART_BYTES, PART_ROWS, NeedsWholeFile, arrow
 from mlgcn.data.source import Source, are_records
 from mlgcn.data.table import Table
 
@@ -22,20 +23,53 @@ def read(source: Source) -> Table:
         return to_table(source, dict(enumerate(source.frame, 1)))
     text = source.read_text()
     lines = {n: line for n, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()}
-    first = next(iter(lines.values()), "").strip()
-    if len(lines) > 1 and first.startswith("{") and first.endswith("}"):
+    if len(lines) > 1 and _is_an_object(next(iter(lines.values()))):
         records = {number: _parse(source, number, line) for number, line in lines.items()}
     else:
         records = dict(enumerate(_rows(source, _parse(source, 1, text)), 1))
-    for number, record in records.items():
-        if not isinstance(record, dict):
-            raise source.error(f"row {number} is not an object; {_ADVICE}")
     return to_table(source, records)
 
 
-def to_table(source: Source, records: Mapping[int, dict[str, Any]]) -> Table:
-    """Returns the table of these records, by row number. A missing key is a blank cell."""
-    names = dict.fromkeys(name for record in records.values() for name in record)
+def read_parts(source: Source) -> Iterator[tuple[Table, float]]:
+    """Like `read`, in parts, for a file with an object on each line."""
+    names: dict[str, None] = {}
+    with source.open_text() as (text, share_read):
+        lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
+        first = list(itertools.islice(lines, 2))
+        if len(first) < 2 or not _is_an_object(first[0][1]):
+            raise NeedsWholeFile
+        for part in _parts(itertools.chain(first, lines)):
+            records = {number: _parse(source, number, line) for number, line in part}
+            table = to_table(source, records, names)
+            # A later part may lack a key, as any one row may.
+            names |= dict.fromkeys(name for record in records.values() for name in record)
+            yield table, share_read()
+
+
+def _parts(lines: Iterable[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
+    part, size = [], 0
+    for number, line in lines:
+        part.append((number, line))
+        if (size := size + len(line)) >= PART_BYTES or len(part) == PART_ROWS:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+def _is_an_object(line: str) -> bool:
+    return line.strip().startswith("{") and line.strip().endswith("}")
+
+
+def to_table(source: Source, records: Mapping[int, Any], known: Iterable[str] = ()) -> Table:
+    """Returns the table of these records, by row number, with the `known` columns in any case.
+
+    A missing key is a blank cell.
+    """
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise source.error(f"row {number} is not an object; {_ADVICE}")
+    names = dict.fromkeys(itertools.chain(known, *records.values()))
     if not names:
         raise source.error("holds no rows of data")
     limits.check_shape(source.name, len(records), len(names))

@@ -5,7 +5,7 @@ import functools
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,15 @@ def csv_rows(content: bytes, separator: str, **dialect: Any) -> Iterator[list[st
     return csv.reader(lines, delimiter=separator, **dialect)
 
 
-def is_unquoted_tsv(content: bytes) -> bool:
-    """Tells whether a quote is stray, in a file whose lines below any title have as many tabs."""
-    if b"\t" not in content or not _STRAY_QUOTE.search(content):
+def is_unquoted_tsv(blocks: Callable[[], Iterable[bytes]]) -> bool:
+    """Tells whether a quote is stray, in a file whose lines below any title have as many tabs.
+
+    Each call of `blocks` goes through the file, in blocks of whole lines.
+    """
+    if not (any(b"\t" in block for block in blocks()) and any(map(_STRAY_QUOTE.search, blocks()))):
         return False
-    counts = (line.count(b"\t") for line in content.splitlines() if line.strip())
+    lines = (line for block in blocks() for line in block.splitlines())
+    counts = (line.count(b"\t") for line in lines if line.strip())
     return len(set(itertools.dropwhile(lambda count: not count, counts))) == 1
 
 

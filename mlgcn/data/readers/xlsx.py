@@ -12,8 +12,8 @@ from openpyxl.utils.escape import unescape
 from mlgcn.data import limits
 from mlgcn.data.readers import SAMPLE_ROWS, Sheet, xlsx_gaps
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import ERRORS
 from mlgcn.errors import notify, quote
+from mlgcn.portable.spelling import ERRORS
 
 # Roughly a cell's size in the XML. Blank cells count as much, since rows are padded with them.
 _BYTES_PER_CELL = 16

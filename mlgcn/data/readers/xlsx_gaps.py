@@ -10,8 +10,8 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import NO_VALUE
 from mlgcn.errors import listing, notify
+from mlgcn.portable.spelling import NO_VALUE
 
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s/>]|mergeCell\s)")
 

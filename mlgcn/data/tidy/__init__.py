@@ -12,16 +12,20 @@ from mlgcn.errors import InputError
 def read_table(source: Source) -> Table:
     """Reads a file or a DataFrame, and tidies it if its format does not define one table."""
     try:
-        content = readers.read(source)
-        if isinstance(content, readers.Sheet):
-            from mlgcn.data.tidy import sheets  # Imports pyarrow.
-
-            content = sheets.to_table(source, content)
-        elif isinstance(content, readers.Arrays):
-            content = arrays.to_table(source, content)
-        return dataclasses.replace(content, folder=source.path.parent)
+        return tidied(source, readers.read(source))
     except Exception as error:
         if isinstance(error, InputError) or source.frame is not None:
             raise
         # Parsers raise nearly every kind of exception on damaged input, and document none.
         raise source.unreadable(error) from error
+
+
+def tidied(source: Source, content: Table | readers.Sheet | readers.Arrays) -> Table:
+    """Returns the table in what a reader gave."""
+    if isinstance(content, readers.Sheet):
+        from mlgcn.data.tidy import sheets  # Imports pyarrow.
+
+        content = sheets.to_table(source, content)
+    elif isinstance(content, readers.Arrays):
+        content = arrays.to_table(source, content)
+    return dataclasses.replace(content, folder=source.path.parent)

@@ -11,9 +11,9 @@ from mlgcn.data.matrix import DenseOrSparse, is_sparse, stack
 from mlgcn.data.options import items, spelled
 from mlgcn.data.readers import Arrays
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import normalise
 from mlgcn.data.table import CategoryColumn, Table, number_columns
 from mlgcn.errors import listing, notify, quote
+from mlgcn.portable.spelling import normalise
 
 _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "target", "targets", "labels", "label", "gnd")

@@ -9,9 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlgcn.data.patterns import matches
-from mlgcn.data.readers import Sheet
+from mlgcn.data.readers import NeedsWholeFile, Sheet
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import (
+from mlgcn.data.table import UNNAMED_COLUMN, StringColumn, Table
+from mlgcn.data.tidy.totals import TOTAL, Grid, may_have_totals, without_totals
+from mlgcn.errors import counted, listing, notify, quote
+from mlgcn.portable.spelling import (
     DASHES,
     ERRORS,
     NO_NUMBER,
@@ -21,9 +24,6 @@ from mlgcn.data.spelling import (
     matching,
     normalise,
 )
-from mlgcn.data.table import UNNAMED_COLUMN, StringColumn, Table
-from mlgcn.data.tidy.totals import TOTAL, Grid, without_totals
-from mlgcn.errors import counted, listing, notify, quote
 
 _VALUE_WORDS = ("yes", "no", "true", "false")
 _USUAL_HEADINGS = ("id", "text", "tags", "labels")
@@ -42,7 +42,7 @@ def to_table(source: Source, sheet: Sheet) -> Table:
     names = header or [f"{UNNAMED_COLUMN}{j + 1}" for j in range(len(columns))]
     raw = {name for pattern in source.raw_columns for name in matching(names, pattern)}
     grid = grid._replace(rows=_without_repeated_header(source, header or [], grid))
-    rows = _data_rows(source, grid, {j for j, name in enumerate(names) if name in raw})
+    rows = _data_rows(source, sheet, grid, {j for j, name in enumerate(names) if name in raw})
     return _name_columns(source, header, grid._replace(rows=rows), sheet.separator)
 
 
@@ -96,17 +96,23 @@ def _without_repeated_header(source: Source, header: list[str], grid: Grid) -> n
     return np.setdiff1d(grid.rows, np.array(copies, int), assume_unique=True)
 
 
-def _data_rows(source: Source, grid: Grid, raw: Collection[int]) -> np.ndarray:
+def _data_rows(source: Source, sheet: Sheet, grid: Grid, raw: Collection[int]) -> np.ndarray:
     """Returns the positions of the rows of data. The columns at `raw` may hold any words."""
     columns, _, rows, row_numbers = grid
     # A rule of dashes under the header, or a row of units that are all "-", holds no data.
-    if len(rows) > 1 and not any(cells[rows[0]].as_py().strip(_DASHES) for cells in columns):
+    may_have_rule = sheet.is_start and len(rows) > 1
+    if may_have_rule and not any(cells[rows[0]].as_py().strip(_DASHES) for cells in columns):
         rows = rows[1:]
-    while len(rows) > 1 and _ends_with_note(grid._replace(rows=rows), raw):
+    while sheet.is_end and len(rows) > 1 and _ends_with_note(grid._replace(rows=rows), raw):
         notify(f"{source.name}: skipped row {row_numbers[rows[-1]]}, which is a note")
         rows = rows[:-1]
     masked = [_mask_sentences(cells) if j in raw else cells for j, cells in enumerate(columns)]
-    return without_totals(source, grid._replace(columns=masked, rows=rows))
+    grid = grid._replace(columns=masked, rows=rows)
+    if sheet.is_start and sheet.is_end:
+        return without_totals(source, grid)
+    if may_have_totals(grid, sheet.is_end):
+        raise NeedsWholeFile
+    return rows
 
 
 def _name_columns(

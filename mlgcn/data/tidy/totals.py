@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from mlgcn.data.patterns import NUMBER, matches, without_thousands_separators
 from mlgcn.data.source import Source
-from mlgcn.data.spelling import NO_NUMBER, fold
 from mlgcn.errors import counted, notify, quote
+from mlgcn.portable.spelling import NO_NUMBER, fold
 
 TOTAL = r"(?i:(?:(?:grand|sub)-? ?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt)"
 _CALLED_TOTAL = rf"{TOTAL}(?:\W.*)?|.* {TOTAL}:?"
@@ -94,6 +94,14 @@ def without_totals(source: Source, grid: Grid) -> np.ndarray:
     return np.delete(rows, finder.dropped)
 
 
+def may_have_totals(part: Grid, is_end: bool) -> bool:
+    """Tells whether a part of a file has a row that only the other parts can prove to be data."""
+    finder, last = _SummaryFinder(part), len(part.rows) - 1
+    names = finder.summary_names(has_footer=is_end)
+    is_last_suspect = is_end and (last in names or finder.dwarfs_the_others(last))
+    return is_last_suspect or any(map(finder.has_numbers, names))
+
+
 class _Reading(NamedTuple):
     """A column's `values` [n] by one decimal mark, with running `sums` and counts of `terms`."""
 
@@ -111,7 +119,7 @@ class _SummaryFinder:
         self._section_starts = {0}
         self.dropped: list[int] = []
 
-    def summary_names(self) -> dict[int, str]:
+    def summary_names(self, has_footer: bool = True) -> dict[int, str]:
         """Returns the rows that are named like summaries, with those names."""
         names: dict[int, str] = {}
         leading = self._filled.argmax(axis=0)[self._rows]
@@ -119,7 +127,7 @@ class _SummaryFinder:
             named = (leading == j) & matches(self._columns[j], _CALLED_TOTAL)[self._rows]
             names |= {row: self._cell(j, row) for row in np.flatnonzero(named).tolist()}
         pattern = re.compile(f"{_CALLED_TOTAL}|{_CALLED_STATISTIC}")
-        for row in range(len(self._rows))[: -_LONGEST_FOOTER - 1 : -1]:
+        for row in range(len(self._rows))[: -_LONGEST_FOOTER - 1 : -1] if has_footer else ():
             words = self._words(row)
             if not (words and pattern.fullmatch(words[0])):
                 break
@@ -134,6 +142,20 @@ class _SummaryFinder:
         """Returns whether the row has a blank where the first or the previous row has none."""
         first, previous, own = (self._filled[:, self._rows[i]] for i in (0, row - 1, row))
         return bool(((first | previous) & ~own).any())
+
+    def has_numbers(self, row: int) -> bool:
+        return any(True for _ in self._numeric(row))
+
+    def dwarfs_the_others(self, row: int) -> bool:
+        """Tests whether an unnamed row is far enough out to be the total of many more rows."""
+        if len(self._words(row)) > int(self.has_gaps(row)):
+            return False
+        sizes = ([abs(way.values) for way in self._readings(j)] for j in self._numeric(row))
+        are_large = [
+            any(size[row] > 2 * np.fmax.reduce(size[:row], initial=0) for size in by_mark)
+            for by_mark in sizes
+        ]
+        return any(are_large) and 2 * sum(are_large) >= len(are_large)
 
     def is_plainly_called(self, name: str, row: int) -> bool:
         """Returns whether the row starts with a name such as Total, which no row above has."""

@@ -16,6 +16,7 @@ augmentation  The rows that train the gate: training rows, as they are and with 
 gate          The weights of the sources, and the calibration of the result.
 repeats       What the labels of its copies add, for a row that repeats training rows.
 description   What a fit chose, in words.
+conversion    A model of text, made ready to predict without JAX.
 """
 
 from mlgcn.methods.gcn_plus.method import GCNPlus

@@ -24,7 +24,7 @@ from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
 from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
 from mlgcn.methods.gcn_plus.sources.svm import LinearSVM, Machines, fit_machines
-from mlgcn.methods.gcn_plus.space import Coder, PlacedRows, place_rows
+from mlgcn.methods.gcn_plus.space import place_rows
 from mlgcn.numerics.matrices import Matrix, take_rows
 from mlgcn.runtime.compilation import Effort, call
 from mlgcn.validation import labelled_rows
@@ -169,19 +169,9 @@ def to_save(state: State) -> State:
     return state._replace(rows=rows, sources=sources, out_of_fold=None)
 
 
-def without_rows(state: State) -> State:
-    """Returns the state without the training rows, if its plan needs none."""
-    if state.plan.needs_rows:
-        return state
-    return to_save(state)._replace(rows=state.rows.without_rows())
-
-
 def restore(state: State) -> State:
     """Undoes `to_save`."""
     rows = state.rows
-    if rows.x is None:
-        placed = PlacedRows(Coder(state.plan.space, rows.statistics))
-        return state._replace(rows=rows._replace(placed=placed))
     rows = rows._replace(placed=place_rows(state.plan.space, rows.statistics, rows.x, rows.mask))
     sources = {s.name: s.restore(state.sources[s.name], rows) for s in _with_state(state)}
     return state._replace(rows=rows, sources=sources)

@@ -1,11 +1,11 @@
-"""The gate: it weighs the sources by how noisy and isolated a row looks, and how rare a label is.
+"""Training the gate, whose formula is in `portable.gate`.
 
-It never sees the features, so it is small and needs little data however many of those there are.
-Like the sources, it is also fitted without each fold, for the training rows' out-of-fold scores.
+It weighs the sources by how noisy and isolated a row looks, and how rare a label is. It never sees
+the features, so it is small and needs little data however many of those there are. Like the
+sources, it is also fitted without each fold, for the training rows' out-of-fold scores.
 """
 
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,23 +19,20 @@ from mlgcn.methods.gcn_plus.folds import FOLDS
 from mlgcn.methods.gcn_plus.rows import Queries
 from mlgcn.nn.losses import cross_entropy
 from mlgcn.numerics.diagnostics import FitInfo, all_finite
+from mlgcn.portable import gate as portable_gate
+from mlgcn.portable.gate import MIXTURE_GAIN, Evidence, Gate, Weights
+from mlgcn.portable.operations import Operations
+
+JAX = Operations(jnp, jax.nn.sigmoid, jax.nn.softplus, jax.lax.stop_gradient)
 
 # A row's noise gives two features: noise / 0.05, and 2 exp(-noise / 0.02).
 _NOISE_UNIT, _CLEAN_SCALE = 0.05, 0.02
 # These keep the logarithms of lengths and of distances finite.
 _SHORTEST, _NEAREST, _FARTHEST = 0.1, 0.01, 4
 
-# All weights learn at one rate, so these gains set how far each kind can move the result.
-_MIXTURE_GAIN, _LABEL_MIXING_GAIN, _SLOPE_GAIN, _OFFSET_GAIN = 0.3, 2.0, 0.3, 0.6
-_STARTING_SHARE_OF_LOG_ODDS = 0.5
-# Platt scaling pivots on this typical value of the log odds.
-_PIVOT = -4.0
 _ROW_FEATURES, _HIDDEN = 5, 8
 # The calibration also reads a label's logit and rarity, and the row's best and total score.
 _CALIBRATION_INPUTS = 4
-# A row's total score, as a multiple of the usual one, is cut off here.
-_MOST_TOTAL = 9
-_SHARPNESS = 30
 _USUAL_SILU_SLOPE, _LEAST_SLOPE = 0.5, 0.5
 
 _LEARNING_RATE = 0.04
@@ -74,110 +71,9 @@ class GatePlan(msgspec.Struct, frozen=True):
         return jnp.column_stack(features)
 
 
-class Evidence(NamedTuple):
-    """What the gate reads for m rows.
-
-    Attributes:
-        frequencies: The label frequencies among the rows that the sources learned from [m, c].
-        residuals: What each of e estimates adds to those [m, e, c].
-        row_features: From `GatePlan.row_features` [m, u].
-        log_odds: The estimate of the source that gives log odds [m, c], if there is one.
-    """
-
-    frequencies: Array
-    residuals: Array
-    row_features: Array
-    log_odds: Array | None = None
-
-
-class Weights(NamedTuple):
-    """What the gate learns. At zero, they leave the average under the starting weights.
-
-    Attributes:
-        by_row: From the row features and a constant, to the estimates' weights [u + 1, e].
-        by_label: From a label's rarity to the same [e].
-        hidden: The calibration's first layer, less its random start [u + 5, h].
-        output: Its second layer [h].
-        label_mixing: From each label's residual to the others' [c, c], if labels are mixed.
-        label_scaling: If not, a slope and an offset on each label's logit [2, c].
-        log_odds_share: The share of the log odds in the result, less its start.
-        platt: Each label's corrections to the slope and the offset of the log odds [2, c].
-    """
-
-    by_row: Array
-    by_label: Array
-    hidden: Array
-    output: Array
-    label_mixing: Array | None = None
-    label_scaling: Array | None = None
-    log_odds_share: Array | None = None
-    platt: Array | None = None
-
-
-class Gate(NamedTuple):
-    """The fitted gate.
-
-    Attributes:
-        weights: The weights learned from all folds.
-        weights_by_fold: The weights learned without each fold, with a first axis of FOLDS.
-        starting_weights: The estimates' weights before any learning [e]. They sum to 1.
-        hidden_start: The calibration's random first layer [u + 5, h].
-        mean_row_features: The mean of the row features in training [u].
-    """
-
-    weights: Weights
-    weights_by_fold: Weights
-    starting_weights: Array
-    hidden_start: Array
-    mean_row_features: Array
-
-
 def logits(gate: Gate, evidence: Evidence) -> Array:
-    """Turns the evidence into logits [m, c], in four steps.
-
-    1. r_j = sum_e w_e residual_ej, where w >= 0 is linear in the row features and in label j's
-       rarity. A negative w would invert the labels of a row that repeats a training row.
-    2. p = frequencies + r (I + M), so that labels borrow from each other.
-    3. The logit of p is mixed with any log odds, which are scaled for each label as by Platt.
-    4. A small network corrects the result, which calibrates it.
-    """
-    weights, c = gate.weights, evidence.frequencies.shape[1]
-    prior_logits = soft_logit(evidence.frequencies)
-    rarity = (prior_logits - prior_logits.mean(axis=1, keepdims=True))[:, None] / 2
-    centred = evidence.row_features - gate.mean_row_features
-    features = jnp.pad(centred, ((0, 0), (0, 1)), constant_values=1)
-    by_row, by_label = features @ weights.by_row, weights.by_label[:, None] * rarity
-    mixture = gate.starting_weights[:, None] + _MIXTURE_GAIN * (by_row[:, :, None] + by_label)
-    residual = jnp.sum(jnp.maximum(mixture, 0.0) * evidence.residuals, axis=1)
-
-    if weights.label_mixing is not None:
-        residual += _LABEL_MIXING_GAIN / c * residual @ weights.label_mixing
-    p = evidence.frequencies + residual
-    result = soft_logit(p)
-    if weights.label_scaling is not None:
-        slope, offset = weights.label_scaling
-        result += _SLOPE_GAIN * slope * (result - prior_logits) + _OFFSET_GAIN * offset
-
-    if evidence.log_odds is not None:
-        assert weights.platt is not None
-        assert weights.log_odds_share is not None
-        slope, offset = weights.platt
-        odds = evidence.log_odds + slope * (evidence.log_odds - _PIVOT) + offset
-        # Near 0, p is mostly noise, whereas log odds still rank the unlikely labels.
-        share = _STARTING_SHARE_OF_LOG_ODDS + _MIXTURE_GAIN * weights.log_odds_share
-        result += share * (odds - result)
-
-    # The row's best and total scores let labels compete, as when only one can be true.
-    fixed = jax.lax.stop_gradient(p)
-    total = jnp.minimum(fixed.sum(axis=1) / evidence.frequencies.sum(axis=1), _MOST_TOTAL)
-    of_row = jnp.column_stack([2 * fixed.max(axis=1) - 1, total - 1, features])
-    layer = gate.hidden_start + weights.hidden
-    hidden = (
-        layer[0, :, None] * result[:, None] / 2
-        + layer[1, :, None] * rarity
-        + (of_row @ layer[2:])[:, :, None]
-    )
-    return result + jnp.sum(weights.output[:, None] * jax.nn.silu(hidden), axis=1)
+    """Turns the evidence into logits [m, c]."""
+    return portable_gate.logits(JAX, gate, evidence)
 
 
 def out_of_fold_logits(gate: Gate, evidence: Evidence, folds: Array) -> Array:
@@ -196,7 +92,7 @@ def logits_by_fold(gate: Gate, evidence: Evidence) -> Array:
 def usual_weights(gate: Gate) -> np.ndarray:
     """Returns the estimates' weights [e] for a usual row and label."""
     start, learned = np.asarray(gate.starting_weights), np.asarray(gate.weights.by_row)[-1]
-    return np.maximum(start + _MIXTURE_GAIN * learned, 0)
+    return np.maximum(start + MIXTURE_GAIN * learned, 0)
 
 
 def batch_shape(c: int) -> tuple[int, int]:
@@ -281,9 +177,3 @@ def _inversion(gate: Gate) -> Array:
     from_logit = (gate.hidden_start + gate.weights.hidden)[0] / 2
     slope = 1 + _USUAL_SILU_SLOPE * gate.weights.output @ from_logit
     return jax.nn.relu(_LEAST_SLOPE - slope) ** 2
-
-
-def soft_logit(p: Array) -> Array:
-    """log(p / (1 - p)), bent so that it stays finite and increasing where p leaves (0, 1)."""
-    on, off = (jax.nn.softplus(_SHARPNESS * share) / _SHARPNESS + 1e-3 for share in (p, 1 - p))
-    return jnp.log(on / off)

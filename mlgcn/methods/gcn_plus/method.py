@@ -18,6 +18,7 @@ from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
 from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import fitting
+from mlgcn.methods.gcn_plus.conversion import text_ensemble
 from mlgcn.methods.gcn_plus.description import description
 from mlgcn.methods.gcn_plus.fitting import State
 from mlgcn.methods.gcn_plus.folds import FOLDS, MOST_SUPPORT_ROWS, outside_a_fold
@@ -33,6 +34,7 @@ from mlgcn.methods.gcn_plus.rows import AT_RIGHT_ANGLES, graph_of, locate
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import take_rows
+from mlgcn.portable.scorers import TextEnsemble
 from mlgcn.runtime.compilation import Effort, call
 from mlgcn.runtime.padding import next_power_of_two
 from mlgcn.settings import setting
@@ -192,11 +194,11 @@ class GCNPlus(Method):
     def describe(self, state: State) -> str:
         return description(state)
 
-    def holds_rows(self, state: State) -> bool:
-        return state.rows.x is not None
+    def to_numpy(self, state: State, d: int) -> TextEnsemble | None:
+        return None if state.plan.needs_rows else text_ensemble(state, d)
 
-    def without_rows(self, state: State) -> State:
-        return fitting.without_rows(state)
+    def training_rows(self, state: State) -> Array | None:
+        return state.rows.x
 
     def state_to_arrays(self, state: State) -> dict[str, np.ndarray]:
         arrays = to_arrays(fitting.to_save(state)._replace(plan=None), State)  # type: ignore[arg-type]

@@ -16,7 +16,7 @@ from mlgcn.numerics.factorisations import positive_definite_solve
 from mlgcn.numerics.matrices import Matrix
 from mlgcn.numerics.pairwise import inner_products
 
-_MOST_ROWS = 512
+MOST_PILOT_ROWS = 512
 _PENALTY = 0.2
 
 
@@ -36,7 +36,7 @@ class Pilot(NamedTuple):
     @classmethod
     def of(cls, folds: Folds, y: Array) -> Self:
         """Takes the start of the folds' sample, given all training labels [n, c]."""
-        rows = folds.sample[:_MOST_ROWS]
+        rows = folds.sample[:MOST_PILOT_ROWS]
         used = jnp.arange(len(rows)) < folds.sample_size
         return cls(rows, used, jnp.where(used[:, None], y[rows], jnp.nan))
 

@@ -13,7 +13,7 @@ import numpy as np
 from mlgcn.features.transformer import Views
 from mlgcn.methods.contract import TrainingSet
 from mlgcn.methods.gcn_plus import augmentation, denoising
-from mlgcn.methods.gcn_plus.codes import MOST_CODE_CELLS
+from mlgcn.methods.gcn_plus.codes import affordable_harmonics
 from mlgcn.methods.gcn_plus.folds import FOLDS, inside_a_fold
 from mlgcn.methods.gcn_plus.gate import GatePlan
 from mlgcn.methods.gcn_plus.sources import (
@@ -33,7 +33,6 @@ from mlgcn.validation import labelled_rows
 if TYPE_CHECKING:
     from mlgcn.methods.gcn_plus.method import GCNPlus
 
-_MOST_HARMONICS, _MOST_CODE_WIDTH = 3, 600
 # Beside text, more numbers than this are sparse like its terms, and join their view.
 _MOST_DENSE_NUMBERS = 2000
 # Relative to the TF-IDF terms, whose share is 1. A share of 1 for embeddings hurts rare tags.
@@ -187,10 +186,7 @@ def _choose_space(settings: "GCNPlus", data: Summary, network_k: int | None) -> 
     if data.views:
         numbers, embeddings = data.views if data.views.numbers <= _MOST_DENSE_NUMBERS else (0, 0)
         views = ViewShares(numbers, embeddings, _NUMBERS_SHARE, _EMBEDDINGS_SHARE)
-    harmonics = 0
-    if numbers and settings.ranks:
-        affordable = min(_MOST_CODE_WIDTH // numbers, MOST_CODE_CELLS // (data.n * numbers))
-        harmonics = max(min(_MOST_HARMONICS, affordable), 1)
+    harmonics = affordable_harmonics(data.n, numbers) if numbers and settings.ranks else 0
     is_large = data.n > _MOST_ROWS_WITHOUT_TREE
     return Space(
         harmonics=harmonics,

@@ -22,8 +22,10 @@ import optax
 from jax import Array
 
 from mlgcn.graph.neighbours import Neighbours
+from mlgcn.methods.gcn_plus.gate import JAX
 from mlgcn.methods.gcn_plus.rows import AT_RIGHT_ANGLES
 from mlgcn.numerics.blocks import map_in_blocks
+from mlgcn.portable.gate import Repeats, shortfalls
 
 # The candidates, as powers of 2. A radius is a share of the mean distance to the next group.
 _LOG_SHARES = np.array([-0.5, -1, -1.5, -2, -3, -4, -6, -8], np.float32)
@@ -35,14 +37,6 @@ _USUAL_LOG_TRUST, _TRUST_SPREAD = 0.0, 3.0
 _NEW_ROW_WEIGHT = 16
 # Well above the rounding error of a distance.
 _LEAST_RADIUS = 1e-3
-_TINY = 1e-20
-
-
-class Repeats(NamedTuple):
-    """The `radius` within which rows are copies, and the `trust` in the labels of one copy."""
-
-    radius: Array
-    trust: Array
 
 
 class Copies(NamedTuple):
@@ -54,8 +48,8 @@ class Copies(NamedTuple):
     @classmethod
     def from_margins(cls, margins: Array) -> Self:
         """Returns one copy for each row, from the SVMs' `margins` [m, c]."""
-        shortfalls = jnp.mean(jnp.maximum(1 - abs(margins), 0) ** 2, axis=1, keepdims=True)
-        return cls(margins > 0, Neighbours(jnp.arange(len(margins))[:, None], shortfalls))
+        indices = jnp.arange(len(margins))[:, None]
+        return cls(margins > 0, Neighbours(indices, shortfalls(JAX, margins)))
 
 
 def update(repeats: Repeats, logits: Array, copies: Copies) -> Array:
@@ -112,7 +106,5 @@ def fit_repeats(targets: Array, weights: Array, logits: Array, copies: Copies) -
 
 def _updated(repeats: Repeats, logits: Array, labels: Array, distances: Array) -> Array:
     """Returns the logits of p' [..., c] for one row, given its neighbours' `labels` [k, c]."""
-    closeness = jnp.maximum(1 - (distances / repeats.radius) ** 2, 0) ** 2
-    on = jax.nn.sigmoid(logits) + repeats.trust * (closeness @ (labels == 1))
-    off = jax.nn.sigmoid(-logits) + repeats.trust * (closeness @ (labels == 0))
-    return jnp.log(on + _TINY) - jnp.log(off + _TINY)
+    closeness = repeats.closeness(JAX, distances)
+    return repeats.update(JAX, logits, closeness @ (labels == 1), closeness @ (labels == 0))

@@ -29,34 +29,29 @@ _ABSENT: Any = None
 
 
 class TrainingRows(NamedTuple):
-    """What is known of the n training rows. A model of text may keep only the first four fields.
+    """What is known of the n training rows.
 
     Attributes:
         frequencies: Each label's frequency outside each fold [FOLDS, c].
         fold_weights: How much each fold's models count for a new row [FOLDS]. They sum to 1.
         statistics: What the rows say about their columns.
-        placed: The rows in their space. Only a saved model lacks this.
         x: Their features [n, d], dense or sparse.
         y: Their labels [n, c], with NaN where one is unknown.
         groups: Their groups [n].
         folds: Their folds [n].
         mask: False for padding [n].
+        placed: The rows in their space. Only a saved model lacks this.
     """
 
     frequencies: Array
     fold_weights: Array
     statistics: Statistics
+    x: PerRow
+    y: PerRow
+    groups: PerRow
+    folds: PerRow
+    mask: RowMask
     placed: PlacedRows = _ABSENT
-    x: PerRow = _ABSENT
-    y: PerRow = _ABSENT
-    groups: PerRow = _ABSENT
-    folds: PerRow = _ABSENT
-    mask: RowMask = _ABSENT
-
-    def without_rows(self) -> "TrainingRows":
-        """Returns only what places a query in the space."""
-        placed = PlacedRows(self.placed.coder)
-        return TrainingRows(self.frequencies, self.fold_weights, self.statistics, placed)
 
     def search(
         self,

@@ -15,13 +15,13 @@ from jax import Array
 
 from mlgcn.graph.index import Index
 from mlgcn.methods.gcn_plus import codes, views
-from mlgcn.methods.gcn_plus.codes import ColumnStatistics
 from mlgcn.methods.gcn_plus.denoising import Denoiser, denoise, fit_histograms, tabulate
 from mlgcn.methods.gcn_plus.pilot import Pilot
 from mlgcn.methods.gcn_plus.views import ViewShares, ViewStatistics
 from mlgcn.numerics.matrices import AnyMatrix, Matrix
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.portable.number_code import ColumnStatistics, with_constant
 
 Statistics = ColumnStatistics | ViewStatistics
 
@@ -81,7 +81,7 @@ class Coder(NamedTuple):
         assert isinstance(self.statistics, ColumnStatistics)
         by_feature = functools.partial(codes.feature_codes, self.statistics)
         expected, noise = denoise(self.denoiser, by_feature, x, originals)
-        return codes.with_constant(self.statistics, expected), noise
+        return with_constant(jnp, self.statistics, expected), noise
 
     def standardised(self, x: Matrix) -> Array | None:
         """Returns the numbers of rows [m, d] for Euclidean distances, if the space has those."""
@@ -100,12 +100,12 @@ class PlacedRows(NamedTuple):
 
     Attributes:
         coder: What places a query in the space.
-        search_index: The rows on the sphere, indexed for the neighbour search, if they are kept.
+        search_index: The rows on the sphere, indexed for the neighbour search.
         euclidean: The numbers of sparse rows for Euclidean distances, which take long to pick out.
     """
 
     coder: Coder
-    search_index: Index = None  # type: ignore[assignment]
+    search_index: Index
     euclidean: Array | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mlgcn.runtime.memory import densify
 from mlgcn.validation import Features
 
 # A row's near duplicates are those that are this many times nearer to it than the next row is.
@@ -38,6 +39,7 @@ def _candidates(x: Features, count: int) -> tuple[np.ndarray, np.ndarray]:
     (n, d), sketch = x.shape, x
     if d > _SKETCH_WIDTH:
         sketch = x @ np.random.RandomState(0).standard_normal((d, _SKETCH_WIDTH)).astype(x.dtype)
+    sketch = densify(sketch, "the features")
     _, found = KDTree(sketch).query(sketch, count + 1, eps=_SEARCH_SLACK, workers=-1)
     row_cells = max(x.size // n, 1)  # The size of sparse rows is what they store.
     distances, step = np.empty(found.shape), max(_CHUNK_CELLS // (row_cells * count), 1)

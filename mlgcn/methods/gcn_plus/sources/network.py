@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -20,6 +21,7 @@ from mlgcn.numerics.matrices import AnyMatrix
 from mlgcn.numerics.products import tall_product, transposed_copy
 from mlgcn.numerics.side_by_side import SideBySide
 from mlgcn.numerics.sparse_rows import SparseRows
+from mlgcn.portable import scorers
 from mlgcn.runtime.progress import report_traced
 
 _STARTING_WEIGHT = 2.0
@@ -200,6 +202,14 @@ def logits(layers: Layers, inputs: Array, kept: Array | float = 1) -> Array:
     before = tall_product(inputs, layers.hidden_weights, transposed_copy(inputs))
     hidden = (jax.nn.relu(before + layers.hidden_bias) * kept).reshape(len(inputs), FOLDS, -1)
     return hidden.swapaxes(0, 1) @ layers.output_weights + layers.output_bias
+
+
+def to_numpy(layers: Layers) -> list[scorers.Network]:
+    """Returns each fold's network, for layers that are on the host."""
+    hidden_weights = np.split(_INPUT_LENGTH * layers.hidden_weights, FOLDS, axis=1)
+    hidden = map(scorers.Layer, hidden_weights, np.split(layers.hidden_bias, FOLDS))
+    output = map(scorers.Layer, layers.output_weights, layers.output_bias[:, 0])
+    return [scorers.Network.of(list(pair)) for pair in zip(hidden, output, strict=True)]
 
 
 def _dropout_mask(draws: Array, rate: Array) -> Array:

@@ -1,0 +1,123 @@
+"""An exported model. Nothing in it changes once it is loaded, so threads and forks can share it."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from . import scorers
+from .columns import Feature
+from .decisions import apply_constants, choose_labels
+from .encoder import SharedEncoder
+from .reasons import DEFAULT_TOP, Explainer, Reasons
+from .records import RecordReader
+from .scaling import Scaling, SparseScaling
+from .sparse import Matrix, side_by_side
+from .text import Vocabularies
+from .trees import nested
+
+SETTINGS_FILE, WEIGHTS_FILE, ENCODER_FOLDER = "tagger.json", "weights.npz", "encoder"
+
+# Rows are scored in blocks of at most so many rows and cells, which bounds the memory.
+_BLOCK_ROWS, _BLOCK_CELLS = 512, 2**18
+
+
+class Tagger:
+    """Tags rows: dictionaries that map a column's name to its value, or to None if it is missing.
+
+    Attributes:
+        labels: The names of the c tags, in the order of the scores.
+        columns: The names of the columns that it reads.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        """Loads the model that `mlgcn export` wrote into this folder."""
+        settings = json.loads((folder / SETTINGS_FILE).read_bytes())
+        with np.load(folder / WEIGHTS_FILE, allow_pickle=False) as archive:
+            arrays = nested(archive)
+        features = [Feature(**each) for each in settings["features"]]
+        self.labels: list[str] = settings["labels"]
+        self.columns = [feature.name for feature in features]
+
+        self._reader = RecordReader(features, **settings["reading"])
+        self._encoder = _encoder(settings["encoder"], folder)
+        steps = arrays["features"]
+        self._scaling = (
+            SparseScaling.from_arrays(steps["counts"])
+            if "counts" in steps
+            else Scaling.from_arrays(steps["numbers"])
+        )
+        self._text = Vocabularies.from_arrays(steps.get("text", {}))
+        self._scorer = scorers.SCORERS[settings["scorer"]].from_arrays(arrays["scorer"])
+        self._constants, self._thresholds = arrays["constants"], arrays["thresholds"]
+        self._rule, self._labels = settings["rule"], tuple(self.labels)
+        self._explainer = Explainer(
+            features,
+            self._text.vocabularies,
+            self._labels,
+            lambda blocks: self._scorer.logits(self._transformed(blocks)),
+        )
+        width = sum(feature.width for feature in features)
+        self._block_rows = min(_BLOCK_CELLS // width + 1, _BLOCK_ROWS)
+
+    def predict_proba(self, rows: Iterable[Any]) -> np.ndarray:
+        """Returns each row's probability of each tag [m, c]."""
+        scores = [self._predict(blocks)[0] for blocks in self._blocks(rows)]
+        return np.concatenate([np.zeros((0, len(self._labels))), *scores])
+
+    def predict_tags(self, rows: Iterable[Any]) -> list[list[str]]:
+        """Returns the names of each row's tags."""
+        chosen = (row for blocks in self._blocks(rows) for row in self._predict(blocks)[1].tolist())
+        return [list(itertools.compress(self._labels, row)) for row in chosen]
+
+    def explain_tags(self, rows: Iterable[Any], top: int = DEFAULT_TOP) -> list[Reasons]:
+        """Returns for each row's tags the `top` words and columns, with their weights."""
+        if not (isinstance(top, int) and top > 0):
+            raise InputError(f"top must be a whole number of at least 1, not {top!r}")
+        return [
+            reasons
+            for blocks in self._blocks(rows)
+            for reasons in self._explainer.explain(
+                blocks, self._predict(blocks)[1], self._constants, top
+            )
+        ]
+
+    def _blocks(self, rows: Iterable[Any]) -> Iterator[dict[str, Any]]:
+        if hasattr(rows, "to_dict") and hasattr(rows, "columns"):  # A DataFrame.
+            rows = rows.to_dict("records")
+        if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+            raise InputError(
+                f"give a list of rows, as in [{{{self.columns[0]!r}: ...}}], and not a "
+                f"{type(rows).__name__}"
+            )
+        remaining = iter(rows)
+        for first in itertools.count(step=self._block_rows):
+            if not (some := list(itertools.islice(remaining, self._block_rows))):
+                return
+            blocks = self._reader.read(some, first)
+            if self._encoder:
+                blocks["embeddings"] = self._encoder.embed(blocks["texts"])
+            yield blocks
+
+    def _transformed(self, blocks: Mapping[str, Any]) -> Matrix:
+        parts = [self._scaling.transform(blocks["numbers"])] if blocks["numbers"].shape[1] else []
+        parts += [blocks["embeddings"]] if self._encoder else []
+        parts += [self._text.transform(blocks["texts"])] if "texts" in blocks else []
+        return side_by_side(parts)
+
+    def _predict(self, blocks: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        own = scorers.predict(self._scorer, self._transformed(blocks))
+        scores, labels = apply_constants(self._constants, (0, 1), *own)
+        return scores, choose_labels(scores, labels, self._thresholds, **self._rule)
+
+
+def _encoder(settings: dict[str, Any] | None, folder: Path) -> SharedEncoder | None:
+    if settings is None:
+        return None
+    if settings["source"] is None:
+        settings = settings | {"source": str(folder / ENCODER_FOLDER)}
+    return SharedEncoder(**settings)

@@ -1,0 +1,163 @@
+"""The README of an exported package: its columns, tags and scores, and what its files reveal."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from mlgcn import __version__
+from mlgcn.data import Schema
+from mlgcn.errors import counted
+from mlgcn.features import pretrained
+from mlgcn.model.fitted import Model
+from mlgcn.portable.columns import Feature
+from mlgcn.runtime.spreadsheets import printable
+
+if TYPE_CHECKING:
+    from mlgcn.workflows.distil import Cost
+
+_MOST_COLUMNS, _MOST_IN_EXAMPLE, _MOST_CATEGORIES = 50, 4, 20
+
+
+def model_card(package: str, model: Model, name: str, is_student: bool, cost: "Cost | None") -> str:
+    """Returns the Markdown for a portable model of the method with this `name`, or its student."""
+    made = f"a network that was distilled from a model of `{name}`" if is_student else f"`{name}`"
+    sections = [
+        f"# {package}",
+        f"It gives rows any of {counted(len(model.names.labels), 'tag')}. It is {made}, exported "
+        f"by mlgcn {__version__}, whose MIT licence covers its code.",
+        *_use(package, model.names.schema),
+        *_columns(model.names.schema.features),
+        *_tags(model),
+        *_scores(model, name, is_student, cost),
+        *_contents(model.names.schema),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def example_row(schema: Schema) -> str:
+    """Returns a row in Python, with its text or with its first few columns."""
+    features = schema.raw_features or schema.features[:_MOST_IN_EXAMPLE]
+    return repr({feature.name: "some text" if feature.is_raw else None for feature in features})
+
+
+def cost_table(cost: "Cost", name: str) -> tuple[str, list[str], list[list[str]]]:
+    """Returns the title, the header and the rows of a table of what distilling costs."""
+    title = f"What distilling costs, on {counted(cost.rows, 'row')} that neither model saw"
+    pairs = ((metric, cost.teacher[metric], cost.student[metric]) for metric in cost.teacher)
+    rows = [[metric, _number(a), _number(b), f"{b - a:+.3f}"] for metric, a, b in pairs]
+    return title, ["metric", name, "exported", "change"], rows
+
+
+def _use(package: str, schema: Schema) -> Iterator[str]:
+    yield "## Use"
+    yield (
+        f"```python\nimport {package}\n\nrows = [{example_row(schema)}]\n"
+        f"{package}.predict_tags(rows)   # Each row's tags.\n"
+        f"{package}.predict_proba(rows)  # Their probabilities, in the order of {package}.LABELS.\n"
+        f"{package}.explain_tags(rows)   # The words and columns that count most for each tag.\n```"
+    )
+    needs = "It needs Python 3.11 or later and NumPy"
+    if (encoder := schema.encoder) is None:
+        needs += ", and nothing else."
+    elif pretrained.is_folder(encoder.revision):
+        needs += ", and **also sentence-transformers**, for the encoder in its folder `encoder`."
+    else:
+        needs += (
+            f", and **also sentence-transformers**. Its first prediction downloads the encoder "
+            f"{_code(encoder.name)} at revision {encoder.revision}, unless that is in the cache."
+        )
+    yield (
+        f"{needs} Import it from the folder above, or install this folder with pip. Threads and "
+        f"forked processes can share it. A bad row raises `{package}.InputError`, a `ValueError`."
+    )
+
+
+def _columns(features: Sequence[Feature]) -> Iterator[str]:
+    def holds(feature: Feature) -> str:
+        shown = ", ".join(map(_code, feature.categories[:_MOST_CATEGORIES]))
+        more = len(feature.categories) - _MOST_CATEGORIES
+        shown += f" and {more:,} more" if more > 0 else ""
+        if feature.categories:
+            return f"{'a list of any' if feature.kind == 'list' else 'one'} of {shown}"
+        return (
+            f"a number, as text with {_code(feature.unit)}" if feature.unit else feature.description
+        )
+
+    yield "## Columns"
+    yield "A row is a dictionary with these keys. None is a missing value."
+    text_first = sorted(features, key=lambda feature: not feature.is_raw)
+    yield _table(["Key", "Holds"], ([_code(f.name), holds(f)] for f in text_first[:_MOST_COLUMNS]))
+    if len(features) > _MOST_COLUMNS:
+        yield f"`COLUMNS` lists all {len(features):,}."
+
+
+def _tags(model: Model) -> Iterator[str]:
+    def given(threshold: float, constant: float) -> str:
+        if not math.isnan(constant) or math.isinf(threshold):
+            return "always" if constant == 1 or threshold < 0 else "never"
+        return f"above {0.5 if math.isnan(threshold) else threshold:.3g}"
+
+    yield "## Tags"
+    rule, tags = model.decision, list(map(_code, model.names.labels))
+    if rule.top_k:
+        yield f"Each row gets its best {rule.top_k} of {', '.join(tags)}."
+        return
+    best = " A row that would have none gets its best one." if rule.at_least_one else ""
+    yield f"They are chosen by the rule `{rule}`.{best}"
+    cuts = map(given, model.thresholds, model.constants)
+    yield _table(["Tag", "Is given"], zip(tags, cuts, strict=True))
+
+
+def _scores(model: Model, name: str, is_student: bool, cost: "Cost | None") -> Iterator[str]:
+    yield "## Scores"
+    if cost:
+        title, header, rows = cost_table(cost, name)
+        yield f"{title}:"
+        yield _table(header, rows)
+    if (held_out := model.held_out) is None:
+        yield "Its fit scored no held-out rows. `mlgcn evaluate` scores a saved model on your own."
+        return
+    rankings = ", ".join(f"`{n}` {_number(value)}" for n, value in held_out.rankings.items())
+    subject = "the model that it was distilled from" if is_student else "it"
+    rows_scored = counted(held_out.rows, "held-out row")
+    yield f"On {rows_scored} of the training file, {subject} had {rankings or 'these scores'}."
+    metrics = list(dict.fromkeys(itertools.chain(*held_out.rules.values())))
+    yield _table(
+        ["Rule", *metrics],
+        (
+            [f"`{rule}`", *(_number(scores.get(metric, math.nan)) for metric in metrics)]
+            for rule, scores in held_out.rules.items()
+        ),
+    )
+    if str(model.decision) not in held_out.rules:
+        yield f"The fit did not score the rule `{model.decision}`, which was chosen later."
+
+
+def _contents(schema: Schema) -> Iterator[str]:
+    yield "## What its files reveal"
+    yield (
+        f"They hold no training row, id or text. They do hold {', '.join(schema.revealed)}, and "
+        "what was learned."
+    )
+    if any(feature.kind == "number" for feature in schema.features):
+        yield "With few training rows, a column's quantiles are nearly all of its values."
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join(
+        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
+    )
+
+
+def _code(text: str) -> str:
+    """Returns users' text as a span of code, in which Markdown and HTML mean nothing."""
+    line = " ".join(printable(text).split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line or not line else f"`{line}`"
+
+
+def _number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"
