@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .comparisons import lead, mean_ranks, paired_means
+from .comparisons import SIGNS, lead, mean_ranks, paired_means
 from .league import RIVALS, League, cells, record
 from .pages import signed
 
@@ -98,3 +98,12 @@ def ablation(rows: pd.DataFrame) -> pd.DataFrame:
             **{name: signed(1000 * loss, 1) for name, loss in losses.mean().items()},
         }
     return pd.DataFrame(lines).T.rename_axis("variant")
+
+
+def distilling(rows: pd.DataFrame) -> pd.DataFrame:
+    """The mean scores and ranks of the teacher, its student and `deep_mlp`, on shared splits."""
+    means = paired_means(rows, [OURS, STUDENT, "deep_mlp"])
+    scores, ranks = (means * SIGNS).groupby("method").mean(), mean_ranks(means)
+    table = scores.map("{:.4f}".format) + ranks.map(" ({:.2f})".format)
+    table.insert(0, "Data sets", len(means.index.unique("dataset")))
+    return table.loc[[OURS, STUDENT, "deep_mlp"]].rename(index="`{}`".format)

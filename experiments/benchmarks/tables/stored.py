@@ -69,6 +69,7 @@ RUNS = {
         f"{OURS}|{gcn_plus.WITHOUT_UNLABELLED}", 0.9, Protocol(noise_kind="unlabelled")
     ),
     "ablation": Run(f"{OURS}(:.*)?"),
+    "sources": Run(f"{OURS}(:.*)?", noise=0),
 }
 
 # The tables other than the league's, by their names on the pages: the run, and what makes them.
@@ -86,6 +87,7 @@ TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "f1": ("f1", gcn_plus.beside_published_f1),
     "unlabelled": ("unlabelled", gcn_plus.unlabelled_ranks),
     "ablation": ("ablation", gcn_plus.ablation),
+    "sources": ("sources", gcn_plus.ablation),
 }
 
 
@@ -124,6 +126,8 @@ def table(name: str) -> pd.DataFrame:
     if name == "estimator noise":
         rivals = _stored("noise").query("method != @OURS")
         return gcn_plus.under_noise(pd.concat([rivals, _stored("estimator_noise")]))
+    if name == "distilling":
+        return gcn_plus.distilling(pd.concat([_stored("rivals"), _stored("distilling")]))
     run, make = TABLES[name]
     return make(_stored(run))
 
