@@ -433,7 +433,8 @@ def export(
         force: See `folder`.
 
     Returns:
-        What distilling cost, or None if the package gives the model's own scores.
+        What distilling cost. It is None if the package gives the model's own scores, or if a notice
+        says that the cost could not be measured.
     """
     if not isinstance(model, Classifier):
         raise InputError(f"only mlgcn's estimators can be exported, not a {type(model).__name__}")

@@ -18,12 +18,12 @@ from mlgcn.model.fitted import Model, Names, UnusualCells
 from mlgcn.portable.reasons import DEFAULT_TOP
 from mlgcn.runtime.console import working
 from mlgcn.runtime.outputs import check_outputs
-from mlgcn.runtime.progress import report, silenced
+from mlgcn.runtime.progress import silenced
 from mlgcn.settings import Rule
 from mlgcn.workflows.predict import explain_tags, predict
 
 _SCORE = "score_"
-_PROGRESS_STEPS = 1000
+_READING_FLAGS = ("id", "encoding", "header")
 _WORD_COLUMNS = ["tag", "term", "weight"]
 _EXPLANATION_COLUMNS = ["training_row", "training_id", "weight", "training_tags"]
 
@@ -55,10 +55,10 @@ def run(options: argparse.Namespace) -> None:
 
     count, untagged, unusual = 0, 0, UnusualCells(0, collections.Counter())
     with working(f"Tagging {options.file}"), contextlib.ExitStack() as files:
-        tables = None
-        for rows in _parts(options, model):
+        tables, flags = None, {name: getattr(options, name) for name in _READING_FLAGS}
+        for rows in load_rows_in_parts(options.file, model.names.schema, **flags):
             tables = tables or _Tables(options, model, rows, files)
-            with silenced():
+            with silenced():  # One part's progress would hide the file's.
                 labels = tables.add(rows)
             count, untagged = count + len(labels), untagged + int(np.sum(~labels.any(axis=1)))
             unusual = unusual.plus(model.count_unusual_cells(rows.x))
@@ -115,18 +115,6 @@ class _Tables:
         if options.explain:
             self._write_rows(_training_rows(model, keys, rows))
         return labels
-
-
-def _parts(options: argparse.Namespace, model: Model) -> Iterator[Rows]:
-    """Yields the rows, and reports the file's progress in the place of each part's own."""
-    flags = {name: getattr(options, name) for name in ("id", "encoding", "header")}
-    parts = load_rows_in_parts(options.file, model.names.schema, **flags)
-    while True:
-        with silenced():
-            if (part := next(parts, None)) is None:
-                return
-        yield part.rows
-        report("scoring rows", int(_PROGRESS_STEPS * part.share_done), _PROGRESS_STEPS)
 
 
 def _delimiter(names: Names) -> str:

@@ -1,18 +1,18 @@
 """Loads new rows a part at a time, so that memory does not grow with the file.
 
-The rows are those that `load_rows` gives. Where one part cannot be understood alone, such as one
-with a row of totals or an error, the file is read whole, and that reading decides the rest.
+The rows are those that `load_rows` gives. A first pass checks that every part can be understood
+alone, and in the same way. If one cannot, as with a row of totals or an error, the file is read
+whole.
 """
 
+import contextlib
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from mlgcn.data import limits, readers
+from mlgcn.data.conversion import to_rows
 from mlgcn.data.dataset import Rows
 from mlgcn.data.encoding import encode
 from mlgcn.data.inference.new_rows import match_columns
@@ -20,19 +20,13 @@ from mlgcn.data.loading import locate_new_rows, with_embeddings
 from mlgcn.data.options import Options
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source
-from mlgcn.data.table import ColumnError
+from mlgcn.data.table import ColumnError, SchemaColumns, Table
 from mlgcn.data.tidy import read_table, tidied
 from mlgcn.errors import InputError, notify
+from mlgcn.runtime.progress import report, silenced
 
 # What differs between two parts' notices of the same kind: numbers, and names in quotes.
 _DETAILS = re.compile(r"""(?:(?:'[^']*'|"[^"]*"|\([^)]*\)|[\d,]+(?: \w+)?)(?: and)? ?)+""")
-
-
-class Part(NamedTuple):
-    """Some `rows` of a file, and the share of the file that is done by their end."""
-
-    rows: Rows
-    share_done: float
 
 
 def load_rows_in_parts(
@@ -42,72 +36,83 @@ def load_rows_in_parts(
     id: str | None = None,
     encoding: str | None = None,
     header: bool = True,
-) -> Iterator[Part]:
-    """Yields the rows in order, a part at a time.
+) -> Iterator[Rows]:
+    """Yields the rows in order, a part at a time, and reports how many have been taken.
 
-    The arguments are those of `load_rows`. CSV, JSON Lines and Parquet are never in memory whole.
+    The arguments are those of `load_rows`. Any error in the file comes before the first part.
     """
     options = Options(id=id, sparse="auto", encoding=encoding, header=header)
-    file = locate_new_rows(path, schema, options)
+    file, done = locate_new_rows(path, schema, options), 0
     with limits.enough_memory(file.name):
-        for rows, share in _Reading(file, schema, id).parts():
-            yield Part(with_embeddings(rows, schema), share)
+        total, parts = _streamed_or_whole(file, schema, id)
+        for rows in parts:
+            with silenced():
+                embedded = with_embeddings(rows, schema)
+            yield embedded
+            report("scoring rows", done := done + len(rows.row_numbers), total)
 
 
-class _Reading:
-    """What the parts so far have settled: the column of ids, the decimal mark, and the last row."""
+def _streamed_or_whole(file: Source, schema: Schema, id: str | None) -> tuple[int, Iterator[Rows]]:
+    """Returns how many rows the file has, and its parts."""
+    doubt = None
+    try:
+        return _count_rows(file, schema, id), (rows for rows, _ in _parts(file, schema, id))
+    except ColumnError as error:
+        doubt = error
+    except Exception:  # The whole file's reading explains the cause, or does not meet it.
+        pass
+    try:
+        table = read_table(file)
+    except InputError as error:
+        raise doubt or error from None  # The file may be too large to read whole.
+    whole, size = to_rows(table, schema, id, "auto"), readers.PART_ROWS
+    spans = (slice(start, start + size) for start in range(0, len(whole.row_numbers), size))
+    return len(whole.row_numbers), (
+        Rows(whole.x[s], whole.ids and whole.ids[s], whole.id_column, whole.row_numbers[s])
+        for s in spans
+    )
 
-    def __init__(self, file: Source, schema: Schema, id: str | None) -> None:
-        self._file, self._schema, self._id = file, schema, id
-        self._mark: str | None = None
-        self._last_row = 0
 
-    def parts(self) -> Iterator[tuple[Rows, float]]:
-        """Yields every row. Notices wait for the end, so that each kind is given once."""
-        notices: dict[str, list[str]] = {}
-        parts = self._alone()
-        while True:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                try:
-                    part = next(parts, None)
-                except Exception as error:  # The whole file's reading explains it, or mends it.
-                    doubt = error if isinstance(error, ColumnError) else None
-                    break
-            for message in dict.fromkeys(str(each.message) for each in caught):
-                alike = notices.setdefault(_DETAILS.sub("", message), [])
-                alike += [] if message in alike[:1] or len(alike) > 1 else [message]
-            if part is None:
-                for first, *others in notices.values():
-                    notify(f"{first}; later rows have more of the same" if others else first)
+def _count_rows(file: Source, schema: Schema, id: str | None) -> int:
+    """Reads every part, and then gives one notice of each kind."""
+    count, first_of_kind, varied = 0, dict[str, str](), set()
+    for rows, notices in _parts(file, schema, id):
+        count += len(rows.row_numbers)
+        for notice in notices:
+            if first_of_kind.setdefault(kind := _DETAILS.sub("", notice), notice) != notice:
+                varied.add(kind)
+    for kind, notice in first_of_kind.items():
+        notify(f"{notice}; later rows have more of the same" if kind in varied else notice)
+    return count
+
+
+def _parts(file: Source, schema: Schema, id: str | None) -> Iterator[tuple[Rows, list[str]]]:
+    """Yields each part with its notices, or raises an error if two are not read alike."""
+    contents, layouts = readers.read_parts(file), set()
+    while True:
+        with _recording_notices() as notices:
+            if (content := next(contents, None)) is None:
                 return
-            yield part
-        yield from self._from_the_whole(doubt)
-
-    def _alone(self) -> Iterator[tuple[Rows, float]]:
-        for content, share in readers.read_parts(self._file):
-            table = tidied(self._file, content)
-            columns = match_columns(table, self._schema, self._id)
-            if self._contradicts(columns.decimal_mark):
+            columns = match_columns(table := tidied(file, content), schema, id)
+            layouts.add(_layout(table, schema, columns))
+            if len(layouts) > 1:
                 raise readers.NeedsWholeFile
-            rows = encode(table, self._schema, columns, "auto")
-            self._id, self._mark = rows.id_column, self._mark or columns.decimal_mark
-            self._last_row = table.row_numbers[-1]
-            yield rows, share
+            rows = encode(table, schema, columns, "auto")
+        id = id or rows.id_column
+        yield rows, notices
 
-    def _from_the_whole(self, doubt: ColumnError | None) -> Iterator[tuple[Rows, float]]:
-        try:
-            table = read_table(self._file)
-        except InputError as error:
-            raise doubt or error from None  # A file may be too large to read whole.
-        columns = match_columns(table, self._schema, self._id)
-        if self._contradicts(columns.decimal_mark):
-            raise table.error("has both decimal points and decimal commas; use only one of them")
-        rows = encode(table, self._schema, columns, "auto")
-        n, first = len(rows.row_numbers), int(np.sum(rows.row_numbers <= self._last_row))
-        for start in range(first, n, readers.PART_ROWS):
-            end = min(start + readers.PART_ROWS, n)
-            ids = rows.ids and rows.ids[start:end]
-            yield Rows(rows.x[start:end], ids, rows.id_column, rows.row_numbers[start:end]), end / n
 
-    def _contradicts(self, mark: str | None) -> bool:
-        return bool(mark and self._mark and mark != self._mark)
+def _layout(table: Table, schema: Schema, columns: SchemaColumns) -> Hashable:
+    """Returns all that was decided from this part's own cells."""
+    names = (feature.name for feature in schema.features)
+    is_present = tuple(table.find(name) is not None for name in names)
+    positions = None if table.named and schema.named else tuple(table.names)
+    return is_present, positions, columns.id is None, columns.mark_evidence
+
+
+@contextlib.contextmanager
+def _recording_notices() -> Iterator[list[str]]:
+    notices: list[str] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield notices
+    notices += (str(each.message) for each in caught)

@@ -93,7 +93,7 @@ class Schema:
             "the names of the columns and tags": True,
             "ranges or quantiles of the numbers": any(f.kind == "number" for f in self.features),
             "each category": any(feature.categories for feature in self.features),
-            "the words that two or more texts share": bool(self.text_columns),
+            "the words and pairs of words that two or more texts share": bool(self.text_columns),
         }
         return [what for what, is_held in held.items() if is_held]
 

@@ -7,7 +7,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -108,14 +108,13 @@ class Source:
         return text
 
     @contextlib.contextmanager
-    def open_text(self) -> Iterator[tuple[TextIO, Callable[[], float]]]:
-        """Opens the content as lines. Also gives a function for the share that has been read."""
-        with self._unpacked() as (stream, file):
-            size = self.path.stat().st_size
+    def open_text(self) -> Iterator[TextIO]:
+        """Opens the content as lines, which keep their endings."""
+        with self.open() as stream:
             text = io.TextIOWrapper(stream, self.options.encoding or "UTF-8", newline="")
             if text.read(1) != "\ufeff":
                 text.seek(0)
-            yield text, lambda: file.tell() / size
+            yield text
 
     def read_archive(self) -> io.BytesIO:
         """Returns the content of a zip archive, once its members are known to be small enough."""
@@ -151,14 +150,10 @@ class Source:
         return Path(self.path.stem if packed else self.path.name)
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[io.BufferedIOBase]:
+    def open(self) -> Iterator[Any]:
         """Opens the unpacked content as bytes."""
-        with self._unpacked() as (stream, _):
-            yield stream
-
-    @contextlib.contextmanager
-    def _unpacked(self) -> Iterator[tuple[Any, io.BufferedIOBase]]:
-        """Opens the unpacked content, and also gives the file beneath it."""
+        if self.path.is_fifo() or self.path.is_char_device():
+            raise self.error("is a pipe or a device, which cannot be read twice; save it as a file")
         try:
             file = self.path.open("rb")
         except OSError as error:
@@ -166,11 +161,11 @@ class Source:
         with file:
             try:
                 if file.peek().startswith(b"\x1f\x8b"):
-                    yield gzip.GzipFile(fileobj=file), file
+                    yield gzip.GzipFile(fileobj=file)
                 elif file.peek().startswith(b"BZh"):
-                    yield bz2.BZ2File(file), file
+                    yield bz2.BZ2File(file)
                 else:
-                    yield file, file
+                    yield file
             except (OSError, EOFError, zlib.error) as error:
                 raise self.unreadable(error) from error
 

@@ -171,12 +171,12 @@ Column = NumberColumn | CategoryColumn | StringColumn | SparseColumn
 class SchemaColumns(NamedTuple):
     """A table's column for each of a schema's `features` and for its `id`.
 
-    Numbers are parsed, by the `decimal_mark` that the table shows, if any.
+    Numbers are parsed, and `mark_evidence` is what decided a doubtful decimal mark.
     """
 
     features: Sequence[Column]
     id: Column | None
-    decimal_mark: str | None = None
+    mark_evidence: tuple[bool, ...] = ()
 
 
 def expanded(column: Column) -> NumberColumn | CategoryColumn | StringColumn:

@@ -25,8 +25,9 @@ _FILLER = "a"
 _VALUES_PER_CHARACTER, _MOST_VALUES_PER_TEXT = 3, 30_000
 _EXCERPT_LENGTH = 300
 _HASHES = 2**30
-# Such a number may be that of a card, an account or a phone, which no model should keep.
-_LONG_NUMBER = re.compile(r"\d{7}")
+# Such a number may be that of a card, an account or a phone, which no model should keep. A pair
+# of words may be two of its groups.
+_LONG_NUMBER = re.compile(r"\d{7}|\d{3} \d{3}")
 # Texts that differ only in these, such as a date or a ticket number, are duplicates.
 _NUMBER_OR_CODE = re.compile(r"\b(\d+|\w*\d{4}\w*)\b")
 # Space, and the control characters that a spreadsheet cannot hold.
@@ -86,7 +87,7 @@ def fit_vocabulary(texts: Sequence[str]) -> tuple[Vocabulary, csr_array]:
     runs, in_chunks = _count(character_terms, chunks)
     characters, of_characters = _fit_terms(runs, (of_chunks @ in_chunks)[:-1])
     names, counts = _count(word_terms, texts)
-    words, of_words = _fit_terms(names, counts[:-1])
+    words, of_words = _fit_terms(names, counts[:-1], _revealing_pairs(names, counts, texts))
     return Vocabulary(words, characters), hstack([of_words, of_characters], format="csr")
 
 
@@ -99,12 +100,28 @@ def _count(terms_of: Any, strings: Any) -> tuple[np.ndarray, csr_array]:
     return counter.get_feature_names_out(), counts
 
 
-def _fit_terms(names: np.ndarray, counts: csr_array) -> tuple[Terms, csr_array]:
+def _revealing_pairs(names: np.ndarray, counts: csr_array, texts: Sequence[str]) -> list[int]:
+    """Returns the places of the pairs of words that only copies of one text have.
+
+    Those would chain into that text.
+    """
+    one_of_each = list({" ".join(text.split()): row for row, text in enumerate(texts)}.values())
+    rows, distinct = (
+        np.bincount(part.indices, minlength=len(names)) for part in (counts, counts[one_of_each])
+    )
+    of_one_text = np.flatnonzero((rows >= _LEAST_TEXTS) & (distinct < _LEAST_TEXTS))
+    return [place for place in of_one_text.tolist() if " " in names[place]]
+
+
+def _fit_terms(
+    names: np.ndarray, counts: csr_array, left_out: Sequence[int] = ()
+) -> tuple[Terms, csr_array]:
     """Keeps the commonest terms that two or more texts have. Also returns the texts' TF-IDF."""
     texts = np.bincount(counts.indices, minlength=len(names))
     idf = (1 + np.log((1 + counts.shape[0]) / (1 + texts))).astype(np.float32)
     shared = np.flatnonzero(texts >= _LEAST_TEXTS)
-    texts[[place for place in shared if _LONG_NUMBER.search(names[place])]] = 0
+    numbers = [place for place in shared.tolist() if _LONG_NUMBER.search(names[place])]
+    texts[[*left_out, *numbers]] = 0
     size = np.clip(np.sum(texts >= _LEAST_TEXTS), 1, _MOST_TERMS)
     kept = np.sort(np.argsort(-texts, kind="stable")[:size])
     terms = Terms(np.frombuffer("\n".join(names[kept]).encode(), np.uint8), idf[kept])

@@ -41,7 +41,7 @@ class BinaryRelevance(LinearMethod):
         return scores, scores > 0.5
 
     def to_numpy(self, state: Linear, d: int) -> Network:
-        weights, bias = jax.device_get(state)
+        weights, bias = jax.device_get((state.weights, state.bias))
         return Network.of([Layer(weights.T[:d].copy(), bias)])
 
     def sparse_working_bytes(self, n: int, d: int, c: int, values: int, sizes: Any) -> int:

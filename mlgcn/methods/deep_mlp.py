@@ -126,7 +126,7 @@ class DeepMLP(Method):
         return scores, scores > 0.5
 
     def to_numpy(self, state: DeepMLPState, d: int) -> scorers.Network:
-        mean, scale, (first, *others) = jax.device_get(state)
+        mean, scale, (first, *others) = jax.device_get((state.mean, state.scale, state.layers))
         weights = scale * first.weights[:d]
         layers = [(weights, first.bias - mean[:d] @ weights), *others]
         return scorers.Network.of([scorers.Layer(*layer) for layer in layers])

@@ -273,11 +273,21 @@ class Model:
         return model
 
     def with_evidence(self, evidence: Evidence) -> Self:
-        """Returns this model with a summary of its scores, or as diverged if one is not finite."""
+        """Returns this model with a summary of its out-of-fold scores.
+
+        If one is not finite, there is no summary, and a model whose rule needs one has diverged.
+        """
         if not np.isfinite(evidence.scores[labelled_rows(evidence.y)]).all():
-            return dataclasses.replace(self, info=self.info._replace(diverged=True))
+            diverged = self.info.diverged or self.decision.is_fitted
+            return dataclasses.replace(self, info=self.info._replace(diverged=diverged))
         model = dataclasses.replace(self, summary=ScoreSummary.of(evidence))
         return model.with_decision(self.decision) if self.decision.is_fitted else model
+
+    @property
+    def has_own_thresholds(self) -> bool:
+        """Whether the user has set thresholds that differ from those of its rule."""
+        by_rule = self.with_decision(self.decision).thresholds
+        return not np.array_equal(self.thresholds, by_rule, equal_nan=True)
 
     def with_thresholds(self, thresholds: ArrayLike) -> Self:
         """Returns this model with each label's threshold [c]; at NaN, the method decides."""

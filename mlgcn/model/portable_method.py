@@ -25,8 +25,8 @@ class PortableMethod(msgspec.Struct, frozen=True):
         class_name: The name of the method's class.
         revision: The version of its design.
         values: Its settings.
-        probabilistic: As in its traits.
-        explains: Likewise, though this model has no rows to explain by.
+        probabilistic: Whether its scores are probabilities.
+        explains: Whether it could list similar training rows, had it been asked to keep them.
         description: What its fit chose from the data, if it says.
     """
 

@@ -4,7 +4,6 @@ import ast
 import contextlib
 import json
 import re
-import warnings
 
 from .spelling import BLANKS, normalise
 
@@ -17,6 +16,7 @@ _QUOTED_LIST = re.compile(rf"[\[({{](\s*({_QUOTED}),?)*\s*[\])}}]")
 _BRACKETED_ITEMS = re.compile(r"(<[^<>]+>\s*)+|(\[[^\[\]]+\]\s*){2,}|(\([^()]+\)\s*){2,}")
 _BRACKETED_ITEM = re.compile(r"<([^<>]+)>|\[([^\[\]]+)\]|\(([^()]+)\)")
 _RECORDS = re.compile(r"""\[?\s*\{\s*['"]""")
+_ESCAPE = re.compile(r"""(\\[\\'"abfnrtvxuUN0-7\n])|\\""")
 _NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term")
 # Label Studio keeps a row's tags under these keys, one inside the other.
 _WRAPPER_KEYS = ("result", "value", "choices")
@@ -42,13 +42,15 @@ def split_cell(cell: str, delimiter: str | None, stored: str | None = None) -> l
 def parse_literal(cell: str) -> object:
     """Returns the list or dictionary that a cell spells in JSON or Python, or else None."""
     # Only records reach Python's parser, which would read ['cat' 'dog'] as one word.
-    for parse in [json.loads, ast.literal_eval] if _RECORDS.match(cell) else [json.loads]:
-        with (
-            contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-            warnings.catch_warnings(action="ignore"),
-        ):
+    for parse in [json.loads, _from_python] if _RECORDS.match(cell) else [json.loads]:
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(cell)  # type: ignore[operator]
     return None
+
+
+def _from_python(cell: str) -> object:
+    """Python would warn of a backslash that escapes nothing, so each of those is doubled."""
+    return ast.literal_eval(_ESCAPE.sub(lambda found: found[1] or r"\\", cell))
 
 
 def is_written_as_list(cell: str) -> bool:

@@ -65,7 +65,7 @@ class Explainer:
         reasons: list[Reasons] = [{} for _ in labels]
         rows = np.flatnonzero(labels.any(axis=1)).tolist()
         for group in _groups(self._variants(blocks, row) for row in rows):
-            logits = iter(self._logits(_varied(blocks, [*itertools.chain(*group)])))
+            logits = self._logits_of(blocks, [*itertools.chain(*group)])
             for whole, *others in group:
                 with_all, *without = itertools.islice(logits, 1 + len(others))
                 falls = with_all - np.reshape(without, (len(others), len(with_all)))
@@ -78,6 +78,13 @@ class Explainer:
                         if falls[i, label] > 0
                     ]
         return reasons
+
+    def _logits_of(
+        self, blocks: Mapping[str, Any], variants: Sequence[_Variant]
+    ) -> Iterator[np.ndarray]:
+        """Yields each variant's logits [c]. A row of many columns has too many to score at once."""
+        for start in range(0, len(variants), _ROWS_AT_ONCE):
+            yield from self._logits(_varied(blocks, variants[start : start + _ROWS_AT_ONCE]))
 
     def _variants(self, blocks: Mapping[str, Any], row: int) -> list[_Variant]:
         """Returns the whole row, and then the row without each of its parts."""

@@ -19,7 +19,11 @@ _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 # pandas' missing values, which are known by name so that pandas need not be imported.
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_AMOUNT = re.compile(
+    r"(?P<sign>[+-]?)(?P<before>[^\d.,+-]*?)\s*(?P<number>[+-]?[\d.,]+(?:[eE][+-]?\d+)?)(?P<after>\D*)"
+)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 # A number such as 1.250, which is 1250 in some countries and 1.25 in others.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
@@ -33,9 +37,11 @@ class RecordReader:
         named: bool,
         other_columns: Collection[str],
         decimal_mark: str | None,
+        durations_in_ticks: bool = False,
     ) -> None:
         """Takes the fields of the model's schema. Its id and labels are among `other_columns`."""
         self._features, self._named, self._decimal_mark = features, named, decimal_mark
+        self._takes_durations = not durations_in_ticks
         self._names = [feature.name for feature in features]
         self._known = set(map(fold, [*self._names, *other_columns]))
         self._categories = {f.name: Categories(f) for f in features if f.categories}
@@ -65,9 +71,8 @@ class RecordReader:
                 )
             return list(row)
         if not isinstance(row, Mapping):
-            raise InputError(
-                f"is a {type(row).__name__}; give a dictionary with the keys {listing(self._names)}"
-            )
+            kind, keys = type(row).__name__, listing(self._names)
+            raise InputError(f"is of type {kind}; give a dictionary with the keys {keys}")
         if all(name in row for name in self._names):
             return [row[name] for name in self._names]
         return self._matched_loosely(row)
@@ -114,6 +119,8 @@ class RecordReader:
 
     def _number(self, feature: Feature, cell: Any) -> float:
         if isinstance(cell, datetime.timedelta | np.timedelta64):
+            if not self._takes_durations:
+                raise _wrong(feature, cell, "is a duration; give it in the training data's unit")
             return float(np.timedelta64(cell) / np.timedelta64(1, "s"))
         if isinstance(cell, _NUMBERS) and not feature.unit:
             value = float(cell) if abs(cell) < 2**1023 else math.inf  # type: ignore[operator]
@@ -125,21 +132,27 @@ class RecordReader:
 
     def _parsed(self, feature: Feature, cell: Any) -> float:
         """Reads a number that is written as text."""
-        text, unit = fold(_word(feature, cell)), fold(feature.unit)
-        if text in NO_NUMBER:
+        text = _word(feature, cell).replace("\N{MINUS SIGN}", "-")
+        if fold(text) in NO_NUMBER:
             return math.nan
-        if text in ("false", "true"):
-            return TRUTH_VALUES[text]
-        if unit not in text:
-            raise _wrong(feature, cell, f"lacks the column's unit, {quote(feature.unit)}")
-        text = text.replace(unit, "", 1).strip().replace("\N{MINUS SIGN}", "-")
+        if fold(text) in ("false", "true"):
+            return TRUTH_VALUES[fold(text)]
+        parts = _AMOUNT.fullmatch(text)
+        if parts and (parts["before"] + parts["after"]).strip() == feature.unit:
+            number = parts["sign"] + parts["number"]
+        elif feature.unit:
+            raise _wrong(feature, cell, f"is not a number in the unit {quote(feature.unit)}")
+        else:
+            number = text
         if self._decimal_mark == ",":
-            if _AMBIGUOUS.fullmatch(text):
+            if _AMBIGUOUS.fullmatch(number):
                 raise _wrong(feature, cell, "may have a decimal point or a thousands separator")
-            text = text.replace(",", ".")
-        if not _NUMBER.fullmatch(text):
+            number = number.replace(",", ".")
+        elif _GROUPED.fullmatch(number) and (self._decimal_mark or "." in number):
+            number = number.replace(",", "")
+        if not _NUMBER.fullmatch(number):
             raise _wrong(feature, cell, "is not a plain number")
-        return float(text)
+        return float(number)
 
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -166,7 +179,8 @@ def _word(feature: Feature, cell: Any) -> str:
     if isinstance(cell, (*_NUMBERS, datetime.date, datetime.time)):
         return str(cell).removesuffix(".0")
     raise InputError(
-        f"has a {type(cell).__name__} for {quote(feature.name)}; give a string or a number"
+        f"has a value of type {type(cell).__name__} for {quote(feature.name)}; give a string or a "
+        "number"
     )
 
 

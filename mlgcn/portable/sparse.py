@@ -46,7 +46,7 @@ class Csr:
 
     def take(self, rows: np.ndarray) -> Self:
         """Returns a copy of the rows with these numbers."""
-        lengths = self.lengths[rows]
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
         starts = np.append(0, lengths.cumsum())
         places = np.arange(starts[-1]) + (self.indptr[rows] - starts[:-1]).repeat(lengths)
         shape = len(rows), self.shape[1]

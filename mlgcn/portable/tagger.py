@@ -91,8 +91,8 @@ class Tagger:
             rows = rows.to_dict("records")
         if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
             raise InputError(
-                f"give a list of rows, as in [{{{self.columns[0]!r}: ...}}], and not a "
-                f"{type(rows).__name__}"
+                f"give a list of rows, as in [{{{self.columns[0]!r}: ...}}], and not a value "
+                f"of type {type(rows).__name__}"
             )
         remaining = iter(rows)
         for first in itertools.count(step=self._block_rows):

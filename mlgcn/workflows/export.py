@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # Lists the hash of each file, so that a later export can tell whether the user has changed any.
 _RECORD = ".mlgcn-export.json"
 # What importing and installing leave in the folder.
-_LEFTOVERS = ("__pycache__", "build", "*.egg-info", ".DS_Store")
+_LEFTOVERS = ("__pycache__", "build/lib", "build/bdist.*", "*.egg-info", ".DS_Store")
 _TAKEN_NAMES = {*sys.stdlib_module_names, "mlgcn", "numpy"}
 
 _INIT = '''"""Tags rows with a model from mlgcn. README.md is its model card."""
@@ -43,6 +43,7 @@ _INIT = '''"""Tags rows with a model from mlgcn. README.md is its model card."""
 from pathlib import Path
 
 from .errors import InputError
+from .portable.reasons import DEFAULT_TOP
 from .portable.tagger import Tagger
 
 __all__ = ["COLUMNS", "LABELS", "InputError", "explain_tags", "predict_proba", "predict_tags"]
@@ -50,9 +51,21 @@ __all__ = ["COLUMNS", "LABELS", "InputError", "explain_tags", "predict_proba", "
 _tagger = Tagger(Path(__file__).parent)
 
 COLUMNS, LABELS = _tagger.columns, _tagger.labels
-predict_proba = _tagger.predict_proba
-predict_tags = _tagger.predict_tags
-explain_tags = _tagger.explain_tags
+
+
+def predict_tags(rows):
+    """Returns each row's tags. A row is a dictionary whose keys are the `COLUMNS`."""
+    return _tagger.predict_tags(rows)
+
+
+def predict_proba(rows):
+    """Returns each row's probability of each of the `LABELS`, as an array."""
+    return _tagger.predict_proba(rows)
+
+
+def explain_tags(rows, top=DEFAULT_TOP):
+    """Returns the `top` words and columns that count most for each row's tags."""
+    return _tagger.explain_tags(rows, top)
 '''
 _PYPROJECT = """[build-system]
 requires = ["setuptools>=64"]
@@ -97,6 +110,7 @@ def export_model(
         card = model_card(package, model, name, is_student, cost)
         (draft / "README.md").write_text(card, "utf-8")
         (draft / _RECORD).write_text(json.dumps(_hashes(draft), indent=1))
+        check_folder(folder, force)  # It may have changed during a long distillation.
     return cost
 
 
@@ -126,8 +140,8 @@ def _require_earlier_export(folder: Path, force: bool) -> None:
         raise InputError(
             f"{folder} exists, and is no export that mlgcn wrote; choose another name, or remove it"
         ) from None
-    changed = [name for name, digest in _hashes(folder).items() if written.get(name) != digest]
-    if changed and not force:
+    found = {} if force else _hashes(folder)
+    if changed := [name for name, digest in found.items() if written.get(name) != digest]:
         raise InputError(
             f"{folder} has files that were added or changed since its export, such as "
             f"{listing(changed, most=3)}; choose another name, or delete them with --force (in "
@@ -139,9 +153,11 @@ def _hashes(folder: Path) -> dict[str, str]:
     def files(within: Path) -> Iterator[Path]:
         for path in sorted(within.iterdir()):
             if path.name != _RECORD and not any(map(path.match, _LEFTOVERS)):
-                yield from files(path) if path.is_dir() else [path]
+                yield from files(path) if path.is_dir() and not path.is_symlink() else [path]
 
     def digest(path: Path) -> str:
+        if not path.is_file():
+            return "a link, or no plain file"
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -188,7 +204,8 @@ def _without_defaults(feature: Feature) -> dict[str, Any]:
 
 def _reading(schema: Schema) -> dict[str, Any]:
     others = [*filter(None, [schema.id_column]), *schema.label_columns, *schema.unused_columns]
-    return {"named": schema.named, "other_columns": others, "decimal_mark": schema.decimal_mark}
+    shared = ("named", "decimal_mark", "durations_in_ticks")
+    return {name: getattr(schema, name) for name in shared} | {"other_columns": others}
 
 
 def _write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A recipe's scores on rows whose labels it did not learn from, under each decision rule."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -146,10 +147,11 @@ def _score(
     rules = dict.fromkeys(each for each in (*shown, recipe.decision) if each.is_fitted)
     predictions = {METHOD_DECIDES: [part.own for part in parts]}
     predictions[model.decision] = [model.decide(*part.own) for part in parts]
-    models = [model.with_evidence(part.evidence) for part in parts if part.evidence]
-    if recipe.decision.is_fitted and models:
-        models[0].require_sound()
-    for rule in rules if models and models[0].summary else ():
+    asked = dataclasses.replace(model, decision=recipe.decision)
+    models = [asked.with_evidence(part.evidence) for part in parts if part.evidence]
+    for each in models:
+        each.require_sound()
+    for rule in rules if models and all(each.summary for each in models) else ():
         ruled = (each.with_decision(rule) for each in models)
         predictions[rule] = [m.decide(*p.own) for m, p in zip(ruled, parts, strict=True)]
     joined = {rule: _joined(each) for rule, each in predictions.items()}

@@ -17,7 +17,7 @@ from mlgcn.runtime.spreadsheets import printable
 if TYPE_CHECKING:
     from mlgcn.workflows.distil import Cost
 
-_MOST_COLUMNS, _MOST_IN_EXAMPLE, _MOST_CATEGORIES = 50, 4, 20
+_MOST_COLUMNS, _MOST_IN_EXAMPLE, _MOST_CATEGORIES = 50, 8, 20
 
 
 def model_card(package: str, model: Model, name: str, is_student: bool, cost: "Cost | None") -> str:
@@ -37,9 +37,16 @@ def model_card(package: str, model: Model, name: str, is_student: bool, cost: "C
 
 
 def example_row(schema: Schema) -> str:
-    """Returns a row in Python, with its text or with its first few columns."""
-    features = schema.raw_features or schema.features[:_MOST_IN_EXAMPLE]
-    return repr({feature.name: "some text" if feature.is_raw else None for feature in features})
+    """Returns a made-up row in Python, with its text and its first few other columns."""
+
+    def example(feature: Feature) -> object:
+        if feature.categories:
+            return [feature.categories[0]] if feature.kind == "list" else feature.categories[0]
+        number = f"1 {feature.unit}" if feature.unit else 1
+        return {"number": number, "yes_no": True}.get(feature.kind, "some text")
+
+    shown = (*schema.raw_features, *schema.features[:_MOST_IN_EXAMPLE])
+    return repr({feature.name: example(feature) for feature in shown})
 
 
 def cost_table(cost: "Cost", name: str) -> tuple[str, list[str], list[list[str]]]:
@@ -86,7 +93,11 @@ def _columns(features: Sequence[Feature]) -> Iterator[str]:
         )
 
     yield "## Columns"
-    yield "A row is a dictionary with these keys. None is a missing value."
+    yield (
+        "A row is a dictionary with these keys. None is a missing value. So is a key that is left "
+        "out, unless the row has a key that the training file lacked. A category that is not "
+        "listed counts as none of them."
+    )
     text_first = sorted(features, key=lambda feature: not feature.is_raw)
     yield _table(["Key", "Holds"], ([_code(f.name), holds(f)] for f in text_first[:_MOST_COLUMNS]))
     if len(features) > _MOST_COLUMNS:
@@ -105,7 +116,8 @@ def _tags(model: Model) -> Iterator[str]:
         yield f"Each row gets its best {rule.top_k} of {', '.join(tags)}."
         return
     best = " A row that would have none gets its best one." if rule.at_least_one else ""
-    yield f"They are chosen by the rule `{rule}`.{best}"
+    how = "thresholds that were set by hand" if model.has_own_thresholds else f"the rule `{rule}`"
+    yield f"They are chosen by {how}.{best}"
     cuts = map(given, model.thresholds, model.constants)
     yield _table(["Tag", "Is given"], zip(tags, cuts, strict=True))
 
@@ -131,8 +143,8 @@ def _scores(model: Model, name: str, is_student: bool, cost: "Cost | None") -> I
             for rule, scores in held_out.rules.items()
         ),
     )
-    if str(model.decision) not in held_out.rules:
-        yield f"The fit did not score the rule `{model.decision}`, which was chosen later."
+    if model.has_own_thresholds or str(model.decision) not in held_out.rules:
+        yield "**This tagger's own rule was chosen after the fit, and is not in that table.**"
 
 
 def _contents(schema: Schema) -> Iterator[str]:
@@ -141,6 +153,11 @@ def _contents(schema: Schema) -> Iterator[str]:
         f"They hold no training row, id or text. They do hold {', '.join(schema.revealed)}, and "
         "what was learned."
     )
+    if schema.text_columns:
+        yield (
+            "Those terms also include runs of characters. A passage that two different texts "
+            "share, as when a reply quotes a message, can be pieced together from its pairs."
+        )
     if any(feature.kind == "number" for feature in schema.features):
         yield "With few training rows, a column's quantiles are nearly all of its values."
 

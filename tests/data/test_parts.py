@@ -1,7 +1,9 @@
 """Read in parts, a file gives the rows, or the error, that it gives when it is read whole."""
 
+import dataclasses
 import gzip
 import json
+import os
 import warnings
 
 import numpy as np
@@ -39,7 +41,7 @@ def check(tmp_path, monkeypatch):
         read_table = parts.read_table
         with monkeypatch.context() as patch:
             patch.setattr(parts, "read_table", lambda f: whole_readings.append(f) or read_table(f))
-            found, shares = zip(*parts.load_rows_in_parts(path, schema, **options), strict=True)
+            found = list(parts.load_rows_in_parts(path, schema, **options))
         expected = load_rows(path, schema, **options)
 
         for block in ("numbers", "texts")[: 1 + bool(schema.text_columns)]:
@@ -47,8 +49,6 @@ def check(tmp_path, monkeypatch):
             np.testing.assert_array_equal(joined, getattr(expected.x, block, expected.x))
         assert [n for rows in found for n in rows.row_numbers] == list(expected.row_numbers)
         assert [each for rows in found for each in rows.ids or ()] == (expected.ids or [])
-        assert list(shares) == sorted(shares)
-        assert shares[-1] == 1
         return len(found) > 4 and not whole_readings
 
     return check
@@ -132,18 +132,43 @@ def test_a_row_that_depends_on_all_the_others_makes_it_read_the_whole(check):
     ],
     ids=range(8),
 )
-def test_an_error_is_that_of_the_whole_file(content, check, tmp_path):
+def test_an_error_is_that_of_the_whole_file(content, tmp_path):
+    (tmp_path / "new.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(mlgcn.InputError) as in_parts:
-        check(content)
+        next(parts.load_rows_in_parts(tmp_path / "new.csv", SCHEMA))
     with pytest.raises(mlgcn.InputError) as whole:
         load_rows(tmp_path / "new.csv", SCHEMA)
     assert str(in_parts.value) == str(whole.value)
 
 
-def test_early_rows_are_not_left_with_a_decimal_mark_that_later_rows_contradict(check):
-    lines = ["1.250;1"] * 200 + ["1.250,5;1"] * 130
-    with pytest.raises(mlgcn.InputError, match="both decimal points and decimal commas"):
-        check(csv(lines, "a;b"), schema=NUMBERS)
+def test_late_rows_decide_the_decimal_mark_of_early_ones(check, tmp_path):
+    assert not check(csv(["1.250;1"] * 200 + ["1.250,5;1"] * 130, "a;b"), schema=NUMBERS)
+    (path := tmp_path / "new.csv").write_text(csv(["1.250;1"] * 200 + ["0.5;1"] * 130, "a;b"))
+    with pytest.raises(mlgcn.InputError, match="may have a decimal mark or a thousands"):
+        next(parts.load_rows_in_parts(path, dataclasses.replace(NUMBERS, decimal_mark=",")))
+
+
+def test_a_column_that_starts_late_shifts_no_other_and_loses_no_id(check):
+    lines = (f"{5000 + i},0.1,{i % 7 if i > 200 else ''},0.3\n" for i in range(330))
+    features = tuple(Feature(f"column{j}") for j in (2, 3, 4))
+    schema = Schema(features, named=False, id_column="column1")
+    assert not check("".join(lines), schema=schema, header=False)
+    for late in ("id", "b"):
+        records = [{"a": i, "text": "hi"} | ({late: i} if i > 200 else {}) for i in range(330)]
+        assert not check("\n".join(map(json.dumps, records)), "new.jsonl")
+
+
+def test_keys_that_change_their_case_are_one_column(check):
+    records = [{"A" if i < 100 else "a": i, "b": 1} for i in range(330)]
+    assert check("\n".join(map(json.dumps, records)), "new.jsonl", NUMBERS)
+    assert load_rows(records, NUMBERS).x[:, 0].tolist() == list(range(330))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "rows")
+    with pytest.raises(mlgcn.InputError, match="is a pipe"):
+        next(parts.load_rows_in_parts(tmp_path / "rows", SCHEMA))
 
 
 def test_each_kind_of_notice_is_given_once(tmp_path):

@@ -55,3 +55,8 @@ def test_the_way_a_keyboard_spells_a_text_changes_nothing():
     plain, curly = 'it\'s a "caf\xe9" now', "It\u2019s a \u201ccafe\u0301\u201d\xa0now"
     for block in blocks_of(fit([plain, plain]), [plain, curly]):
         np.testing.assert_array_equal(*block.toarray())
+
+
+def test_no_pairs_are_kept_that_would_chain_into_a_repeated_text_or_a_number():
+    texts = ["Jane Roe is ill", "jane  roe is ILL", "he is ill", "card 4111 2222", "a 4111 2222"]
+    assert [term for term in fit(texts).words.names() if " " in term] == ["is ill"]

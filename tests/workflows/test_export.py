@@ -125,11 +125,15 @@ def test_an_export_replaces_only_an_unchanged_export(folder, tmp_path):
     mlgcn.export(model.with_rule(top_k=1), out)
     assert "Each row gets its best 1" in (out / "README.md").read_text()
 
-    (out / "service.py").write_text("mine")
-    with pytest.raises(mlgcn.InputError, match=r"added or changed.*'service\.py'"):
+    (out / "build").mkdir()
+    (out / "build" / "Dockerfile").write_text("mine")
+    (out / "link").symlink_to("nowhere")
+    with pytest.raises(mlgcn.InputError, match=r"added or changed.*'build/Dockerfile', 'link'"):
         mlgcn.export(model, out)
+    model.thresholds_ = 0.9
     mlgcn.export(model, out, force=True)
-    assert not (out / "service.py").exists()
+    assert not (out / "build").exists()
+    assert "thresholds that were set by hand" in (out / "README.md").read_text()
 
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "notes.txt").write_text("mine")
@@ -163,12 +167,9 @@ import tagger
 assert not any(map(importlib.util.find_spec, ["mlgcn", "scipy", "jax", "pandas"]))
 rows = json.load(sys.stdin)
 here = tagger.predict_proba(rows)
-child = multiprocessing.get_context("fork").Process(
-    target=lambda: sys.exit(tagger.predict_proba(rows).tolist() != here.tolist())
-)
-child.start()
-child.join(60)
-assert child.exitcode == 0
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    [in_child] = pool.map_async(tagger.predict_proba, [rows]).get(60)
+assert in_child.tolist() == here.tolist()
 print(json.dumps([tagger.LABELS, here.tolist()]))
 """
 

@@ -30,7 +30,7 @@ _FILE_ROWS = (10_000, 100_000)
 
 # Each of these defines `tag`, which maps a list of texts to their lists of tags.
 _LOADERS = {
-    "Export": "import tagger; tag = lambda texts: tagger.predict_tags([{'text': t} for t in texts])",
+    "Export": "import tagger; tag = lambda some: tagger.predict_tags([{'text': t} for t in some])",
     "scikit-learn": (
         "import pickle; pipeline, names = pickle.load(open('peer.pkl', 'rb'));"
         "tag = lambda texts: [names[row].tolist() for row in pipeline.decision_function(texts) > 0]"

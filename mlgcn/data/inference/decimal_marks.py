@@ -22,10 +22,15 @@ _DECIMAL_POINT = rf"[+-]?\d*\.\d+{EXPONENT}"
 
 
 class Marks(NamedTuple):
-    """The `decimal` mark and the one that groups `thousands`, where each is known."""
+    """The `decimal` mark and the one that groups `thousands`, where each is known.
+
+    The `evidence` is what decided them, if there was any doubt. Parts of a file that have the same
+    evidence are read as the whole file is.
+    """
 
     decimal: str | None = None
     thousands: str | None = None
+    evidence: tuple[bool, ...] = ()
 
 
 _POINT_STYLE, _COMMA_STYLE = Marks(".", ","), Marks(",", ".")
@@ -43,7 +48,7 @@ def find_marks(
     marks, doubtful = settle(table, columns, comma, point, trained_mark)
     if doubtful:
         _refuse_doubtful(table, columns, doubtful, trained_mark)
-    return marks
+    return marks._replace(evidence=(comma, point, _proves(columns, GROUPED_BY_POINTS)))
 
 
 def _by_evidence(

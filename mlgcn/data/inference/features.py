@@ -4,7 +4,7 @@ import collections
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from mlgcn.data.table import (
 from mlgcn.errors import notify, quote
 from mlgcn.portable.list_cells import is_written_as_list
 from mlgcn.portable.spelling import BLANKS, MISSING, NO_YES_PAIRS, category_key, fold, normalise
+
+if TYPE_CHECKING:
+    from mlgcn.data.inference.decimal_marks import Marks
 
 FREE_TEXT = "free text, with too many different values to be categories"
 SPLIT = "the names of a split's parts"
@@ -71,7 +74,7 @@ def guess_features(
     known = {c: _given_feature(table, c, kinds[c.name]) for c in columns if c.name in kinds}
     known |= {c: f for c in columns if c not in known and (f := _stored_list_feature(c))}
     undecided = [c for c in columns if c not in known and _may_be_feature(table, c)]
-    numbers, decimal_mark = read_numbers(table, known, undecided)
+    numbers, marks = read_numbers(table, known, undecided)
     known |= {c: Feature(c.name) for c in undecided if c in numbers or holds_numbers(c)}
     known |= {c: f for c in undecided if c not in known and (f := _guess(table, c))}
 
@@ -82,7 +85,7 @@ def guess_features(
         elif column in known and names_a_split(known[column].categories):
             left_out[column.name] = SPLIT
     features = {numbers.get(c, c): known[c] for c in columns if c.name not in left_out}
-    return Guesses(features, decimal_mark, left_out)
+    return Guesses(features, marks.decimal if marks else None, left_out)
 
 
 def read_numbers(
@@ -90,8 +93,8 @@ def read_numbers(
     features: Mapping[Column, Feature],
     undecided: Sequence[Column] = (),
     trained: Schema | None = None,
-) -> tuple[dict[Column, Column], str | None]:
-    """Parses the columns whose numbers are written as strings. Also returns the decimal mark.
+) -> tuple[dict[Column, Column], "Marks | None"]:
+    """Parses the columns whose numbers are written as strings. Also returns any marks.
 
     Args:
         table: The file.

@@ -36,8 +36,9 @@ def match_columns(table: Table, schema: Schema, id: str | None) -> SchemaColumns
     if extra := [c.name for c in spare if c not in features and c.name not in unused]:
         notify(f"{table.path}: ignored columns that the model does not use: {listing(extra)}")
 
-    numbers, mark = read_numbers(table, features, trained=schema)
-    return SchemaColumns([numbers.get(column, column) for column in columns], id_column, mark)
+    numbers, marks = read_numbers(table, features, trained=schema)
+    parsed = [numbers.get(column, column) for column in columns]
+    return SchemaColumns(parsed, id_column, marks.evidence if marks else ())
 
 
 def _id_column(table: Table, schema: Schema, id: str | None) -> Column | None:

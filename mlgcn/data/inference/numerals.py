@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlgcn.data.inference.decimal_marks import find_marks
+from mlgcn.data.inference.decimal_marks import Marks, find_marks
 from mlgcn.data.inference.units import is_mostly_numbers, lack_unit, split_units, usual_unit
 from mlgcn.data.options import spelled
 from mlgcn.data.patterns import MISSING, NUMBER, matches, without_thousands_separators
@@ -22,8 +22,8 @@ def parse_numbers(
     columns: Sequence[StringColumn],
     units: Mapping[Column, str],
     trained: Schema | None,
-) -> tuple[dict[Column, Column], str | None]:
-    """Returns each numeric column as a `NumberColumn`, and the file's decimal mark.
+) -> tuple[dict[Column, Column], Marks]:
+    """Returns each numeric column as a `NumberColumn`, and the file's marks.
 
     Args:
         table: The file.
@@ -62,7 +62,7 @@ def parse_numbers(
     if grouped:
         notify(f"{table.path}: read numbers as grouped in thousands in {listing(grouped)}")
     found = [column for column in columns if bare[column] in parsed]
-    return {c: NumberColumn(c.name, parsed[bare[c]]) for c in found}, marks.decimal
+    return {c: NumberColumn(c.name, parsed[bare[c]]) for c in found}, marks
 
 
 def _without_unit(table: Table, column: StringColumn, unit: str) -> StringColumn:

@@ -94,11 +94,8 @@ def read(source: Source) -> Table | Sheet | Arrays:
     return importlib.import_module(f"{__name__}.{_choose_reader(source)}").read(source)
 
 
-def read_parts(source: Source) -> Iterator[tuple[Table | Sheet, float]]:
-    """Yields a file's parts, each with the share of the file that has been read by its end.
-
-    A reader offers this as its function `read_parts`.
-    """
+def read_parts(source: Source) -> Iterator[Table | Sheet]:
+    """Yields a file's parts, if its reader has a function `read_parts`."""
     reader = importlib.import_module(f"{__name__}.{_choose_reader(source)}")
     if not hasattr(reader, "read_parts"):
         raise NeedsWholeFile

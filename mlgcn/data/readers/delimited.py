@@ -62,14 +62,14 @@ def read(source: Source) -> Sheet:
     return Sheet([row.cells for row in sample], read_body, separator)
 
 
-def read_parts(source: Source) -> Iterator[tuple[Sheet, float]]:
+def read_parts(source: Source) -> Iterator[Sheet]:
     """Like `read`, in parts that all have the file's first rows, and so its header."""
     is_unquoted = quotes.is_unquoted_tsv(functools.partial(_blocks_of_lines, source))
     with _long_cells():
         separator, _, _ = _sample(source, next(_blocks_of_lines(source)), is_unquoted)
     has_no_quotes = is_unquoted or _is_plain_text(source, separator)
     sample: list[_Row] = []
-    with source.open_text() as (lines, share_read):
+    with source.open_text() as lines:
         for content, place in _parts(lines, separator, has_no_quotes):
             if not sample:
                 with _long_cells():
@@ -81,7 +81,7 @@ def read_parts(source: Source) -> Iterator[tuple[Sheet, float]]:
                 content = quotes.as_text(content, separator)
             read_body = functools.partial(_read_body, source, content, separator, sample, place)
             ends = not place.rows_before, place.is_end
-            yield Sheet([row.cells for row in sample], read_body, separator, *ends), share_read()
+            yield Sheet([row.cells for row in sample], read_body, separator, *ends)
 
 
 def _sample(source: Source, content: bytes, is_unquoted: bool) -> tuple[str, list[_Row], bytes]:
@@ -99,7 +99,7 @@ def _is_plain_text(source: Source, separator: str) -> bool:
 
 
 def _blocks_of_lines(source: Source) -> Iterator[bytes]:
-    with source.open_text() as (text, _):
+    with source.open_text() as text:
         while lines := text.readlines(_BLOCK_CHARACTERS):
             yield "".join(lines).encode()
 

@@ -1,5 +1,6 @@
 """JSON objects whose keys are the columns: one on each line, or all in one array."""
 
+import collections
 import dataclasses
 import io
 import itertools
@@ -13,6 +14,7 @@ from mlgcn.data import limits
 from mlgcn.data.readers import PART_BYTES, PART_ROWS, NeedsWholeFile, arrow
 from mlgcn.data.source import Source, are_records
 from mlgcn.data.table import Table
+from mlgcn.portable.spelling import fold
 
 _ADVICE = 'give an array of objects, or one on each line, as in {"text": "...", "tags": ["a"]}'
 
@@ -30,10 +32,10 @@ def read(source: Source) -> Table:
     return to_table(source, records)
 
 
-def read_parts(source: Source) -> Iterator[tuple[Table, float]]:
+def read_parts(source: Source) -> Iterator[Table]:
     """Like `read`, in parts, for a file with an object on each line."""
     names: dict[str, None] = {}
-    with source.open_text() as (text, share_read):
+    with source.open_text() as text:
         lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
         first = list(itertools.islice(lines, 2))
         if len(first) < 2 or not _is_an_object(first[0][1]):
@@ -43,7 +45,7 @@ def read_parts(source: Source) -> Iterator[tuple[Table, float]]:
             table = to_table(source, records, names)
             # A later part may lack a key, as any one row may.
             names |= dict.fromkeys(name for record in records.values() for name in record)
-            yield table, share_read()
+            yield table
 
 
 def _parts(lines: Iterable[tuple[int, str]]) -> Iterator[list[tuple[int, str]]]:
@@ -73,9 +75,27 @@ def to_table(source: Source, records: Mapping[int, Any], known: Iterable[str] = 
     if not names:
         raise source.error("holds no rows of data")
     limits.check_shape(source.name, len(records), len(names))
-    columns = [(str(name), [record.get(name) for record in records.values()]) for name in names]
+    columns = _in_one_spelling(source, {n: [r.get(n) for r in records.values()] for n in names})
     table = arrow.to_table(source, columns, len(records))
     return dataclasses.replace(table, row_numbers=np.array(list(records)), absent_is_blank=True)
+
+
+def _in_one_spelling(source: Source, cells: dict[Any, list[Any]]) -> list[tuple[str, list[Any]]]:
+    """Joins keys such as `Text` and `text`, if they spell one expected column in different rows."""
+    expected = collections.Counter(
+        map(fold, {*source.mentioned, *filter(None, [source.options.id])})
+    )
+    columns: list[tuple[str, list[Any]]] = []
+    by_spelling: dict[str, list[Any]] = {}
+    for name, own in cells.items():
+        key = fold(str(name))
+        first = by_spelling.setdefault(key, own) if expected[key] == 1 else own
+        pairs = zip(first, own, strict=True)
+        if first is own or any(a is not None and b is not None for a, b in pairs):
+            columns.append((str(name), own))
+        else:
+            first[:] = [b if a is None else a for a, b in zip(first, own, strict=True)]
+    return columns
 
 
 def _rows(source: Source, document: Any) -> list[Any]:
@@ -102,7 +122,8 @@ def _parse(source: Source, first_line: int, text: str) -> Any:
     if text.count("{") + text.count("[") > limits.MAX_DEPTH and _is_too_deep(value):
         raise source.error(f"line {first_line} {too_deep}")
     if "\\ud" in text.lower():  # A text that was cut short may end in half an emoji.
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        return json.loads(halves.decode("utf-16", "replace"))
     return value
 
 

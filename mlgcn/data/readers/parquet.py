@@ -30,7 +30,7 @@ def read(source: Source) -> Table:
     return _to_table(source, stored, 0, stored.num_rows)
 
 
-def read_parts(source: Source) -> Iterator[tuple[Table, float]]:
+def read_parts(source: Source) -> Iterator[Table]:
     """Like `read`, in parts."""
     with source.open() as stream:
         file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
@@ -41,9 +41,8 @@ def read_parts(source: Source) -> Iterator[tuple[Table, float]]:
             group = file.metadata.row_group(number)
             size = min(PART_BYTES * group.num_rows // max(group.total_byte_size, 1) + 1, PART_ROWS)
             for batch in file.iter_batches(size, [number], use_threads=False):
-                table = _to_table(source, pa.table(batch), done, total)
+                yield _to_table(source, pa.table(batch), done, total)
                 done += len(batch)
-                yield table, done / total
 
 
 def _to_table(source: Source, stored: pa.Table, rows_before: int, total: int) -> Table:
