@@ -82,6 +82,11 @@ class Csr:
 Matrix = np.ndarray | Csr
 
 
+def matrix(x: Any) -> Matrix:
+    """Returns a dense matrix as it is, and a CSR matrix such as SciPy's as a `Csr`."""
+    return x if isinstance(x, np.ndarray) else Csr.of(x)
+
+
 def dense(x: Matrix) -> np.ndarray:
     """Returns any matrix as a dense one."""
     return x.split(x.shape[1])[0] if isinstance(x, Csr) else x

@@ -20,6 +20,8 @@ from mlgcn.errors import InputError
 from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.model.thresholds import Evidence
+from mlgcn.portable import scorers
+from mlgcn.portable.sparse import matrix
 from mlgcn.runtime.resources import Resources
 from mlgcn.selection.splits import assign_folds
 from mlgcn.validation import Features, labelled_rows
@@ -123,10 +125,17 @@ def with_repeats(batch: Batch, scores: list[np.ndarray], resources: Resources) -
     if any(map(len, places)):
         # Every model of a batch must score some row.
         rows = [fit.prepared.x[np.append(at, 0)] for fit, at in zip(batch, places, strict=True)]
-        predictions = predict_batch(batch, rows, resources)
+        predictions = _predict_once(batch, rows, resources)
         for each, at, (found, _) in zip(evidence, places, predictions, strict=True):
             each.scores[at] = found[:-1]
     return evidence
+
+
+def _predict_once(batch: Batch, rows: list[Features], resources: Resources) -> list[HostPrediction]:
+    """Like `predict_batch`, but it compiles nothing for a lone model that can be portable."""
+    if len(batch) == 1 and (model := next(iter(batch.values())).as_portable()).is_portable:
+        return [model.with_constant_labels(*scorers.predict(model.state, matrix(rows[0])))]
+    return predict_batch(batch, rows, resources)
 
 
 def _cross_validated(recipe: Recipe, wholes: list[Fit], resources: Resources) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ from mlgcn.features.transformer import to_scipy
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.portable import scorers
 from mlgcn.portable.reasons import Explainer, Reasons
-from mlgcn.portable.sparse import Csr, Matrix
+from mlgcn.portable.sparse import Csr, matrix
 from mlgcn.runtime.padding import join_chunks
 from mlgcn.runtime.progress import reporting, silenced
 from mlgcn.settings import Rule
@@ -42,7 +42,7 @@ def predict(model: Model, x: RawRows) -> HostPrediction:
 def predict_prepared(model: Model, rows: Features) -> HostPrediction:
     """Like `predict`, for rows that `model.preprocessor` has transformed."""
     if model.is_portable:
-        return model.finish(*scorers.predict(model.state, _for_scorer(rows)))
+        return model.finish(*scorers.predict(model.state, matrix(rows)))
     from mlgcn.engine import predict as engine
 
     return engine.predict(model, rows)
@@ -65,7 +65,7 @@ def explain_tags(model: Model, x: RawRows, labels: np.ndarray, top: int) -> list
         cells = {n: to_scipy(b) if isinstance(b, Csr) else b for n, b in blocks.items()}
         rows = model.preprocessor.apply(Blocks(cells))
         if model.is_portable:
-            return model.state.logits(_for_scorer(rows))
+            return model.state.logits(matrix(rows))
         scores = predict_prepared(model, rows)[0].astype(float)
         is_probability = model.method.traits.probabilistic
         return logit(scores.clip(_SUREST, 1 - _SUREST)) if is_probability else scores
@@ -74,7 +74,3 @@ def explain_tags(model: Model, x: RawRows, labels: np.ndarray, top: int) -> list
     vocabularies = model.preprocessor.vocabularies
     explainer = Explainer(names.schema.features, vocabularies, names.labels, logits)
     return explainer.explain(blocks_of(x), labels, model.constants, top)
-
-
-def _for_scorer(rows: Features) -> Matrix:
-    return rows if isinstance(rows, np.ndarray) else Csr.of(rows)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from threadpoolctl import threadpool_limits
 
 from mlgcn.methods.contract import FitInfo, TrainingSet
 from mlgcn.methods.gcn_plus import gate, repeats
@@ -56,10 +57,12 @@ class State(NamedTuple):
 
 def fit_with_text(key: Array, data: TrainingSet, steps: int) -> tuple[State, FitInfo]:
     """Like `fit`, for rows with text. It places the rows, fits the SVMs, and then the gate."""
-    rows, folds = call(training_rows, key, data, effort=Effort.QUICK)
-    machines = fit_machines(rows.placed.sphere, rows.y, rows.folds)
-    # A gate alone takes less time to run than to optimise.
+    # Without a network, the programs take less time to run than to optimise.
     effort = Effort.LEAST if len(data.plan.sources) == 1 else Effort.QUICK
+    rows, folds = call(training_rows, key, data, effort=effort)
+    # Between its few small products, the threads of BLAS would spin on every other core.
+    with threadpool_limits(1, "blas"):
+        machines = fit_machines(rows.placed.sphere, rows.y, rows.folds)
     return call(_fit_placed, key, data, rows, folds, machines, effort=effort, blur=0, steps=steps)
 
 
