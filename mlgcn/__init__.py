@@ -25,15 +25,15 @@ _MODULES = {
     "cross_val_predict": "model_selection",
     "evaluate": "metrics",
     "evaluate_model": "tagging",
-    "export": "estimators",
+    "export": "storage",
     "fit_best": "tagging",
     "learn_graph": "graph.learn",
-    "load": "estimators",
+    "load": "storage",
     "load_dataset": "data",
     "make_classifier": "estimators",
     "make_scorer": "model_selection",
     "register": "methods.registry",
-    "save": "estimators",
+    "save": "storage",
     "setting": "settings",
 }
 _SUBMODULES = ("data", "functional", "testing")
@@ -44,10 +44,7 @@ if TYPE_CHECKING:
     from mlgcn.errors import InputError as InputError
     from mlgcn.errors import Notice as Notice
     from mlgcn.estimators import GCNClassifier as GCNClassifier
-    from mlgcn.estimators import export as export
-    from mlgcn.estimators import load as load
     from mlgcn.estimators import make_classifier as make_classifier
-    from mlgcn.estimators import save as save
     from mlgcn.graph.learn import learn_graph as learn_graph
     from mlgcn.graph.search import Search as Search
     from mlgcn.methods.contract import Method as Method
@@ -61,6 +58,9 @@ if TYPE_CHECKING:
     from mlgcn.model_selection import make_scorer as make_scorer
     from mlgcn.numerics.diagnostics import FitInfo as FitInfo
     from mlgcn.settings import setting as setting
+    from mlgcn.storage import export as export
+    from mlgcn.storage import load as load
+    from mlgcn.storage import save as save
     from mlgcn.tagging import audit as audit
     from mlgcn.tagging import evaluate_model as evaluate_model
     from mlgcn.tagging import fit_best as fit_best

@@ -10,9 +10,7 @@ import functools
 import inspect
 import itertools
 import numbers
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +21,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema, frames
-from mlgcn.data.loading import FileOrFrame
 from mlgcn.data.options import ColumnNames, Options
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
@@ -37,18 +34,15 @@ from mlgcn.model.decisions import DECISION_HELP
 from mlgcn.model.fitted import Model, Names
 from mlgcn.model.grids import TuningOptions
 from mlgcn.model.portable_method import PORTABLE_CLASSES
-from mlgcn.model.saving import pack, save_model
+from mlgcn.model.saving import pack
 from mlgcn.portable.reasons import DEFAULT_TOP, Reasons
 from mlgcn.settings import Rule
 from mlgcn.validation import check_any_features
 from mlgcn.workflows import predict
-from mlgcn.workflows.export import export_model
-from mlgcn.workflows.loading import load_model
 
 if TYPE_CHECKING:
     from mlgcn.engine.predict import Explanation
     from mlgcn.methods.contract import Grid, Method
-    from mlgcn.workflows.distil import Cost
 
 pickles.provide_old_classes()
 
@@ -380,66 +374,13 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
     return _estimator_class(name, kind)(**parameters)
 
 
-def save(model: Classifier, path: str | os.PathLike, *, force: bool = False) -> None:
-    """Saves a fitted estimator as one `.npz` file, without pickle.
-
-    It replaces an earlier model, and with `force` any other file. Only its owner can read a model
-    that holds its training rows.
-    """
-    if not isinstance(model, Classifier):
-        raise InputError(f"only mlgcn's estimators can be saved, not a {type(model).__name__}")
-    check_is_fitted(model)
-    save_model(model._model, model._method_name, Path(path).expanduser(), force)
-
-
-def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -> Classifier:
-    """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator.
-
-    A method of your own must be registered first: nothing that the file names is imported. A tuned
-    model has the chosen values as its parameters, so fitting it again does not tune. Give the
-    folder of its `encoder` if that has moved.
-    """
-    model, name = load_model(Path(path).expanduser())
-    schema = model.names.schema.with_encoder_in(encoder)
-    model, preprocessing = model.with_schema(schema), model.preprocessor.settings
-    parameters = model.method.settings() | model.decision.settings() | preprocessing.settings()
-    parameters["keep_rows"] = model.names.ids is not None or model.names.texts is not None
-    if schema.text_columns:
-        parameters["text"] = list(schema.text_columns)
-    if used := schema.encoder:
-        parameters |= {"encoder": used.source, "encoder_prompt": used.prompt or None}
-    parameters["random_state"] = model.seed
+def estimator_of(model: Model, name: str, parameters: Mapping[str, Any]) -> Classifier:
+    """Returns the fitted estimator of a loaded model. A portable one imports no method for it."""
     if not (model.is_portable and name in PORTABLE_CLASSES):
         return make_classifier(name, **parameters)._adopt(model)
     estimator = _blank_estimator(name, None)
     estimator.__dict__.update(parameters)
     return estimator._adopt(model)
-
-
-def export(
-    model: Classifier,
-    folder: str | os.PathLike,
-    *,
-    data: FileOrFrame | None = None,
-    force: bool = False,
-) -> Cost | None:
-    """Writes a fitted estimator as a Python package that needs only NumPy, like `mlgcn export`.
-
-    Args:
-        model: Its rule for choosing labels goes with it; see `with_rule`.
-        folder: Its last part is the package's name. It replaces an earlier export, and with `force`
-            one that has been changed.
-        data: The labelled training rows, for a model that must be distilled and does not hold them.
-        force: See `folder`.
-
-    Returns:
-        What distilling cost. It is None if the package gives the model's own scores, or if a notice
-        says that the cost could not be measured.
-    """
-    if not isinstance(model, Classifier):
-        raise InputError(f"only mlgcn's estimators can be exported, not a {type(model).__name__}")
-    check_is_fitted(model)
-    return export_model(model._model, model._method_name, Path(folder).expanduser(), data, force)
 
 
 def __getattr__(name: str) -> type[Classifier]:
@@ -476,7 +417,7 @@ def _estimator_class(name: str, kind: type[Method]) -> type[Classifier]:
         GCNClassifier._method_class, GCNClassifier.__doc__ = kind, _docstring(kind)
         return GCNClassifier
     is_early = is_ours and PORTABLE_CLASSES.get(name) == kind.__name__
-    estimator = _early_class(name) if is_early else _bare_class(name, kind.__name__)
+    estimator = _EARLY_CLASSES[name] if is_early else _bare_class(name, kind.__name__)
     if is_early:
         del estimator.__init__
     estimator._method_class, estimator.__doc__ = kind, _docstring(kind)
@@ -486,18 +427,13 @@ def _estimator_class(name: str, kind: type[Method]) -> type[Classifier]:
     return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(estimator)
 
 
-@functools.cache
-def _early_class(name: str) -> type[Classifier]:
-    """Returns a portable method's estimator, which can predict before it has its parameters."""
-    return _deferring(_bare_class(name, PORTABLE_CLASSES[name]), "__init__")
-
-
 def _bare_class(name: str, class_name: str) -> type[Classifier]:
     namespace = {"_method_name": name, "__module__": __name__}
     return type(f"{class_name}Classifier", (Classifier,), namespace)
 
 
 def _deferring(estimator: type[Classifier], *more: str) -> type[Classifier]:
+    """Puts stand-ins in the place of the attributes that need the method's class."""
     for attribute in ("_method_class", "__doc__", *more):
         setattr(estimator, attribute, _OnFirstUse(estimator, attribute))
     return estimator
@@ -506,10 +442,8 @@ def _deferring(estimator: type[Classifier], *more: str) -> type[Classifier]:
 def _blank_estimator(name: str, outside: type[Method] | None) -> Classifier:
     """What a pickle starts from. Released pickles name this function, so it must stay."""
     if outside is None and name in PORTABLE_CLASSES:
-        estimator = object.__new__(_early_class(name))
-        estimator.__dict__.update(
-            {key: default for key, (default, _) in _SHARED_PARAMETERS.items()}
-        )
+        estimator = object.__new__(_EARLY_CLASSES[name])
+        estimator.__dict__.update({key: usual for key, (usual, _) in _SHARED_PARAMETERS.items()})
         return estimator
     from mlgcn.methods.registry import METHODS
 
@@ -531,3 +465,8 @@ def _docstring(kind: type[Method]) -> str:
 
 
 _deferring(GCNClassifier)
+# The estimators of portable models, which can predict before they have their parameters.
+_EARLY_CLASSES = {
+    name: _deferring(_bare_class(name, class_name), "__init__")
+    for name, class_name in PORTABLE_CLASSES.items()
+}

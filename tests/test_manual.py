@@ -41,12 +41,14 @@ def test_the_guides_job_runs_on_files_in_its_sources_format(make_tickets, tmp_pa
             for text, tags in make_tickets(10, seed=fold)[["text", "tags"]].to_numpy()
         ]
         (folder / f"fold{fold}.json").write_text(json.dumps(records))
+    monkeypatch.syspath_prepend(tmp_path)
     tagger = run_examples("guides/tagging.md")["tagger"]
 
     assert tagger.predict_tags(["please refund my invoice"]) == [["billing"]]
     assert json.loads(Path("scores.json").read_text())["micro_precision"] >= 0.88
     assert pd.read_csv("tagged.csv")["id"].tolist() == list(range(40))
-    assert set(pd.read_csv("why.csv")["training_text"]) <= set(pd.read_csv("train.csv")["text"])
+    top_words = pd.read_csv("why.csv").query("tag == 'billing'").groupby("id")["term"].first()
+    assert set(top_words) == {"invoice", "refund"}
 
 
 def test_the_python_pages_examples_run(tmp_path, monkeypatch):

@@ -70,8 +70,9 @@ def scores(path: Path, encoder: str | None) -> Lines:
 def rules(path: Path, encoder: str | None) -> Lines:
     """Scores each rule's labels on the test rows."""
     x, y, new_x, new_y = _parts(_load(path, encoder))
+    fitted = mlgcn.make_classifier("gcn_plus", threshold="micro_f1").fit(x, y)
     for rule in _RULES:
-        model = mlgcn.make_classifier("gcn_plus", threshold=rule).fit(x, y)
+        model = fitted.with_rule(rule)
         found = mlgcn.evaluate(new_y, model.decision_function(new_x), model.predict(new_x))
         withheld = {"Tags withheld": f"{np.isposinf(model.thresholds_).sum()} of {y.shape[1]}"}
         yield f"`{rule}`", _cells(found, _DECISIONS) | withheld
