@@ -28,8 +28,8 @@ from mlgcn.validation import Features
 _PerRow = tuple[np.ndarray, ...]
 # On the host no shape is compiled, so chunks only bound the memory and show progress.
 _HOST_CHUNK_ROWS = 4096
-# The values that a lone sparse row has room for, and the least that a chunk of them has.
-_LONE_ROW_VALUES, _LEAST_CHUNK_VALUES = 2**12, 2**16
+# The values that a lone sparse row has room for, and a chunk if the model holds no rows to go by.
+_LONE_ROW_VALUES, _CHUNK_VALUES = 2**12, 2**16
 _STAGE = "scoring rows"
 
 
@@ -169,9 +169,9 @@ def _sharded(function: Callable[..., Any], model: Model, x: Features) -> _PerRow
 
 def _sparse(function: Callable[..., Any], model: Model, x: Any) -> _PerRow:
     """Sends sparse rows in chunks whose capacity, like their size, does not depend on the rows."""
-    m, size, capacity = x.shape[0], 1, _LONE_ROW_VALUES
-    if padding.chunk_rows(m) > 1 or np.diff(x.indptr).max() > capacity:
-        size, capacity = padding.CHUNK_ROWS, capacity_for(max(x.shape[1], _LEAST_CHUNK_VALUES))
+    m, size, capacity, longest = x.shape[0], 1, _LONE_ROW_VALUES, int(np.diff(x.indptr).max())
+    if padding.chunk_rows(m) > 1 or longest > capacity:
+        size, capacity = padding.CHUNK_ROWS, capacity_for(max(_usual_chunk_values(model), longest))
     fitted, effort = stack([(model.method, model.state)], Layout()), effort_for(model.method.traits)
     results, start = [], 0
     while start < m:
@@ -182,6 +182,15 @@ def _sparse(function: Callable[..., Any], model: Model, x: Any) -> _PerRow:
         results.append([part[: end - start] for part in jax.device_get(result)])
         report(_STAGE, start := end, m)
     return padding.join_chunks(results, m)
+
+
+def _usual_chunk_values(model: Model) -> int:
+    """Returns the values of a chunk of rows like the model's own. Spare capacity costs time too."""
+    rows = model.method.training_rows(model.state)
+    if not isinstance(rows, SparseRows):
+        return _CHUNK_VALUES
+    usual = padding.CHUNK_ROWS * int(np.asarray(rows.starts)[-1]) // len(rows)
+    return max(usual, _LONE_ROW_VALUES)
 
 
 def _batched(

@@ -71,8 +71,8 @@ class Counts(SparseScaling, Transformer):
     def width(self) -> int:
         return len(self.fill) + self.measurements.mark_count
 
-    def blank_row(self) -> np.ndarray:
-        return np.full((1, len(self.fill)), np.nan)
+    def blank_row(self) -> csr_array:
+        return csr_array((1, len(self.fill)))  # Missing cells would fill every column.
 
     def to_arrays(self) -> dict[str, Any]:
         return vars(self) | {"measurements": vars(self.measurements)}

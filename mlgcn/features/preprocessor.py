@@ -75,7 +75,7 @@ class Preprocessor:
         return text.vocabularies if isinstance(text, Text) else ()
 
     def blank_row(self) -> Blocks:
-        """Returns one raw row in which every cell is missing."""
+        """Returns one raw row in which every cell is missing or empty."""
         return Blocks({each.block: each.blank_row() for each in self.transformers.values()})
 
     def to_arrays(self) -> dict[str, Any]:

@@ -85,7 +85,7 @@ class Transformer(abc.ABC):
 
     @abc.abstractmethod
     def blank_row(self) -> Any:
-        """Returns the block of one row in which every cell is missing."""
+        """Returns the block of one row in which every cell is missing or empty."""
 
     @abc.abstractmethod
     def to_arrays(self) -> dict[str, Any]:

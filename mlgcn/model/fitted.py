@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlgcn.data import Schema
+from mlgcn.data.matrix import count_missing
 from mlgcn.errors import InputError, counted, listing, notify
-from mlgcn.features.blocks import RawRows
+from mlgcn.features.blocks import RawRows, blocks_of
 from mlgcn.features.preprocessor import Preprocessor, excerpts
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import Decision
@@ -202,7 +203,8 @@ class Model:
 
     def count_unusual_cells(self, x: RawRows) -> UnusualCells:
         """Counts the missing and the wild cells of raw rows."""
-        missing = sum(self.names.schema.missing_by_column(x).values())
+        has_gaps = count_missing(blocks_of(x)["numbers"]).any()  # Quick, even for wide rows.
+        missing = sum(self.names.schema.missing_by_column(x).values()) if has_gaps else 0
         return UnusualCells(missing, self.preprocessor.wild_counts(x))
 
     def notify_of_rows(self, x: RawRows) -> None:

@@ -1,4 +1,4 @@
-"""An exported model. Nothing in it changes once it is loaded, so threads and forks can share it."""
+"""An exported model. Threads and forked processes can share it."""
 
 import itertools
 import json

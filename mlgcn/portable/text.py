@@ -2,7 +2,6 @@
 
 import array
 import dataclasses
-import functools
 import itertools
 import re
 import unicodedata
@@ -28,6 +27,8 @@ _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 # Texts are counted in blocks of about this many characters, which bounds the memory.
 _BLOCK_CHARACTERS = 2**16
+# A vocabulary remembers the runs of this many recent strings, if they are no longer than this.
+_MOST_RECENT, _LONGEST_RECENT = 2**15, 40
 
 
 def folded(text: str) -> str:
@@ -80,6 +81,7 @@ class Vocabulary:
     characters: Terms
     _word_numbers: dict[str, int] = dataclasses.field(init=False, repr=False)
     _character_numbers: dict[str, int] = dataclasses.field(init=False, repr=False)
+    _recent: dict[str, bytes] = dataclasses.field(init=False, repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         # Made now and never changed, so that threads and forked processes can share them.
@@ -88,17 +90,23 @@ class Vocabulary:
 
     def transform(self, texts: Iterable[str]) -> Csr:
         """Returns the TF-IDF of the words of m texts, and beside it that of their characters."""
-
-        @functools.cache  # Most strings between spaces recur.
-        def of_chunk(chunk: str) -> bytes:
-            return _known(self._character_numbers.get, character_terms(chunk))
-
         parts = []
         for block in _blocks(map(folded, texts)):
             words = [_known(self._word_numbers.get, word_terms(text)) for text in block]
-            characters = [b"".join(map(of_chunk, text.split())) for text in block]
+            characters = [b"".join(map(self._of_chunk, text.split())) for text in block]
             parts.append(joined([_tf_idf(self.words, words), _tf_idf(self.characters, characters)]))
         return stacked(parts)
+
+    def _of_chunk(self, chunk: str) -> bytes:
+        """Returns the `_known` runs of a string between spaces. Most such strings recur."""
+        if (numbers := self._recent.get(chunk)) is None:
+            numbers = _known(self._character_numbers.get, character_terms(chunk))
+            # Each of these steps is atomic, so threads need no lock.
+            if len(self._recent) >= _MOST_RECENT:
+                self._recent.clear()
+            if len(chunk) <= _LONGEST_RECENT:
+                self._recent[chunk] = numbers
+        return numbers
 
     def rarity(self, word: str) -> float:
         """Returns a word's inverse document frequency, or 0 if it is not in the vocabulary."""
