@@ -128,4 +128,4 @@ def test_half_an_emoji_and_control_characters_do_no_harm(tmp_path):
     records = [{"text": text, "tags": ["a"]} for text in ("cut \ud83d", "whole 😀", "a\x07bell")]
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
     x = load_dataset(path, tags="tags", text="text").x
-    assert excerpts(x) == ["cut ?", "whole 😀", "a bell"]
+    assert excerpts(x) == ["cut \ufffd", "whole 😀", "a bell"]

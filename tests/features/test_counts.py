@@ -172,3 +172,8 @@ def test_a_few_new_rows_are_not_padded_to_a_full_block(width, registry):
     mlgcn.register("counter", Counter)
     counter = fitted(X[:, :width], "counter")
     assert [512 * counter.predict_proba(X[:m, :width])[0, 0] for m in (1, 16, 17)] == [1, 1, 256]
+
+
+def test_the_row_that_a_sparse_model_is_tried_on_stores_no_values():
+    preprocessor = fitted(X, "prior")._model.preprocessor
+    assert preprocessor.apply(preprocessor.blank_row()).nnz == 0

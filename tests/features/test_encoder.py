@@ -56,7 +56,7 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
             mock.patch.dict(os.environ, JAX_PLATFORMS=platforms),
             mock.patch("sentence_transformers.util.get_device_name", return_value="cuda"),
             mock.patch.object(encoders, "_load") as load,
-            mock.patch.object(encoders, "_encode", lambda _, part, __: np.ones((len(part), 384))),
+            mock.patch.object(encoders, "encode", lambda _, part, __: np.ones((len(part), 384))),
         ):
             encoder._replace(probes=()).embed(many)
         assert [call.args[0] for call in load.return_value.to.call_args_list] == moves
@@ -69,7 +69,7 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     with mock.patch.object(kind, "encode", autospec=True, side_effect=kind.encode) as encode:
         assert main(["fit", "train.csv", *flags, "--threshold=micro_f1"]) == 0
     embedded = [text for call in encode.mock_calls for text in call.args[1]]
-    assert sorted(embedded) == sorted([*tickets["text"], *encoders._PROBES])
+    assert sorted(embedded) == sorted([*tickets["text"], *encoders.PROBES])
     forget()
     pickled = pickle.dumps(mlgcn.load("m.npz"))
     assert str(tmp_path).encode() not in pickled + (tmp_path / "m.npz").read_bytes()

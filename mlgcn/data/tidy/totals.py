@@ -115,7 +115,8 @@ class _SummaryFinder:
 
     def __init__(self, grid: Grid) -> None:
         self._columns, self._filled, self._rows = grid.columns, grid.filled, grid.rows
-        self._readings = functools.cache(self._read)
+        # A cache of a bound method would be a cycle, which keeps each part of a file in memory.
+        self._readings = functools.cache(functools.partial(_read_column, grid))
         self._section_starts = {0}
         self.dropped: list[int] = []
 
@@ -251,12 +252,13 @@ class _SummaryFinder:
     def _cell(self, j: int, row: int) -> str:
         return self._columns[j][self._rows[row]].as_py()
 
-    def _read(self, j: int) -> list[_Reading]:
-        readings = []
-        for values in _by_each_mark(self._columns[j].take(self._rows)):
-            terms = np.concatenate([[0], np.where(np.isfinite(values), values, 0)])
-            readings.append(_Reading(values, terms.cumsum(), (terms != 0).cumsum()))
-        return readings
+
+def _read_column(grid: Grid, j: int) -> list[_Reading]:
+    readings = []
+    for values in _by_each_mark(grid.columns[j].take(grid.rows)):
+        terms = np.concatenate([[0], np.where(np.isfinite(values), values, 0)])
+        readings.append(_Reading(values, terms.cumsum(), (terms != 0).cumsum()))
+    return readings
 
 
 def _by_each_mark(cells: pa.Array) -> Iterator[np.ndarray]:

@@ -14,12 +14,15 @@ RELEASED = json.loads((Path(__file__).parents[2] / "released" / "gcn_plus_scores
 pytestmark = pytest.mark.slow
 
 
-def assert_as_good(name, data, is_test):
-    model = mlgcn.make_classifier("gcn_plus").fit(data.x[~is_test], data.y[~is_test])
-    x, y = data.x[is_test], data.y[is_test]
-    metrics = mlgcn.evaluate(y, model.decision_function(x), model.predict(x))
+def assert_as_good(name, data, is_test, seeds=1):
+    x, y, by_seed = data.x[is_test], data.y[is_test], []
+    for seed in range(seeds):
+        model = mlgcn.make_classifier("gcn_plus", random_state=seed)
+        model.fit(data.x[~is_test], data.y[~is_test])
+        by_seed.append(mlgcn.evaluate(y, model.decision_function(x), model.predict(x)))
     for key, released in RELEASED[name]["metrics"].items():
-        loss = (metrics[key] - released) * (1 if METRICS[key].lower_is_better else -1)
+        mean = np.mean([metrics[key] for metrics in by_seed])
+        loss = (mean - released) * (1 if METRICS[key].lower_is_better else -1)
         assert loss < (0.005 if key in ("hamming_loss", "average_precision") else 0.01), key
 
 
@@ -32,4 +35,5 @@ def test_on_text(data_dir):
     if not (path := data_dir.parent / "text" / "nlupp.csv").exists():
         pytest.skip("there is no file text/nlupp.csv beside MLGCN_DATA")
     data = mlgcn.load_dataset(path, tags="tags", id="id", text="text", split_column="split")
-    assert_as_good("nlupp", data, data.standard_test)
+    # On these 601 rows, the seed alone moves the average precision by up to 0.004.
+    assert_as_good("nlupp", data, data.standard_test, seeds=3)
