@@ -21,6 +21,7 @@ from mlgcn.errors import InputError
 from mlgcn.features.preprocessor import estimate_values
 from mlgcn.metrics import METRICS, Comparison, evaluate
 from mlgcn.model.fitted import HostPrediction, Model, Names
+from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.runtime.timing import each_timed, timed
 from mlgcn.selection.fitting import choose_fits, prepare_for, run_fits
 from mlgcn.workflows.skill import notify_if_unlearned
@@ -58,7 +59,7 @@ class PairFits:
     @property
     def data(self) -> Dataset:
         """What it is fitted to."""
-        return self.sweep.datasets[self.pair.dataset]
+        return self.sweep.fitted_data(self.pair.dataset)
 
     def problem(self, cell: Cell) -> Problem:
         """Returns what is fitted for a cell. It names no test row's label."""
@@ -78,7 +79,7 @@ class PairFits:
                     raise InputError(f"at noise {cell.noise:g}: {error}") from error
                 raise
 
-    def run(self, cells: Sequence[Cell]) -> Iterator[tuple[Result, Answers]]:
+    def run(self, cells: Sequence[Cell]) -> Iterator[tuple[Result, Answers, FitInfo]]:
         """Yields each cell's result as it is finished.
 
         A fit that diverges is reported at the end, and does not stop the others.
@@ -117,6 +118,7 @@ class PairFits:
             groups=data.groups,
             test_rows=split.test if self.recipe.method.traits.transductive else None,
             test_noise=self._test_noise(cell),
+            edges=data.edges,
         )
 
     def _prepared(self, cells: _Cells) -> Prepared:
@@ -169,6 +171,8 @@ class PairFits:
             values = math.prod(self.data.x.shape)
         copies = 1 + (self.recipe.tuning.folds if self.recipe.tuning else 0)
         devices, fit_bytes = jax.local_device_count(), 8 * copies * (values + self.data.y.size)
+        if self.data.edges is not None:
+            fit_bytes += copies * sum(part.nbytes for part in self.data.edges)
         return devices * max(HELD_BYTES // (devices * fit_bytes), 1)
 
     def _predictions(
@@ -195,7 +199,7 @@ class PairFits:
 
     def _result(
         self, cell: Cell, model: Model, prediction: HostPrediction, seconds: _Seconds
-    ) -> tuple[Result, Answers]:
+    ) -> tuple[Result, Answers, FitInfo]:
         rows = self._split(cell).test
         y, probabilities = self.data.y[rows], model.method.traits.probabilistic
         if cell == Cell(min(self.sweep.config.noise), 0):
@@ -208,4 +212,4 @@ class PairFits:
         )
         if tuning := model.tuning:
             result = result._replace(chosen=tuning.best, validation_scores=tuning.scores)
-        return result, Answers(y, *prediction, rows, probabilities)
+        return result, Answers(y, *prediction, rows, probabilities), model.info

@@ -10,7 +10,7 @@ from typing import Any
 from absl import flags
 
 from mlgcn.data import CATALOGUE_NAMES, DATA_FLAGS
-from mlgcn.data.options import NO_HEADER_HELP
+from mlgcn.data.options import DIRECTED_HELP, NO_HEADER_HELP
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.methods.gcn import GCN
@@ -148,7 +148,10 @@ def _define_sweep(section: dict[str, Any]) -> None:
 
 
 def _define_report(section: dict[str, Any]) -> None:
-    metrics = "The metrics to print, test and draw. --tune_metric lists their names."
+    metrics = (
+        "The metrics to print, test and draw: names, which --tune_metric lists, or the import "
+        "path of your own function, such as mine.ece."
+    )
     flags.DEFINE_boolean("report", True, "Write the report when methods are compared.", **section)
     flags.DEFINE_string("reference", None, "The method to test the others against.", **section)
     flags.DEFINE_list("metrics", None, metrics, **section)
@@ -169,6 +172,7 @@ def _define_files(section: dict[str, Any]) -> None:
     for name, doc in DATA_FLAGS.items():
         flags.DEFINE_string(name, None, f"For a file: {doc}.", **section)
     flags.DEFINE_boolean("header", True, f"With --noheader, {NO_HEADER_HELP}.", **section)
+    flags.DEFINE_boolean("directed", False, f"With --edges: {DIRECTED_HELP}.", **section)
 
 
 def _define_devices(section: dict[str, Any]) -> None:

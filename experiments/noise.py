@@ -72,6 +72,7 @@ class NoiseKind(NamedTuple):
         test_features: The corruption of the scaled test rows.
         train_features: The corruption of the unscaled training rows.
         train_labels: The corruption of the training labels.
+        is_share: Whether a level of noise on the labels is a share of them, and so below 1.
     """
 
     meaning: str
@@ -82,6 +83,7 @@ class NoiseKind(NamedTuple):
     test_features: Corruption | None = None
     train_features: Corruption | None = None
     train_labels: Corruption | None = None
+    is_share: bool = True
 
     @property
     def in_training(self) -> bool:
@@ -94,7 +96,8 @@ class NoiseKind(NamedTuple):
 
     def read_level(self, text: str) -> float:
         """Reads one item of `--noise`."""
-        name, limit = (f"noise, {self.meaning},", 1) if self.train_labels else ("noise", 1000)
+        is_share = self.train_labels and self.is_share
+        name, limit = (f"noise, {self.meaning},", 1) if is_share else ("noise", 1000)
         return abs(Rule(float, at_least=0, below=limit).parse(name, text))  # -0 is 0.
 
 

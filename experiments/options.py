@@ -1,27 +1,29 @@
 """Turning the parsed flags into a `RunConfig`, with the checks that involve several flags."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from absl.flags import FlagValues
 
 from mlgcn.data import DATA_FLAGS
-from mlgcn.data.options import SPLIT_FLAGS
+from mlgcn.data.options import DATA_SWITCHES, SPLIT_FLAGS
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.gcn import GCN
-from mlgcn.metrics import METRICS
+from mlgcn.metrics import metric_named
 from mlgcn.model.grids import TuningOptions
 from mlgcn.runtime.resources import Resources
 from mlgcn.settings import Settings
 
 from . import flags
 from .config import WHOLE, Curve, Presentation, RunConfig, Shard
+from .own_noise import OwnNoise
 from .protocol import Protocol
 from .results import fingerprint
 from .results.store import file_name
 from .variants import parse_methods
 
-_PATH_FLAGS = ("out", "data_dir", "labels_file", "test_file", "encoder")
+_PATH_FLAGS = ("out", "data_dir", "labels_file", "test_file", "encoder", "edges")
 
 
 def parse_flags(arguments: Sequence[str]) -> FlagValues:
@@ -52,7 +54,7 @@ def read_config(values: FlagValues, arguments: Sequence[str], host: Shard = WHOL
         rounds=values.repeats or (1 if protocol.folds else 10),
         protocol=protocol,
         data_dir=values.data_dir,
-        file_options={name: values[name].value for name in (*DATA_FLAGS, "header")},
+        file_options={name: values[name].value for name in (*DATA_FLAGS, *DATA_SWITCHES)},
         group_copies=values.group_copies,
         report=values.report,
         presentation=read_presentation(values, methods, curves),
@@ -97,6 +99,8 @@ def _protocol(values: FlagValues) -> Protocol:
     protocol = Protocol.from_text({"split": "standard"} | given if own else given)
     if own and not protocol.is_standard:
         raise InputError(f"--{own[0]} gives a standard split, so leave out --split={values.split}")
+    if "." in protocol.noise_kind:
+        return dataclasses.replace(protocol, own_noise=OwnNoise.find(protocol.noise_kind))
     return protocol
 
 
@@ -107,8 +111,8 @@ def read_presentation(
     if values.reference is not None and values.reference not in methods:
         raise InputError(f"--reference: {unknown_name('method', values.reference, methods)}")
     metrics = _items(values, "metrics")
-    if unknown := set(metrics) - METRICS.keys():
-        raise unknown_name("metric", min(unknown), METRICS)
+    for name in metrics:
+        metric_named(name)
     nameable = dict.fromkeys([*methods, *(curve.name for curve in curves)])
     names = _display_names(_items(values, "names"), nameable)
     return Presentation(reference=values.reference, metrics=metrics, names=names, curves=curves)
@@ -136,7 +140,7 @@ def _default_folder(values: FlagValues) -> Path:
     """Names the folder after the data sets and after every flag that changes the results."""
     parts = [Path(source).name.split(".")[0] for source in _items(values, "dataset")]
     settings = [*Protocol.defaults(), *TuningOptions.defaults(), *GCN.defaults()]
-    for name in [*settings, *DATA_FLAGS, "header", "group_copies"]:
+    for name in [*settings, *DATA_FLAGS, *DATA_SWITCHES, "group_copies"]:
         if values[name].value != values[name].default:
             parts.append(f"{name}_{values[name].value}")
     return Path("results", file_name("-".join(parts)))

@@ -14,9 +14,10 @@ import numpy as np
 
 from mlgcn.errors import InputError
 from mlgcn.selection.splits import stratified_parts
-from mlgcn.settings import Settings, setting
+from mlgcn.settings import Rule, Settings, setting
 
 from .noise import NOISE_KINDS, Corruption, NoiseKind, add_noise
+from .own_noise import OwnNoise
 
 
 class Split(NamedTuple):
@@ -64,7 +65,17 @@ class Protocol(Settings):
         choices=("random", "standard"),
     )
     test_share: float = setting(0.2, "The share of the rows that are tested.", above=0, below=1)
-    noise_kind: str = setting("test_features", "What --noise corrupts.", choices=NOISE_KINDS)
+    noise_kind: str = setting(
+        "test_features",
+        f"What --noise corrupts: one of {', '.join(NOISE_KINDS)}; or the import path of your own "
+        "function, such as mine.single_positive.",
+    )
+    own_noise: OwnNoise | None = None
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if name == "noise_kind" and "." not in str(value):
+            return Rule(str, choices=tuple(NOISE_KINDS)).parse(name, str(value))
+        return super()._checked(name, value)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,7 +97,7 @@ class Protocol(Settings):
     @property
     def noise(self) -> NoiseKind:
         """The kind of noise that `noise_kind` names."""
-        return NOISE_KINDS[self.noise_kind]
+        return self.own_noise.kind if self.own_noise else NOISE_KINDS[self.noise_kind]
 
     def splits(
         self,
@@ -94,6 +105,7 @@ class Protocol(Settings):
         rounds: int,
         groups: np.ndarray | None = None,
         standard_test: np.ndarray | None = None,
+        standard_validation: np.ndarray | None = None,
     ) -> list[Split]:
         """Returns a split for each repeat: one per round, or one per fold of each round.
 
@@ -102,6 +114,7 @@ class Protocol(Settings):
             rounds: How many times the rows are shuffled and split.
             groups: Each row's group [n]. A random split keeps each group on one side.
             standard_test: True for the test rows [n] of the standard split, if that is used.
+            standard_validation: True for the rows [n] that it neither trains nor tests on.
         """
         n, splits = len(y), []
         for number in range(rounds):
@@ -109,7 +122,12 @@ class Protocol(Settings):
             order = rng.permutation(n)
             if self.is_standard:
                 assert standard_test is not None
-                order, parts = np.arange(n), standard_test.astype(int)
+                order = (
+                    np.arange(n)
+                    if standard_validation is None
+                    else np.flatnonzero(~standard_validation)
+                )
+                parts = standard_test[order].astype(int)
             else:
                 parts = self._draw_parts(y[order], None if groups is None else groups[order])
             tested_parts = range(self.folds) if self.folds else [1]

@@ -15,7 +15,7 @@ from mlgcn.settings import split_variant
 
 from . import options
 from .config import Curve
-from .results import fingerprint, migrations
+from .results import fingerprint, migrations, own_metrics
 from .results.documents import as_stored
 from .results.manifests import describe_difference, require_known_format
 from .results.overview import Overview, Selection, read_protocol
@@ -47,6 +47,7 @@ def review(values: FlagValues) -> list[Failure]:
     with store.lock():
         store.tidy()
         store.write_csv()
+        own_metrics.update_stored(store, options.given_items(values, "metrics"))
         overview = Overview.read(store, selection, {m: recipes[m].method for m in recipes})
         _compare_with_stored(overview, recipes, options.method_flags(values))
         curves = curves or [c for c in overview.contents.curves if _is_shown(c, overview)]

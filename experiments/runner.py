@@ -13,6 +13,7 @@ from .cluster.hosts import describe_devices, require_accelerator
 from .config import RunConfig
 from .embedding import with_embeddings
 from .fits import PairFits
+from .results import own_metrics
 from .results.answers import Answers
 from .results.manifests import ConflictError, Manifests
 from .results.migrations import match_stored_results
@@ -99,17 +100,19 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
                 PairFits(sweep, pair).check(missing)
                 pending[pair] = missing
 
+    metric_sources = own_metrics.source_hashes(sweep.config.presentation.metrics)
     with progress_bar(sum(map(len, pending.values()))) as progress:
         bar = progress.task_ids[0]
         for number, (pair, cells) in enumerate(pending.items(), 1):
             start = time.perf_counter()
             progress.update(bar, description=one_line(str(pair)))
             with _noting_failure(failures, pair):
-                for result, answers in PairFits(sweep, pair).run(cells):
+                for result, answers, info in PairFits(sweep, pair).run(cells):
+                    result = own_metrics.measured(result, answers, metric_sources)
                     content = _within_limit(answers, sweep.config.scores_mb, pair.dataset)
                     with store.lock():
                         manifests.confirm(pair)
-                        store.put(result._replace(device=describe_devices()), content)
+                        store.put(result._replace(device=describe_devices()), content, info)
                     progress.advance(bar)
                 if progress.disable:
                     took = f"{counted(len(cells), 'result')} in {time.perf_counter() - start:.1f} s"
@@ -155,5 +158,6 @@ def _noting_failure(failures: list[Failure], pair: Pair) -> Iterator[None]:
 def _summarise(sweep: Sweep, store: Store, failures: Sequence[Failure]) -> None:
     config = sweep.config
     selection = Selection([*sweep.datasets], [*config.methods], config.noise, config.repeats)
+    own_metrics.update_stored(store, config.presentation.metrics)
     overview = Overview.read(store, selection, known={})
     summarise(store, overview, config.presentation, failures, config.report)

@@ -10,18 +10,18 @@ import numpy as np
 from mlgcn.data import Blocks, Dataset, load_dataset
 from mlgcn.data.catalogue import in_catalogue
 from mlgcn.data.matrix import is_sparse
+from mlgcn.engine.problem import node_features, notify_if_edges_are_ignored
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.runtime.memory import require_memory
-from mlgcn.selection.duplicates import find_groups
+from mlgcn.selection.duplicates import find_groups, join_groups
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
 from .copies import count_joined, count_leaked
 from .embedding import with_encoder_identified, without_encoder
-from .noise import hide_labels
 from .protocol import Split
 
 # Per matrix entry: the clean value, the noise, their sum, and the sum in sparse form.
@@ -126,14 +126,28 @@ class Sweep:
     def recipe(self, pair: Pair) -> Recipe:
         """Returns the recipe of a method on a data set."""
         recipe = self.config.methods[pair.method]
+        if self.datasets[pair.dataset].edges is not None:
+            recipe = recipe.with_edges()
         if recipe.preprocessing.scaling != "auto" or pair.dataset not in self.scaling:
             return recipe
         preprocessing = recipe.preprocessing.with_values({"scaling": self.scaling[pair.dataset]})
         return dataclasses.replace(recipe, preprocessing=preprocessing)
 
-    def is_transductive(self, method: str) -> bool:
-        """Returns whether a method trains with the test rows in its graph."""
-        return self.config.methods[method].method.traits.transductive
+    def is_transductive(self, pair: Pair) -> bool:
+        """Returns whether a method trains with the test rows in its graph, or their positions."""
+        has_features = self.datasets[pair.dataset].x.shape[1] > 0
+        return self.recipe(pair).method.traits.transductive or not has_features
+
+    def fitted_data(self, name: str) -> Dataset:
+        """Returns a data set as methods get it: nodes without features have their positions."""
+        if name not in self._fitted_data:
+            data = self.datasets[name]
+            self._fitted_data[name] = dataclasses.replace(data, x=node_features(data.x, data.edges))
+        return self._fitted_data[name]
+
+    @functools.cached_property
+    def _fitted_data(self) -> dict[str, Dataset]:
+        return {}
 
     def takes_unknown_as_absent(self, method: str) -> bool:
         """Returns whether a method is given 0 for unknown labels, because it cannot take them."""
@@ -150,14 +164,16 @@ class Sweep:
                     f"{name}: with its copies kept together, it has {counted(count, 'group')} of "
                     f"rows, too few for {parts} parts; to split copies, give --nogroup_copies"
                 )
-        return config.protocol.splits(data.y, config.rounds, groups, data.standard_test)
+        return config.protocol.splits(
+            data.y, config.rounds, groups, data.standard_test, data.standard_validation
+        )
 
     @functools.cached_property
     def _found_copies(self) -> dict[str, np.ndarray]:
         # A given split ignores the user's groups, so there they would be counted as copies.
         is_drawn = not self.config.protocol.is_standard
         files = {name: self.datasets[name] for name in self.files}
-        return {n: find_groups(d.x, d.groups if is_drawn else None) for n, d in files.items()}
+        return {name: _copies_in(data, is_drawn) for name, data in files.items()}
 
     @functools.cached_property
     def _has_partial_labels(self) -> bool:
@@ -165,9 +181,20 @@ class Sweep:
         noise = self.config.protocol.noise
         if not noise.train_labels:
             return False
-        if noise.train_labels is hide_labels and any(self.config.noise):
-            return True
-        return any(np.isnan(d.y[labelled_rows(d.y)]).any() for d in self.datasets.values())
+        labels = (
+            split.with_training_noise(data.y, level, noise.train_labels)
+            for name, data in self.datasets.items()
+            for split in self.splits[name]
+            for level in self.config.noise
+        )
+        return any(np.isnan(y[labelled_rows(y)]).any() for y in labels)
+
+
+def _copies_in(data: Dataset, with_groups: bool) -> np.ndarray:
+    groups = data.groups if with_groups else None
+    if not data.x.shape[1]:
+        return join_groups(np.arange(len(data.y)), groups)
+    return find_groups(data.x, groups)
 
 
 def load_sweep(config: RunConfig) -> Sweep:
@@ -193,6 +220,8 @@ def load_sweep(config: RunConfig) -> Sweep:
                 f"{data.name}: filled {counted(missing, 'missing feature value')} from each "
                 "split's training rows"
             )
+        for method, recipe in config.methods.items() if data.edges is not None else ():
+            notify_if_edges_are_ignored(recipe, str(Pair(data.name, method)), data.x.shape[1])
         if not in_catalogue(source):
             _notify_of_extremes(data)
             files.append(data.name)
@@ -227,7 +256,7 @@ def check_feature_noise(sweep: Sweep) -> None:
     if not any(sweep.config.noise) or noise.train_labels:
         return
     for name, data in sweep.datasets.items():
-        if isinstance(data.x, Blocks):
+        if isinstance(data.x, Blocks) or (noise.train_features and not data.x.shape[1]):
             raise InputError(f"{name}: only numbers take feature noise; {_WITHOUT_FEATURE_NOISE}")
         if is_sparse(data.x):
             n, d = data.x.shape

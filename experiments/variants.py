@@ -9,9 +9,9 @@ from typing import Any
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.methods.contract import Method
-from mlgcn.methods.importing import IMPORT_PATH, import_object, resolve
-from mlgcn.methods.registry import BUILT_IN, METHODS
+from mlgcn.methods.registry import BUILT_IN, IMPORT_PATH, METHODS, resolve
 from mlgcn.model.grids import TuningOptions, listed_values
+from mlgcn.runtime.importing import import_object
 from mlgcn.settings import parse_literal, split_variant
 
 from .config import Curve

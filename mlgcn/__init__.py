@@ -13,6 +13,7 @@ __version__ = "0.2.0"
 _MODULES = {
     "FitInfo": "numerics.diagnostics",
     "GCNClassifier": "estimators",
+    "GraphClustering": "clustering",
     "InputError": "errors",
     "METHODS": "methods.registry",
     "Method": "methods.contract",
@@ -30,6 +31,7 @@ _MODULES = {
     "learn_graph": "graph.learn",
     "load": "storage",
     "load_dataset": "data",
+    "load_edges": "data",
     "make_classifier": "estimators",
     "make_scorer": "model_selection",
     "register": "methods.registry",
@@ -40,7 +42,9 @@ _SUBMODULES = ("data", "functional", "testing")
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from mlgcn.clustering import GraphClustering as GraphClustering
     from mlgcn.data import load_dataset as load_dataset
+    from mlgcn.data import load_edges as load_edges
     from mlgcn.errors import InputError as InputError
     from mlgcn.errors import Notice as Notice
     from mlgcn.estimators import GCNClassifier as GCNClassifier

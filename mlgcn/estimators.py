@@ -20,7 +20,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from mlgcn.data import Schema, frames
+from mlgcn.data import Schema, frames, load_edges
 from mlgcn.data.options import ColumnNames, Options
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
@@ -72,6 +72,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         thresholds_: Each label's threshold, or NaN where the method decides. It can be set.
         plan_: In words, what the fit chose from the data, if the method says.
         loss_curve_: The training loss before each step, or None if the method tracks none.
+        diagnostics_: Anything else that the fit recorded, by name.
         n_iter_: The steps that the solver took.
         converged_: False if the solver reached its cap on steps before its tolerance.
         best_params_: The values that tuning chose, if it chose any.
@@ -92,7 +93,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # Under scikit-learn's metadata routing, a search then passes `groups` on to `fit`.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, edges: Any = None
+    ) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
 
         `X` may also be a DataFrame with categories and `text`, or a list of texts; and `y` each
@@ -100,6 +103,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Rows that share a value of `groups` [n], like duplicates, are held out together wherever
         the fit scores its own training rows: in `gcn_plus`, in tuning, and for thresholds.
         Features that are wide and mostly 0 stay sparse, in whatever container they come.
+
+        `edges` is a graph over the rows, in any form that `load_edges` takes. Every node has a row,
+        with labels of NaN if it is to be predicted. If the nodes have no features, `X` is None.
         """
         from mlgcn.engine.problem import Problem
         from mlgcn.selection.duplicates import group_numbers
@@ -109,37 +115,43 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         labels, label_names = frames.read_labels(y)
-        x, schema, implied_groups = self._training_features(X, y)
-        check_consistent_length(x, labels)
+        rows = self._training_rows(X, y, edges)
+        check_consistent_length(rows.x, labels)
 
-        groups = implied_groups if groups is None else groups
+        groups = rows.groups if groups is None else groups
         numbers = None if groups is None else group_numbers(groups, len(labels))
-        problem = Problem.of_rows(x, labels, Names(schema, label_names), self._seed(), numbers)
+        names = Names(rows.schema, label_names, ids=None if edges is None else rows.ids)
+        problem = Problem.of_rows(rows.x, labels, names, self._seed(), numbers, rows.edges)
         return self._adopt(fit_alone(recipe, problem))
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch."""
-        return self._predict(X)[1].astype(int)
+    def predict(self, X: ArrayLike, edges: Any = None) -> np.ndarray:
+        """Returns labels [m, c] of 0 and 1. A row's result does not depend on its batch.
 
-    def predict_tags(self, X: ArrayLike) -> list[list[str]]:
+        After a fit with `edges`, `X` holds all the fitted nodes and then any new ones, or else
+        names its nodes by their ids. None stands for the fitted nodes. `edges` adds to the graph.
+        """
+        return self._predict(X, edges)[1].astype(int)
+
+    def predict_tags(self, X: ArrayLike, edges: Any = None) -> list[list[str]]:
         """Returns the names of each row's predicted labels."""
-        return [list(itertools.compress(self.label_names_, row)) for row in self._predict(X)[1]]
+        labels = self._predict(X, edges)[1]
+        return [list(itertools.compress(self.label_names_, row)) for row in labels]
 
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
+    def decision_function(self, X: ArrayLike, edges: Any = None) -> np.ndarray:
         """Returns graded scores [m, c]; higher means more likely. Zero is not their threshold."""
-        return self._predict(X)[0].astype(float)
+        return self._predict(X, edges)[0].astype(float)
 
     @available_if(lambda self: self._traits().probabilistic)
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike, edges: Any = None) -> np.ndarray:
         """Returns each label's probability [m, c], strictly between 0 and 1."""
-        return self.decision_function(X).clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)
+        return self.decision_function(X, edges).clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)
 
     @available_if(lambda self: self._traits().explains)
     def explain(self, X: ArrayLike) -> Explanation:
         """Returns the training rows behind each prediction, with their weights and labels."""
         from mlgcn.engine.predict import explain
 
-        x = self._features(X)
+        x, _ = self._features(X)
         self._model.notify_of_rows(x)
         return explain(self._model, self._model.preprocessor.apply(x))
 
@@ -149,9 +161,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         A row gets a dictionary such as `{"card": [("card", 4.1), ("visa", 0.7)]}`. A weight is
         how far the tag's log odds fall without that word, or with that column missing.
         """
-        x = self._features(X)
+        x, ids = self._features(X)
         self._model.notify_of_rows(x)
-        return predict.explain_tags(self._model, x, predict.predict(self._model, x)[1], top)
+        return predict.explain_tags(self._model, x, predict.predict(self._model, x, ids)[1], top)
 
     def with_rule(
         self,
@@ -267,30 +279,31 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _text_options(self) -> Options:
         return Options(text=self.text, encoder=self.encoder, encoder_prompt=self.encoder_prompt)
 
-    def _training_features(
-        self, X: ArrayLike, y: ArrayLike
-    ) -> tuple[RawRows, Schema, np.ndarray | None]:
-        """Also returns how to read new rows alike, and any groups that repeated ids imply."""
-        if found := frames.read_training_rows(X, y, self._text_options()):
-            return found
-        # A copy takes scikit-learn's notes on X, so that a failed fit leaves this one as it was.
-        reader = self._shallow_copy()
-        x = reader._numbers(X, reset=True)
-        features: Any = getattr(reader, "feature_names_in_", x.shape[1])
-        return x, Schema.numeric(features), None
+    def _training_rows(self, X: ArrayLike, y: ArrayLike, edges: Any = None) -> frames.TrainingRows:
+        options = dataclasses.replace(self._text_options(), edges=edges)
+        if not (rows := frames.read_training_rows(X, y, options)):
+            # A copy takes scikit-learn's notes on X, so a failed fit leaves this one as it was.
+            reader = self._shallow_copy()
+            x = reader._numbers(X, reset=True)
+            features: Any = getattr(reader, "feature_names_in_", x.shape[1])
+            rows = frames.TrainingRows(x, Schema.numeric(features))
+        if edges is None or rows.edges is not None:
+            return rows
+        return rows._replace(edges=load_edges(edges, rows.x.shape[0]))
 
     def _shallow_copy(self, **changes: Any) -> Self:
         duplicate = object.__new__(type(self))
         duplicate.__dict__.update(vars(self), **changes)
         return duplicate
 
-    def _features(self, X: ArrayLike) -> RawRows:
+    def _features(self, X: ArrayLike) -> tuple[RawRows, list[str] | None]:
+        """Returns raw rows, and their ids if they have any."""
         check_is_fitted(self)
         encoder = self.schema_.encoder
         if encoder and encoder.is_lost and self.encoder not in (None, encoder.name, encoder.source):
             self._adopt(self._model.with_schema(self.schema_.with_encoder_in(self.encoder)))
-        x = frames.read_new_rows(X, self.schema_)
-        return self._numbers(X) if x is None else x
+        x, ids = frames.read_new_rows(X, self.schema_)
+        return self._numbers(X) if x is None else x, ids
 
     def _numbers(self, X: ArrayLike, reset: bool = False) -> RawRows:
         x = validate_data(
@@ -298,11 +311,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         return check_any_features(x, "X")
 
-    def _predict(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        x = self._features(X)  # First, because it checks that there is a model.
+    def _predict(self, X: ArrayLike, edges: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        if X is None and (fitted := self._model.nodes):
+            if edges is not None:
+                raise InputError(
+                    "with edges, X needs a row for every node, even if it has no column"
+                )
+            return self._model.finish(fitted.scores, fitted.decisions)
+        x, ids = self._features(X)
         self._model.notify_of_rows(x)
         predict.compile_ahead(self._model)
-        return predict.predict(self._model, x)
+        return predict.predict(self._model, x, ids, edges)
 
     def _adopt(self, model: Model) -> Self:
         self._model, schema, info = model, model.names.schema, model.info
@@ -313,6 +333,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(schema.feature_names, object)
         self.loss_curve_ = None if info.losses is None else np.array(info.losses)
         self.n_iter_, self.converged_ = int(info.steps), bool(info.converged)
+        self.diagnostics_ = dict(info.diagnostics or {})
         self.best_params_ = model.tuning.best if model.tuning else {}
         self.tuning_scores_ = model.tuning.ranked() if model.tuning else []
         # Of the shapes that scikit-learn accepts, only this one serves both its scorers and
@@ -333,11 +354,15 @@ class GCNClassifier(Classifier):
     weight_decay: float = 0.0
     dropout: float = 0.0
     center: bool = True
+    bias: bool = False
+    patience: int = 0
+    use_edges: bool | None = None
     search: str = "exact"
     k: int = 10
     beta: float | None = None
     weights: str = "learned"
     symmetric: bool = False
+    clusters: int | None = None
     threshold: float | str | None = None
     top_k: int | None = None
     at_least_one: bool = False

@@ -22,31 +22,38 @@ from collections.abc import Iterable
 from typing import Any
 
 import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.data.edges import Edges
 from mlgcn.engine import calls
+from mlgcn.errors import InputError
 from mlgcn.graph.adjacency import Adjacency, propagate, propagate_to_new, renormalise
 from mlgcn.graph.affinity import affinity, project_simplex
-from mlgcn.graph.sparse import Graph, neighbour_sum
+from mlgcn.graph.sparse import Graph, neighbour_mean, neighbour_sum
 from mlgcn.methods.contract import Method, TrainingSet
 from mlgcn.metrics import Comparison, compute, metric_names
 from mlgcn.nn.gcn import GCN, GraphConvolution, precompute
 from mlgcn.nn.losses import bpmll, cross_entropy, squared_error
+from mlgcn.nn.minibatches import hold_out
 from mlgcn.nn.training import train
 from mlgcn.numerics.diagnostics import FitInfo
 
 __all__ = [
     "GCN",
     "Adjacency",
+    "Edges",
     "Graph",
     "GraphConvolution",
     "affinity",
     "bpmll",
     "cross_entropy",
     "fit",
+    "hold_out",
     "metrics",
+    "neighbour_mean",
     "neighbour_sum",
     "precompute",
     "project_simplex",
@@ -85,7 +92,9 @@ def metrics(
     return compute(Comparison(jnp, *arrays), names or metric_names(probabilities=False))
 
 
-def fit(method: Method, key: Array, x: Array, y: Array, sizes: Any = None) -> tuple[Any, FitInfo]:
+def fit(
+    method: Method, key: Array, x: Array, y: Array, sizes: Any = None, edges: Edges | None = None
+) -> tuple[Any, FitInfo]:
     """Fits a method to rows as they are: with no scaling, no padding and no checks.
 
     A method is a pytree of its real-valued settings, so those can be mapped over too. A neighbour
@@ -98,9 +107,10 @@ def fit(method: Method, key: Array, x: Array, y: Array, sizes: Any = None) -> tu
         y: Labels [n, c] of 0, 1 or NaN (unknown).
         sizes: What `method.find_sizes` returns. `lp`, `lift`, `mlsvm` and `gcn` with `beta` read
             `x` or `y` to find it, so give it where those are traced. Static under `jit`.
+        edges: A graph over the rows, for a method that uses one.
 
     Returns:
-        The state, for `method.predict(state, x)`, and how fitting went.
+        The state, for `method.predict(state, x)` or `predict_nodes`, and how fitting went.
 
     Example:
         >>> import jax, jax.numpy as jnp
@@ -116,10 +126,13 @@ def fit(method: Method, key: Array, x: Array, y: Array, sizes: Any = None) -> tu
         True
     """
     mask: Any = np.ones(len(x), bool)
-    given = TrainingSet(x, y, mask)
+    method = method if edges is None else method.with_edges()
+    if method.traits.edges != (edges is not None):
+        raise InputError(f"this method {'needs' if edges is None else 'cannot use'} edges")
+    given = TrainingSet(x, y, mask, edges=edges)
     sizes, plan = method.find_sizes(given) if sizes is None else sizes, method.choose_plan(given)
     data = TrainingSet(_as_float(x), _as_float(y), jnp.asarray(mask), sizes=sizes, plan=plan)
-    return calls.fit(method, key, data)
+    return calls.fit(method, key, data.replace(edges=jax.tree.map(jnp.asarray, edges)))  # type: ignore[attr-defined]
 
 
 def _as_float(array: Array) -> Array:

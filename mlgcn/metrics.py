@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlgcn.errors import InputError, unknown_name
+from mlgcn.errors import InputError, describe_error, unknown_name
+from mlgcn.runtime.importing import import_object
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, check_matrix, same_column_order
 
@@ -234,6 +235,37 @@ METRICS = {
     **{f"ndcg_at_{k}": Metric(f"nDCG@{k}", functools.partial(_ndcg_at, k)) for k in _TOP_KS},
 }
 HEADLINE_METRICS = ("hamming_loss", "one_error", "average_precision", "mean_average_precision")
+
+
+def metric_named(name: str) -> Metric:
+    """Returns one of `METRICS`, or the user's own function with this import path.
+
+    That takes `y`, `scores` and `predicted` as `evaluate` does, and has the attribute
+    `lower_is_better`. It may also have a `title` and `needs_probabilities`.
+    """
+    if "." not in name:
+        if name not in METRICS:
+            raise unknown_name("metric", name, [*METRICS, "MODULE.FUNCTION"])
+        return METRICS[name]
+    function = import_object(name)
+    if not callable(function) or not isinstance(getattr(function, "lower_is_better", None), bool):
+        raise InputError(
+            f"{name} must be a function of y, scores and predicted that says which way is better, "
+            f"as in: {name.rpartition('.')[2]}.lower_is_better = True"
+        )
+
+    def measure(of: Comparison) -> AnyArray:
+        try:
+            value = float(function(*(np.array(a, float) for a in (of.y, of.scores, of.predicted))))
+        except Exception as error:  # A user's function can raise anything.
+            raise InputError(f"the metric {name} failed: {describe_error(error)}") from error
+        return np.array(value if np.isfinite(value) else np.nan)
+
+    title, needs = (
+        str(getattr(function, "title", name)),
+        getattr(function, "needs_probabilities", False),
+    )
+    return Metric(title, measure, function.lower_is_better, np.inf, bool(needs))
 
 
 def metric_names(probabilities: bool) -> list[str]:

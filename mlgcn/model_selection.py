@@ -147,6 +147,7 @@ def cross_val_predict(
     groups: ArrayLike | None = None,
     *,
     cv: int | MultilabelKFold = 5,
+    edges: Any = None,
 ) -> np.ndarray:
     """Returns each row's scores [n, c] from a clone of the model that never saw its group.
 
@@ -158,6 +159,8 @@ def cross_val_predict(
         y: Labels of 0, 1 and NaN, or each row's tags. Unlabelled rows get scores too.
         groups: Rows that share one of these values [n] stay in one fold, as duplicates do.
         cv: The number of folds, or a `MultilabelKFold`.
+        edges: A graph over the rows, for one of mlgcn's estimators. A fold's nodes stay in it,
+            without their labels.
 
     Example:
         >>> import mlgcn
@@ -172,14 +175,20 @@ def cross_val_predict(
     rows = X
     if isinstance(model, Classifier):
         # Read once, a text is embedded once, and every fold has the same columns.
-        rows, _, repeated_ids = model._training_features(X, y)
+        rows, _, repeated_ids, _, edges = model._training_rows(X, y, edges)
         groups = repeated_ids if groups is None else groups
+    elif edges is not None:
+        raise InputError(f"edges need one of mlgcn's estimators, and not a {type(model).__name__}")
     folds, numbers = splitter._assign(rows, labels, groups)
     folds = np.where(folds < 0, numbers % splitter.n_splits, folds)
 
     scores, table = np.empty(labels.shape), pd.DataFrame(labels, columns=names)
     for fold in range(splitter.n_splits):
         training, tested = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if edges is not None:
+            hidden = table.mask(np.broadcast_to((folds == fold)[:, None], labels.shape))
+            scores[tested] = _scores(clone(model).fit(rows, hidden, numbers, edges), rows)[tested]
+            continue
         given = {"groups": numbers[training]} if has_fit_parameter(model, "groups") else {}
         fitted = clone(model).fit(_safe_indexing(rows, training), table.iloc[training], **given)
         scores[tested] = _scores(fitted, _safe_indexing(rows, tested))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
@@ -72,10 +72,12 @@ def evaluate_model(
     unknown: UnknownValues | None = None,
     encoding: str | None = None,
     header: bool = True,
+    edges: Any = None,
 ) -> Evaluation:
     """Scores a fitted estimator on a labelled file or DataFrame.
 
     The other arguments are those of `load_dataset`. By default they are as in the training file.
+    `edges` are added to the graph of a model that has one.
     """
     check_is_fitted(model)
     options = Options(
@@ -87,6 +89,7 @@ def evaluate_model(
         unknown=unknown,
         encoding=encoding,
         header=header,
+        edges=edges,
         sparse="auto",
     )
     return evaluate_on(model._model, source, options)

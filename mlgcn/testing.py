@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mlgcn.data import Schema
+from mlgcn.data import Schema, load_edges
 from mlgcn.engine.plan import find_sizes
-from mlgcn.engine.predict import explain, predict, predict_batch, predict_test_rows
+from mlgcn.engine.predict import explain, predict, predict_batch, predict_nodes, predict_test_rows
 from mlgcn.engine.prepare import Shapes
 from mlgcn.engine.problem import Problem, check_problem
 from mlgcn.engine.recipe import Recipe
@@ -43,6 +43,7 @@ def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: fl
     independent of the other new rows; that saving changes nothing; that a batch of fits equals
     single fits; that constant labels and features are harmless; and each trait that it declares.
     An error in the method's own code is raised as it is. How well the method learns is not judged.
+    A method with the trait `edges` is checked on a random graph.
 
     Args:
         method: A class, or an instance whose settings make it quick.
@@ -56,21 +57,66 @@ def check_method(method: Method | type[Method], *, rows: int = 60, tolerance: fl
     try:
         check_method_class(method if isinstance(method, type) else type(method))
         recipe = Recipe(method() if isinstance(method, type) else method)
-        problems = [_problem(recipe.method, rows, seed) for seed in range(3)]
-        check_problem(recipe, problems[0])
-        shapes = _shapes(recipe, problems, padded_rows(rows, _FEATURES))
-        alone = [_fit(recipe, problem, shapes) for problem in problems]
-        _check_answers(alone[0], _fit(recipe, problems[0], shapes))
-        _check_saving(alone[0])
-        _check_batches(recipe, problems, shapes, alone, tolerance)
-        _check_shapes(recipe, problems[0], shapes, alone[0], tolerance)
-        _check_explanation(alone[0])
-        _check_transduction(recipe, problems[0], shapes)
-        _check_out_of_fold_scores(recipe, problems[0], shapes)
-        _check_sparse_rows(recipe, problems[0], shapes)
-        _check_degenerate_data(recipe, rows)
+        check = _check_on_a_graph if recipe.method.traits.edges else _check_on_rows
+        check(recipe, rows, tolerance)
     except InputError as error:
         raise AssertionError(str(error)) from error
+
+
+def _check_on_rows(recipe: Recipe, rows: int, tolerance: float) -> None:
+    problems = [_problem(recipe.method, rows, seed) for seed in range(3)]
+    check_problem(recipe, problems[0])
+    shapes = _shapes(recipe, problems, padded_rows(rows, _FEATURES))
+    alone = [_fit(recipe, problem, shapes) for problem in problems]
+    _check_answers(alone[0], _fit(recipe, problems[0], shapes))
+    _check_saving(alone[0])
+    _check_batches(recipe, problems, shapes, alone, tolerance)
+    _check_shapes(recipe, problems[0], shapes, alone[0], tolerance)
+    _check_explanation(alone[0])
+    _check_transduction(recipe, problems[0], shapes)
+    _check_out_of_fold_scores(recipe, problems[0], shapes)
+    _check_sparse_rows(recipe, problems[0], shapes)
+    _check_degenerate_data(recipe, rows)
+
+
+def _check_on_a_graph(recipe: Recipe, rows: int, tolerance: float) -> None:
+    """The graph has a loop and an isolated node. Its last nodes are tested."""
+    pairs = np.random.RandomState(0).randint(1, rows, size=(3 * rows, 2))
+    edges, nodes = load_edges([*pairs, (1, 1)], rows), np.arange(rows)
+    parts: dict[str, Any] = {"rows": nodes[:-_NEW_ROWS], "test_rows": nodes[-_NEW_ROWS:]}
+    made = (_problem(recipe.method, rows, seed) for seed in range(2))
+    problems = [dataclasses.replace(problem, edges=edges, **parts) for problem in made]
+    check_problem(recipe, problems[0])
+    shapes = _shapes(recipe, problems, padded_rows(rows, _FEATURES))
+
+    def tested(problem: Problem, shapes: Shapes) -> np.ndarray:
+        return predict_test_rows(_fit_alone(recipe, problem, shapes))[0][0]
+
+    alone = [tested(problem, shapes) for problem in problems]
+    _require(np.isfinite(alone).all(), "predict_nodes must give finite scores")
+    again = tested(problems[0], shapes)
+    _require_close(alone[0], again, _ROUNDING, "the same key must give the same fit")
+    if recipe.method.traits.padding:
+        unpadded = tested(problems[0], Shapes(sizes=shapes.sizes))
+        _require_close(alone[0], unpadded, tolerance, "padding must change nothing")
+    single = {
+        prepare_for(recipe, p): scores for p, scores in [*zip(problems, alone, strict=True)] * 3
+    }
+    for batch in fit_many(recipe, list(single), shapes, Resources(fits_per_device=2)):
+        for fit, (scores, _) in zip(batch, predict_test_rows(batch), strict=True):
+            promise = "a batch of fits must equal single fits"
+            _require_close(scores, single[fit.prepared], tolerance, promise)
+
+    [(fit, model)] = _fit_alone(recipe, problems[0], shapes).items()
+    x, y = fit.prepared.x, problems[0].labels()
+    grown, _ = predict_nodes(
+        _saved(model), x[[*nodes, 0]], y, edges.padded(rows + 1), parts["test_rows"]
+    )
+    _require_close(
+        alone[0], grown, tolerance, "saving, and a new isolated node, must change nothing"
+    )
+    whole = dataclasses.replace(problems[0], rows=nodes, test_rows=None)
+    _check_out_of_fold_scores(recipe, whole, shapes)
 
 
 def _problem(method: Method, n: int, seed: int) -> Problem:
@@ -153,12 +199,17 @@ def _check_answers(model: Model, again: Model) -> None:
 
 
 def _check_saving(model: Model) -> None:
-    if model.method.traits.saveable:
-        header, arrays, _ = pack(model, "checked")
-        stored = Packed(json.loads(json.dumps(header)), arrays)
-        loaded = unpack(stored, type(model.method))
-        _require(loaded.method == model.method, "saving must keep the settings")
-        _require_close(_scores(model), _scores(loaded), _ROUNDING, "saving must change nothing")
+    _require_close(_scores(model), _scores(_saved(model)), _ROUNDING, "saving must change nothing")
+
+
+def _saved(model: Model) -> Model:
+    """Returns the model as it is once saved and loaded, if it can be."""
+    if not model.method.traits.saveable:
+        return model
+    header, arrays, _ = pack(model, "checked")
+    loaded = unpack(Packed(json.loads(json.dumps(header)), arrays), type(model.method))
+    _require(loaded.method == model.method, "saving must keep the settings")
+    return loaded
 
 
 def _check_batches(

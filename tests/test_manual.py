@@ -58,6 +58,13 @@ def test_the_python_pages_examples_run(tmp_path, monkeypatch):
     assert names["points"].shape == (100, 2)
 
 
+def test_the_examples_of_graphs_run(tmp_path, monkeypatch):
+    [code] = re.findall(r"```python\n(.*?)```", read("docs/guides/graphs.md"), re.DOTALL)
+    exec(code, names := {})
+    assert (names["scores"].shape, names["new"].shape) == ((15, 4), (4,))
+    assert run_examples("reference/method.md")["clustering"].n_clusters_ == 3
+
+
 def test_a_saved_plan_can_be_read_as_the_page_on_gcn_plus_says(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_examples("reference/gcn_plus.md")

@@ -11,9 +11,9 @@ import numpy as np
 
 from mlgcn.engine.recipe import Recipe, read_options
 from mlgcn.errors import InputError, describe_error
-from mlgcn.methods.importing import import_object
 from mlgcn.model.decisions import METHOD_DECIDES
 from mlgcn.model.grids import TuningOptions
+from mlgcn.runtime.importing import import_object
 from mlgcn.settings import parse_literal
 
 from .scikit import ScikitLearner

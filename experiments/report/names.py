@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mlgcn.metrics import METRICS
+from mlgcn.metrics import metric_named
 
 # Where a name may break, best first: spaces, then punctuation, then inside words and camel case.
 _BREAKS = (r"(?<= )", r"(?<=[:,\]])|(?<=\D\.)", r"(?<=[_/=])|(?<=[a-z]-)", r"(?<=[a-z])(?=[A-Z])")
@@ -14,11 +14,11 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\ud
 
 
 def metric_title(metric: str) -> str:
-    return METRICS[metric].title
+    return metric_named(metric).title
 
 
 def direction(metric: str) -> str:
-    return "lower is better" if METRICS[metric].lower_is_better else "higher is better"
+    return "lower is better" if metric_named(metric).lower_is_better else "higher is better"
 
 
 def value_text(value: Any) -> str:
@@ -40,11 +40,11 @@ def is_number(value: Any) -> bool:
 def file_stem(*words: str, noise: float | None = None, page: int = 0) -> str:
     """Returns a name such as `scores_one_error_noise_0p06_part_2`.
 
-    It contains no text from the user, and no dot, at which older LaTeX would start the extension.
+    It contains no dot, at which older LaTeX would start the extension.
     """
     level = [] if noise is None else ["noise", value_text(noise).replace(".", "p")]
     part = ["part", str(page + 1)] if page else []
-    return "_".join([*words, *level, *part])
+    return "_".join([*words, *level, *part]).replace(".", "-")
 
 
 def code_point(character: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from mlgcn.errors import counted
 
 from ..results.ownership import REPORT_TITLE
-from . import curves, setup_tables, tables
+from . import curves, setup_tables, tables, training
 from .comparison_figure import METRICS_ACROSS, comparison_pages, draw_comparison
 from .elements import Block, Bullets, Caution, Heading, Link, Paragraph, Picture
 from .names import file_stem, metric_title, value_text
@@ -34,6 +34,7 @@ def outline(everything: Scores) -> Iterator[Block]:
     yield from _ranks(scores)
     yield from curves.sensitivity(everything)
     yield from _setup(scores)
+    yield from training.section(scores)
     yield from _times(scores)
     yield from _per_label(scores)
     yield from _other_metrics(scores)

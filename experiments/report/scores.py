@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from mlgcn.metrics import HEADLINE_METRICS, METRICS
+from mlgcn.metrics import HEADLINE_METRICS, METRICS, metric_named
 
 from .significance import ALPHA, Ranking, corrected_t_test, friedman, holm
 from .study import Study
@@ -115,7 +115,7 @@ class Summary:
     @property
     def sign(self) -> int:
         """The factor that turns a score into a loss."""
-        return 1 if METRICS[self.metric].lower_is_better else -1
+        return 1 if metric_named(self.metric).lower_is_better else -1
 
     @cached_property
     def mean(self) -> pd.DataFrame:

@@ -44,14 +44,15 @@ class Choices(NamedTuple):
 
 def dataset_table(datasets: Mapping[str, DataFacts]) -> Table:
     """Returns each data set's size and label statistics."""
-    sizes = ["Rows", "Train", "Test", "Features", "Labels"]
+    has_edges = any(facts.edges is not None for facts in datasets.values())
+    sizes = ["Rows", "Train", "Test", "Features", "Labels", *["Edges"] * has_edges]
     return Table(
         file_stem("setup", "datasets"),
         "The data sets. Train and test rows are the first split's. Cardinality is the mean number "
         "of labels of a row, and density that over the number of labels. Imbalance is the mean "
         "over labels of the commonest label's count over that label's.",
         ["Data set", *sizes, "Cardinality", "Density", "Label sets", "Imbalance"],
-        [list(map(Entry, [name, *_statistics(datasets[name])])) for name in datasets],
+        [list(map(Entry, [name, *_statistics(datasets[name], has_edges)])) for name in datasets],
         align_right=True,
     )
 
@@ -123,9 +124,10 @@ def edge_notes(scores: Scores, choices: Sequence[Choices]) -> Iterator[str]:
             )
 
 
-def _statistics(facts: DataFacts) -> list[str]:
+def _statistics(facts: DataFacts, with_edges: bool) -> list[str]:
     """Returns a row of `dataset_table`, with a dash for a figure that is undefined or unknown."""
-    sizes = facts.rows, facts.train, facts.test, facts.features, facts.labels
+    sizes = [facts.rows, facts.train, facts.test, facts.features, facts.labels]
+    sizes += [facts.edges] * with_edges
     density = facts.cardinality and facts.labels and facts.cardinality / facts.labels
     figures = [
         *((size, ",") for size in sizes),

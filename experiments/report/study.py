@@ -7,6 +7,8 @@ from typing import Self
 
 import pandas as pd
 
+from mlgcn.numerics.diagnostics import FitInfo
+
 from ..config import Presentation
 from ..noise import NOISE_KINDS, NoiseKind
 from ..protocol import Protocol
@@ -37,6 +39,7 @@ class Study:
         presentation: The user's reference method, metrics, display names and curves.
         per_label: The content of `per_label.csv`, if the results have stored answers.
         cautions: Sentences that a reader of the scores must not miss.
+        training: How each repeat's fit went at the first noise level, by data set and method.
     """
 
     protocol: str
@@ -52,6 +55,7 @@ class Study:
     presentation: Presentation = field(default_factory=Presentation)
     per_label: pd.DataFrame | None = None
     cautions: Sequence[str] = ()
+    training: Mapping[tuple[str, str], Sequence[FitInfo]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -77,6 +81,7 @@ class Study:
             presentation=presentation,
             per_label=_per_label(store, overview),
             cautions=list(overview.cautions()),
+            training=_training(store, overview),
         )
 
 
@@ -86,6 +91,14 @@ def _ratio(facts: DataFacts, protocol: Protocol) -> float:
         return facts.test / facts.train
     share = 1 / protocol.folds if protocol.folds else protocol.test_share
     return share / (1 - share)
+
+
+def _training(store: Store, overview: Overview) -> dict[tuple[str, str], list[FitInfo]]:
+    fits: dict[tuple[str, str], list[FitInfo]] = {}
+    for pair, cell, *_ in overview.results:
+        if cell.noise == overview.results[0].cell.noise and (info := store.training(pair, cell)):
+            fits.setdefault(pair, []).append(info)
+    return fits
 
 
 def _per_label(store: Store, overview: Overview) -> pd.DataFrame | None:

@@ -66,12 +66,12 @@ class Answers(NamedTuple):
         """Computes the named metrics, leaving out those that the stored arrays do not allow."""
         if self.scores is None:
             return {}
-        values = compute(self._comparison(), names & set(metric_names(self.probabilities)))
+        values = compute(self.comparison(), names & set(metric_names(self.probabilities)))
         return {name: float(value) for name, value in values.items()}
 
     def per_label(self) -> np.ndarray:
         """Returns each label's `PER_LABEL` values [c, 6], with NaN for an undefined metric."""
-        comparison = self._comparison()
+        comparison = self.comparison()
         decided = comparison.decisions("macro")
         table = np.full((len(PER_LABEL), self.y.shape[1]), np.nan)
         table[0] = np.sum(self.y == 1, axis=0)
@@ -84,6 +84,7 @@ class Answers(NamedTuple):
             table[5] = np.where(ranked.has_both, ranked.auc, np.nan)
         return table.T
 
-    def _comparison(self) -> Comparison:
+    def comparison(self) -> Comparison:
+        """Returns the arrays as metrics take them."""
         scores = None if self.scores is None else self.scores.astype(float)
         return Comparison(np, self.y, scores, self.predicted.astype(float))

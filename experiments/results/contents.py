@@ -31,6 +31,7 @@ class DataFacts:
         train: The number of training rows in the first split.
         test: The number of test rows in it.
         features: The number of features.
+        edges: The number of edges, if it comes with a graph.
         labels: The number of labels.
         label_names: Their names.
         cardinality: The mean number of labels of a row.
@@ -47,6 +48,7 @@ class DataFacts:
     train: int | None = None
     test: int | None = None
     features: int | None = None
+    edges: int | None = None
     labels: int | None = None
     label_names: Sequence[str] = ()
     cardinality: float | None = None
@@ -67,6 +69,7 @@ class DataFacts:
             train=len(first.train),
             test=len(first.test),
             features=data.x.shape[1],
+            edges=data.edges and data.edges.edge_count,
             labels=data.y.shape[1],
             label_names=data.label_names,
             cardinality=float(positive.sum(axis=1).mean()) if len(positive) else None,
@@ -151,7 +154,7 @@ def _contents_of(sweep: Sweep) -> Contents:
             method=method,
             noise=config.noise,
             repeats=config.repeats,
-            transductive=sweep.is_transductive(method),
+            transductive=sweep.is_transductive(Pair(dataset, method)),
             unknown_as_absent=sweep.takes_unknown_as_absent(method),
         )
         for dataset, method in sweep.pairs

@@ -11,7 +11,7 @@ from pathlib import Path
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, is_users_file
 from mlgcn.methods.contract import Method
-from mlgcn.methods.importing import search_working_directory
+from mlgcn.runtime.importing import search_working_directory
 
 from ..references import ImportedEstimator
 
@@ -22,6 +22,12 @@ def source_hashes(methods: Mapping[str, Recipe]) -> dict[str, str]:
     """Returns the hash of each method that is defined or built by the user's own code."""
     hashes = {name: source_sha256(_method_modules(name, methods[name].method)) for name in methods}
     return {name: sha256 for name, sha256 in hashes.items() if sha256}
+
+
+def function_sha256(path: str) -> str:
+    """Returns the hash of the user's modules behind an import path, or "" if it has none."""
+    search_working_directory()
+    return source_sha256(_path_modules(path)) or ""
 
 
 @contextlib.contextmanager

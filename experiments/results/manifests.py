@@ -25,7 +25,8 @@ from .documents import (
     to_json,
     write_if_changed,
 )
-from .migrations import ALWAYS_DENSE, COPIES, COPIES_FILE, GROUPS, REVISION, SOURCE
+from .fingerprint import function_sha256
+from .migrations import ALWAYS_DENSE, COPIES, COPIES_FILE, GROUPS, OWN_NOISE, REVISION, SOURCE
 from .ownership import foreign_file, require_own_files
 from .store import CELL_FILES, FORMAT, Store, settings_text
 
@@ -33,6 +34,7 @@ _TEST_ROWS = "test_rows_sha256"
 # How a conflict is described for the entries whose values would mean nothing to a user.
 _DIFFERENCES = {
     SOURCE: "from before its source code changed",
+    OWN_NOISE: "from before the source code of their noise changed",
     REVISION: "from another design of that method",
     GROUPS: "with its rows grouped in another way, by --group or by ids that repeat",
     COPIES: "with its copies kept together, and this run would split them otherwise",
@@ -97,11 +99,11 @@ class Manifests:
     def __init__(self, sweep: Sweep, store: Store) -> None:
         protocol = sweep.config.protocol
         self._sweep, self._config, self._store = sweep, sweep.config, store
+        content = {"format": FORMAT, **protocol.settings()}
+        if own := protocol.own_noise:
+            content[OWN_NOISE] = {"corrupts": own.corrupts, SOURCE: function_sha256(own.path)}
         self._protocol = Manifest(
-            store.cells / "protocol.json",
-            "results",
-            {"format": FORMAT, **protocol.settings()},
-            protocol.defaults(),
+            store.cells / "protocol.json", "results", content, protocol.defaults()
         )
         self._data = {name: _data_manifest(sweep, store, name) for name in sweep.datasets}
         self._methods = {pair: _method_manifest(sweep, store, pair) for pair in sweep.pairs}
@@ -201,6 +203,8 @@ def _data_manifest(sweep: Sweep, store: Store, name: str) -> Manifest:
 
 def _method_manifest(sweep: Sweep, store: Store, pair: Pair) -> Manifest:
     recipe, sha256 = sweep.config.methods[pair.method], sweep.config.sources.get(pair.method)
+    if sweep.datasets[pair.dataset].edges is not None:
+        recipe = recipe.with_edges()
     method, source = recipe.method, {SOURCE: sha256} if sha256 else {}
     settings = migrations.recorded_settings(recipe, sweep.datasets[pair.dataset])
     settings |= {REVISION: method.revision} if method.revision > 1 else {}

@@ -24,6 +24,7 @@ from .store import CELL_FILES, Store
 # The manifest entries that older folders may lack.
 GROUPS, ALWAYS_DENSE = "groups_sha256", "always_dense"
 REVISION, SOURCE = "revision", "source_sha256"
+OWN_NOISE = "own_noise"
 COPIES, COPIES_FILE = "copies_sha256", "copies.npy"
 # The first release never grouped rows, and made all data dense.
 DATA_DEFAULTS = {GROUPS: None, COPIES: None, ALWAYS_DENSE: True}

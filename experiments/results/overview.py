@@ -13,6 +13,7 @@ from mlgcn.errors import InputError, counted, listing
 from mlgcn.methods.contract import Method
 from mlgcn.model.grids import Tuning
 
+from ..own_noise import OwnNoise
 from ..protocol import Protocol
 from ..sweep import Cell, Pair
 from . import migrations
@@ -187,8 +188,11 @@ def read_protocol(store: Store) -> Protocol:
     path = store.cells / "protocol.json"
     recorded = read_json(path, ANOTHER_FOLDER)
     try:
-        return Protocol(**{name: recorded[name] for name in recorded if name != "format"})
-    except (InputError, TypeError) as error:
+        settings = {name: recorded[name] for name in recorded if name != "format"}
+        if own := settings.get(migrations.OWN_NOISE):
+            settings[migrations.OWN_NOISE] = OwnNoise(settings["noise_kind"], own["corrupts"])
+        return Protocol(**settings)
+    except (InputError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged; {ANOTHER_FOLDER}") from error
 
 

@@ -15,7 +15,7 @@ REPORT_TITLE = "Comparison of multilabel methods"
 # A column that a user added at the end of a table makes it the user's file.
 _STARTS = {
     "results.csv": (
-        r"dataset,method,noise,repeat,[\w,]+,predict_seconds(,tune_seconds)?(,chosen)?\r?\n"
+        r"dataset,method,noise,repeat,[^\r\n]+,predict_seconds(,tune_seconds)?(,chosen)?\r?\n"
     ),
     "run.json": r'\{\s*"format": \d+,\s*"time": "[^"]+",\s*"arguments": ',
     "report/report.md": f"# {REPORT_TITLE}\r?\n",

@@ -12,25 +12,29 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mlgcn import __version__
 from mlgcn.errors import InputError
 from mlgcn.metrics import HEADLINE_METRICS, METRICS
+from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.runtime.files import atomic_write, file_lock, remove_abandoned, write_text
 from mlgcn.runtime.spreadsheets import spreadsheet_text
 
 from ..sweep import Cell, Pair
+from . import training
 from .answers import Answers
 from .documents import as_tuples, read_json, to_json
 
 FORMAT = 1
 CELL_FILES = "noise=*.json"
 _TIMINGS = ("fit_seconds", "predict_seconds")
+_TRAINING = ".training.npz"
 _MAX_REWRITES = 3
+_Part = TypeVar("_Part")
 
 
 class Result(NamedTuple):
@@ -38,6 +42,7 @@ class Result(NamedTuple):
 
     A tuned result also has the `chosen` settings, the `validation_scores` of the grid points, and
     the `tune_seconds` of the search. Earlier releases counted those in `fit_seconds`.
+    `metric_sources` holds the hash of each metric that is the user's own.
     """
 
     pair: Pair
@@ -50,6 +55,7 @@ class Result(NamedTuple):
     chosen: Mapping[str, Any] = MappingProxyType({})
     validation_scores: Sequence[float] = ()
     tune_seconds: float = math.nan
+    metric_sources: Mapping[str, str] = MappingProxyType({})
 
     @property
     def fit_includes_tuning(self) -> bool:
@@ -108,21 +114,40 @@ class Store:
         except FileNotFoundError:
             return None
 
-    def put(self, result: Result, answers: bytes | None = None) -> None:
-        """Stores a result. Its `answers` are written first, because the JSON marks it finished."""
+    def training(self, pair: Pair, cell: Cell) -> FitInfo | None:
+        """Reads how a finished cell's fit went, if it recorded anything."""
+        try:
+            return training.read(self._path(pair, cell).with_suffix(_TRAINING))
+        except FileNotFoundError:
+            return None
+
+    def put(
+        self, result: Result, answers: bytes | None = None, info: FitInfo | None = None
+    ) -> None:
+        """Stores a result. Its arrays are written first, because the JSON marks it finished."""
         path = self._path(result.pair, result.cell)
-        if answers:
-            with atomic_write(path.with_suffix(".npz")) as file:
-                file.write(answers)
-        else:  # A killed run may have left answers that do not belong to this result.
-            path.with_suffix(".npz").unlink(missing_ok=True)
+        for suffix, content in {
+            ".npz": answers,
+            _TRAINING: info and training.to_bytes(info),
+        }.items():
+            if content:
+                with atomic_write(path.with_suffix(suffix)) as file:
+                    file.write(content)
+            else:  # A killed run may have left arrays that do not belong to this result.
+                path.with_suffix(suffix).unlink(missing_ok=True)
+        self.rewrite(result)
+
+    def rewrite(self, result: Result) -> None:
+        """Stores a result's figures, and leaves its arrays as they are."""
         metrics = {name: _null_for_nan(value) for name, value in result.metrics.items()}
         row = result.as_row() | metrics | {"mlgcn": result.version, "device": result.device}
         if result.chosen:
             row["tune_seconds"] = _null_for_nan(result.tune_seconds)
             row["chosen"] = dict(result.chosen)
             row["validation_scores"] = list(map(_null_for_nan, result.validation_scores))
-        write_text(path, to_json(row))
+        if result.metric_sources:
+            row["metric_sources"] = dict(result.metric_sources)
+        write_text(self._path(result.pair, result.cell), to_json(row))
 
     def discard(self, pair: Pair) -> int:
         """Removes a pair's results, and returns how many there were."""
@@ -176,10 +201,11 @@ class Store:
         """Reads a result. A metric that the file lacks is computed from its answers, or is NaN."""
         row = read_json(path)
         try:
+            own = {n: math.nan if row[n] is None else float(row[n]) for n in row if "." in n}
             result = Result(
                 Pair(row["dataset"], row["method"]),
                 Cell(row["noise"], row["repeat"]),
-                {name: _number(row.get(name), METRICS[name].highest) for name in METRICS},
+                {name: _number(row.get(name), METRICS[name].highest) for name in METRICS} | own,
                 _number(row["fit_seconds"]),
                 _number(row["predict_seconds"]),
                 version=str(row["mlgcn"]),
@@ -187,6 +213,7 @@ class Store:
                 chosen={name: as_tuples(value) for name, value in row.get("chosen", {}).items()},
                 validation_scores=[_number(score) for score in row.get("validation_scores", ())],
                 tune_seconds=_number(row.get("tune_seconds")),
+                metric_sources=dict(row.get("metric_sources", {})),
             )
             if self._path(result.pair, result.cell) != path or type(result.cell.repeat) is not int:
                 raise ValueError("the content does not match the file's name")
@@ -221,13 +248,37 @@ def read_answers(
     Raises:
         InputError: If there is no such result, or its answers were not stored.
     """
-    store, pair, cell = Store(Path(folder)), Pair(dataset, method), Cell(float(noise), int(repeat))
+    return _read_part(Store.answers, "scores", folder, Pair(dataset, method), noise, repeat)
+
+
+def read_training(
+    folder: str | os.PathLike[str], dataset: str, method: str, noise: float = 0, repeat: int = 0
+) -> FitInfo:
+    """Reads the losses, the steps and the diagnostics of the fit behind one row of `results.csv`.
+
+    It takes the arguments of `read_answers`.
+
+    Raises:
+        InputError: If there is no such result, or its fit recorded nothing.
+    """
+    return _read_part(Store.training, "training", folder, Pair(dataset, method), noise, repeat)
+
+
+def _read_part(
+    read: Callable[[Store, Pair, Cell], _Part | None],
+    what: str,
+    folder: str | os.PathLike[str],
+    pair: Pair,
+    noise: float,
+    repeat: int,
+) -> _Part:
+    store, cell = Store(Path(folder)), Cell(float(noise), int(repeat))
     subject = f"{pair} at noise {noise:g}, repeat {repeat}"
     if not store.has(pair, cell):
         raise InputError(f"{folder} holds no result of {subject}")
-    if not (answers := store.answers(pair, cell)):
-        raise InputError(f"{folder} holds the metrics of {subject}, but not its scores")
-    return answers
+    if (part := read(store, pair, cell)) is None:
+        raise InputError(f"{folder} holds the metrics of {subject}, but not its {what}")
+    return part
 
 
 def settings_text(settings: Mapping[str, Any], separator: str = ":") -> str:
@@ -268,9 +319,11 @@ def _to_csv(results: Iterable[Result]) -> str:
     results = sorted(results, key=lambda result: (result.pair, result.cell))
     tuned = any(result.chosen for result in results)
     timings = [*_TIMINGS, "tune_seconds"] if tuned else _TIMINGS
-    table.writerow([*Pair._fields, *Cell._fields, *METRICS, *timings, *["chosen"] * tuned])
+    metrics = [*METRICS, *sorted({name for r in results for name in r.metrics} - METRICS.keys())]
+    table.writerow([*Pair._fields, *Cell._fields, *metrics, *timings, *["chosen"] * tuned])
     for result in results:
-        values = [*result.metrics.values(), *(getattr(result, name) for name in timings)]
+        values = [result.metrics.get(name, math.nan) for name in metrics]
+        values += [getattr(result, name) for name in timings]
         numbers = ["" if math.isnan(value) else f"{value:.7g}" for value in values]
         chosen = [spreadsheet_text(settings_text(result.chosen))] if tuned else []
         table.writerow([*map(spreadsheet_text, result.pair), *result.cell, *numbers, *chosen])

@@ -63,7 +63,12 @@ def _print_dataset(overview: Overview, presentation: Presentation, dataset: str)
     for result in sorted(results, key=lambda result: overview.noise.index(result.cell.noise)):
         repeats[result.cell.noise, result.pair.method].append(result)
     facts = overview.datasets[dataset]
-    counts = {"rows": facts.rows, "features": facts.features, "labels": facts.labels}
+    counts = {
+        "rows": facts.rows,
+        "features": facts.features,
+        "edges": facts.edges,
+        "labels": facts.labels,
+    }
     sizes = ", ".join(f"{count:,} {noun}" for noun, count in counts.items() if count is not None)
     timings = {"fit_seconds": "s/fit"}
     if not all(math.isnan(result.tune_seconds) for result in results):

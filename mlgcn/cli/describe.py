@@ -81,12 +81,23 @@ def _print_statistics(data: Dataset) -> None:
         + _listing(data.label_names, positives, rare),
         "Missing cells": f"{missing.sum():,}" + _listing(list(missing_by_column), missing, gappy),
     }
+    if (edges := data.edges) is not None:
+        loops = edges.sources[edges.sources == edges.targets]
+        degrees = np.diff(edges.starts) - np.bincount(loops, minlength=n)
+        facts["Edges"] = (
+            f"{edges.edge_count:,} {'directed' if edges.is_directed else 'undirected'}, with "
+            f"{counted(len(loops), 'loop')}; a node has {degrees.min():,} to {degrees.max():,} "
+            f"neighbours, and {np.sum(degrees == 0):,} have none"
+        )
     if data.groups is not None:
         sizes = np.bincount(data.groups)
         facts["Groups"] = f"{len(sizes):,}, of {sizes.min():,} to {sizes.max():,} rows"
     if (is_test := data.standard_test) is not None:
-        untrained = np.flatnonzero(positive[is_test].any(axis=0) & ~positive[~is_test].any(axis=0))
-        facts["Standard split"] = f"{np.sum(~is_test):,} training and {is_test.sum():,} test rows"
+        trains = (
+            ~is_test if data.standard_validation is None else ~is_test & ~data.standard_validation
+        )
+        untrained = np.flatnonzero(positive[is_test].any(axis=0) & ~positive[trains].any(axis=0))
+        facts["Standard split"] = f"{trains.sum():,} training and {is_test.sum():,} test rows"
         facts["Only in test rows"] = counted(len(untrained), "label") + _listing(
             data.label_names, positives, untrained.tolist()
         )

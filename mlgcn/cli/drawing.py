@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mlgcn.cli.figures import GRAPH, write_figure
 from mlgcn.data import Dataset
+from mlgcn.engine.problem import node_features
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import Blocks, RawRows
 from mlgcn.features.numbers import fit_min_max
@@ -38,7 +39,10 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     rows = np.random.RandomState(0).permutation(len(data.y))[:_MOST_ROWS]
     if len(rows) < len(data.y):
         notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
-    x, positive = _dense_features(_vectorised(data.x[rows])), data.y[rows] == 1
+    x, positive = (
+        _dense_features(_vectorised(node_features(data.x, data.edges)[rows])),
+        data.y[rows] == 1,
+    )
     affinity = learn_graph(fit_min_max(x).apply(x), k=k).to_scipy()
     points = _lay_out(affinity)
     edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]

@@ -26,13 +26,17 @@ _DETAILS = Output("file of details", [".json"], lambda path: _keys(path) == set(
 
 def run(options: argparse.Namespace) -> None:
     """Prints a model's scores on a labelled file, and on request writes them."""
-    inputs = [options.file, options.model, *map(Path, filter(None, [options.labels_file]))]
+    inputs = [
+        options.file,
+        options.model,
+        *map(Path, filter(None, [options.labels_file, options.edges])),
+    ]
     outputs = [(options.out, _SCORES), (options.details, _DETAILS), (options.curves, CURVES)]
     check_outputs(outputs, inputs, options.force)
     model, _ = read_model(options)
 
     typed = Options(
-        **{n: getattr(options, n) for n in (*LABEL_FLAGS, "id", "encoding", "header")},
+        **{n: getattr(options, n) for n in (*LABEL_FLAGS, "id", "encoding", "header", "edges")},
         sparse="auto",
     )
     with working(f"Scoring the rows of {options.file}"):

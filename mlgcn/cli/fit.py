@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from mlgcn.cli.inputs import dataset_paths, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed, saved_name
 from mlgcn.cli.tables import show_each_label, show_rules, show_scores, show_tuning
+from mlgcn.data.catalogue import in_catalogue
 from mlgcn.engine.problem import Problem
 from mlgcn.errors import InputError, counted, listing
 from mlgcn.methods.registry import BUILT_IN
@@ -44,7 +45,8 @@ def run(options: argparse.Namespace) -> None:
         show_tuning(model.tuning)
 
     n, c = data.y.shape
-    command = ["mlgcn", "predict", "NEW.csv", f"--model={options.model}", "--out=tagged.csv"]
+    rows = options.file if model.nodes and not in_catalogue(options.file) else "NEW.csv"
+    command = ["mlgcn", "predict", rows, f"--model={options.model}", "--out=tagged.csv"]
     if method_name not in BUILT_IN:
         command.append(f"--method={split_variant(name if len(recipes) > 1 else options.method)[0]}")
     lines = [
@@ -95,6 +97,9 @@ def _contents(model: Model) -> Iterator[str]:
     """Yields sentences on what the saved file reveals of the training data."""
     schema, names = model.names.schema, model.names
     yield f"It holds {', '.join(schema.revealed)}, and what was learned."
+    if model.nodes:
+        yield "It also holds the edges and the nodes' features, tags and ids: only you can read it."
+        return
     if not model.holds_rows:
         yield "It holds no training row."
         return

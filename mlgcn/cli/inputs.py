@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
-from mlgcn.data.options import NO_HEADER_HELP, SPLIT_FLAGS
+from mlgcn.data.options import DATA_SWITCHES, DIRECTED_HELP, NO_HEADER_HELP, SPLIT_FLAGS
 from mlgcn.errors import InputError, notify
 from mlgcn.runtime.console import working
 
@@ -19,12 +19,16 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         note = " (not for fit or audit)" if name in SPLIT_FLAGS else ""
         parser.add_argument(f"--{name}", help=help_text + note)
     parser.add_argument("--noheader", dest="header", action="store_false", help=NO_HEADER_HELP)
+    parser.add_argument("--directed", action="store_true", help=DIRECTED_HELP)
     parser.add_argument("--data_dir", help="where catalogue files are (default: $MLGCN_DATA)")
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags of a command that reads rows for a saved model."""
     parser.add_argument("--id", help="the identifier column, if it is not the training file's")
+    parser.add_argument(
+        "--edges", type=Path, help="edges to add to the model's graph, if it has one"
+    )
     parser.add_argument("--encoding", help=DATA_FLAGS["encoding"])
     parser.add_argument("--noheader", dest="header", action="store_false", help=NO_HEADER_HELP)
 
@@ -48,12 +52,12 @@ def read_dataset(options: argparse.Namespace) -> Dataset:
 
 def read_with_split(options: argparse.Namespace) -> Dataset:
     """Loads a data set, which may have a test part."""
-    typed = {name: getattr(options, name) for name in (*DATA_FLAGS, "header")}
+    typed = {name: getattr(options, name) for name in (*DATA_FLAGS, *DATA_SWITCHES)}
     with working(f"Reading {options.file}"):
         return load_dataset(options.file, data_dir=options.data_dir, sparse="auto", **typed)
 
 
 def dataset_paths(options: argparse.Namespace) -> list[Path]:
     """Returns the files that `read_dataset` reads, which no output may replace."""
-    names = (options.file, options.labels_file, options.test_file)
+    names = (options.file, options.labels_file, options.test_file, options.edges)
     return [Path(name).expanduser() for name in names if name]

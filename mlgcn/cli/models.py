@@ -12,7 +12,7 @@ def read_model(options: argparse.Namespace) -> tuple[Model, str]:
     """Returns the saved model, under any rule that the flags give it, and its method's name."""
     users_class, before_jax = None, functools.partial(_configure_jax, options)
     if options.method:
-        from mlgcn.methods.importing import resolve
+        from mlgcn.methods.registry import resolve
 
         before_jax()
         users_class = resolve(split_variant(options.method)[0])

@@ -11,7 +11,8 @@ import numpy as np
 
 from mlgcn.cli.models import read_model
 from mlgcn.cli.sheets import Value, Write, open_sheet, sheet_output
-from mlgcn.data import Rows
+from mlgcn.data import Rows, load_rows
+from mlgcn.data.edge_sources import with_encoding
 from mlgcn.data.parts import load_rows_in_parts
 from mlgcn.errors import InputError, counted, notify
 from mlgcn.model.fitted import Model, Names, UnusualCells
@@ -20,7 +21,7 @@ from mlgcn.runtime.console import working
 from mlgcn.runtime.outputs import check_outputs
 from mlgcn.runtime.progress import silenced
 from mlgcn.settings import Rule
-from mlgcn.workflows.predict import explain_tags, predict
+from mlgcn.workflows.predict import explain_tags, predict, require_row_by_row
 
 _SCORE = "score_"
 _READING_FLAGS = ("id", "encoding", "header")
@@ -48,15 +49,19 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("--top says how many words to give, so it needs --words")
     Rule(int, at_least=1, optional=True).check("--top", options.top)
     outputs = (options.out, _PREDICTIONS), (options.words, _WORDS), (options.explain, _EXPLANATIONS)
-    check_outputs(outputs, [options.file, options.model], options.force)
+    check_outputs(
+        outputs, [options.file, options.model, *filter(None, [options.edges])], options.force
+    )
     model, _ = read_model(options)
     if options.explain:
         model.require_rows()
+    if options.words:
+        require_row_by_row(model, "give --words")
 
     count, untagged, unusual = 0, 0, UnusualCells(0, collections.Counter())
     with working(f"Tagging {options.file}"), contextlib.ExitStack() as files:
-        tables, flags = None, {name: getattr(options, name) for name in _READING_FLAGS}
-        for rows in load_rows_in_parts(options.file, model.names.schema, **flags):
+        tables = None
+        for rows in _read(options, model):
             tables = tables or _Tables(options, model, rows, files)
             with silenced():  # One part's progress would hide the file's.
                 labels = tables.add(rows)
@@ -73,6 +78,14 @@ def run(options: argparse.Namespace) -> None:
         if not (model.names.ids or model.names.texts):
             notify("the training rows are given by number; fit with --keep_rows for ids and text")
         print(f"Wrote {options.explain}: the training rows behind each prediction")
+
+
+def _read(options: argparse.Namespace, model: Model) -> Iterable[Rows]:
+    """Returns the rows in parts. The nodes of a graph affect each other, and so are one part."""
+    flags = {name: getattr(options, name) for name in _READING_FLAGS}
+    if model.nodes:
+        return [load_rows(options.file, model.names.schema, sparse="auto", **flags)]
+    return load_rows_in_parts(options.file, model.names.schema, **flags)
 
 
 class _Tables:
@@ -100,7 +113,9 @@ class _Tables:
         """Writes all that was asked for about these rows, and returns their labels [m, c]."""
         options, model = self._options, self._model
         keys: Any = rows.ids if self._has_ids else rows.row_numbers.tolist()
-        scores, labels = predict(model, rows.x)
+        scores, labels = predict(
+            model, rows.x, rows.ids, with_encoding(options.edges, options.encoding)
+        )
         tags = (list(itertools.compress(model.names.labels, row)) for row in labels.tolist())
         shown = scores if options.scores else scores[:, :0]
         self._write_tags([key, own, *row] for key, own, row in zip(keys, tags, shown, strict=True))

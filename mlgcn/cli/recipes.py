@@ -7,8 +7,7 @@ import re
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify
 from mlgcn.methods.contract import Method
-from mlgcn.methods.importing import resolve
-from mlgcn.methods.registry import METHODS, registered_name
+from mlgcn.methods.registry import METHODS, registered_name, resolve
 from mlgcn.model.decisions import OWN
 from mlgcn.model.grids import TuningOptions
 from mlgcn.settings import Rule, split_variant

@@ -2,6 +2,8 @@
 
 from mlgcn.data.catalogue import CATALOGUE_NAMES
 from mlgcn.data.dataset import Dataset, Rows
+from mlgcn.data.edge_sources import load_edges
+from mlgcn.data.edges import Edges
 from mlgcn.data.loading import load_dataset, load_rows
 from mlgcn.data.options import DATA_FLAGS
 from mlgcn.data.schema import Schema
@@ -15,9 +17,11 @@ __all__ = [
     "DATA_FLAGS",
     "Blocks",
     "Dataset",
+    "Edges",
     "Rows",
     "Schema",
     "TextRows",
     "load_dataset",
+    "load_edges",
     "load_rows",
 ]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlgcn.data import matrix
+from mlgcn.data.edges import Edges
 from mlgcn.data.raw_columns import raw_blocks
 from mlgcn.data.schema import Schema
 from mlgcn.features.blocks import blocks_of
@@ -45,6 +46,8 @@ class Dataset:
         named_group: Whether the groups came from `group=`, rather than from repeated ids.
         columns: What each column of the file became.
         standard_test: [n], True for the test rows of its own standard split, if it has one.
+        standard_validation: [n], True for the rows that this split neither trains nor tests on.
+        edges: The graph over the rows, if one is given.
     """
 
     name: str
@@ -59,6 +62,8 @@ class Dataset:
     named_group: bool = dataclasses.field(default=False, repr=False)
     columns: tuple[ColumnUse, ...] = dataclasses.field(default=(), repr=False)
     standard_test: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    standard_validation: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    edges: Edges | None = dataclasses.field(default=None, repr=False)
 
     @property
     def missing_cells(self) -> int:
@@ -70,8 +75,11 @@ class Dataset:
         return self.schema.missing_by_column(self.x)
 
     def sha256(self) -> str:
-        """Returns a hash of `x` and `y`, which is the same for a dense and a sparse `x`."""
+        """Returns a hash of `x`, `y` and `edges`, the same for a dense and a sparse `x`."""
         digest = matrix.sha256(blocks_of(self.x)["numbers"], self.y)
+        if self.edges is not None:
+            listed = (part.tobytes() for part in self.edges[:3])
+            digest = hashlib.sha256(b"".join([digest.encode(), *listed])).hexdigest()
         if not (raw := raw_blocks(self.x)):
             return digest
         encoder = self.schema.encoder

@@ -7,11 +7,12 @@ import dataclasses
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
+from mlgcn.data.edges import Edges
 from mlgcn.data.inference.giveaways import find_giveaways
 from mlgcn.data.inference.targets import Targets, read_targets
 from mlgcn.data.loading import load_rows, load_training_rows
@@ -23,6 +24,7 @@ from mlgcn.data.table import Column, NumberColumn
 from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, Notice, listing, notify
 from mlgcn.features.blocks import Blocks, RawRows
+from mlgcn.portable.spelling import is_id_name
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, in_column_order
 
@@ -32,14 +34,27 @@ _TAGS = "tags"
 _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 
 
-def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schema, Any] | None:
-    """Returns the rows, their schema and any groups; or None if `x` is to be read as numbers.
+class TrainingRows(NamedTuple):
+    """An estimator's `x`, its `schema`, and any `groups`, `ids` and `edges` read with it."""
+
+    x: RawRows
+    schema: Schema
+    groups: np.ndarray | None = None
+    ids: list[str] | None = None
+    edges: Edges | None = None
+
+
+def read_training_rows(x: Any, y: Any, options: Options) -> TrainingRows | None:
+    """Returns the rows, or None if `x` is to be read as numbers.
 
     A column that gives `y` away is left out of the features.
     """
     if isinstance(x, Blocks):
         x = with_encoder(x, options)
-        return x, x.schema, None
+        return TrainingRows(x, x.schema)
+    if options.edges is not None and (x is None or getattr(x, "shape", ())[1:] == (0,)):
+        n = len(read_labels(y)[0]) if x is None else x.shape[0]
+        return TrainingRows(np.zeros((n, 0)), Schema.numeric(0))
     if _are_strings(x):
         kind = next(iter(options.raw_columns), _DEFAULT_KIND)
         name = next(iter(items(getattr(options, kind))), "") or str(getattr(x, "name", "") or kind)
@@ -50,36 +65,44 @@ def read_training_rows(x: Any, y: Any, options: Options) -> tuple[RawRows, Schem
         with warnings.catch_warnings(action="ignore", category=Notice):  # `fit` has given them.
             targets = Targets(*read_labels(y), [])
         check_consistent_length(x, targets.y)
-        if _is_frame(x) and not has_raw and _holds_numbers(x) and not _gives_away(x, targets):
+        is_plain = _is_frame(x) and not has_raw and _holds_numbers(x)
+        if (
+            is_plain
+            and not (options.edges is not None and _has_ids(x))
+            and not _gives_away(x, targets)
+        ):
             return None
         options = dataclasses.replace(options, sparse="auto")
         data = load_training_rows(Source(Path("X"), options, x), targets)
-        return data.x, data.schema, data.groups
+        return TrainingRows(data.x, data.schema, data.groups, data.ids, data.edges)
     if has_raw:
         raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
     return None
 
 
-def read_new_rows(x: Any, schema: Schema) -> "RawRows | None":
-    """Returns the rows, encoded by `schema`; or None if `x` is to be read as numbers."""
+def read_new_rows(x: Any, schema: Schema) -> tuple[Any, list[str] | None]:
+    """Returns the encoded rows, or None if `x` is to be read as numbers; and any ids."""
     if isinstance(x, Blocks):
         if x.schema.features != schema.features:
             raise InputError(
                 "these rows were read with other columns or categories than the model's; read "
                 "them with mlgcn.data.load_rows(path, model.schema_)"
             )
-        return embedded(x, schema)
+        return embedded(x, schema), None
+    if not schema.features and getattr(x, "shape", ())[1:] == (0,):
+        return np.zeros(x.shape), None
     raw = schema.raw_features
     if raw and (_are_strings(x) or _are_blanks(x)):
         x = _as_frame(x, raw[0].name)
     if are_records(x) or (_is_frame(x) and (raw or not _is_encoded(x, schema))):
-        return load_rows(x, schema, sparse="auto").x
+        rows = load_rows(x, schema, sparse="auto")
+        return rows.x, rows.ids
     if raw:
         raise InputError(
             f"this model reads the {raw[0].kind} in {listing([each.name for each in raw])}, so X "
             "must be a DataFrame, a list of dictionaries or a list of texts"
         )
-    return None
+    return None, None
 
 
 def are_tags(y: Any) -> bool:
@@ -116,6 +139,11 @@ def _gives_away(numbers: Any, targets: Targets) -> bool:
         if isinstance(name, str) and not hasattr(cells, "sparse")
     }
     return bool(find_giveaways(features, targets))
+
+
+def _has_ids(frame: Any) -> bool:
+    """Tells whether a DataFrame has a column of ids or a named index, for edges to refer to."""
+    return frame.index.name is not None or any(is_id_name(str(name)) for name in frame.columns)
 
 
 def _unwrapped(y: Any) -> Any:
@@ -208,5 +236,6 @@ def _is_encoded(frame: Any, schema: Schema) -> bool:
         feature.kind == "number" and not feature.unit for feature in schema.features
     )
     is_named_so = list(frame.columns) == schema.feature_names
+    is_named_so &= schema.id_column is None or frame.index.name != schema.id_column
     has_no_names = not schema.named or not any(isinstance(name, str) for name in frame.columns)
     return (is_plain or is_named_so or has_no_names) and (is_plain or _holds_numbers(frame))

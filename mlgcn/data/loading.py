@@ -14,6 +14,7 @@ from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.conversion import LabelledRows, to_dataset, to_labelled_rows, to_rows
 from mlgcn.data.dataset import Dataset, Rows
+from mlgcn.data.edge_sources import load_edges, with_encoding
 from mlgcn.data.inference.roles import assign_roles
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.inference.training_rows import infer
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
 
 FileOrFrame: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | list[dict[str, Any]]"
 
+_FOR_ANY_DATA = ("tag_delimiter", "sparse", "edges", "directed")
+
 
 def load_dataset(
     source: FileOrFrame,
@@ -62,6 +65,8 @@ def load_dataset(
     encoding: str | None = None,
     header: bool = True,
     encoder_prompt: str | None = None,
+    edges: Any = None,
+    directed: bool = False,
 ) -> Dataset:
     """Loads a data set of the catalogue, a file or a DataFrame.
 
@@ -92,6 +97,9 @@ def load_dataset(
         encoding: The encoding of a text file that is not UTF-8, such as "cp1252".
         header: False says that the first row is data, as naming a column `column2` does.
         encoder_prompt: What the encoder puts before each text, such as "query: ".
+        edges: A graph over the rows, in any form that `load_edges` takes, such as a file with the
+            columns source and target. Those hold ids, or else row numbers from 0.
+        directed: Whether an edge informs only its target.
 
     Raises:
         InputError: If the data cannot be read, or could be read in more than one way.
@@ -99,15 +107,16 @@ def load_dataset(
     arguments = locals()
     options = Options(**{f.name: arguments[f.name] for f in dataclasses.fields(Options)})
     if isinstance(source, str) and in_catalogue(source):
-        given = [name for name, value in vars(options).items() if value != getattr(Options, name)]
-        if refused := [spelled(name) for name in given if name not in ("tag_delimiter", "sparse")]:
+        about_files = (name for name in vars(options) if name not in _FOR_ANY_DATA)
+        if refused := [spelled(n) for n in about_files if arguments[n] != getattr(Options, n)]:
             raise InputError(
                 f"{source} comes with its labels and features; options such as {refused[0]} are "
                 "for files"
             )
         folder = data_dir or os.environ.get("MLGCN_DATA")
         with limits.enough_memory(source):
-            return load_benchmark(source, Path(folder).expanduser() if folder else None, sparse)
+            data = load_benchmark(source, Path(folder).expanduser() if folder else None, sparse)
+        return _with_edges(data, options)
 
     file = _locate(source, options)
     if isinstance(source, str) and source == file.path.stem and not file.path.is_file():
@@ -181,10 +190,19 @@ def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
             data = to_dataset(file.stem, inferred, options.sparse)
         else:
             data = to_split_dataset(file.stem, table, options, label_table, test)
+        data = _with_edges(data, options)
         if options.encoder is None:
             return data
         x = with_encoder(data.x, options)
         return dataclasses.replace(data, x=x, schema=x.schema)
+
+
+def _with_edges(data: Dataset, options: Options) -> Dataset:
+    if options.edges is None:
+        return data
+    source = with_encoding(options.edges, options.encoding)
+    edges = load_edges(source, data.ids or len(data.y), directed=options.directed)
+    return dataclasses.replace(data, edges=edges)
 
 
 def _locate(source: FileOrFrame, options: Options) -> Source:

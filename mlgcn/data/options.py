@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,12 +31,15 @@ DATA_FLAGS = {
     "group": "a column, such as the patient, whose rows stay together in every split",
     "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
     "labels_file": "a second file that holds the labels or tags, joined on the id",
+    "edges": "a file of edges between the rows: columns source, target and perhaps weight",
     "unknown": "label values that mean unknown, such as -1",
     "encoding": "the encoding of a text file that is not UTF-8, such as cp1252, latin-1 or utf-16",
     "test_file": "a second file of labelled rows, which are the test part of the standard split",
     "split_column": "instead of --test_file, a column that says train or test for each row",
 }
 NO_HEADER_HELP = "the file has no header, so its columns are column1, column2 and so on"
+DIRECTED_HELP = "an edge informs only its target, and not both its ends"
+DATA_SWITCHES = ("header", "directed")
 LABEL_FLAGS = ("labels", "tags", "tag_delimiter", "labels_file", "unknown")
 SPLIT_FLAGS = ("test_file", "split_column")
 
@@ -62,11 +65,15 @@ class Options:
     sparse: SparseChoice = False
     encoding: str | None = None
     header: bool = True
+    edges: Any = None
+    directed: bool = False
 
     def __post_init__(self) -> None:
         is_auto = isinstance(self.sparse, str) and self.sparse == "auto"
         if not (is_auto or isinstance(self.sparse, bool | np.bool_)):
             raise InputError(f"sparse= takes True, False or 'auto', not {self.sparse!r}")
+        if self.directed and self.edges is None:
+            raise InputError(f"{spelled('directed')} needs {spelled('edges')}")
 
     @property
     def raw_columns(self) -> dict[str, ColumnNames]:

@@ -188,7 +188,7 @@ class _SavedRun(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _SavedSchema(msgspec.Struct):
-    features: Annotated[list[str | dict[str, Any]], msgspec.Meta(min_length=1)]
+    features: list[str | dict[str, Any]]
     yes_no: list[str]
     categories: dict[str, _Categories]
     named: bool

@@ -89,7 +89,8 @@ def _read_parts(
         row_numbers=np.concatenate([data.row_numbers, rows.row_numbers]),
         standard_test=np.arange(len(y)) >= len(data.y),
     )
-    _notify_of_duplicates(data, len(training.targets.y), test.path)
+    if data.schema.features:
+        _notify_of_duplicates(data, len(training.targets.y), test.path)
     return dataclasses.replace(data, groups=_joint_groups(training, test, options))
 
 

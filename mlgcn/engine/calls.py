@@ -45,7 +45,8 @@ def fit(method: Method, key: Array, data: TrainingSet) -> tuple[Any, FitInfo]:
         case (state, FitInfo() as info):
             # Several solvers may have run side by side.
             converged, diverged = jnp.all(info.converged), jnp.any(info.diverged)
-            return state, FitInfo(info.losses, converged, jnp.max(info.steps), diverged)
+            steps, diagnostics = jnp.max(info.steps), _checked_diagnostics(info)
+            return state, FitInfo(info.losses, converged, steps, diverged, diagnostics)
     raise InputError("fit must return its state and an mlgcn.FitInfo, as in: state, FitInfo()")
 
 
@@ -66,6 +67,13 @@ def predict_fitted(method: Method, state: Any) -> Prediction:
     """Returns its scores and decisions for the rows that it was fitted on."""
     prediction = _naming_traced_settings(method, lambda method: method.predict_fitted(state))
     return _checked("predict_fitted", prediction, None)
+
+
+def predict_nodes(method: Method, state: Any, data: TrainingSet, nodes: Array) -> Prediction:
+    """Returns its scores and decisions for these nodes of a graph."""
+    data = _in_working_precision(method, data)
+    prediction = _naming_traced_settings(method, lambda m: m.predict_nodes(state, data, nodes))
+    return _checked("predict_nodes", prediction, len(nodes))
 
 
 def explain(method: Method, state: Any, x: Array) -> tuple[Array, Array]:
@@ -125,6 +133,17 @@ def _as_floats(x: Any) -> Any:
     if isinstance(x, SparseRows):
         return x.with_values(jnp.asarray(x.values, float))
     return jnp.asarray(x, float)
+
+
+def _checked_diagnostics(info: FitInfo) -> dict[str, Any] | None:
+    for name, value in (info.diagnostics or {}).items():
+        is_real = isinstance(value, Array | np.ndarray | np.number | int | float)
+        if not (isinstance(name, str) and name.isidentifier() and is_real and np.ndim(value) <= 1):
+            raise InputError(
+                f"the diagnostic {name!r} must be a number or an array with one axis, under a name "
+                "of letters, digits and _"
+            )
+    return dict(info.diagnostics) if info.diagnostics else None
 
 
 def _checked(name: str, prediction: Any, m: int | None) -> Prediction:

@@ -159,13 +159,14 @@ def _plan_family(
     for (shapes, method_plan, _), numbers in batches.items():
         prepared = pairs[numbers[0]][1]
         size = shapes.rows, shapes.columns, prepared.size[2]
-        check_memory(widest, *size, sizes, prepared.sparse_values)
+        check_memory(widest, *size, sizes, prepared.sparse_values, prepared.problem.edges)
         search, layout = widest.neighbour_search(sizes), Layout()
         is_large = shapes.rows >= resources.least_rows_to_shard
         if is_batched := _can_batch(widest.traits, prepared, search, is_large, resources):
             layout = resources.layout(len(numbers), widest.working_bytes(*size, sizes))
         # A large search is sharded by rows, which cannot be done inside a fit.
         searches_first = shares_work or not is_batched or (is_large and layout.size == 1)
+        searches_first |= not widest.traits.traced_precompute
         effort = effort_for(widest.traits, shapes.rows * sum(size[1:]))
         plan = ExecutionPlan(
             shapes, method_plan, layout, effort, search if searches_first else None, shares_work

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from mlgcn.data import Edges
 from mlgcn.engine import calls
 from mlgcn.engine.plan import effort_for
-from mlgcn.engine.prepare import method_input, stays_sparse
+from mlgcn.engine.prepare import Prepared, Shapes, method_input, padded_set, stays_sparse
 from mlgcn.engine.run import Batch
 from mlgcn.errors import InputError
 from mlgcn.methods.contract import Traits, with_traced_counts
 from mlgcn.model.fitted import HostPrediction, Model
 from mlgcn.numerics.sparse_rows import SparseRows, capacity_for
 from mlgcn.runtime import padding
+from mlgcn.runtime.compilation import call
 from mlgcn.runtime.progress import report, reporting
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.runtime.sharding import Layout, replicate, run_batch, shard_rows, stack, unstack
@@ -57,8 +59,15 @@ def predict(
     model: Model, rows: Features, resources: Resources = DEFAULT_RESOURCES
 ) -> HostPrediction:
     """Returns the scores and the labels [m, c] of rows that `model.preprocessor` transformed."""
-    [own] = _map_rows(calls.predict, [model], [rows], Layout(), resources)
-    return model.finish(*own)
+    return model.finish(*predict_own(model, rows, resources))
+
+
+def predict_own(
+    model: Model, rows: Features, resources: Resources = DEFAULT_RESOURCES
+) -> HostPrediction:
+    """Like `predict`, but returns the method's own prediction, which `Model.finish` takes."""
+    [(scores, labels)] = _map_rows(calls.predict, [model], [rows], Layout(), resources)
+    return scores, labels
 
 
 def compile_ahead(model: Model) -> None:
@@ -128,9 +137,55 @@ def predict_fitted(batch: Batch) -> list[HostPrediction]:
 
 def predict_test_rows(batch: Batch) -> list[HostPrediction]:
     """Like `predict_batch`, for the test rows that transductive models were fitted with."""
+    if next(iter(batch)).method.traits.edges:
+        return [_predict_test_nodes(fit.prepared, fit.plan.shapes, batch[fit]) for fit in batch]
     starts = (len(fit.prepared.problem.rows) for fit in batch)
     found = zip(starts, predict_fitted(batch), strict=True)
     return [(scores[start:], labels[start:]) for start, (scores, labels) in found]
+
+
+def predict_nodes(
+    model: Model,
+    x: Features,
+    y: np.ndarray,
+    edges: Edges,
+    nodes: np.ndarray,
+    rows: int | None = None,
+) -> HostPrediction:
+    """Returns the scores [m, c] of some `nodes` [m] of a graph, and the method's own decisions.
+
+    Args:
+        model: One whose method has the trait `edges`.
+        x: The transformed rows of all n nodes, starting with those that it was fitted to.
+        y: The labels that it was fitted to, of the first of those nodes.
+        edges: The graph.
+        nodes: Which of them to score. None is listed twice.
+        rows: What the n nodes are padded to, if the method allows that.
+    """
+    method, traits, (n, d) = model.method, model.method.traits, x.shape
+    rows = (rows or padding.padded_rows(n, d)) if traits.padding else n
+    data = padded_set(traits, x, y, edges, Shapes(rows, model.columns))
+    data = data.replace(views=model.preprocessor.views)
+    if traits.traced_predict:
+        # Further nodes round the count up, so that similar counts share a program.
+        is_spare = np.ones(rows, bool)
+        is_spare[nodes] = False
+        count = padding.round_up(len(nodes), padding.CHUNK_ROWS) if len(nodes) > 1 else 1
+        asked = np.concatenate([nodes, np.flatnonzero(is_spare)])[:count].astype(np.int32)
+        found = call(
+            calls.predict_nodes, method, model.state, data, asked, effort=effort_for(traits)
+        )
+    else:
+        found = calls.predict_nodes(method, model.state, data, nodes)  # type: ignore[arg-type]
+    return model.with_constant_labels(*(np.asarray(part)[: len(nodes)] for part in found))
+
+
+def _predict_test_nodes(prepared: Prepared, shapes: Shapes, model: Model) -> HostPrediction:
+    problem = prepared.problem
+    assert problem.test_rows is not None
+    assert prepared.edges is not None
+    nodes = len(problem.rows) + np.arange(len(problem.test_rows))
+    return predict_nodes(model, prepared.x, problem.labels(), prepared.edges, nodes, shapes.rows)
 
 
 def _map_rows(

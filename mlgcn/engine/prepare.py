@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import vstack
 
-from mlgcn.engine.memory import DENSE_ADVICE
+from mlgcn.data import Edges
+from mlgcn.engine.memory import BYTES_PER_GIVEN_EDGE, DENSE_ADVICE
 from mlgcn.engine.problem import Problem, with_noise
 from mlgcn.errors import notify
 from mlgcn.features.preprocessor import Preprocessor
@@ -41,7 +43,7 @@ class Shapes(NamedTuple):
 class Prepared:
     """A `problem`, the `preprocessor` fitted on its training rows, and those rows as `x` [n, d].
 
-    Any test rows of a transductive method follow the training rows.
+    Any test rows of a transductive method follow the training rows, and then any other nodes.
     """
 
     problem: Problem
@@ -60,10 +62,11 @@ class Prepared:
 
     @property
     def bytes(self) -> int:
-        """The memory that the rows take."""
+        """The memory that the rows and their edges take."""
+        of_edges = BYTES_PER_GIVEN_EDGE * len(self.edges.weights) if self.edges else 0
         if isinstance(self.x, np.ndarray):
-            return self.x.nbytes
-        return self.x.data.nbytes + self.x.indices.nbytes + self.x.indptr.nbytes
+            return of_edges + self.x.nbytes
+        return of_edges + self.x.data.nbytes + self.x.indices.nbytes + self.x.indptr.nbytes
 
     @functools.cached_property
     def shapes(self) -> Shapes:
@@ -73,19 +76,22 @@ class Prepared:
 
     def training_set(self, traits: Traits, shapes: Shapes, plan: Any = None) -> TrainingSet:
         """Returns what a method with these traits is fitted on, padded to these shapes."""
-        x = pad_columns(pad_rows(self.x, shapes.rows), shapes.columns)
-        if not traits.traced_fit:
-            x = x.copy()  # NumPy code may write to its rows, which other fits share.
-        arrays: dict[str, Any] = {
-            "x": method_input(traits, x, shapes.capacity),
-            "y": pad_rows(self.problem.labels().astype(np.float32), shapes.rows, np.nan),
-            "mask": np.arange(shapes.rows) < self.x.shape[0],
-            "width": np.int32(self.x.shape[1]),
-        }
-        if traits.groups and (groups := self._group_numbers) is not None:
-            arrays["groups"] = np.arange(shapes.rows, dtype=np.int32)
-            arrays["groups"][: len(groups)] = groups
-        return TrainingSet(**arrays, sizes=shapes.sizes, views=self.preprocessor.views, plan=plan)
+        data, groups = padded_set(traits, self.x, self.problem.labels(), self.edges, shapes), None
+        if traits.groups and (numbers := self._group_numbers) is not None:
+            groups = np.arange(shapes.rows, dtype=np.int32)
+            groups[: len(numbers)] = numbers
+        return data.replace(groups=groups, views=self.preprocessor.views, plan=plan)
+
+    @functools.cached_property
+    def edges(self) -> Edges | None:
+        """The edges that the method uses, between the rows of `x`."""
+        problem = self.problem
+        if not problem.in_graph:
+            return None
+        assert problem.edges is not None
+        tested = problem.rows[:0] if problem.test_rows is None else problem.test_rows
+        order = np.concatenate([problem.rows, tested, problem.other_nodes()])
+        return problem.edges.renumbered(np.argsort(order), len(order))
 
     @functools.cached_property
     def _group_numbers(self) -> np.ndarray | None:
@@ -110,13 +116,39 @@ def dominant_group(groups: np.ndarray, y: np.ndarray) -> int | None:
 def prepare(problem: Problem, preprocessing: Preprocessing) -> Prepared:
     """Fits a preprocessor to the problem's training rows, and transforms them."""
     preprocessor, x = Preprocessor.fit(preprocessing, problem.features())
+    parts = [x]
     if problem.test_rows is not None:
-        test = with_noise(preprocessor.apply(problem.x[problem.test_rows]), problem.test_noise)
-        if isinstance(x, np.ndarray):
-            x = np.concatenate([x, test], out=shareable_floats((problem.row_count, x.shape[1])))
-        else:
-            x = vstack([x, test], format="csr")
-    return Prepared(problem, preprocessor, x)
+        test = preprocessor.apply(problem.x[problem.test_rows])
+        parts.append(with_noise(test, problem.test_noise))
+    if len(others := problem.other_nodes()):
+        parts.append(preprocessor.apply(problem.x[others]))
+    return Prepared(problem, preprocessor, joined_rows(parts))
+
+
+def joined_rows(parts: Sequence[Features]) -> Features:
+    """Returns transformed rows, one part after another."""
+    if len(parts) == 1:
+        return parts[0]
+    if not isinstance(parts[0], np.ndarray):
+        return vstack(parts, format="csr")
+    shape = sum(part.shape[0] for part in parts), parts[0].shape[1]
+    return np.concatenate(parts, out=shareable_floats(shape))
+
+
+def padded_set(
+    traits: Traits, x: Features, y: np.ndarray, edges: Edges | None, shapes: Shapes
+) -> Any:
+    """Returns rows [n, d] as a `TrainingSet` of these shapes. `y` labels only the first of them."""
+    rows = pad_columns(pad_rows(x, shapes.rows), shapes.columns)
+    if not traits.traced_fit:
+        rows = rows.copy()  # NumPy code may write to its rows, which other fits share.
+    arrays: dict[str, Any] = {
+        "x": method_input(traits, rows, shapes.capacity),
+        "y": pad_rows(y.astype(np.float32), shapes.rows, np.nan),
+        "mask": np.arange(shapes.rows) < x.shape[0],
+        "width": np.int32(x.shape[1]),
+    }
+    return TrainingSet(**arrays, edges=edges and edges.padded(shapes.rows), sizes=shapes.sizes)
 
 
 def stays_sparse(traits: Traits, x: Features) -> bool:

@@ -9,12 +9,14 @@ import numpy as np
 from jax import Array
 from scipy.sparse import csr_array
 
-from mlgcn.data import Dataset
+from mlgcn.data import Dataset, Edges
 from mlgcn.engine.memory import check_memory
 from mlgcn.engine.recipe import Recipe
-from mlgcn.errors import InputError
-from mlgcn.features.blocks import RawRows
+from mlgcn.errors import InputError, notify
+from mlgcn.features.blocks import RawRows, blocks_of
+from mlgcn.features.positions import find_positions
 from mlgcn.features.preprocessor import estimate_values
+from mlgcn.methods.registry import display_name
 from mlgcn.model.fitted import Names
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import Features, labelled_rows
@@ -39,6 +41,9 @@ class Problem:
         test_rows: The numbers of the rows that a transductive method gets without their labels.
             The preprocessor is not fitted on them.
         test_noise: What is added to those rows once they are scaled, if anything.
+        edges: A given graph over all the rows of `x`.
+        in_graph: Whether the method uses those edges. It then gets every row of `x` as a node:
+            the training rows, the test rows, and the rest, of which only the first have labels.
     """
 
     key: Array
@@ -51,24 +56,41 @@ class Problem:
     repeats: np.ndarray | None = None
     test_rows: np.ndarray | None = None
     test_noise: Noise | None = None
+    edges: Edges | None = None
+    in_graph: bool = False
 
     @classmethod
     def of_rows(
-        cls, x: RawRows, y: np.ndarray, names: Names, seed: int, groups: np.ndarray | None = None
+        cls,
+        x: RawRows,
+        y: np.ndarray,
+        names: Names,
+        seed: int,
+        groups: np.ndarray | None = None,
+        edges: Edges | None = None,
     ) -> Self:
         """Returns the problem that trains on every row."""
-        return cls(jax.random.key(seed), seed, x, y, np.arange(len(y)), names, groups)
+        x, rows = node_features(x, edges), np.arange(len(y))
+        return cls(jax.random.key(seed), seed, x, y, rows, names, groups, edges=edges)
 
     @classmethod
     def of_dataset(cls, data: Dataset, seed: int) -> Self:
         """Returns the problem that trains on every row of a data set."""
         names = Names(data.schema, data.label_names, data.row_numbers, data.ids)
-        return cls.of_rows(data.x, data.y, names, seed, data.groups)
+        return cls.of_rows(data.x, data.y, names, seed, data.groups, data.edges)
 
     @property
     def row_count(self) -> int:
         """How many rows the method is given."""
+        if self.in_graph:
+            return len(self.y)
         return len(self.rows) + (0 if self.test_rows is None else len(self.test_rows))
+
+    def other_nodes(self) -> np.ndarray:
+        """Returns the rows that a method gets only because they are nodes of its graph."""
+        is_other = np.full(len(self.y), self.in_graph)
+        is_other[self.rows] = is_other[[] if self.test_rows is None else self.test_rows] = False
+        return np.flatnonzero(is_other)
 
     def features(self) -> RawRows:
         """Returns the training rows' raw features."""
@@ -84,8 +106,10 @@ class Problem:
         return None if self.groups is None else self.groups[self.rows]
 
     def training_repeats(self) -> np.ndarray:
-        """Marks the training rows that duplicate an earlier one."""
-        return np.zeros(len(self.rows), bool) if self.repeats is None else self.repeats[self.rows]
+        """Marks the training rows that duplicate an earlier one. No node of a graph does."""
+        if self.repeats is None or self.in_graph:
+            return np.zeros(len(self.rows), bool)
+        return self.repeats[self.rows]
 
     def keeping(self, kept: np.ndarray) -> Self:
         """Returns the problem of the training rows that `kept` marks."""
@@ -103,8 +127,33 @@ class Problem:
                 f"this method cannot use rows whose labels are partly unknown ({partly} here); "
                 "drop those rows, or choose a method that can, such as gcn or br"
             )
+        if traits.edges and self.edges is None:
+            raise InputError("this method needs a graph; give one with edges= (--edges)")
+        if traits.edges and recipe.drop_unlabelled:
+            raise InputError("drop_unlabelled would cut nodes out of the given graph; leave it out")
+        problem = dataclasses.replace(self, in_graph=traits.edges)
         takes_all = traits.unlabelled_rows and not recipe.drop_unlabelled
-        return self if takes_all or labelled.all() else self.keeping(labelled)
+        return problem if takes_all or labelled.all() else problem.keeping(labelled)
+
+
+def node_features(x: RawRows, edges: Edges | None) -> RawRows:
+    """Returns the rows, or their positions in the graph if they have no features."""
+    return x if edges is None or x.shape[1] else find_positions(edges.to_scipy())
+
+
+def recipe_for(recipe: Recipe, problem: Problem) -> Recipe:
+    """Returns the recipe as it is fitted to these rows, and says if it ignores their edges."""
+    if problem.edges is None:
+        return recipe
+    notify_if_edges_are_ignored(recipe, display_name(recipe.method), problem.x.shape[1])
+    return recipe.with_edges()
+
+
+def notify_if_edges_are_ignored(recipe: Recipe, subject: str, features: int) -> None:
+    """Tells the user if a method will not use the edges that came with the data."""
+    if not recipe.with_edges().method.traits.edges:
+        note = "" if features else ", and sees only the nodes' positions in the graph"
+        notify(f"{subject} ignores the edges{note}")
 
 
 def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None:
@@ -114,6 +163,7 @@ def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None
     A column of text counts as one feature here, and is checked again once it is transformed.
     """
     n, d, c = problem.usable_by(recipe).row_count, problem.x.shape[1], problem.y.shape[1]
+    d = d or blocks_of(problem.x)["positions"].shape[-1]
     recipe.decision.check(c, recipe.method.traits.score_range)
     values = estimate_values(problem.x, recipe.preprocessing)
     refusals = []
@@ -121,7 +171,8 @@ def check_problem(recipe: Recipe, problem: Problem, memory: bool = True) -> None
         try:
             method.check(n, d, c)
             if memory:
-                check_memory(method, n, d, c, values=values and values * n // len(problem.y))
+                stored = values and values * n // len(problem.y)
+                check_memory(method, n, d, c, values=stored, edges=problem.edges)
             return
         except InputError as error:
             refusals.append(error)

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from mlgcn.errors import unknown_name
+from mlgcn.errors import InputError, unknown_name
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.model.decisions import METHOD_DECIDES, Decision
 from mlgcn.model.grids import Tuning, TuningOptions, listed_values
@@ -38,6 +38,7 @@ class Recipe:
         keep_rows: Whether a model that explains keeps the training rows, with their ids and text.
         keeps_summary: Whether the model summarises its out-of-fold scores even if its rule does not
             need them, so that another rule can be chosen later.
+        tuning_with_edges: The search for data that has edges, if that has a grid of its own.
     """
 
     method: Method
@@ -47,6 +48,7 @@ class Recipe:
     drop_unlabelled: bool = False
     keep_rows: bool = False
     keeps_summary: bool = False
+    tuning_with_edges: Tuning | None = None
 
     @classmethod
     def of(
@@ -63,7 +65,11 @@ class Recipe:
         switches = {name: Rule(bool).check(name, options.get(name, False)) for name in names}
         maps_tails = not method.traits.long_tails
         preprocessing = dataclasses.replace(record(Preprocessing), maps_tails=maps_tails)
-        return cls(method, record(Decision), preprocessing, tuning, **switches)
+        recipe = cls(method, record(Decision), preprocessing, tuning, **switches)
+        if (with_edges := method.with_edges()) is method:
+            return recipe
+        tuning = Tuning.of(with_edges, record(TuningOptions), grid, fixed)
+        return dataclasses.replace(recipe, tuning_with_edges=tuning)
 
     @classmethod
     def from_text(cls, kind: type[Method], typed: Mapping[str, str]) -> Self:
@@ -77,6 +83,16 @@ class Recipe:
         grid = {name: [kind.read_value(name, text) for text in listed[name]] for name in listed}
         options = read_options({name: typed[name] for name in typed if name not in own})
         return cls.of(method, options, grid, fixed=own)
+
+    def with_edges(self) -> Self:
+        """Returns the recipe for data that has edges."""
+        if (method := self.method.with_edges()) is self.method:
+            return self
+        tuning = self.tuning_with_edges or self.tuning
+        recipe = dataclasses.replace(self, method=method, tuning=tuning)
+        if any(each.traits.edges != method.traits.edges for each in recipe.candidates):
+            raise InputError("tuning cannot choose whether to use the edges; compare two methods")
+        return recipe
 
     def without_fitted_rule(self) -> Self:
         """Returns the recipe that needs no out-of-fold scores. The method decides instead."""

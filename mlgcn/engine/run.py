@@ -97,7 +97,7 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
     return Model(
         method=fit.method,
         state=state,
-        info=jax.device_get(info),
+        info=_without_unused_steps(jax.device_get(info)),
         preprocessor=fit.prepared.preprocessor,
         columns=fit.plan.shapes.columns,
         constants=constant_labels(y),
@@ -108,6 +108,18 @@ def _model(fit: Fit, decision: Decision, state: Any, info: FitInfo) -> Model:
         training_labels=y if explains else None,
         tuning=fit.tuning,
         baseline=Baseline.of(y),
+    )
+
+
+def _without_unused_steps(info: FitInfo) -> FitInfo:
+    """Cuts off the NaN that follow an early stop."""
+
+    def cut(curve: Any) -> Any:
+        steps = int(info.steps)
+        return curve[:steps] if np.ndim(curve) == 1 and np.isnan(curve[steps:]).all() else curve
+
+    return info._replace(
+        **jax.tree.map(cut, {"losses": info.losses, "diagnostics": info.diagnostics})
     )
 
 

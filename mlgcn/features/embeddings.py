@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlgcn.features.transformer import Preprocessing, Transformer
+from mlgcn.features.transformer import Preprocessing, Transformer, View
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +16,8 @@ class Embeddings(Transformer):
 
     shape: tuple[int, ...]
 
-    block = view = "embeddings"
+    block = "embeddings"
+    view: ClassVar[View] = "embeddings"
     description = "from the encoder"
 
     @classmethod

@@ -14,6 +14,7 @@ from mlgcn.features.blocks import Blocks, RawRows, blocks_of
 from mlgcn.features.counts import Counts
 from mlgcn.features.embeddings import Embeddings
 from mlgcn.features.numbers import Numbers
+from mlgcn.features.positions import Positions
 from mlgcn.features.text import Text
 from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, Views
 from mlgcn.portable.text import Vocabulary
@@ -24,6 +25,7 @@ from mlgcn.validation import Features
 TRANSFORMERS: dict[str, type[Transformer]] = {
     "counts": Counts,
     "numbers": Numbers,
+    "positions": Positions,
     "embeddings": Embeddings,
     "text": Text,
 }

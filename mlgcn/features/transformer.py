@@ -13,6 +13,8 @@ from mlgcn.portable.sparse import Csr
 from mlgcn.settings import Settings, setting
 from mlgcn.validation import Features
 
+View = Literal["numbers", "embeddings", "terms"]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Preprocessing(Settings):
@@ -65,7 +67,7 @@ class Transformer(abc.ABC):
     """
 
     block: ClassVar[str]
-    view: ClassVar[Literal["numbers", "embeddings", "terms"]]
+    view: ClassVar[View]
     description: ClassVar[str]
     option: ClassVar[str | None] = None
 

@@ -1,6 +1,7 @@
 """Eq. 2 to 4: the renormalised adjacency A = D^-1/2 (S + I) D^-1/2.
 
-D holds the row sums of S + I. Those are 2 for S as learned, so that A = (S + I) / 2.
+D holds the row sums of S + I. Those are 2 for S as learned, so that A = (S + I) / 2. A node of a
+given graph that has a loop keeps it in place of the 1 from I, as in PyTorch Geometric's `GCNConv`.
 """
 
 import functools
@@ -11,7 +12,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mlgcn.graph.sparse import Graph, Transpose, add_incoming, check_graph, neighbour_sum, transpose
+from mlgcn.data.edges import Edges
+from mlgcn.graph.sparse import (
+    Graph,
+    Transpose,
+    add_incoming,
+    check_graph,
+    neighbour_sum,
+    total_weights,
+    transpose,
+)
 from mlgcn.numerics.transposes import as_array, is_perturbed, through_transpose
 
 
@@ -33,22 +43,24 @@ class Adjacency:
         edges: The sparse matrix E.
         transposed: E^T, which `renormalise` prepares for quick gradients.
         symmetric: Whether (S + S^T) / 2 replaces S.
+        identity: The diagonal of I [n, 1], with 0 where a node has a loop of its own.
     """
 
     degrees: Array
-    edges: Graph
+    edges: Graph | Edges
     transposed: Transpose | None = None
     symmetric: bool = flax.struct.field(pytree_node=False, default=False)
+    identity: Array | None = None
 
 
-def renormalise(graph: Graph, symmetric: bool = False) -> Adjacency:
+def renormalise(graph: Graph | Edges, symmetric: bool = False) -> Adjacency:
     """Prepares A = D^-1/2 (S + I) D^-1/2 for many calls of `propagate`.
 
-    This sorts the edges once, so that gradients can use gathers instead of scatters. That makes
-    training on a fixed graph several times as fast.
+    This sorts a learned graph's edges once, so that gradients can use gathers instead of scatters.
+    That makes training on a fixed graph several times as fast.
 
     Args:
-        graph: S over n rows, with non-negative weights.
+        graph: S over n rows, with non-negative weights: a learned graph, or given edges.
         symmetric: Whether to replace S by (S + S^T) / 2. Static under `jit`.
 
     Returns:
@@ -62,14 +74,17 @@ def renormalise(graph: Graph, symmetric: bool = False) -> Adjacency:
         [2.0, 2.5, 1.5]
     """
     adjacency = _normalise(graph, symmetric)
+    if isinstance(adjacency.edges, Edges):
+        return adjacency
     return adjacency.replace(transposed=transpose(adjacency.edges))  # type: ignore[attr-defined]
 
 
-def propagate(graph: Graph | Adjacency, values: Array) -> Array:
+def propagate(graph: Graph | Edges | Adjacency, values: Array) -> Array:
     """Returns A @ values, with A = D^-1/2 (S + I) D^-1/2 and D the row sums of S + I.
 
     Args:
-        graph: S over n rows, with non-negative weights, or the result of `renormalise`.
+        graph: S over n rows, with non-negative weights: a learned graph, given edges, or the
+            result of `renormalise`.
         values: One row for each node [n, c].
 
     Returns:
@@ -116,7 +131,18 @@ def propagate_to_new(links: Graph, degrees: Array, values: Array, new_values: Ar
     return new_values / new_degrees + neighbour_sum(Graph(links.indices, weights), values)
 
 
-def _normalise(graph: Graph, symmetric: bool) -> Adjacency:
+def _normalise_edges(edges: Edges) -> Adjacency:
+    loops = total_weights(edges._replace(weights=edges.weights * (edges.sources == edges.targets)))
+    identity = (loops == 0).astype(loops.dtype)
+    degrees = identity + total_weights(edges)
+    weights = edges.weights * jnp.sqrt(degrees[edges.targets] / degrees[edges.sources])
+    return Adjacency(degrees, edges._replace(weights=weights), identity=identity[:, None])
+
+
+def _normalise(graph: Graph | Edges, symmetric: bool) -> Adjacency:
+    if isinstance(graph, Edges):
+        graph = Edges(*map(jnp.asarray, graph))
+        return _normalise_edges(graph.symmetric() if symmetric else graph)
     check_graph(graph, len(graph.indices))
     indices, weights = jnp.asarray(graph.indices), jnp.asarray(graph.weights)
     if symmetric:
@@ -130,7 +156,8 @@ def _normalise(graph: Graph, symmetric: bool) -> Adjacency:
 
 def _product(adjacency: Adjacency, values: Array) -> Array:
     degrees = adjacency.degrees[:, None]
-    total = (values + neighbour_sum(adjacency.edges, values)) / degrees
+    own = values if adjacency.identity is None else adjacency.identity * values
+    total = (own + neighbour_sum(adjacency.edges, values)) / degrees
     if not adjacency.symmetric:
         return total
     assert adjacency.transposed is not None

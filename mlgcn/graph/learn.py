@@ -12,6 +12,7 @@ from mlgcn.graph.affinity import (
     check_graph_size,
     support_width,
 )
+from mlgcn.graph.neighbours import Neighbours
 from mlgcn.graph.search import SEARCHES, Search, check_search, find_neighbours, require_exact
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.runtime.compilation import call
@@ -44,7 +45,14 @@ def learn_graph(
     """
     if k is not None and beta is not None:
         raise InputError("give k or beta, not both")
-    k = Rule(int, at_least=1).check("k", DEFAULT_K if k is None else k)
+    return call(affinity_from, *nearest_rows(x, DEFAULT_K if k is None else k, beta, search))
+
+
+def nearest_rows(
+    x: ArrayLike, k: int, beta: float | None, search: str
+) -> tuple[Neighbours, float | None]:
+    """Checks a user's rows. Returns Eq. 1's candidates, and `beta` in their distances' unit."""
+    k = Rule(int, at_least=1).check("k", k)
     beta = Rule(float, above=0, optional=True).check("beta", beta)
     search = Rule(str, choices=SEARCHES).check("search", search)
     require_exact(search, beta)
@@ -65,5 +73,4 @@ def learn_graph(
     if beta is not None:
         beta = float(beta / unit**2)
         k = support_width(rows, rows, beta, np.arange(len(x)))
-    neighbours = find_neighbours(rows, Search(candidate_count(k, beta), search))
-    return call(affinity_from, neighbours, beta)
+    return find_neighbours(rows, Search(candidate_count(k, beta), search)), beta

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.data.edges import Edges
 from mlgcn.errors import InputError
+from mlgcn.graph.edge_sum import edge_sum
 
 if TYPE_CHECKING:
     import scipy.sparse
@@ -64,11 +66,11 @@ class Transpose(NamedTuple):
     rows: Array
 
 
-def neighbour_sum(graph: Graph, values: Array) -> Array:
+def neighbour_sum(graph: Graph | Edges, values: Array) -> Array:
     """Returns S @ values: each row's weighted sum of its neighbours' values.
 
     Args:
-        graph: S, with m rows over n columns.
+        graph: S, with m rows over n columns: a learned graph, or given edges.
         values: One row for each column of S [n, c].
 
     Returns:
@@ -89,6 +91,9 @@ def neighbour_sum(graph: Graph, values: Array) -> Array:
         return total + neighbour.weights[:, None] * rows, None
 
     chex.assert_rank(values, 2)
+    if isinstance(graph, Edges):
+        chex.assert_shape(values, (graph.nodes, None))
+        return edge_sum(graph, values)
     check_graph(graph, len(values))
     # Without the barrier, XLA computes the values anew for every neighbour.
     values = jax.lax.optimization_barrier(jnp.asarray(values))
@@ -96,6 +101,41 @@ def neighbour_sum(graph: Graph, values: Array) -> Array:
     zeros = jnp.zeros((len(graph.indices), values.shape[1]), dtype)
     columns = Graph(graph.indices.T, graph.weights.T)
     return jax.lax.scan(add_neighbour, zeros, columns, unroll=_UNROLLED_NEIGHBOURS)[0]
+
+
+def neighbour_mean(graph: Graph | Edges, values: Array) -> Array:
+    """Returns each row's weighted mean of its neighbours' values, or 0 if it has no neighbour.
+
+    Args:
+        graph: S, with m rows over n columns: a learned graph, or given edges.
+        values: One row for each column of S [n, c].
+
+    Returns:
+        The means [m, c].
+
+    Example:
+        >>> import jax.numpy as jnp, mlgcn
+        >>> from mlgcn import functional as F
+        >>> edges = mlgcn.load_edges([(0, 1), (0, 2)], nodes=4)
+        >>> F.neighbour_mean(edges, jnp.array([[1.0], [4.0], [8.0], [5.0]])).tolist()
+        [[6.0], [1.0], [1.0], [0.0]]
+    """
+    totals = total_weights(graph)[:, None]
+    return neighbour_sum(graph, values) / jnp.where(totals > 0, totals, 1)
+
+
+def total_weights(graph: Graph | Edges) -> Array:
+    """Returns the row sums of S [m]."""
+    if isinstance(graph, Edges):
+        return edge_sum(graph, jnp.ones((graph.nodes, 1)))[:, 0]
+    return graph.weights.sum(axis=1)
+
+
+def ends_of(graph: Graph | Edges) -> tuple[Array, Array]:
+    """Returns each edge's source and target, in arrays that are shaped like the weights."""
+    if isinstance(graph, Edges):
+        return graph.sources, graph.targets
+    return graph.indices, jnp.indices(graph.indices.shape)[0]
 
 
 def check_graph(graph: Graph, columns: int) -> None:

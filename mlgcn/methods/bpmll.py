@@ -31,6 +31,7 @@ class BPMLL(Method):
     )
     center: bool = setting(True, "Centre the features on the labelled rows' mean.")
 
+    patience = 0
     state_type = MLPState
     traits = Traits(
         partial_labels=True,
@@ -44,7 +45,7 @@ class BPMLL(Method):
         net, loss = self._network(data.x.shape[1], data.y.shape[1]), LOSSES["bpmll"]
         offset = network.input_offset(data, self.center)
         inputs = precompute(None, data.x - offset)
-        params, info = network.train_network(key, net, None, inputs, data.y, loss, self)
+        params, info = network.train_network(key, net, None, inputs, data, loss, self)
         scores = jnp.tanh(network.logits_of(net, params, None, inputs))
         return MLPState(offset, params, network.threshold_for(loss, scores, data.y)), info
 

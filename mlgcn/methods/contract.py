@@ -10,7 +10,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import flax.struct
 import jax
@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mlgcn.data.edges import Edges
 from mlgcn.errors import InputError
 from mlgcn.features.transformer import Views
 from mlgcn.graph.neighbours import Neighbours
@@ -50,6 +51,7 @@ class TrainingSet:
             columns may follow those.
         neighbours: Each row's nearest other rows, if `Method.neighbour_search` asked for them.
         groups: With the trait `groups`, each row's group number [n]. Duplicates share one.
+        edges: With the trait `edges`, the given graph over the n rows. Padding has none.
         key: In `Method.precompute`, the key that `fit` will get.
         precomputed: What `Method.precompute` returned.
         sizes: What `Method.find_sizes` found, or more. Static under `jit`.
@@ -65,6 +67,7 @@ class TrainingSet:
     precomputed: Any = None
     width: Array | None = None
     key: Array | None = None
+    edges: Edges | None = None
     sizes: Any = flax.struct.field(pytree_node=False, default=None)
     views: Views | None = flax.struct.field(pytree_node=False, default=None)
     plan: Any = flax.struct.field(pytree_node=False, default=None)
@@ -121,9 +124,20 @@ class Method(Settings, abc.ABC):
     def fit(self, key: Array, data: TrainingSet) -> tuple[Any, FitInfo]:
         """Returns the fitted state, a tree of arrays, and how fitting went."""
 
-    @abc.abstractmethod
     def predict(self, state: Any, x: Array) -> Prediction:
         """Scores and labels new rows [m, d]. A row's result does not depend on the others."""
+        raise NotImplementedError("a method without the trait edges needs predict")
+
+    def predict_nodes(self, state: Any, data: TrainingSet, nodes: Array) -> Prediction:
+        """Scores and labels some `nodes` [m]. With the trait `edges`, it replaces `predict`.
+
+        `data` holds the fitted nodes in their order, and then any new ones, which have no labels.
+        """
+        raise NotImplementedError("a method with the trait edges needs predict_nodes")
+
+    def with_edges(self) -> Self:
+        """Returns the method as it is fitted to data that has edges, if that changes its traits."""
+        return self
 
     def predict_fitted(self, state: Any) -> Prediction:
         """Scores and labels the n fitted rows. Needed if `transductive` or `leaves_out`."""

@@ -195,18 +195,19 @@ class DeepMLP(Method):
             sums = first.apply(inputs(rows, counted, keys[0]))
             return self._loss(sums, layers, data.y[rows], counted, keys)
 
-        def step(params: _Split, moments: Any, rows: Array, key: Array) -> tuple[_Split, Any]:
-            (first, layers), (of_first, of_layers), keys = params, moments, self._keys(key)
+        def step(params: _Split, moments: Any, batch: tuple[Array, Array]) -> tuple:
+            (first, layers), (of_first, of_layers), (rows, key) = params, moments, batch
+            keys = self._keys(key)
             counted = jnp.arange(len(rows)) < count  # A batch larger than the data repeats rows.
             x = inputs(rows, counted, keys[0])
-            slopes, gradient = jax.grad(self._loss, (0, 1))(
+            value, (slopes, gradient) = jax.value_and_grad(self._loss, (0, 1))(
                 first.apply(x), layers, data.y[rows], counted, keys
             )
             first, of_first = sparse_layer.descend(
                 first, of_first, x, slopes, self.learning_rate, self.weight_decay
             )
             updates, of_layers = optimiser.update(gradient, of_layers, layers)
-            return (first, optax.apply_updates(layers, updates)), (of_first, of_layers)
+            return (first, optax.apply_updates(layers, updates)), (of_first, of_layers), value
 
         first_key, other_key = jax.random.split(key)
         fan_in = d if data.width is None else data.width

@@ -1,15 +1,16 @@
-"""The chapter's method (Ye and Wang 2021): a two-layer GCN on Eq. 1's learned graph."""
+"""The chapter's method (Ye and Wang 2021): a two-layer GCN on Eq. 1's graph, or a given one."""
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mlgcn.errors import InputError
+from mlgcn.data.edges import Edges
+from mlgcn.errors import InputError, notify
 from mlgcn.graph.adjacency import propagate, propagate_to_new, renormalise
 from mlgcn.graph.affinity import (
     DEFAULT_K,
@@ -24,14 +25,27 @@ from mlgcn.graph.search import Search, check_search, require_exact
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.methods import network
 from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
-from mlgcn.methods.graph_settings import k_setting, search_setting
+from mlgcn.methods.graph_settings import EitherGraph, k_setting, search_setting
+from mlgcn.methods.mlp import MLPState
 from mlgcn.methods.state import PerRow, RowMask
+from mlgcn.nn.gcn import GCN as Network
 from mlgcn.nn.gcn import Propagated, precompute
 from mlgcn.nn.losses import LOSSES
 from mlgcn.nn.training import Params
 from mlgcn.runtime.compilation import call
 from mlgcn.runtime.padding import chunks_of, join_chunks, next_power_of_two
 from mlgcn.settings import setting
+
+# On a given graph, the chapter's sigmoids and squared error learn little. So tuning takes the ReLU,
+# dropout and cross-entropy of Kipf and Welling (2017), with the usual bias.
+_GRID_FOR_EDGES: Grid = {
+    "activation": ("relu",),
+    "loss": ("bce",),
+    "bias": (True,),
+    "hidden": (128,),
+    "dropout": (0.5, 0.1),
+    "learning_rate": (0.03, 0.01, 0.1),
+}
 
 
 class GCNState(NamedTuple):
@@ -67,7 +81,7 @@ class Sizes(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GCN(network.NetworkMethod):
+class GCN(EitherGraph, network.NetworkMethod):
     """Eq. 5, sigmoid(A sigmoid(A X W0) W1), trained on Eq. 6's squared error."""
 
     search: str = search_setting()
@@ -81,8 +95,14 @@ class GCN(network.NetworkMethod):
         choices=("learned", "uniform"),
     )
     symmetric: bool = setting(False, "Use (S + S^T) / 2 in the place of S.")
+    clusters: int | None = setting(
+        None,
+        "Learn the graph with its Laplacian embedding, so that it has this many components.",
+        int,
+        at_least=1,
+    )
 
-    state_type = GCNState
+    state_type = MLPState | GCNState
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,6 +111,8 @@ class GCN(network.NetworkMethod):
             raise InputError("give k or beta, not both")
         if self.beta is not None and self.weights == "uniform":
             raise InputError("beta shapes the learned weights; set k for weights=uniform")
+        if self.clusters is not None and (self.beta is not None or self.weights == "uniform"):
+            raise InputError("clusters shapes the learned weights of k neighbours; set only k")
         require_exact(self.search, self.beta)
 
     @property
@@ -98,36 +120,60 @@ class GCN(network.NetworkMethod):
         return Traits(
             partial_labels=True,
             transductive=True,
-            explains=True,
+            edges=bool(self.use_edges),
+            explains=not self.use_edges,
+            groups=self.patience > 0,
             probabilistic=not LOSSES[self.loss].ranks_only,
             score_range=(0.0, 1.0),
             padding=True,
             # With beta, only the host can find how many neighbours a new row has.
-            traced_predict=self.beta is None,
+            traced_predict=self.beta is None or bool(self.use_edges),
+            traced_precompute=self.clusters is None,
             searches=True,
             memory_advice="use fewer rows or features, or a lower hidden, k or beta",
             solver_advice=network.DIVERGENCE_ADVICE,
             learning_advice=network.LEARNING_ADVICE,
         )
 
-    def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState, FitInfo]:
+    def precompute(self, data: TrainingSet) -> np.ndarray | None:
+        """With `clusters`, returns the graph's weights [n, k], which only the host can find."""
+        if self.clusters is None or self.use_edges:
+            return None
         assert data.neighbours is not None
-        graph = self._weighted(affinity_from(data.neighbours, self.beta, self.k))  # Eq. 1
-        adjacency = renormalise(without_padding(graph, data.mask), self.symmetric)  # Eq. 2 to 4
+        from mlgcn.graph.components import learn_components  # Its solvers are slow to import.
+
+        n = int(np.count_nonzero(data.mask))
+        nearest = jax.tree.map(lambda part: np.asarray(part)[:n, : self.k + 1], data.neighbours)
+        found = learn_components(nearest, self.clusters)
+        if reason := found.shortfall(self.clusters):
+            notify(f"gcn: {reason}")
+        width = data.neighbours.indices.shape[1] - 1
+        return np.pad(found.graph.weights, ((0, len(data.mask) - n), (0, width - self.k)))
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[GCNState | MLPState, FitInfo]:
+        adjacency = renormalise(self._graph(data), self.symmetric)  # Eq. 1, and Eq. 2 to 4
         net, loss = self.network(data.y.shape[1]), LOSSES[self.loss]  # Eq. 5 and 6
 
         offset, mean = network.input_offset(data, self.center), data.mean(data.x)
         inputs = precompute(adjacency, data.x - offset)
-        params, info = network.train_network(key, net, adjacency, inputs, data.y, loss, self)
+        params, info = network.train_network(key, net, adjacency, inputs, data, loss, self)
 
-        messages = network.logits_of(net, params, None, inputs)
-        logits = propagate(adjacency, messages)
+        messages = _messages(net, params, inputs)
+        logits = propagate(adjacency, messages) + params["output"].get("bias", 0)
         threshold = network.threshold_for(loss, jax.nn.sigmoid(logits), data.y)
+        if self.use_edges:
+            return MLPState(offset, params, threshold), info
         rows, degrees = data.x - mean, adjacency.degrees
         state = GCNState(
             params, offset, mean, rows, data.mask, degrees, messages, logits, threshold
         )
         return state, info
+
+    def predict_nodes(self, state: MLPState, data: TrainingSet, nodes: Array) -> Prediction:
+        adjacency = renormalise(self._graph(data), self.symmetric)
+        inputs, net = precompute(adjacency, data.x - state.offset), self.network(data.y.shape[1])
+        logits = network.logits_of(net, state.params, adjacency, inputs)
+        return _decide(logits[nodes], state.threshold)
 
     def predict(self, state: GCNState, x: Array) -> Prediction:
         if self.beta is None:
@@ -154,10 +200,17 @@ class GCN(network.NetworkMethod):
 
     def check(self, n: int, d: int, c: int) -> None:
         super().check(n, d, c)
-        check_graph_size(n, self.k, self.beta)
-        check_search(self.search, n, d)
+        if self.use_edges and (self.beta, self.clusters, self.weights) != (None, None, "learned"):
+            raise InputError(
+                "beta, clusters and weights shape the learned graph; give use_edges=false with them"
+            )
+        if not self.use_edges:
+            check_graph_size(n, self.k, self.beta)
+            check_search(self.search, n, d)
 
     def tuning_grid(self) -> Grid:
+        if self.use_edges:
+            return _GRID_FOR_EDGES
         widths = {"k": (DEFAULT_K, 5, 20)} if self.beta is None else {}
         return {**widths, **super().tuning_grid()}
 
@@ -171,13 +224,24 @@ class GCN(network.NetworkMethod):
         needed = support_width(rows, rows[queries], self.beta, queries, mask)
         return Sizes(min(next_power_of_two(needed), n - 1))
 
-    def neighbour_search(self, sizes: Sizes | None) -> Search:
+    def neighbour_search(self, sizes: Sizes | None) -> Search | None:
+        if self.use_edges:
+            return None
         return Search(candidate_count(sizes.width if sizes else self.k, self.beta), self.search)
 
     def working_bytes(self, n: int, d: int, c: int, sizes: Sizes | None) -> int:
-        edges = n * self.neighbour_search(sizes).count
+        edges = n * search.count if (search := self.neighbour_search(sizes)) else 0
         own = network.network_bytes(n, d, c, self.hidden) + edges * (BYTES_PER_EDGE + c)
         return super().working_bytes(n, d, c, sizes) + own
+
+    def _graph(self, data: TrainingSet) -> Graph | Edges:
+        if data.edges is not None:
+            return data.edges
+        assert data.neighbours is not None
+        graph = self._weighted(affinity_from(data.neighbours, self.beta, self.k))
+        if self.clusters is not None:
+            graph = graph._replace(weights=data.precomputed)
+        return without_padding(graph, data.mask)
 
     def _weighted(self, learned: Graph) -> Graph:
         if self.weights == "learned":
@@ -204,6 +268,9 @@ class InductiveGCN(GCN):
     def traits(self) -> Traits:
         return dataclasses.replace(super().traits, transductive=False)
 
+    def with_edges(self) -> Self:
+        return self  # A given graph would hold the test rows.
+
 
 def _join_graph(method: GCN, state: GCNState, x: Array, links: Graph) -> Prediction:
     """Eq. 5 for new rows [m, d] with these `links` to the fitted rows, which do not change."""
@@ -214,8 +281,13 @@ def _join_graph(method: GCN, state: GCNState, x: Array, links: Graph) -> Predict
     link_totals = join(jnp.ones((len(state.rows), 1)), jnp.zeros((len(x), 1)))
     inputs = Propagated(join(state.rows, x - state.offset) + link_totals * shift)
     net = method.network(network.label_count(state.params))
-    own_messages = network.logits_of(net, state.params, None, inputs)
-    return _decide(join(state.messages, own_messages), state.threshold)
+    logits = join(state.messages, _messages(net, state.params, inputs))
+    return _decide(logits + state.params["output"].get("bias", 0), state.threshold)
+
+
+def _messages(net: Network, params: Params, inputs: Propagated) -> Array:
+    """Returns what each row passes to its neighbours. A bias is added only after that."""
+    return network.logits_of(net, params, None, inputs) - params["output"].get("bias", 0)
 
 
 def _decide(logits: Array, threshold: Array | None) -> Prediction:

@@ -1,4 +1,4 @@
-"""Label propagation on Eq. 1's graph, as in Zhou et al. 2004 (local and global consistency).
+"""Label propagation by local and global consistency (Zhou et al. 2004), on either graph.
 
 With W = (S + S^T) / 2, D its row sums, and Y one positive and one negative column per label:
 
@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.data.edges import Edges
 from mlgcn.graph.affinity import (
     DEFAULT_K,
     affinity_from,
@@ -25,8 +26,8 @@ from mlgcn.graph.affinity import (
 )
 from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, add_incoming, neighbour_sum, transpose
-from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
-from mlgcn.methods.graph_settings import k_setting, search_setting
+from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
+from mlgcn.methods.graph_settings import EitherGraph, k_setting, search_setting
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
@@ -34,6 +35,12 @@ from mlgcn.settings import setting
 _PRIOR_MASS = 1e-6
 _TOLERANCE = 1e-8
 _MAX_STEPS = 5000
+
+
+class Frequencies(NamedTuple):
+    """All that a fit to a given graph keeps: the `prior` masses [2c] of the label frequencies."""
+
+    prior: Array
 
 
 class PropagationState(NamedTuple):
@@ -53,33 +60,41 @@ class PropagationState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LabelPropagation(Method):
-    """The known labels spread over Eq. 1's graph. A new row averages its neighbours' values."""
+class LabelPropagation(EitherGraph):
+    """The known labels spread over the graph. A new row averages its neighbours' values."""
 
     search: str = search_setting()
     k: int = k_setting()
     alpha: float = setting(0.5, "The share that a row takes from its neighbours.", above=0, below=1)
 
-    state_type = PropagationState
-    traits = Traits(
-        partial_labels=True,
-        transductive=True,
-        explains=True,
-        padding=True,
-        row_cost=0.2,
-        searches=True,
-        solver_advice="lower alpha",
-    )
+    state_type = Frequencies | PropagationState
 
-    def fit(self, key: Array, data: TrainingSet) -> tuple[PropagationState, FitInfo]:
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            partial_labels=True,
+            transductive=True,
+            edges=bool(self.use_edges),
+            explains=not self.use_edges,
+            padding=True,
+            row_cost=0.2,
+            searches=True,
+            solver_advice="lower alpha",
+        )
+
+    def fit(self, key: Array, data: TrainingSet) -> tuple[Frequencies | PropagationState, FitInfo]:
+        counts = _seeds(data).sum(axis=0).reshape(2, -1) + 1
+        prior, info = _PRIOR_MASS * (counts / counts.sum(axis=0)).ravel(), _schedule(self.alpha)
+        if self.use_edges:
+            return Frequencies(prior), info  # The labels spread once the nodes to score are known.
         assert data.neighbours is not None
         graph = without_padding(affinity_from(data.neighbours, k=self.k), data.mask)
-        seeds = jnp.hstack([data.y == 1, data.y == 0]).astype(data.x.dtype)
-        masses, info = spread(graph, seeds, self.alpha)
-        counts = seeds.sum(axis=0).reshape(2, -1) + 1
-        masses += _PRIOR_MASS * (counts / counts.sum(axis=0)).ravel()
-        mean = data.mean(data.x)
+        masses, mean = spread(graph, _seeds(data), self.alpha) + prior, data.mean(data.x)
         return PropagationState(mean, data.x - mean, data.mask, masses), info
+
+    def predict_nodes(self, state: Frequencies, data: TrainingSet, nodes: Array) -> Prediction:
+        assert data.edges is not None
+        return _decide(spread(data.edges, _seeds(data), self.alpha)[nodes] + state.prior)
 
     def predict(self, state: PropagationState, x: Array) -> Prediction:
         return _decide(neighbour_sum(self.explain(state, x), state.masses))
@@ -94,42 +109,53 @@ class LabelPropagation(Method):
         return state.rows + state.mean
 
     def check(self, n: int, d: int, c: int) -> None:
-        check_graph_size(n, self.k, None)
-        check_search(self.search, n, d)
+        if not self.use_edges:
+            check_graph_size(n, self.k, None)
+            check_search(self.search, n, d)
 
-    def neighbour_search(self, sizes: None) -> Search:
-        return Search(candidate_count(self.k, None), self.search)
+    def neighbour_search(self, sizes: None) -> Search | None:
+        return None if self.use_edges else Search(candidate_count(self.k, None), self.search)
 
     def tuning_grid(self) -> Grid:
-        return {"k": (DEFAULT_K, 5, 20), "alpha": (0.5, 0.2, 0.8, 0.95)}
+        widths = {} if self.use_edges else {"k": (DEFAULT_K, 5, 20)}
+        return {**widths, "alpha": (0.5, 0.2, 0.8, 0.95)}
 
     def working_bytes(self, n: int, d: int, c: int, sizes: None) -> int:
         return super().working_bytes(n, d, c, sizes) + n * self.k * (BYTES_PER_EDGE + c)
 
 
-def spread(graph: Graph, seeds: Array, alpha: float | Array) -> tuple[Array, FitInfo]:
-    """Returns D^-1/2 F for the `seeds` Y [n, columns], and whether the iteration converged.
+def spread(graph: Graph | Edges, seeds: Array, alpha: float | Array) -> Array:
+    """Returns D^-1/2 F for the `seeds` Y [n, columns]. Directed edges keep their direction.
 
     The plain iteration adds only positive terms, so the small masses far from any seed keep their
     ratios, which a faster solver would round away.
     """
-    transposed = transpose(graph)
+    transposed = transpose(graph) if isinstance(graph, Graph) else None
 
-    def symmetric_sum(values: Array) -> Array:
-        return add_incoming(neighbour_sum(graph, values), transposed, values) / 2
+    def adjacency_times(values: Array) -> Array:
+        sums = neighbour_sum(graph, values)
+        return sums if transposed is None else add_incoming(sums, transposed, values) / 2
 
-    degrees = symmetric_sum(jnp.ones_like(seeds[:, :1]))
-    degrees = jnp.where(degrees > 0, degrees, 1)  # Padding has no edges.
+    degrees = adjacency_times(jnp.ones_like(seeds[:, :1]))
+    degrees = jnp.where(degrees > 0, degrees, 1)  # Padding and isolated nodes have no edges.
     source = (1 - alpha) * seeds / jnp.sqrt(degrees)
 
     def step(_: Array, masses: Array) -> Array:
-        return source + alpha * symmetric_sum(masses) / degrees
+        return source + alpha * adjacency_times(masses) / degrees
 
-    # Each step shrinks the error by alpha, which may have been rounded to 0 or 1.
+    return jax.lax.fori_loop(0, _schedule(alpha).steps, step, source)
+
+
+def _schedule(alpha: float | Array) -> FitInfo:
+    """Each step shrinks the error by alpha, which may have been rounded to 0 or 1."""
     needed = jnp.ceil(jnp.log(_TOLERANCE) / -abs(jnp.log(alpha)))
-    steps = jnp.minimum(needed, _MAX_STEPS).astype(int)
-    masses = jax.lax.fori_loop(0, steps, step, source)
-    return masses, FitInfo(converged=needed <= _MAX_STEPS, steps=steps)
+    return FitInfo(
+        converged=needed <= _MAX_STEPS, steps=jnp.minimum(needed, _MAX_STEPS).astype(int)
+    )
+
+
+def _seeds(data: TrainingSet) -> Array:
+    return jnp.hstack([data.y == 1, data.y == 0]).astype(data.x.dtype)
 
 
 def _decide(masses: Array) -> Prediction:

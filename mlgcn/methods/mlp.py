@@ -34,6 +34,7 @@ class MLP(network.NetworkMethod):
             probabilistic=not LOSSES[self.loss].ranks_only,
             score_range=(0.0, 1.0),
             padding=True,
+            groups=self.patience > 0,
             solver_advice=network.DIVERGENCE_ADVICE,
             learning_advice=network.LEARNING_ADVICE,
         )
@@ -42,7 +43,7 @@ class MLP(network.NetworkMethod):
         net, loss = self.network(data.y.shape[1]), LOSSES[self.loss]
         offset = network.input_offset(data, self.center)
         inputs = precompute(None, data.x - offset)
-        params, info = network.train_network(key, net, None, inputs, data.y, loss, self)
+        params, info = network.train_network(key, net, None, inputs, data, loss, self)
         scores = jax.nn.sigmoid(network.logits_of(net, params, None, inputs))
         return MLPState(offset, params, network.threshold_for(loss, scores, data.y)), info
 

@@ -1,7 +1,8 @@
 """What the methods that train Eq. 5's network share: settings, training and the output."""
 
 import dataclasses
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from mlgcn.errors import InputError
 from mlgcn.methods.contract import Grid, Method, Prediction, TrainingSet
 from mlgcn.nn.gcn import ACTIVATIONS, GCN, AnyGraph, Propagated
 from mlgcn.nn.losses import LOSSES, Loss
+from mlgcn.nn.minibatches import hold_out
 from mlgcn.nn.training import Params, train
 from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.numerics.row_threshold import above_threshold, fit_threshold
@@ -30,6 +32,14 @@ class Schedule(Protocol):
     def learning_rate(self) -> float: ...
     @property
     def weight_decay(self) -> float: ...
+    @property
+    def patience(self) -> int: ...
+
+
+def patience_setting(default: int) -> Any:
+    """Declares `patience`."""
+    doc = "Epochs without a gain on a held-out tenth of the rows before it stops; 0 never stops."
+    return setting(default, doc, at_least=0, below=2**24)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,17 +49,21 @@ class NetworkMethod(Method):
     hidden: int = setting(64, "Hidden units.", at_least=1)
     activation: str = setting("sigmoid", "Hidden activation.", choices=ACTIVATIONS)
     loss: str = setting("mse", "Training loss; bpmll also learns its threshold.", choices=LOSSES)
-    epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
+    epochs: int = setting(
+        200, "Full-batch Adam steps, or the limit on them.", at_least=1, below=2**24
+    )
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
     weight_decay: float = setting(0.0, "L2 penalty on the weights.", at_least=0)
     dropout: float = setting(
         0.0, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
     )
     center: bool = setting(True, "Centre the features on the labelled rows' mean.")
+    bias: bool = setting(False, "Give each layer a bias, which Eq. 5 lacks.")
+    patience: int = patience_setting(0)
 
     def network(self, c: int) -> GCN:
         """Returns the network for c labels."""
-        return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout)
+        return GCN(self.hidden, c, ACTIVATIONS[self.activation], self.dropout, self.bias)
 
     def tuning_grid(self) -> Grid:
         return {"learning_rate": (0.01, 0.003, 0.03, 0.1), "weight_decay": (0.0, 3e-5)}
@@ -70,23 +84,50 @@ def train_network(
     network: GCN,
     graph: AnyGraph,
     inputs: Propagated,
-    y: Array,
+    data: TrainingSet,
     loss: Loss,
     schedule: Schedule,
 ) -> tuple[Params, FitInfo]:
     """Trains the network from random weights, on the `inputs` from `nn.gcn.precompute`."""
     initial_key, training_key = jax.random.split(key)
 
-    def objective(params: Params, dropout_key: Array) -> Array:
-        return loss.function(logits_of(network, params, graph, inputs, dropout_key), y)
+    def logits(params: Params, dropout_key: Array | None) -> Array:
+        return logits_of(network, params, graph, inputs, dropout_key)
+
+    params = network.init(initial_key, None, inputs.values[:1])["params"]
+    return train_on_labels(training_key, logits, params, data, loss.function, schedule)
+
+
+def train_on_labels(
+    key: Array,
+    logits: Callable[[Params, Array | None], Array],
+    params: Params,
+    data: TrainingSet,
+    loss: Callable[[Array, Array], Array],
+    schedule: Schedule,
+) -> tuple[Params, FitInfo]:
+    """Minimises the `loss` of the `logits`, which take a key for dropout while they are trained.
+
+    With `patience`, some labelled rows are held out, and their loss decides when to stop.
+    """
+    y, validation = data.y, None
+    if schedule.patience:
+        held = hold_out(jax.random.fold_in(key, schedule.epochs), labelled_rows(y), data.groups)
+        y = jnp.where(held[:, None], jnp.nan, y)
+        watched = jnp.where(held[:, None] | ~held.any(), data.y, jnp.nan)
+
+        def validation(params: Params) -> Array:
+            return loss(logits(params, None), watched)
 
     return train(
-        training_key,
-        objective,
-        network.init(initial_key, None, inputs.values[:1])["params"],
+        key,
+        lambda params, dropout_key: loss(logits(params, dropout_key), y),
+        params,
         epochs=schedule.epochs,
         learning_rate=schedule.learning_rate,
         weight_decay=schedule.weight_decay,
+        validation=validation,
+        patience=schedule.patience,
     )
 
 

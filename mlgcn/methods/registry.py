@@ -14,11 +14,13 @@ from mlgcn.methods.contract import Method, Traits
 from mlgcn.methods.csmlc import CLEMS
 from mlgcn.methods.deep_mlp import DeepMLP
 from mlgcn.methods.ecc import ChainEnsemble
+from mlgcn.methods.gat import GAT
 from mlgcn.methods.gcn import GCN, InductiveGCN
 from mlgcn.methods.gcn_plus import GCNPlus
 from mlgcn.methods.label_propagation import LabelPropagation
 from mlgcn.methods.lift import LIFT
 from mlgcn.methods.lp import LabelPowerset
+from mlgcn.methods.ml_gcn import MLGCN
 from mlgcn.methods.mldt import MLDT
 from mlgcn.methods.mlknn import MLkNN
 from mlgcn.methods.mlp import MLP
@@ -27,6 +29,8 @@ from mlgcn.methods.pcc import ProbabilisticChain
 from mlgcn.methods.prior import Prior
 from mlgcn.methods.rakel import RAkEL
 from mlgcn.methods.rethinknet import RethinkNet
+from mlgcn.methods.sage import GraphSAGE
+from mlgcn.runtime.importing import import_object
 
 METHODS: dict[str, type[Method]] = {
     "gcn": GCN,
@@ -48,10 +52,14 @@ METHODS: dict[str, type[Method]] = {
     "lift": LIFT,
     "deep_mlp": DeepMLP,
     "label_propagation": LabelPropagation,
+    "sage": GraphSAGE,
+    "gat": GAT,
+    "ml_gcn": MLGCN,
     "mlp": MLP,
     "prior": Prior,
 }
 BUILT_IN = tuple(METHODS)
+IMPORT_PATH = "MODULE.CLASS"
 
 # Estimators have parameters and methods with these names, so a method's settings cannot.
 _ESTIMATOR_NAMES = {
@@ -104,7 +112,10 @@ def check_method_class(method: object) -> None:
         raise InputError(
             f"{name} needs @dataclass(frozen=True, kw_only=True), and a type for each setting"
         )
-    if missing := method.__abstractmethods__:
+    missing = set(method.__abstractmethods__)
+    if all(attributes[hook] is getattr(Method, hook) for hook in ("predict", "predict_nodes")):
+        missing.add("predict")
+    if missing:
         raise InputError(f"{name} needs {' and '.join(sorted(missing))}")
     fields = {field.name for field in dataclasses.fields(method)}
     if typed := fields & {"traits", "state_type"}:
@@ -121,7 +132,12 @@ def check_method_class(method: object) -> None:
     if not isinstance(attributes["traits"], Traits | property):
         raise InputError(f"{name}.traits must be an mlgcn.Traits, or a property that returns one")
     traits = method().traits
-    hooks = {"predict_fitted": traits.transductive or traits.leaves_out, "explain": traits.explains}
+    hooks = {
+        "predict": not traits.edges,
+        "predict_nodes": method().with_edges().traits.edges,
+        "predict_fitted": (traits.transductive and not traits.edges) or traits.leaves_out,
+        "explain": traits.explains,
+    }
     for hook, needed in hooks.items():
         if needed and attributes[hook] is getattr(Method, hook):
             raise InputError(f"{name}'s traits say that it has {hook}, and it has none")
@@ -132,6 +148,17 @@ def method_class(name: str) -> type[Method]:
     if name not in METHODS:
         raise unknown_name("method", name, METHODS)
     return METHODS[name]
+
+
+def resolve(name: str) -> type[Method]:
+    """Returns the method with this registered name or import path, as a user typed it."""
+    if "." not in name:
+        if name.lower() not in METHODS:
+            raise unknown_name("method", name, [*METHODS, IMPORT_PATH])
+        return METHODS[name.lower()]
+    kind = import_object(name)
+    check_method_class(kind)
+    return kind
 
 
 def registered_name(method: type[Method]) -> str | None:

@@ -42,6 +42,8 @@ class Traits(ExecutionTraits):
         unlabelled_rows: It is given the rows whose labels are all unknown.
         transductive: The runner adds the test rows to those, and scores them by `predict_fitted`.
             This implies `unlabelled_rows`.
+        edges: It is fitted to a given graph, `TrainingSet.edges`, and scores nodes by
+            `predict_nodes`. This implies `transductive`.
         explains: It has `explain`. This implies `unlabelled_rows`.
         probabilistic: Its scores are probabilities.
         score_range: The scores that stand for "certainly not" and "certainly": by default 0 and 1
@@ -61,6 +63,7 @@ class Traits(ExecutionTraits):
     partial_labels: bool = False
     unlabelled_rows: bool = False
     transductive: bool = False
+    edges: bool = False
     explains: bool = False
     probabilistic: bool = True
     score_range: tuple[float, float] = _UNSTATED
@@ -77,5 +80,7 @@ class Traits(ExecutionTraits):
         if self.score_range is _UNSTATED:
             usual = (0.0, 1.0) if self.probabilistic else (-1000.0, 1000.0)
             object.__setattr__(self, "score_range", usual)
+        if self.edges:
+            object.__setattr__(self, "transductive", True)
         if self.transductive or self.explains:
             object.__setattr__(self, "unlabelled_rows", True)

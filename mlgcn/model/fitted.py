@@ -17,6 +17,7 @@ from mlgcn.features.preprocessor import Preprocessor, excerpts
 from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import Decision
 from mlgcn.model.grids import TuningResult
+from mlgcn.model.nodes import FittedNodes
 from mlgcn.model.portable_method import PortableMethod, scorer_of
 from mlgcn.model.score_summary import ScoreSummary, least_examples
 from mlgcn.model.thresholds import Evidence
@@ -113,6 +114,7 @@ class Model:
         baseline: What the training labels alone predict. The oldest models lack it.
         summary: What any fitted rule's thresholds are found from, if the fit made it.
         held_out: Its scores on rows that it did not learn from, if the fit measured them.
+        nodes: The given graph, if the model needs it to tag a row.
     """
 
     method: Any
@@ -130,11 +132,12 @@ class Model:
     baseline: Baseline | None
     summary: ScoreSummary | None = None
     held_out: HeldOut | None = None
+    nodes: FittedNodes | None = None
 
     @property
     def holds_rows(self) -> bool:
         """Whether it may hold training rows."""
-        return self.method.holds_rows(self.state)
+        return self.nodes is not None or self.method.holds_rows(self.state)
 
     @property
     def is_portable(self) -> bool:
@@ -144,7 +147,7 @@ class Model:
     def as_portable(self) -> Self:
         """Returns this model in NumPy and without training rows, or as it is if it cannot be."""
         d = self.preprocessor.width
-        scorer = None if self.is_portable else scorer_of(self.method, self.state, d)
+        scorer = None if self.is_portable or self.nodes else scorer_of(self.method, self.state, d)
         if scorer is None:
             return self
         return self.with_scorer(PortableMethod.of(self.method, self.state), scorer)
@@ -162,6 +165,10 @@ class Model:
 
     def require_rows(self) -> np.ndarray:
         """Returns the training labels [n, c], or raises `InputError` if it cannot explain."""
+        if self.nodes is not None:
+            raise InputError(
+                "a model of a given graph cannot explain; its edges are the neighbours"
+            )
         if not self.method.traits.explains:
             raise InputError("only graph methods can explain, and this model has no graph")
         if self.training_labels is None:
@@ -203,6 +210,8 @@ class Model:
 
     def count_unusual_cells(self, x: RawRows) -> UnusualCells:
         """Counts the missing and the wild cells of raw rows."""
+        if not x.shape[1]:  # Nodes may have no features.
+            return UnusualCells(0, collections.Counter())
         has_gaps = count_missing(blocks_of(x)["numbers"]).any()  # Quick, even for wide rows.
         missing = sum(self.names.schema.missing_by_column(x).values()) if has_gaps else 0
         return UnusualCells(missing, self.preprocessor.wild_counts(x))

@@ -16,6 +16,7 @@ from mlgcn.model.baseline import Baseline
 from mlgcn.model.decisions import Decision
 from mlgcn.model.fitted import HeldOut, Model, Names
 from mlgcn.model.grids import TuningResult
+from mlgcn.model.nodes import FittedNodes
 from mlgcn.model.portable_method import PortableMethod
 from mlgcn.model.score_summary import ScoreSummary
 from mlgcn.numerics.diagnostics import FitInfo
@@ -75,6 +76,7 @@ class _Header(msgspec.Struct):
     ids: list[str] | None
     texts: list[str] | None
     held_out: HeldOut | None = None
+    node_ids: list[str] | None = None
 
 
 def save_model(model: Model, name: str, path: Path, force: bool = False) -> None:
@@ -127,7 +129,10 @@ def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
         "constants": model.constants,
         "thresholds": model.thresholds,
         "training": {"labels": model.training_labels, "row_numbers": model.names.row_numbers},
+        "diagnostics": model.info.diagnostics,
+        "nodes": model.nodes and model.nodes.to_arrays(),
     }
+    fit = {name: getattr(model.info, name) for name in FitInfo._fields if name != "diagnostics"}
     if state_as_arrays:
         require_saveable(model.method)
         tree["state"] = model.method.state_to_arrays(model.state)
@@ -143,7 +148,7 @@ def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
         "decision": model.decision.settings(),
         "tuning": model.tuning.to_json() if model.tuning else None,
         "seed": model.seed,
-        "fit": {name: np.asarray(each).tolist() for name, each in model.info._asdict().items()},
+        "fit": {name: np.asarray(each).tolist() for name, each in fit.items()},
         "columns": model.columns,
         "schema": model.names.schema.to_json(),
         "labels": model.names.labels,
@@ -151,6 +156,8 @@ def pack(model: Model, name: str, state_as_arrays: bool = True) -> Packed:
         "texts": model.names.texts,
         "held_out": model.held_out,
     }
+    if model.nodes:
+        header["node_ids"] = model.nodes.ids
     if model.is_portable:
         described = {name: getattr(model.method, name) for name in _PORTABLE_ENTRIES}
         header["portable"] = described | {"scorer": type(model.state).__name__}
@@ -173,11 +180,15 @@ def unpack(packed: Packed, kind: "type[Method] | None") -> Model:
     losses: Any = None if header.fit.losses is None else np.array(header.fit.losses, np.float32)
     schema, training = Schema.from_json(header.schema), tree.get("training", {})
     preprocessing = Preprocessing(**header.preprocessing)
+    preprocessor, nodes = Preprocessor.from_arrays(preprocessing, tree["features"]), None
+    if "nodes" in tree:
+        nodes = FittedNodes.from_arrays(tree["nodes"], header.node_ids, preprocessor.width)
+    info = FitInfo(losses, bool(header.fit.converged), int(header.fit.steps))
     model = Model(
         method=method,
         state=state,
-        info=FitInfo(losses, bool(header.fit.converged), int(header.fit.steps)),
-        preprocessor=Preprocessor.from_arrays(preprocessing, tree["features"]),
+        info=info._replace(diagnostics=tree.get("diagnostics")),
+        preprocessor=preprocessor,
         columns=header.columns,
         constants=tree["constants"],
         decision=Decision(**header.decision),
@@ -189,6 +200,7 @@ def unpack(packed: Packed, kind: "type[Method] | None") -> Model:
         baseline=Baseline(**tree["baseline"]) if "baseline" in tree else None,
         summary=ScoreSummary(**tree["summary"]) if "summary" in tree else None,
         held_out=header.held_out,
+        nodes=nodes,
     )
     _check_lengths(model)
     return model

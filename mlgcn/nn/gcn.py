@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mlgcn.data.edges import Edges
 from mlgcn.graph.adjacency import Adjacency, propagate
 from mlgcn.graph.sparse import Graph
 from mlgcn.numerics.products import tall_product, transposed_copy
@@ -17,7 +18,7 @@ ACTIVATIONS = {"sigmoid": jax.nn.sigmoid, "relu": jax.nn.relu, "tanh": jnp.tanh}
 _VECTOR_LANES = 8
 
 # None stands for a graph without edges, whose A is the identity.
-AnyGraph = Graph | Adjacency | None
+AnyGraph = Graph | Edges | Adjacency | None
 
 
 class Propagated(NamedTuple):

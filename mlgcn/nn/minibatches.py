@@ -1,5 +1,6 @@
 """Training on shuffled minibatches, until the loss on held-out rows stops falling."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,8 +9,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from mlgcn.nn.training import Params
-from mlgcn.numerics.diagnostics import FitInfo, all_finite
+from mlgcn.nn.training import Params, descent, run_epochs
+from mlgcn.numerics.diagnostics import FitInfo
 
 # Takes the parameters, a batch's row numbers, a mask of the rows that count, and a key, which is
 # None outside training. Returns the mean loss of the rows that count.
@@ -23,7 +24,7 @@ _DIVERGED_RATIO = 2
 
 
 def hold_out(key: Array, usable: Array, groups: Array | None = None) -> Array:
-    """Marks random whole groups for validation, and never more than half of the rows.
+    """Marks random whole groups for validation: a tenth of the rows, or up to a fifth of few.
 
     Args:
         key: Shuffles the groups.
@@ -32,6 +33,12 @@ def hold_out(key: Array, usable: Array, groups: Array | None = None) -> Array:
 
     Returns:
         A mask of the held-out rows [n]. It is empty for fewer than five rows, or a single group.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from mlgcn import functional as F
+        >>> int(F.hold_out(jax.random.key(0), jnp.ones(1000, bool)).sum())
+        100
     """
     n, total = len(usable), usable.sum()
     groups = jnp.arange(n) if groups is None else groups
@@ -49,25 +56,12 @@ class Stepper(NamedTuple):
 
     Attributes:
         init: Maps the parameters to the optimiser's initial moments.
-        step: Maps the parameters, the moments, a batch's row numbers and a key to the new
-            parameters and moments.
+        step: Maps the parameters, the moments, and a batch's row numbers with a key, to the new
+            parameters and moments and the batch's loss.
     """
 
     init: Callable[[Params], Any]
-    step: Callable[[Params, Any, Array, Array], tuple[Params, Any]]
-
-
-class _Best(NamedTuple):
-    params: Params
-    loss: Array
-    epoch: Array
-
-
-class _Progress(NamedTuple):
-    params: Params
-    moments: Any
-    epoch: Array
-    best: _Best
+    step: Callable[[Params, Any, Any], tuple[Params, Any, Array]]
 
 
 def train_with_early_stopping(
@@ -114,38 +108,32 @@ def train_with_early_stopping(
 
         return jax.lax.fori_loop(0, _batches(total, batch_size), add_batch, jnp.zeros(()))
 
-    def run_epoch(now: _Progress) -> _Progress:
-        order_key, step_key = jax.random.split(jax.random.fold_in(key, now.epoch))
+    def epoch(params: Params, moments: Any, number: Array) -> tuple[Params, Any, Array]:
+        order_key, step_key = jax.random.split(jax.random.fold_in(key, number))
         order = jnp.argsort(jnp.where(training, jax.random.uniform(order_key, training.shape), 2))
 
-        def step(number: Array, carry: tuple[Params, Any]) -> tuple[Params, Any]:
+        def step(number: Array, carry: tuple[Params, Any, Array]) -> tuple[Params, Any, Array]:
+            params, moments, mean = carry
             rows = order[(number * batch_size + batch) % count]
-            return stepper.step(*carry, rows, jax.random.fold_in(step_key, number))
+            params, moments, value = stepper.step(
+                params, moments, (rows, jax.random.fold_in(step_key, number))
+            )
+            return params, moments, mean + value / steps
 
-        params, moments = jax.lax.fori_loop(0, steps, step, (now.params, now.moments))
-        latest = _Best(params, measure(params, watched), now.epoch + 1)
-        is_better = latest.loss < now.best.loss
-        best = jax.tree.map(lambda new, old: jnp.where(is_better, new, old), latest, now.best)
-        return _Progress(params, moments, latest.epoch, best)
+        return jax.lax.fori_loop(0, steps, step, (params, moments, jnp.zeros(())))
 
-    def improving(now: _Progress) -> Array:
-        return (now.epoch < epochs) & (now.epoch - now.best.epoch < patience)
-
-    # The untrained network ranks nothing, so it must not win, even if few held-out rows favour it.
-    first = _Best(params, jnp.full((), jnp.inf, float), jnp.zeros((), int))
-    start = _Progress(params, stepper.init(params), first.epoch, first)
-    end = jax.lax.while_loop(improving, run_epoch, start)
-    sound = measure(end.params, training) <= _DIVERGED_RATIO * measure(params, training)
-    return end.best.params, FitInfo(steps=end.epoch, diverged=~(sound & all_finite(end.params)))
+    validation = functools.partial(measure, marked=watched)
+    best, last, info = run_epochs(epoch, params, stepper.init(params), epochs, validation, patience)
+    sound = measure(last, training) <= _DIVERGED_RATIO * measure(params, training)
+    return best, info._replace(diverged=info.diverged | ~sound)
 
 
 def _by_gradient(loss: BatchLoss, optimiser: optax.GradientTransformation) -> Stepper:
-    def step(params: Params, moments: Any, rows: Array, key: Array) -> tuple[Params, Any]:
-        gradient = jax.grad(loss)(params, rows, jnp.ones(len(rows), bool), key)
-        updates, moments = optimiser.update(gradient, moments, params)
-        return optax.apply_updates(params, updates), moments
+    def of_batch(params: Params, batch: Any) -> Array:
+        rows, key = batch
+        return loss(params, rows, jnp.ones(len(rows), bool), key)
 
-    return Stepper(optimiser.init, step)
+    return Stepper(optimiser.init, descent(of_batch, optimiser))
 
 
 def _batches(rows: Array, batch_size: int) -> Array:

@@ -177,9 +177,12 @@ def _add_terms(
     return jax.lax.fori_loop(0, -(-count // size), add_slice, total)
 
 
-@custom_vmap
-def _kernel(x: SparseRows, w: Array) -> Array:
+def sparse_product(x: SparseRows, w: Array) -> Array:
+    """Returns x @ w for w [d, h], with no rule for batching or for derivatives."""
     return jax.lax.platform_dependent(x, w, cpu=_native_product, default=_product_in_slices)
+
+
+_kernel = custom_vmap(sparse_product)
 
 
 def _product_in_slices(x: SparseRows, w: Array) -> Array:

@@ -62,7 +62,7 @@ class Gate(NamedTuple):
         weights: The weights learned from all folds.
         weights_by_fold: The weights learned without each fold, with a first axis of folds. Only
             the training rows' own scores need them.
-        starting_weights: The estimates' weights before any learning [e]. They sum to 1.
+        starting_weights: The estimates' weights before any learning [e].
         hidden_start: The calibration's random first layer [u + 5, h].
         mean_row_features: The mean of the row features in training [u].
     """

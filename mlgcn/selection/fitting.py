@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlgcn.engine.plan import Fit, plan_fits, usual_shapes
+from mlgcn.engine.predict import predict_nodes, predict_own
 from mlgcn.engine.prepare import Prepared, Shapes, prepare
 from mlgcn.engine.problem import Problem
 from mlgcn.engine.recipe import Recipe
@@ -13,6 +14,7 @@ from mlgcn.engine.run import Batch, fit_batches
 from mlgcn.errors import notify
 from mlgcn.methods.registry import display_name
 from mlgcn.model.fitted import Model
+from mlgcn.model.nodes import FittedNodes
 from mlgcn.runtime.resources import DEFAULT_RESOURCES, Resources
 from mlgcn.selection.duplicates import find_originals, join_groups
 from mlgcn.selection.out_of_fold import threshold_evidence
@@ -33,8 +35,12 @@ def prepare_for(recipe: Recipe, problem: Problem, splits: bool = False) -> Prepa
 def with_duplicates_grouped(prepared: Prepared) -> Prepared:
     """Returns the same rows, with groups that also join the duplicates among the training rows."""
     problem, rows = prepared.problem, prepared.problem.rows
-    training = prepared.x if problem.test_rows is None else prepared.x[: len(rows)]
-    originals = find_originals(problem.features(), training)
+    training = prepared.x if prepared.size[0] == len(rows) else prepared.x[: len(rows)]
+    # Nodes without features of their own may share a position, and be no duplicates.
+    has_features = problem.x.shape[1] > 0
+    originals = (
+        find_originals(problem.features(), training) if has_features else np.arange(len(rows))
+    )
     groups, repeats = np.arange(len(problem.y)), np.zeros(len(problem.y), bool)
     groups[rows] = rows[join_groups(originals, problem.training_groups())]
     repeats[rows] = rows[originals] != rows
@@ -46,17 +52,34 @@ def fit_one(recipe: Recipe, prepared: Prepared) -> Model:
     """Fits a batch of one, or raises `InputError` if it diverges."""
     [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
     [model] = batch.values()
-    return finished(recipe, model, prepared.problem)
+    return finished(recipe, model, prepared)
 
 
-def finished(recipe: Recipe, model: Model, problem: Problem) -> Model:
+def finished(recipe: Recipe, model: Model, prepared: Prepared) -> Model:
     """Returns a model with as much of its training rows as it needs, or as the recipe keeps."""
     model.require_sound()
+    problem = prepared.problem
+    if problem.in_graph or not problem.x.shape[1]:
+        return dataclasses.replace(model, nodes=_fitted_nodes(model, prepared))
     if recipe.keep_rows and model.training_labels is not None:
         return dataclasses.replace(model, names=problem.names.of_rows(problem.x, problem.rows))
     if recipe.keep_rows:
         notify(f"keep_rows does nothing, because {display_name(model.method)} does not explain")
     return model.as_portable()
+
+
+def _fitted_nodes(model: Model, prepared: Prepared) -> FittedNodes:
+    """Scores every node of the graph, and keeps what a new node needs in order to join it."""
+    problem = prepared.problem
+    assert problem.edges is not None
+    if problem.in_graph:
+        x = prepared.x
+        found = predict_nodes(model, x, problem.y, problem.edges, problem.rows)
+    else:
+        x = model.preprocessor.apply(problem.x)
+        found = predict_own(model, x)
+    model.require_sound(found[0])
+    return FittedNodes(x, problem.y, problem.edges, *found, problem.names.ids)
 
 
 def fit_many(

@@ -60,10 +60,11 @@ def folds_of(problem: Problem, count: int) -> np.ndarray:
 def make_fold(recipe: Recipe, problem: Problem, held: np.ndarray, in_graph: bool = False) -> Fold:
     """Holds out the training rows that `held` marks, and prepares the rest.
 
-    With `in_graph`, the held rows replace the test rows of a transductive problem.
+    With `in_graph`, the held rows replace the test rows of a transductive problem. The nodes of
+    a given graph always stay in it.
     """
     rows, rest = problem.rows[held], problem.keeping(~held).usable_by(recipe)
-    if in_graph:
+    if in_graph := in_graph or rest.in_graph:
         rest = dataclasses.replace(rest, test_rows=rows, test_noise=None)
     training = prepare(rest, recipe.preprocessing)
     x = None if in_graph else training.preprocessor.apply(problem.x[rows])

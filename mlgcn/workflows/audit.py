@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from mlgcn.data import Edges
 from mlgcn.engine.plan import usual_shapes
 from mlgcn.engine.predict import neighbours
 from mlgcn.engine.prepare import Prepared
-from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.problem import Problem, check_problem, recipe_for
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError
 from mlgcn.model.fitted import Model
@@ -46,6 +47,7 @@ def find_suspects(recipe: Recipe, problem: Problem, top: int | None = None) -> l
     top = Rule(int, at_least=1, optional=True).check("top", top)
     if not recipe.method.traits.probabilistic:
         raise InputError("an audit needs probabilities; choose a method such as gcn_plus or br")
+    recipe = recipe_for(recipe, problem)
     check_problem(recipe, problem)
     prepared = prepare_for(recipe, problem, splits=True)
     [batch] = fit_many(recipe, [prepared], usual_shapes(prepared))
@@ -80,6 +82,10 @@ def _disagreeing_neighbours(
     model: Model, prepared: Prepared, places: np.ndarray, labels: np.ndarray
 ) -> Iterator[tuple[int, ...]]:
     """Yields, for each cell of the training labels, the neighbours with the opposite value."""
+    if edges := prepared.edges:
+        for place, label in zip(places, labels, strict=True):
+            yield _disagreeing_by_edges(edges, prepared.problem.y[:, label], place)
+        return
     if model.training_labels is None or not len(places):
         yield from [()] * len(places)
         return
@@ -89,3 +95,12 @@ def _disagreeing_neighbours(
     for place, label, found in zip(places, labels, which, strict=True):
         opposes = (y[near[found], label] == 1 - y[place, label]) & (weights[found] > 0)
         yield tuple(prepared.problem.rows[near[found][opposes][:_MOST_NEIGHBOURS]].tolist())
+
+
+def _disagreeing_by_edges(edges: Edges, y: np.ndarray, node: int) -> tuple[int, ...]:
+    """Returns a node's heaviest neighbours that have the other value of one label `y` [n]."""
+    span = slice(edges.starts[node], edges.starts[node + 1])
+    near, weights = edges.sources[span], edges.weights[span]
+    opposes = (y[near] == 1 - y[node]) & (weights > 0)
+    heaviest = np.argsort(-weights[opposes], kind="stable")[:_MOST_NEIGHBOURS]
+    return tuple(near[opposes][heaviest].tolist())

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlgcn.data.edge_sources import with_encoding
 from mlgcn.data.loading import FileOrFrame, load_labelled_rows
 from mlgcn.data.options import Options
-from mlgcn.errors import counted, listing, notify, unknown_name
+from mlgcn.errors import InputError, counted, listing, notify, unknown_name
 from mlgcn.features.blocks import RawRows
 from mlgcn.features.preprocessor import excerpts
 from mlgcn.metrics import METRICS, Comparison, metric_names
 from mlgcn.migrations.models import baseline_of
 from mlgcn.model.baseline import Baseline
-from mlgcn.model.fitted import Model
+from mlgcn.model.fitted import HostPrediction, Model
+from mlgcn.workflows.nodes import predict_nodes
 from mlgcn.workflows.predict import predict
 
 # What tells one rule for choosing labels from another.
@@ -103,11 +105,31 @@ def evaluate_on(model: Model, source: FileOrFrame, options: Options) -> Evaluati
             f"{counted(sum(unseen.values()), 'time')}, and no score counts them: "
             f"{listing(sorted(unseen, key=unseen.__getitem__, reverse=True))}"
         )
-    _notify_of_training_rows(model, rows.x, y)
     model.notify_of_rows(rows.x)
-    ours = Comparison(np, y, *predict(model, rows.x))
+    edges = with_encoding(options.edges, options.encoding)
+    if model.nodes:
+        y, prediction = _on_unseen_nodes(y, *predict_nodes(model, rows.x, rows.ids, edges))
+    else:
+        _notify_of_training_rows(model, rows.x, y)
+        prediction = predict(model, rows.x, edges=edges)
+    ours = Comparison(np, y, *prediction)
     probabilities = model.method.traits.probabilistic
     return Evaluation(model.names.labels, ours, baseline_of(model, y), probabilities, unseen)
+
+
+def _on_unseen_nodes(
+    y: np.ndarray, prediction: HostPrediction, was_labelled: np.ndarray
+) -> tuple[np.ndarray, HostPrediction]:
+    """Leaves out the nodes whose labels the model learned from."""
+    if np.isnan(y[~was_labelled]).all():
+        raise InputError(
+            "the model learned from the labels of all these nodes, so they cannot score it; "
+            "write ? for the test nodes' tags in the training file"
+        )
+    if count := int(was_labelled.sum()):
+        notify(f"left out {counted(count, 'node')} whose labels the model learned from")
+    scores, labels = prediction
+    return y[~was_labelled], (scores[~was_labelled], labels[~was_labelled])
 
 
 def _notify_of_training_rows(model: Model, x: RawRows, y: np.ndarray) -> None:

@@ -28,6 +28,7 @@ from mlgcn.portable.tagger import ENCODER_FOLDER, SETTINGS_FILE, WEIGHTS_FILE
 from mlgcn.portable.trees import flat_arrays
 from mlgcn.runtime.files import atomic_folder
 from mlgcn.workflows.model_card import model_card
+from mlgcn.workflows.predict import require_row_by_row
 
 if TYPE_CHECKING:
     from mlgcn.workflows.distil import Cost
@@ -95,6 +96,7 @@ def export_model(
     Returns:
         What the student loses, if there is one and that could be measured.
     """
+    require_row_by_row(model, "be exported")
     check_folder(folder, force)
     model, cost = model.as_portable(), None
     if is_student := not model.is_portable:

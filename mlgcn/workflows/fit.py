@@ -10,7 +10,7 @@ import numpy as np
 from mlgcn.engine.plan import usual_shapes
 from mlgcn.engine.predict import check_can_predict
 from mlgcn.engine.prepare import Prepared, prepare
-from mlgcn.engine.problem import Problem, check_problem
+from mlgcn.engine.problem import Problem, check_problem, recipe_for
 from mlgcn.engine.recipe import Recipe
 from mlgcn.errors import InputError, counted, notify, unknown_name
 from mlgcn.methods.registry import BUILT_IN, registered_name
@@ -63,6 +63,7 @@ def fit_best(
         show: Is given the best name and the scores as soon as they are known.
     """
     check_metric(metric, recipes)
+    recipes = {name: recipe_for(recipe, problem) for name, recipe in recipes.items()}
     for recipe in recipes.values():
         check_problem(recipe, problem)
     wholes = _prepare_each(recipes, problem)
@@ -78,7 +79,8 @@ def fit_best(
             model = _fit_all_rows(recipes[name], wholes[name])
         else:
             model, scores[name] = fit_and_score(recipe, wholes[name], parts)
-        if not model.is_portable and registered_name(type(model.method)) not in BUILT_IN:
+        is_users = not model.is_portable and registered_name(type(model.method)) not in BUILT_IN
+        if is_users and not model.nodes:
             check_can_predict(model)  # Before a caller saves it over an older model.
     if parts is not None:
         show(name, scores)
@@ -89,6 +91,7 @@ def fit_best(
 
 def fit_alone(recipe: Recipe, problem: Problem) -> Model:
     """Fits one recipe to all rows, and holds none out. It says if the fit learned nothing."""
+    recipe = recipe_for(recipe, problem)
     check_problem(recipe, problem)
     is_cheap = recipe.method.traits.leaves_out and len(problem.rows) <= _MOST_ROWS_TO_SUMMARISE
     recipe = dataclasses.replace(recipe, keeps_summary=is_cheap)
@@ -115,10 +118,10 @@ def _prepare_each(recipes: Mapping[str, Recipe], problem: Problem) -> dict[str, 
     if duplicates := int(first.problem.training_repeats().sum()):
         rows = counted(duplicates, "duplicate or near-duplicate row")
         notify(f"found {rows}; each stays with its original in every split")
-    shared, wholes = {(preprocessing, len(problem.rows)): first}, {}
+    shared, wholes = {(preprocessing, len(problem.rows), False): first}, {}
     for name, recipe in recipes.items():
         usable = first.problem.usable_by(recipe)
-        if (key := (recipe.preprocessing, len(usable.rows))) not in shared:
+        if (key := (recipe.preprocessing, len(usable.rows), usable.in_graph)) not in shared:
             shared[key] = prepare(usable, recipe.preprocessing)
         wholes[name] = shared[key]
     return wholes
@@ -143,7 +146,7 @@ def _held_out_scores(
     scores = {}
     for name, recipe in recipes.items():
         fold = folds[wholes[name]]
-        kept, held_count = fold.training.size[0], len(fold.y)
+        kept, held_count = len(fold.training.problem.rows), len(fold.y)
         with working(f"Fitting {name} on {kept:,} rows, to score it on the other {held_count:,}"):
             # Padded like the fit to all rows, which then compiles nothing.
             scores[name] = score_held_rows(recipe, fold, usual_shapes(wholes[name]))

@@ -136,7 +136,7 @@ def fit_and_score(
             scored.append(_Part(y[held], (scores[held], labels[held]), others))
     found = _score(recipe, model, scored, y)._replace(out_of_fold=True)
     model = model.with_evidence(evidence).with_decision(recipe.decision)
-    return finished(recipe, model, prepared.problem), found
+    return finished(recipe, model, prepared), found
 
 
 def _score(

@@ -72,5 +72,6 @@ def _open(packed: Packed, users_class: "type[Method] | None") -> Model:
 
 def _tried(model: Model) -> Model:
     """One prediction shows that the parts fit together, and compiles the program for later ones."""
-    predict(model, model.preprocessor.blank_row())
+    if not model.nodes:
+        predict(model, model.preprocessor.blank_row())
     return model

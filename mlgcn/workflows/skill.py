@@ -22,6 +22,9 @@ def compare_on_training_rows(model: Model, prepared: Prepared) -> Comparison:
     """Predicts a sample of the labelled rows that a model was fitted on, which is optimistic."""
     y = prepared.problem.labels()
     rows = np.random.RandomState(0).permutation(np.flatnonzero(labelled_rows(y)))[:CHUNK_ROWS]
+    if fitted := model.nodes:
+        nodes = prepared.problem.rows[rows]
+        return Comparison(np, y[rows], fitted.scores[nodes], fitted.decisions[nodes])
     return Comparison(np, y[rows], *predict_prepared(model, prepared.x[rows]))
 
 

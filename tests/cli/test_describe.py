@@ -102,7 +102,11 @@ def test_training_never_takes_a_test_part_silently():
 
 def test_every_option_of_load_dataset_is_a_flag():
     arguments = inspect.signature(load_dataset).parameters.keys() - {"source", "data_dir"}
-    assert arguments - {"sparse"} == {*DATA_FLAGS, "header"}  # The commands choose `sparse`.
+    assert arguments - {"sparse"} == {
+        *DATA_FLAGS,
+        "header",
+        "directed",
+    }  # The commands choose `sparse`.
     assert not parsed("x.csv", "--noheader").header
     assert list(DATA_FLAGS)[:4] == ["labels", "tags", "tag_delimiter", "id"]
 

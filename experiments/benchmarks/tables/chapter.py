@@ -1,7 +1,7 @@
 """The tables and the figure of `docs/results/chapter.md`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -63,17 +63,30 @@ def gcn_leads(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def graph_leads(rows: pd.DataFrame) -> pd.DataFrame:
-    """The learned graph's mean lead, with the data sets won and lost, and Holm-adjusted p."""
+    """The learned graph's lead over a plain one, and over none."""
+    pairs = {"The plain graph": ("gcn", _PLAIN_GRAPH), "No graph": ("gcn", _NO_GRAPH)}
+    return _tested_leads(rows, pairs).rename_axis(["over", "noise"])
+
+
+def cluster_leads(rows: pd.DataFrame) -> pd.DataFrame:
+    """The lead of the graph that is learned with its embedding, over Eq. 1's alone."""
+    variants = (name for name in rows["method"].unique() if name != "gcn")
+    pairs = {name.removeprefix("gcn:clusters="): (name, "gcn") for name in variants}
+    return _tested_leads(rows, pairs).rename_axis(["components", "noise"])
+
+
+def _tested_leads(rows: pd.DataFrame, pairs: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
+    """Returns each pair's mean lead, with the data sets won and lost, and Holm-adjusted p."""
     lines = {}
-    for rival, name in [(_PLAIN_GRAPH, "The plain graph"), (_NO_GRAPH, "No graph")]:
-        for noise, leads in _lead(rows, ["gcn"], [rival]).groupby("noise"):
+    for name, (ours, rival) in pairs.items():
+        for noise, leads in _lead(rows, [ours], [rival]).groupby("noise"):
             tests = [signed_rank_test(leads[metric].to_numpy()) for metric in HEADLINE]
             adjusted = holm([test.p_value for test in tests])
             lines[name, f"{noise:g}"] = [
                 f"{signed(mean, 4)} ({test.wins}:{test.loses}, p = {p:.2g})"
                 for mean, test, p in zip(leads.mean(), tests, adjusted, strict=True)
             ]
-    return pd.DataFrame(lines, HEADLINE).T.rename_axis(["over", "noise"])
+    return pd.DataFrame(lines, HEADLINE).T
 
 
 def unlabelled_gains(rows: pd.DataFrame) -> pd.DataFrame:

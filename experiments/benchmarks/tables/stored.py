@@ -22,13 +22,13 @@ from mlgcn.errors import InputError
 from ...protocol import Protocol
 from ...results.documents import read_json
 from ...results.store import Store, settings_text
-from . import chapter, gcn_plus, league
+from . import chapter, gcn_plus, graphs, league
 from .comparisons import HEADLINE, KEYS
 from .gcn_plus import OURS
 from .league import RIVALS, League
 from .pages import RESULTS, fill_tables, markdown_table
 
-PAGES = (RESULTS / "chapter.md", RESULTS / "gcn_plus.md")
+PAGES = (RESULTS / "chapter.md", RESULTS / "gcn_plus.md", RESULTS / "graphs.md")
 STORED = RESULTS / "runs"
 
 # Enough to keep a tie a tie, and to tell the smallest loss from one.
@@ -54,6 +54,8 @@ class Run(NamedTuple):
 RUNS = {
     "chapter": Run(columns=(*HEADLINE, "chosen")),
     "graph": Run(columns=(*HEADLINE, "chosen")),
+    "clusters": Run(),
+    "given": Run(noise=0, protocol=Protocol(split="standard")),
     "labels": Run(protocol=Protocol(noise_kind="unlabelled")),
     "rivals": Run(f"({'|'.join(RIVALS)})(:.*)?", noise=0),
     "league": Run(OURS, noise=0),
@@ -79,6 +81,8 @@ TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "adapted": ("chapter", chapter.adapted_against_transformed),
     "leads": ("chapter", chapter.gcn_leads),
     "graph": ("graph", chapter.graph_leads),
+    "clusters": ("clusters", chapter.cluster_leads),
+    "given": ("given", graphs.scores),
     "few labels": ("labels", chapter.scores),
     "unlabelled gains": ("labels", chapter.unlabelled_gains),
     "noise": ("noise", gcn_plus.under_noise),

@@ -27,6 +27,7 @@ def main(dataset: str, kind: str, path: str) -> None:
     configure(compile_cache=False)
     [repeat] = protocol_rows(dataset, repeats=1)
     x, search = np.vstack([repeat.x_train, *repeat.x_test]), GCN(search=kind).neighbour_search(None)
+    assert search is not None
     rows = jax.device_put(x - x.mean(axis=0))
     neighbours, seconds = timed(lambda: jax.block_until_ready(find_neighbours(rows, search)))
 

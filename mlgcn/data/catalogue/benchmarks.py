@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mlgcn.data.catalogue.download import fetch
+from mlgcn.data.catalogue.graphs import GRAPHS, load_graph
 from mlgcn.data.catalogue.sources import BENCHMARKS, Benchmark
 from mlgcn.data.catalogue.synthetic import Synthetic
 from mlgcn.data.conversion import to_dataset
@@ -23,7 +24,7 @@ from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, Notice
 from mlgcn.settings import split_variant
 
-CATALOGUE_NAMES: tuple[str, ...] = ("yeast", *BENCHMARKS, "ar_face", "synthetic")
+CATALOGUE_NAMES: tuple[str, ...] = ("yeast", *BENCHMARKS, *GRAPHS, "ar_face", "synthetic")
 
 _BUNDLED = resources.files("mlgcn.data.bundled")
 
@@ -49,6 +50,8 @@ def _load_dense(name: str, data_dir: Path | None) -> Dataset:
             raise InputError(f"{name}: {error}") from error
     if name == "yeast":
         return _with_listed_split(_load_yeast())
+    if name in GRAPHS:
+        return _with_listed_split(load_graph(name, data_dir))
     from mlgcn.data.catalogue.ar_face import load_ar_face  # Imports Pillow.
 
     return load_ar_face(data_dir)
@@ -79,14 +82,19 @@ def _with_listed_split(data: Dataset) -> Dataset:
 
     Reading the parts instead would reorder its rows, and so change every random split.
     """
-    lines = map(str.split, _BUNDLED.joinpath("test_rows.txt").read_text().splitlines())
-    runs = [run.split("-") for name, *runs in lines if name == data.name for run in runs]
-    if not runs:
+    test, validation = (_listed_rows(data.name + part, len(data.y)) for part in ("", ":validation"))
+    if test is None:
         return data
-    is_test = np.zeros(len(data.y), bool)
+    return dataclasses.replace(data, standard_test=test, standard_validation=validation)
+
+
+def _listed_rows(key: str, n: int) -> np.ndarray | None:
+    lines = map(str.split, _BUNDLED.joinpath("test_rows.txt").read_text().splitlines())
+    runs = [run.split("-") for name, *runs in lines if name == key for run in runs]
+    is_listed = np.zeros(n, bool)
     for run in runs:
-        is_test[int(run[0]) - 1 : int(run[-1])] = True
-    return dataclasses.replace(data, standard_test=is_test)
+        is_listed[int(run[0]) - 1 : int(run[-1])] = True
+    return is_listed if runs else None
 
 
 def _load_yeast() -> Dataset:

@@ -15,9 +15,10 @@ _LONGEST_WAIT_SECONDS = 60
 _TEMPORARY_REFUSALS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-def fetch(url: str, sha256: str, data_dir: Path | None) -> Path:
-    """Returns the path of the file that `url` names, whose content has the hash `sha256`."""
-    name = url.rpartition("/")[2]
+def fetch(url: str, sha256: str, data_dir: Path | None, name: str | None = None) -> Path:
+    """Returns the path of the file at `url`, whose hash is `sha256`. A copy has this `name`."""
+    published_name = url.rpartition("/")[2]
+    name = name or published_name
     if data_dir and (path := data_dir / name).is_file():
         if _sha256(path) != sha256:
             raise InputError(
@@ -41,8 +42,10 @@ def fetch(url: str, sha256: str, data_dir: Path | None) -> Path:
         # Failures of the network are OSErrors; pooch reports a wrong hash as a ValueError.
         cause = _cause(error) if isinstance(error, OSError) else "its SHA-256 differs"
         place = data_dir or "a folder, and name that with data_dir= (--data_dir) or MLGCN_DATA"
+        renamed = "" if name == published_name else f", rename it {name}"
         raise InputError(
-            f"{name}: could not be downloaded ({cause}); get it from {url} and put it in {place}"
+            f"{name}: could not be downloaded ({cause}); get it from {url}{renamed} and put it in "
+            f"{place}"
         ) from error
     finally:
         logger.setLevel(level)

@@ -51,6 +51,7 @@ def choose_targets(table: Table, options: Options, excluded: Collection[str]) ->
     if options.tags is not None:
         return [table.require(options.tags, "tags")]
     needs_features = options.labels_file is None and not options.raw_columns
+    needs_features &= options.edges is None
     return select_labels(table, options.labels, excluded, needs_features)
 
 

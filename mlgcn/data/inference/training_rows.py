@@ -84,7 +84,7 @@ def infer(
     }
     features = {c: feature for c, feature in features.items() if c.name not in dropped}
     left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | dropped
-    if not features:
+    if not features and options.edges is None:
         raise _no_features(table, guesses.left_out | dropped or left_out)
     unique_names = (n for n in (*roles.identifiers, *guesses.left_out) if is_unique(table[n]))
     id_column = roles.id or next(unique_names, roles.repeated_id)
@@ -121,7 +121,9 @@ def _read_labels(
     if key := roles.long_format_id:
         merged = groups.merge_long_format(table, table[key], targets.y, columns)
         roles = dataclasses.replace(roles, id=key, repeated_id=None) if merged else roles
-    if not merged and (roles.grouping not in roles.raw if roles.raw else not roles.grouping):
+    is_grouped = roles.grouping in roles.raw if roles.raw else roles.grouping
+    # The nodes of a graph may be alike in every column, and still be different nodes.
+    if not merged and not is_grouped and options.edges is None:
         # An index only counts the lines, where an id says that they are different things.
         columns += [table[n] for n in filter(is_id_name, roles.identifiers)]
         columns += [table[roles.id]] if options.id and roles.id else []

@@ -41,7 +41,7 @@ _READERS = {
     ".libsvm": "sparse_text",
     ".svmlight": "sparse_text",
 }
-_PLAIN_TEXT = (".txt", ".dat", ".data", "")
+_PLAIN_TEXT = (".txt", ".dat", ".data", ".edges", ".edgelist", "")
 # A line of LIBSVM text: optional labels, and then an index:value pair.
 _SPARSE_LINE = re.compile(rb"^([\d,+-]*[ \t]+)?\d+:[\d.eE+-]+(\s|$)", re.MULTILINE)
 _FASTTEXT_TAG = re.compile(rb"(^|\s|\xef\xbb\xbf)__label__\S")

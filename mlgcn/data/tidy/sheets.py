@@ -62,6 +62,8 @@ def _find_header(source: Source, rows: list[list[str]]) -> tuple[list[str] | Non
     if top:
         titles = [next(filter(None, row)) for row in rows[:top]]
         notify(f"{source.name}: skipped the title above the table: {listing(titles)}")
+    if source.is_edge and source.is_edge(rows[top]):
+        return None, top
     if not is_headless and _is_header(rows[top], rows[top + 1 :], source.expected_names):
         return list(map(normalise, rows[top])), top + 1
     if source.options.header:
@@ -108,6 +110,8 @@ def _data_rows(source: Source, sheet: Sheet, grid: Grid, raw: Collection[int]) -
         rows = rows[:-1]
     masked = [_mask_sentences(cells) if j in raw else cells for j, cells in enumerate(columns)]
     grid = grid._replace(columns=masked, rows=rows)
+    if source.is_edge:
+        return rows
     if sheet.is_start and sheet.is_end:
         return without_totals(source, grid)
     if may_have_totals(grid, sheet.is_end):

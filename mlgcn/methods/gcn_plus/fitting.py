@@ -6,7 +6,7 @@ the neighbours' votes leave out the row's own group. Rows that are not new are l
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,7 @@ from mlgcn.methods.gcn_plus.plan import Plan
 from mlgcn.methods.gcn_plus.repeats import Copies, Repeats
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, locate
 from mlgcn.methods.gcn_plus.sources import SourceState
+from mlgcn.methods.gcn_plus.sources.edges import EdgeEvidence, EdgeFits
 from mlgcn.methods.gcn_plus.sources.source import GateRows, Source
 from mlgcn.methods.gcn_plus.sources.svm import LinearSVM, Machines, fit_machines
 from mlgcn.methods.gcn_plus.space import place_rows
@@ -45,6 +46,8 @@ class State(NamedTuple):
         plan: Which sources those are, and how they are used. It is saved apart, as JSON.
         repeats: How far a row's copies count, if the plan uses them.
         out_of_fold: The training rows' out-of-fold logits [n, c], if the fit gave them. Not saved.
+        edges: What was learned from a given graph.
+        by_edges: Its out-of-fold evidence for the training rows. Not saved.
     """
 
     rows: TrainingRows
@@ -53,12 +56,14 @@ class State(NamedTuple):
     plan: Plan = None  # type: ignore[assignment]
     repeats: Repeats | None = None
     out_of_fold: Array | None = None
+    edges: EdgeFits | None = None
+    by_edges: EdgeEvidence | None = None
 
 
 def fit_with_text(key: Array, data: TrainingSet, steps: int) -> tuple[State, FitInfo]:
     """Like `fit`, for rows with text. It places the rows, fits the SVMs, and then the gate."""
     # Without a network, the programs take less time to run than to optimise.
-    effort = Effort.LEAST if len(data.plan.sources) == 1 else Effort.QUICK
+    effort = Effort.LEAST if len(data.plan.starting_weights) == 1 else Effort.QUICK
     rows, folds = call(training_rows, key, data, effort=effort)
     # Between its few small products, the threads of BLAS would spin on every other core.
     with threadpool_limits(1, "blas"):
@@ -95,13 +100,18 @@ def _fit_placed(
     frequencies, features = queries.frequencies, plan.gate.row_features(queries)
     estimates = [out_of_fold for _, out_of_fold in fitted.values()]
     evidence = _evidence(plan, frequencies[positions], features[positions], estimates)
+    edge_fits = by_edges = None
+    if plan.edges:
+        assert data.edges is not None
+        edge_fits, by_edges = plan.edges.fit(rows, data.edges)
+        evidence = _with_edges(evidence, of_nodes(by_edges, augmented.origins[positions]))
     y, known_cells = data.y[augmented.origins[positions]], jnp.sum(~jnp.isnan(data.y))
     if plan.repeats:
         known_cells /= design_effect(rows.y, rows.groups)
     batches = draw_batches(batch_key, augmented, folds, (steps, *gate.batch_shape(y.shape[1])))
     weights = jnp.array([weight for _, weight in plan.starting_weights])
     fitted_gate, info = gate.train_gate(plan.gate, weights, evidence, y, batches, known_cells)
-    state = State(rows, states, fitted_gate, plan)
+    state = State(rows, states, fitted_gate, plan, edges=edge_fits, by_edges=by_edges)
 
     def of_clean_rows(part: Array) -> Array:
         return part.reshape(FOLDS, -1, *part.shape[1:])[:, : augmented.clean.shape[1]]
@@ -149,10 +159,16 @@ def gather_evidence(state: State, queries: Queries) -> Evidence:
     return _evidence(plan, queries.frequencies, plan.gate.row_features(queries), estimates)
 
 
-def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
-    """Returns the logits [m, c] of new rows, or the out-of-fold ones of the rows `origins`."""
+def logits(
+    state: State, x: Matrix, origins: Array | None = None, by_edges: EdgeEvidence | None = None
+) -> Array:
+    """Returns the logits [m, c] of new rows, or the out-of-fold ones of the rows `origins`.
+
+    A fit to a given graph also needs what that says about these rows, `by_edges`.
+    """
     queries = locate(state.rows, x, origins)
     evidence = gather_evidence(state, queries)
+    evidence = evidence if by_edges is None else _with_edges(evidence, by_edges)
     if origins is not None:
         return gate.out_of_fold_logits(state.gate, evidence, state.rows.folds[origins])
     as_new = gate.logits(state.gate, evidence)
@@ -165,11 +181,16 @@ def logits(state: State, x: Matrix, origins: Array | None = None) -> Array:
     return repeats.update(state.repeats, as_new, copies)
 
 
+def of_nodes(evidence: EdgeEvidence | None, nodes: Array) -> Any:
+    """Returns the part of a whole graph's evidence that is about these `nodes` [m]."""
+    return jax.tree.map(lambda part: jnp.take(part, nodes, axis=0, mode="clip"), evidence)
+
+
 def to_save(state: State) -> State:
     """Returns the state without what `restore` computes again."""
     sources = {s.name: s.to_save(state.sources[s.name]) for s in _with_state(state)}
     rows = state.rows._replace(placed=None)  # type: ignore[arg-type]
-    return state._replace(rows=rows, sources=sources, out_of_fold=None)
+    return state._replace(rows=rows, sources=sources, out_of_fold=None, by_edges=None)
 
 
 def restore(state: State) -> State:
@@ -218,6 +239,13 @@ def _machines(state: State) -> Machines:
 
 def _with_state(state: State) -> list[Source]:
     return [source for source in state.plan.sources if source.name in state.sources]
+
+
+def _with_edges(evidence: Evidence, by_edges: EdgeEvidence) -> Evidence:
+    return evidence._replace(
+        residuals=jnp.hstack([evidence.residuals, by_edges.residuals]),
+        row_features=jnp.hstack([evidence.row_features, by_edges.row_features]),
+    )
 
 
 def _evidence(

@@ -18,7 +18,8 @@ from jax.flatten_util import ravel_pytree
 from mlgcn.methods.gcn_plus.folds import FOLDS
 from mlgcn.methods.gcn_plus.rows import Queries
 from mlgcn.nn.losses import cross_entropy
-from mlgcn.numerics.diagnostics import FitInfo, all_finite
+from mlgcn.nn.training import run_epochs
+from mlgcn.numerics.diagnostics import FitInfo
 from mlgcn.portable import gate as portable_gate
 from mlgcn.portable.gate import MIXTURE_GAIN, Evidence, Gate, Weights
 from mlgcn.portable.operations import Operations
@@ -138,7 +139,7 @@ def train_gate(
     gate = Gate(
         start,
         start,
-        starting_weights / starting_weights.sum(),
+        starting_weights,
         jnp.array(np.random.RandomState(0).standard_normal((inputs, _HIDDEN)) / inputs**0.5),
         evidence.row_features[batches[0].ravel()].mean(axis=0),
     )
@@ -155,17 +156,16 @@ def train_gate(
     # Gates 0 to 3 each leave out their fold. Gate 4 leaves out none, and runs once for each part.
     gates, part_of = np.r_[:FOLDS, [FOLDS] * parts], np.r_[[0] * FOLDS, :parts]
 
-    def step(carry: tuple[Array, optax.OptState], rows: Array) -> tuple[tuple, Array]:
-        vectors, moments = carry
-        values, gradients = jax.vmap(jax.value_and_grad(loss))(vectors[gates], gates, rows[part_of])
+    def step(vectors: Array, moments: optax.OptState, number: Array) -> tuple:
+        rows = batches[number][part_of]
+        values, gradients = jax.vmap(jax.value_and_grad(loss))(vectors[gates], gates, rows)
         of_whole = gradients[FOLDS:].mean(axis=0)
         updates, moments = optimiser.update(jnp.vstack([gradients[:FOLDS], of_whole]), moments)
-        return (vectors + updates, moments), values[FOLDS:].mean()
+        return vectors + updates, moments, values[FOLDS:].mean()
 
     first = jnp.tile(zeros, (FOLDS + 1, 1))
-    (vectors, _), losses = jax.lax.scan(step, (first, optimiser.init(first)), batches)
+    vectors, _, info = run_epochs(step, first, optimiser.init(first), steps)
     weights, weights_by_fold = unravel(vectors[FOLDS]), jax.vmap(unravel)(vectors[:FOLDS])
-    info = FitInfo(losses, steps=steps, diverged=~all_finite(vectors))
     return gate._replace(weights=weights, weights_by_fold=weights_by_fold), info
 
 

@@ -16,8 +16,9 @@ from mlgcn.graph.affinity import check_graph_size
 from mlgcn.graph.leaves import MOST_NEIGHBOURS
 from mlgcn.graph.search import SEARCHES, exact_is_slow
 from mlgcn.graph.sparse import Graph
-from mlgcn.methods.contract import FitInfo, Grid, Method, Prediction, TrainingSet, Traits
+from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
 from mlgcn.methods.gcn_plus import fitting
+from mlgcn.methods.gcn_plus.codes import unit_rows
 from mlgcn.methods.gcn_plus.conversion import text_ensemble
 from mlgcn.methods.gcn_plus.description import description
 from mlgcn.methods.gcn_plus.fitting import State
@@ -31,6 +32,7 @@ from mlgcn.methods.gcn_plus.plan import (
     working_bytes,
 )
 from mlgcn.methods.gcn_plus.rows import AT_RIGHT_ANGLES, graph_of, locate
+from mlgcn.methods.graph_settings import EitherGraph
 from mlgcn.methods.state import from_arrays, to_arrays
 from mlgcn.numerics.blocks import map_blocks
 from mlgcn.numerics.matrices import take_rows
@@ -60,11 +62,11 @@ class Sizes(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GCNPlus(Method):
+class GCNPlus(EitherGraph):
     """A GCN, neighbours' labels and ridge regressions, mixed by a gate trained out of fold.
 
     The switches exist for the ablation; each one that is turned off removes one part. Rows with
-    text always get linear SVMs, and neither the graph nor the kernels.
+    text always get linear SVMs, and neither the graph nor the kernels. A given graph adds sources.
     """
 
     k: int | None = setting(
@@ -98,7 +100,8 @@ class GCNPlus(Method):
     def traits(self) -> Traits:
         return Traits(
             partial_labels=True,
-            explains=True,
+            edges=bool(self.use_edges),
+            explains=not self.use_edges,
             padding=True,
             row_cost=5,
             groups=True,
@@ -151,11 +154,25 @@ class GCNPlus(Method):
             return decide(state.out_of_fold)
 
         def out_of_fold(numbers: Array) -> Array:
-            return fitting.logits(state, take_rows(state.rows.x, numbers, distinct=True), numbers)
+            x = take_rows(state.rows.x, numbers, distinct=True)
+            return fitting.logits(state, x, numbers, fitting.of_nodes(state.by_edges, numbers))
 
-        n = len(state.rows.mask)
-        support_rows = FOLDS * min(outside_a_fold(n), MOST_SUPPORT_ROWS)
-        return decide(map_blocks(out_of_fold, n, row_elements=support_rows))
+        return decide(map_blocks(out_of_fold, len(state.rows.mask), _support_rows(state)))
+
+    @jax.default_matmul_precision("highest")
+    def predict_nodes(self, state: State, data: TrainingSet, nodes: Array) -> Prediction:
+        assert state.plan.edges is not None
+        assert state.edges is not None
+        assert data.edges is not None
+        sphere = unit_rows(state.rows.placed.coder.encode(data.x))
+        by_edges = state.plan.edges.estimate(state.edges, data.edges, sphere)
+
+        def of_block(numbers: Array) -> Array:
+            block = jnp.take(nodes, numbers, mode="fill", fill_value=len(data.mask))
+            x = take_rows(data.x, block, distinct=True)
+            return fitting.logits(state, x, None, fitting.of_nodes(by_edges, block))
+
+        return decide(map_blocks(of_block, len(nodes), _support_rows(state)))
 
     @jax.default_matmul_precision("highest")
     def explain(self, state: State, x: Array) -> Graph:
@@ -195,7 +212,7 @@ class GCNPlus(Method):
         return description(state)
 
     def to_numpy(self, state: State, d: int) -> TextEnsemble | None:
-        return None if state.plan.needs_rows else text_ensemble(state, d)
+        return None if state.plan.needs_rows or state.plan.edges else text_ensemble(state, d)
 
     def training_rows(self, state: State) -> Array | None:
         return state.rows.x
@@ -208,6 +225,10 @@ class GCNPlus(Method):
         plan = msgspec.json.decode(arrays["plan"].item(), type=Plan)
         state = from_arrays({name: arrays[name] for name in arrays if name != "plan"}, State, d)
         return call(fitting.restore, state._replace(plan=plan), effort=Effort.QUICK)
+
+
+def _support_rows(state: State) -> int:
+    return FOLDS * min(outside_a_fold(len(state.rows.mask)), MOST_SUPPORT_ROWS)
 
 
 def decide(logits: Array) -> Prediction:

@@ -23,6 +23,7 @@ from mlgcn.methods.gcn_plus.sources import (
     NeighbourVotes,
     Network,
 )
+from mlgcn.methods.gcn_plus.sources.edges import EdgeRidge
 from mlgcn.methods.gcn_plus.sources.source import FitSize
 from mlgcn.methods.gcn_plus.space import Space
 from mlgcn.methods.gcn_plus.views import ViewShares
@@ -66,6 +67,7 @@ class Plan(msgspec.Struct, frozen=True):
         repeats: Whether training rows share groups. The gate then allows for their being alike, and
             the labels of a row's copies update its scores.
         scores_rows: Whether the gate sees every row, so the fit gives their out-of-fold scores.
+        edges: The source that a given graph adds. Its estimates come last.
     """
 
     space: Space
@@ -74,6 +76,7 @@ class Plan(msgspec.Struct, frozen=True):
     most_sample_rows: int
     repeats: bool = False
     scores_rows: bool = False
+    edges: EdgeRidge | None = None
 
     @property
     def needs_rows(self) -> bool:
@@ -82,8 +85,14 @@ class Plan(msgspec.Struct, frozen=True):
 
     @property
     def starting_weights(self) -> list[tuple[str, float]]:
-        """The name of each estimate, and the weight with which the gate starts."""
-        return [pair for source in self.sources for pair in source.starting_weights]
+        """The name of each estimate, and the weight with which the gate starts.
+
+        The weights sum to 1 before those of the edges are added, so useless edges change nothing.
+        """
+        pairs = [pair for source in self.sources for pair in source.starting_weights]
+        total = sum(weight for _, weight in pairs)
+        of_edges = self.edges.starting_weights if self.edges else ()
+        return [*((name, weight / total) for name, weight in pairs), *of_edges]
 
 
 class Summary(NamedTuple):
@@ -160,7 +169,8 @@ def choose_plan(settings: "GCNPlus", data: Summary) -> Plan:
     largest_fold = inside_a_fold(data.labelled) + data.largest_group - 1
     sees_all = largest_fold <= augmentation.MOST_CLEAN and data.labelled <= most_sample_rows
     scores_rows = sees_all and not data.has_unlabelled
-    return Plan(space, tuple(sources), gate, most_sample_rows, data.largest_group > 1, scores_rows)
+    repeats, edges = data.largest_group > 1, EdgeRidge() if settings.use_edges else None
+    return Plan(space, tuple(sources), gate, most_sample_rows, repeats, scores_rows, edges)
 
 
 def working_bytes(plan: Plan, data: Summary) -> int:
@@ -178,6 +188,7 @@ def working_bytes(plan: Plan, data: Summary) -> int:
     estimates = len(plan.starting_weights)
     in_gate = 3 * estimates * 2 * FOLDS * per_fold * c
     in_sources = sum(source.working_floats(size) for source in plan.sources)
+    in_sources += plan.edges.working_floats(size) if plan.edges else 0
     return _FLOAT_BYTES * (in_space + in_search + in_gate + in_sources)
 
 

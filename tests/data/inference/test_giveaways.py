@@ -36,7 +36,7 @@ def test_a_copy_of_the_labels_is_left_out_by_name(write_columns, form):
     frame = PLOTS.assign(old=COPIES[form])
     with pytest.warns(Notice, match="kept 'old' out of the features, as a copy of the labels"):
         assert load_dataset(write_columns(**frame), tags="tags").feature_names == ["size"]
-    _, schema, _ = frames.read_training_rows(frame[["size", "old"]], TAGS, Options())
+    _, schema, *_ = frames.read_training_rows(frame[["size", "old"]], TAGS, Options())
     assert schema.feature_names == ["size"]
 
 

@@ -68,7 +68,7 @@ def test_options_that_cannot_be_followed(beside, refusal, options, cause):
     assert cause in refusal(beside(["red", "red"]), tags="tags", **options)
 
 
-@pytest.mark.parametrize("name", sorted(DATA_FLAGS.keys() - {"tag_delimiter"}))
+@pytest.mark.parametrize("name", sorted(DATA_FLAGS.keys() - {"tag_delimiter", "edges"}))
 def test_options_for_files_are_not_silently_lost_on_the_catalogue(refusal, name):
     assert f"--{name}" in refusal("yeast", **{name: "a"})
 

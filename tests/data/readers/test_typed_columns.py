@@ -16,9 +16,9 @@ Y = [[1, 0], [0, 1], [1, 1]]
 def test_durations_are_seconds_in_any_unit(write, unit):
     x = pd.DataFrame({"wait": pd.to_timedelta([90, None, 5], "s").as_unit(unit), "v": [1.5, 2, 3]})
     expected = [[90, 1.5], [np.nan, 2], [5, 3]]
-    rows, schema, _ = frames.read_training_rows(x, Y, Options())
+    rows, schema, *_ = frames.read_training_rows(x, Y, Options())
     np.testing.assert_array_equal(rows, expected)
-    np.testing.assert_array_equal(frames.read_new_rows(x, schema), expected)
+    np.testing.assert_array_equal(frames.read_new_rows(x, schema)[0], expected)
     np.testing.assert_array_equal(load_rows(write(x.to_parquet(), "a.parquet"), schema).x, expected)
 
 
@@ -58,9 +58,9 @@ def test_a_key_that_every_line_lacks_is_blank(write, refusal, soils):
 
 def test_dictionaries_are_rows():
     rows = [{"title": "a", "body": "b", "days": 1.5}, {"title": "c", "body": "d", "days": 2}]
-    _, schema, _ = frames.read_training_rows(rows, Y[:2], Options(text="title,body"))
+    _, schema, *_ = frames.read_training_rows(rows, Y[:2], Options(text="title,body"))
     assert schema.columns_beside_text == ("days",)
-    assert frames.read_new_rows([{"body": "y", "title": "x"}], schema).texts.tolist() == [
+    assert frames.read_new_rows([{"body": "y", "title": "x"}], schema)[0].texts.tolist() == [
         ["x", "y"]
     ]
     with pytest.raises(InputError, match="'title', 'body'"):

@@ -33,7 +33,7 @@ def folder(make_run, tmp_path_factory):
     losses = {(dataset, method): [0.1, 0.2] for dataset in AWKWARD for method in METHODS}
     del losses[AWKWARD[0], METHODS[0]]
     no_positives = types.SimpleNamespace(
-        x=np.zeros((10, 2)), y=np.zeros((10, 3)), label_names=LABELS, groups=None
+        x=np.zeros((10, 2)), y=np.zeros((10, 3)), label_names=LABELS, groups=None, edges=None
     )
     facts = DataFacts.of(no_positives, Protocol().splits(no_positives.y, 1)[0])
     tuned = recipe({"c": (1, 2, 3)}, "brier", folds=1, a_b=AWKWARD[1])

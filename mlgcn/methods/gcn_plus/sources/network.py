@@ -17,6 +17,7 @@ from jax import Array
 from mlgcn.methods.gcn_plus.folds import FOLDS, Folds
 from mlgcn.methods.gcn_plus.rows import Queries, TrainingRows, graph_of
 from mlgcn.methods.gcn_plus.sources.source import FitSize, GateRows, Source
+from mlgcn.nn.training import descent, run_epochs
 from mlgcn.numerics.matrices import AnyMatrix
 from mlgcn.numerics.products import tall_product, transposed_copy
 from mlgcn.numerics.side_by_side import SideBySide
@@ -179,12 +180,10 @@ def train(
         losses = optax.sigmoid_binary_cross_entropy(found, jnp.nan_to_num(y[batch]))
         return jnp.sum(losses, where=counted) / len(batch)
 
-    def advance(step: Array, carry: tuple[Layers, optax.OptState]) -> tuple:
+    def advance(layers: Layers, moments: optax.OptState, step: Array) -> tuple:
         if stage:
             report_traced(stage, step + 1, steps, every=_STEPS_PER_REPORT)
-        layers, moments = carry
-        updates, moments = optimiser.update(jax.grad(loss)(layers, step), moments, layers)
-        return optax.apply_updates(layers, updates), moments
+        return descent(loss, optimiser)(layers, moments, step)
 
     start = Layers(
         jax.random.uniform(start_key, (d, FOLDS * _HIDDEN), minval=-1) / d**0.5,
@@ -192,8 +191,7 @@ def train(
         jnp.zeros((FOLDS, _HIDDEN, c)),
         jax.scipy.special.logit(frequencies)[:, None],
     )
-    # The number of steps is traced, which `nn.training.train` cannot take.
-    return jax.lax.fori_loop(0, steps, advance, (start, optimiser.init(start)))[0]
+    return run_epochs(advance, start, optimiser.init(start), steps).best
 
 
 def logits(layers: Layers, inputs: Array, kept: Array | float = 1) -> Array:
