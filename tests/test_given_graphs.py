@@ -79,7 +79,7 @@ def test_the_edges_regression_equals_dense_kernel_ridge_without_the_nodes_fold(p
     folds, found = np.array(rows.folds[:N]), out_of_fold_by_edges(rows)[:N, 0]
     for fold in range(4):
         known = (folds != fold) & (np.arange(N) < 45)
-        system = b[known] @ b[known].T + 2 * np.eye(known.sum())
+        system = b[known] @ b[known].T + 5 * np.eye(known.sum())
         duals = np.linalg.solve(system, Y[known] - rows.frequencies[fold])
         np.testing.assert_allclose(
             found[folds == fold], b[folds == fold] @ b[known].T @ duals, atol=2e-3

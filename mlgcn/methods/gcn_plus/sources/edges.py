@@ -31,8 +31,8 @@ from mlgcn.numerics.matrices import AnyMatrix, transposed_product
 from mlgcn.runtime.progress import report_traced
 
 _NAMES = ("neighbours", "second neighbours", "neighbours' features")
-_STARTING_WEIGHTS = (0.5, 0.25, 0.25)
-_PENALTY, _TOLERANCE, _MOST_STEPS = 2.0, 1e-3, 30
+_STARTING_WEIGHTS = (0.8, 0.4, 0.4)
+_PENALTY, _TOLERANCE, _MOST_STEPS = 5.0, 1e-3, 30
 _HUB_EXPONENT = -0.25
 # The rows' lengths after two steps are estimated from their products with so many random vectors.
 _PROBES = 64
@@ -42,7 +42,7 @@ _DOUBTED, _TRUSTED = 2.5, 5.0
 
 
 class EdgeFits(NamedTuple):
-    """The mean of the folds' W for each regression.
+    """Each regression's W, fitted to all the labels.
 
     Attributes:
         by_neighbour: W [n, c] of the neighbours.
@@ -109,20 +109,21 @@ class EdgeRidge(msgspec.Struct, frozen=True):
 
 
 def regress(rows: TrainingRows, designs: list[Design]) -> tuple[list[Array], Array]:
-    """Returns each design's mean W over the folds, and the out-of-fold estimates [n, 3, c]."""
+    """Returns each design's W for all the labels, and the out-of-fold estimates [n, 3, c]."""
+    frequencies = jnp.vstack([rows.frequencies, rows.fold_weights @ rows.frequencies])
 
-    def add_fold(fold: Array, so_far: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
+    def without_fold(fold: Array, so_far: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
         if stage := rows.stage("following the edges"):
-            report_traced(stage, fold + 1, FOLDS)
-        (means, estimates), is_held = so_far, (rows.folds == fold)[:, None]
+            report_traced(stage, fold + 1, FOLDS + 1)
+        is_held = (rows.folds == fold)[:, None]
         known = ~jnp.isnan(rows.y) & ~is_held
-        targets = jnp.where(known, rows.y - rows.frequencies[fold], 0)
-        own = [_ridge(design, targets, known) for design in designs]
-        means = [mean + rows.fold_weights[fold] * w for mean, w in zip(means, own, strict=True)]
-        return means, jnp.where(is_held[:, None], _estimates(designs, own), estimates)
+        targets = jnp.where(known, rows.y - frequencies[fold], 0)
+        weights = [_ridge(design, targets, known) for design in designs]
+        return weights, jnp.where(is_held[:, None], _estimates(designs, weights), so_far[1])
 
     zeros = [jnp.zeros_like(design.transposed_times(rows.y)) for design in designs]
-    return jax.lax.fori_loop(0, FOLDS, add_fold, (zeros, _estimates(designs, zeros)))
+    # The last turn holds no row out.
+    return jax.lax.fori_loop(0, FOLDS + 1, without_fold, (zeros, _estimates(designs, zeros)))
 
 
 def _in_units(edges: Edges, unit: Array) -> Edges:
