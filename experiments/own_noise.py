@@ -43,7 +43,7 @@ class OwnNoise(NamedTuple):
 
     @property
     def kind(self) -> NoiseKind:
-        """The same as one of `NOISE_KINDS`."""
+        """This noise, described as the built-in kinds are."""
         target = _TARGETS[self.corrupts]
         return NoiseKind(
             f"the level of {self.path} on the {target}",

@@ -9,7 +9,6 @@ import time
 import warnings
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.cluster import KMeans, SpectralClustering
@@ -25,7 +24,7 @@ _K, _DRAWS = 10, 10
 _MOST_ROWS_FOR_ARPACK = 5000
 
 
-def problems() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def problems() -> Iterator[tuple]:
     """Yields each problem's name, rows and classes. A generated one is drawn several times."""
     for seed in range(_DRAWS):
         yield "Two moons, noise 0.1", *datasets.make_moons(1000, noise=0.1, random_state=seed)

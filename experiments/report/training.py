@@ -32,7 +32,7 @@ _ACROSS, _DOWN, _MOST_FIGURES = 4, 5, 4
 _MOST_POINTS = 1000
 _VALIDATION = "validation_loss"
 # In inches.
-_PANEL_HEIGHT, _Y_TICKS_WIDTH, _X_TICKS_HEIGHT, _GAP = 0.95, 0.5, 0.3, 0.08
+_PANEL_HEIGHT, _Y_TICKS_WIDTH, _X_TICKS_HEIGHT, _GAP = 0.95, 0.5, 0.45, 0.08
 
 
 class _Panel(NamedTuple):
@@ -134,6 +134,10 @@ def _plot(axes: Axes, panel: _Panel) -> None:
         )
     axes.autoscale_view()
     axes.set_xticks([tick for tick in round_ticks(*axes.get_xlim(), most=3) if tick >= 0])
+    axes.set_xlabel("step")
+    axes.xaxis.set_label_coords(0.5, -0.25)
+    if len(panel.validation):
+        axes.legend(axes.collections, ["training", "validation"], frameon=False)
     axes.set_yticks(round_ticks(*axes.get_ylim(), most=4))
 
 

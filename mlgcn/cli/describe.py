@@ -79,7 +79,8 @@ def _print_statistics(data: Dataset) -> None:
         f"and {np.sum(labelled & ~known.all(axis=1)):,} partly labelled",
         "Rare labels": f"{len(rare):,} with under {_RARE_POSITIVES} positives or {_RARE_SHARE:.0%}"
         + _listing(data.label_names, positives, rare),
-        "Missing cells": f"{missing.sum():,}" + _listing(list(missing_by_column), missing, gappy),
+        "Missing cells": f"{missing.sum():,.0f}"
+        + _listing(list(missing_by_column), missing, gappy),
     }
     if (edges := data.edges) is not None:
         loops = edges.sources[edges.sources == edges.targets]
@@ -87,7 +88,7 @@ def _print_statistics(data: Dataset) -> None:
         facts["Edges"] = (
             f"{edges.edge_count:,} {'directed' if edges.is_directed else 'undirected'}, with "
             f"{counted(len(loops), 'loop')}; a node has {degrees.min():,} to {degrees.max():,} "
-            f"neighbours, and {np.sum(degrees == 0):,} have none"
+            f"neighbours; {counted(int(np.sum(degrees == 0)), 'isolated node')}"
         )
     if data.groups is not None:
         sizes = np.bincount(data.groups)

@@ -1,18 +1,18 @@
-"""A picture of the learned graph: its Laplacian embedding, once for each frequent label."""
+"""A picture of a graph: its Laplacian embedding, once for each frequent label."""
 
 import math
 import textwrap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from mlgcn.cli.figures import GRAPH, write_figure
-from mlgcn.data import Dataset
-from mlgcn.engine.problem import node_features
+from mlgcn.data import Dataset, Edges
 from mlgcn.errors import InputError, notify
 from mlgcn.features.blocks import Blocks, RawRows
 from mlgcn.features.numbers import fit_min_max
@@ -25,6 +25,8 @@ from mlgcn.validation import Features
 
 _MOST_ROWS = 5000
 _MOST_LABELS = 12
+# A piece of a given graph is drawn if it is at least this share of the largest.
+_SMALLEST_PIECE, _MOST_PIECES, _MOST_LINES = 0.1, 16, 20_000
 _DIRECTIONS = 50
 # Sparse features are drawn from a dense copy, which scaling copies again.
 _MOST_SPARSE_CELLS = 10**8
@@ -34,18 +36,20 @@ _DRAWN_WEIGHT = 1.5
 _WITH, _WITHOUT, _EDGE = "#b34700", "#b8c4cc", "#e4e8eb"
 
 
+class _Drawn(NamedTuple):
+    """A graph's `name`, the `rows` [m] to draw, their `affinity` [m, m], and the `lines` [e, 2]."""
+
+    name: str
+    rows: np.ndarray
+    affinity: csr_array
+    lines: np.ndarray
+
+
 def draw_graph(data: Dataset, k: int, path: Path) -> None:
-    """Learns the graph from the scaled features alone, and draws it coloured by label."""
-    rows = np.random.RandomState(0).permutation(len(data.y))[:_MOST_ROWS]
-    if len(rows) < len(data.y):
-        notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
-    x, positive = (
-        _dense_features(_vectorised(node_features(data.x, data.edges)[rows])),
-        data.y[rows] == 1,
-    )
-    affinity = learn_graph(fit_min_max(x).apply(x), k=k).to_scipy()
-    points = _lay_out(affinity)
-    edges = points[np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())]
+    """Draws the data's own graph, or else the one learned from its features, coloured by label."""
+    drawn = _learned_graph(data, k) if data.edges is None else _given_graph(data.edges)
+    rows, points = drawn.rows, _lay_out(drawn.affinity)
+    edges, positive = points[drawn.lines], data.y[rows] == 1
 
     labels = np.argsort(-positive.sum(axis=0), kind="stable")[:_MOST_LABELS]
     height = math.ceil(len(labels) / 4)
@@ -68,12 +72,37 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
         )
     which = f" (the {len(labels)} most frequent)" if len(labels) < positive.shape[1] else ""
     figure.suptitle(
-        f"{printable(data.name)}: Laplacian embedding of the learned graph, "
-        f"k = {k}\nRows with the label{which} are dark orange",
+        f"{printable(data.name)}: Laplacian embedding of {drawn.name}\n"
+        f"Rows with the label{which} are dark orange",
         fontsize=11,
         parse_math=False,
     )
     write_figure(path, figure, GRAPH, dpi=150)
+
+
+def _learned_graph(data: Dataset, k: int) -> _Drawn:
+    rows = np.random.RandomState(0).permutation(len(data.y))[:_MOST_ROWS]
+    if len(rows) < len(data.y):
+        notify(f"the drawing shows a random {len(rows):,} of the {len(data.y):,} rows")
+    x = _dense_features(_vectorised(data.x[rows]))
+    affinity = learn_graph(fit_min_max(x).apply(x), k=k).to_scipy()
+    lines = np.column_stack((affinity >= _DRAWN_WEIGHT / k).nonzero())
+    return _Drawn(f"the learned graph, k = {k}", rows, affinity, lines)
+
+
+def _given_graph(edges: Edges) -> _Drawn:
+    """Keeps the largest pieces, and of a very large one the nodes nearest to its first."""
+    affinity, random = edges.symmetric().to_scipy(), np.random.RandomState(0)
+    pieces = connected_components(affinity)[1]
+    _, firsts, sizes = np.unique(pieces, return_index=True, return_counts=True)
+    starts = firsts[sizes >= _SMALLEST_PIECE * sizes.max()][:_MOST_PIECES]
+    reached = [breadth_first_order(affinity, start)[0] for start in starts]
+    rows = random.permutation(np.concatenate([r[: _MOST_ROWS // len(starts)] for r in reached]))
+    if len(rows) < edges.nodes:
+        notify(f"the drawing shows {len(rows):,} connected nodes of the {edges.nodes:,}")
+    affinity = affinity[rows][:, rows]
+    lines = random.permutation(np.column_stack(affinity.nonzero()))[:_MOST_LINES]
+    return _Drawn("the given graph", rows, affinity, lines)
 
 
 def _vectorised(x: RawRows) -> Features:

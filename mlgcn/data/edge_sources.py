@@ -2,8 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
-from numbers import Integral
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,10 @@ from mlgcn.data.edges import Edges
 from mlgcn.data.inference.edge_lists import Nodes, read_edge_list
 from mlgcn.data.options import Options
 from mlgcn.data.source import Source
+from mlgcn.data.table import NumberColumn, StringColumn, Table
 from mlgcn.data.tidy import read_table
-from mlgcn.errors import InputError
+from mlgcn.errors import InputError, quote
+from mlgcn.portable.spelling import as_number
 
 _FORMS = (
     "edges must be a file, a DataFrame, a SciPy matrix [n, n], an edge_index [2, e], or a list of "
@@ -38,7 +39,8 @@ def load_edges(
         source: A file or a DataFrame with the columns source, target and perhaps weight; a SciPy
             matrix, whose entry [i, j] is the edge from i to j; an `edge_index` [2, e]; or a list
             of pairs, or of triples that end in a weight.
-        nodes: How many nodes there are, if the ends are row numbers from 0. Or else their ids.
+        nodes: How many nodes there are, if the ends are row numbers from 0. Or else their ids;
+            a matrix and a tensor still number the rows.
         weights: The weights [e] of an `edge_index` or of pairs. By default, each is 1.
         directed: Whether an edge informs only its target. By default, it informs both its ends.
 
@@ -50,20 +52,52 @@ def load_edges(
         >>> edges.edge_index.tolist()
         [[1, 0, 2], [0, 1, 2]]
     """
-    known = Nodes(int(nodes)) if isinstance(nodes, Integral) else _with_ids(nodes)  # type: ignore[arg-type]
+    if isinstance(nodes, Sized):
+        ids = list(map(str, nodes.tolist() if hasattr(nodes, "tolist") else nodes))
+        return edges_among(Nodes(len(ids), np.arange(len(ids)), ids), source, directed, weights)
+    return edges_among(Nodes(int(nodes), np.arange(nodes)), source, directed, weights)
+
+
+def edges_among(nodes: Nodes, source: Any, directed: bool, weights: Any = None) -> Edges:
+    """Does the work of `load_edges`, for rows that may be only some of the nodes."""
     is_table = isinstance(source, str | os.PathLike | Source) or hasattr(source, "iloc")
     if weights is not None and (is_table or isinstance(source, Edges) or hasattr(source, "tocoo")):
         raise InputError("weights= is for an edge_index or for pairs; these edges hold their own")
     if isinstance(source, Edges):
-        _check_node_count(source.nodes, known.n)
-        return Edges(*map(np.asarray, source))
+        _check_node_count(source.nodes, len(nodes.rows))
+        return Edges(*map(np.asarray, source)).renumbered(nodes.rows, nodes.n)
     if is_table:
-        listed = _from_table(source, known)
+        listed = _from_table(source, nodes)
     elif hasattr(source, "tocoo"):
-        listed = _from_matrix(source, known.n)
+        listed = _from_matrix(source, nodes.rows)
     else:
-        listed = _from_array(source, known, weights)
-    return Edges.between(*listed, known.n, directed)
+        listed = _from_array(source, nodes, weights)
+    return Edges.between(*listed, nodes.n, directed)
+
+
+def refuse_unnamed_ids(table: Table, source: Any, edges: Edges, ignored: Sequence[str]) -> None:
+    """Refuses edges that were read as row numbers, if a column of the nodes may be their ids."""
+    if isinstance(source, Edges) or hasattr(source, "tocoo") or _is_tensor(source):
+        return
+    ends = np.flatnonzero(np.diff(edges.starts))
+    for column in table.columns:
+        if isinstance(column, NumberColumn):
+            values = column.values
+        elif isinstance(column, StringColumn) and all(map(str.isdecimal, column.sample)):
+            values = column.words.map(np.array(list(map(as_number, column.words.distinct)), float))
+        else:
+            continue
+        if column.name not in ignored and may_be_ids(values) and np.isin(ends, values).all():
+            raise table.error(
+                f"the edges may name row numbers or the column {quote(column.name)}; if they name "
+                "that, call it id or give --id, and if not, leave it out (--ignore)"
+            )
+
+
+def may_be_ids(values: np.ndarray) -> bool:
+    """Tells whether numbers [n] are whole and distinct, but not the row numbers."""
+    are_row_numbers = np.array_equal(values, np.arange(len(values)))
+    return not (are_row_numbers or np.any(values % 1)) and len(set(values)) == len(values)
 
 
 def with_encoding(source: Any, encoding: str | None) -> Any:
@@ -71,11 +105,6 @@ def with_encoding(source: Any, encoding: str | None) -> Any:
     if isinstance(source, str | os.PathLike):
         return Source(Path(source).expanduser(), Options(encoding=encoding))
     return source
-
-
-def _with_ids(ids: Sequence[Any]) -> Nodes:
-    names = list(map(str, ids.tolist() if hasattr(ids, "tolist") else ids))
-    return Nodes(len(names), names)
 
 
 def _check_node_count(found: int, n: int) -> None:
@@ -91,18 +120,20 @@ def _from_table(source: Any, nodes: Nodes) -> tuple[Any, Any, Any]:
         if not len(source):
             return _from_array([], nodes, None)
         return read_edge_list(read_table(Source(Path("edges"), frame=source)), nodes)
-    file = dataclasses.replace(with_encoding(source, None), is_edge=nodes.is_edge)
+    file = dataclasses.replace(
+        with_encoding(source, None), starts_with_an_edge=nodes.starts_with_an_edge
+    )
     with limits.enough_memory(file.name):
         return read_edge_list(read_table(file), nodes)
 
 
-def _from_matrix(matrix: Any, n: int) -> tuple[Any, Any, Any]:
+def _from_matrix(matrix: Any, rows: np.ndarray) -> tuple[Any, Any, Any]:
     if len(set(matrix.shape)) != 1 or matrix.ndim != 2:
         raise InputError(f"an adjacency matrix must be square, and this one is {matrix.shape}")
-    _check_node_count(matrix.shape[0], n)
+    _check_node_count(matrix.shape[0], len(rows))
     entries = matrix.tocoo(copy=True)
     entries.sum_duplicates()
-    return entries.row, entries.col, _checked_weights(entries.data, entries.nnz)
+    return rows[entries.row], rows[entries.col], _checked_weights(entries.data, entries.nnz)
 
 
 def _from_array(source: Any, nodes: Nodes, weights: Any) -> tuple[Any, Any, Any]:
@@ -114,8 +145,8 @@ def _from_array(source: Any, nodes: Nodes, weights: Any) -> tuple[Any, Any, Any]
         raise InputError(f"{_FORMS}: {error}") from error
     if not array.size:
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
-    if array.shape == (nodes.n, nodes.n) and nodes.n > 3 and weights is None:
-        return _from_matrix(coo_array(array), nodes.n)
+    if array.shape == (len(nodes.rows),) * 2 and len(array) > 3 and weights is None:
+        return _from_matrix(coo_array(array), nodes.rows)
     if array.ndim != 2 or not (len(array) == 2 or array.shape[1] in (2, 3)):
         raise InputError(f"{_FORMS}, and not an array of shape {array.shape}")
     columns = list(array.T if _has_a_row_for_each_edge(source, array) else array)
@@ -127,14 +158,36 @@ def _from_array(source: Any, nodes: Nodes, weights: Any) -> tuple[Any, Any, Any]
 
         table = pd.DataFrame({"source": columns[0], "target": columns[1], "weight": weights})
         return _from_table(table, nodes)
-    ends = np.array(columns)
-    if np.any(is_faulty := ~((ends >= 0) & (ends < nodes.n) & (ends % 1 == 0))):
-        edge = int(is_faulty.any(axis=0).argmax())
+    return *_nodes_of(np.array(columns), nodes, _is_tensor(source)), weights
+
+
+def _nodes_of(ends: np.ndarray, nodes: Nodes, are_row_numbers: bool) -> np.ndarray:
+    """Returns the nodes [2, e] that these numbers name, as row numbers or else as ids."""
+    m = len(nodes.rows)
+    is_row = (ends >= 0) & (ends < m) & (ends % 1 == 0)
+    by_row = nodes.rows[ends.astype(int)] if is_row.all() else None
+    if nodes.ids and not are_row_numbers:
+        numbers, places = np.unique(ends, return_inverse=True)
+        by_id = nodes.by_id(list(map(str, numbers.tolist())))[places]
+        if np.all(by_id >= 0):
+            if by_row is None or np.array_equal(by_id, by_row):
+                return by_id
+            raise InputError(
+                "the edges' numbers may be ids or row numbers, which name different nodes; give "
+                f"ids as a DataFrame, and row numbers as mlgcn.load_edges(edges, {m})"
+            )
+    if by_row is None:
+        edge = int(is_row.all(axis=0).argmin())
         raise InputError(
             f"edge {edge} (counting from 0) joins {ends[0, edge]} and {ends[1, edge]}, but the "
-            f"{nodes.n:,} rows are numbered from 0 to {nodes.n - 1}; for ids, give a DataFrame"
+            f"{m:,} rows are numbered from 0 to {m - 1}; give ids as a DataFrame, and "
+            "cross-validate with mlgcn.cross_val_predict, which keeps every node"
         )
-    return *ends, weights
+    return by_row
+
+
+def _is_tensor(source: Any) -> bool:
+    return hasattr(source, "requires_grad")
 
 
 def _has_a_row_for_each_edge(source: Any, array: np.ndarray) -> bool:
@@ -143,11 +196,14 @@ def _has_a_row_for_each_edge(source: Any, array: np.ndarray) -> bool:
         return len(array) != 2
     if isinstance(source, list) and all(isinstance(edge, tuple) for edge in source):
         return True
-    is_tensor = hasattr(source, "requires_grad")
-    if array.shape[1] == 3 or is_tensor or array[0, 1] == array[1, 0]:
+    is_listed = isinstance(source, list) and isinstance(source[0], list)
+    is_square = array.shape[1] == 2
+    may_be_rows = array[0, 1] != array[1, 0] if is_square else is_listed or array.dtype.kind == "f"
+    if _is_tensor(source) or not may_be_rows:
         return False
     raise InputError(
-        "a 2 x 2 array may be two pairs or an edge_index; give the two edges as a list of tuples"
+        f"a 2 x {array.shape[1]} array may have an edge in each row, or be an edge_index; give the "
+        "edges as a list of tuples"
     )
 
 

@@ -31,8 +31,8 @@ class Source:
         expected_width: The number of features, which gives the orientation of a lone matrix.
         raw_columns: Names or globs of the raw columns, whose cells may hold any words.
         durations_in_ticks: As in `Schema`.
-        is_edge: For a list of edges, tells whether a row is one, and so is no header. Such a list
-            has no totals, and spaces may separate its cells.
+        starts_with_an_edge: For a list of edges, takes its name and first rows, and tells whether
+            it lacks a header. Such a list has no totals, and spaces may separate its cells.
     """
 
     path: Path
@@ -42,7 +42,7 @@ class Source:
     expected_width: int | None = None
     raw_columns: tuple[str, ...] = ()
     durations_in_ticks: bool = False
-    is_edge: Callable[[Sequence[str]], bool] | None = None
+    starts_with_an_edge: Callable[[str, Sequence[Sequence[str]]], bool] | None = None
 
     @property
     def name(self) -> str:

@@ -152,7 +152,9 @@ def recipe_for(recipe: Recipe, problem: Problem) -> Recipe:
 def notify_if_edges_are_ignored(recipe: Recipe, subject: str, features: int) -> None:
     """Tells the user if a method will not use the edges that came with the data."""
     if not recipe.with_edges().method.traits.edges:
-        note = "" if features else ", and sees only the nodes' positions in the graph"
+        note = (
+            "" if features else ", except that its features are the nodes' positions in the graph"
+        )
         notify(f"{subject} ignores the edges{note}")
 
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mlgcn.data.edges import Edges
+from mlgcn.errors import InputError
 from mlgcn.graph.sparse import (
     Graph,
     Transpose,
@@ -143,6 +144,11 @@ def _normalise(graph: Graph | Edges, symmetric: bool) -> Adjacency:
     if isinstance(graph, Edges):
         graph = Edges(*map(jnp.asarray, graph))
         return _normalise_edges(graph.symmetric() if symmetric else graph)
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"graph must be a Graph or Edges, not a {type(graph).__name__}; make Edges from an "
+            "edge_index or a matrix with mlgcn.load_edges"
+        )
     check_graph(graph, len(graph.indices))
     indices, weights = jnp.asarray(graph.indices), jnp.asarray(graph.weights)
     if symmetric:

@@ -11,8 +11,8 @@ doubles while there are too few components, and falls when there are too many.
 beta_i is the one that leaves row i its k neighbours, so with lambda = 0 this is Eq. 1's graph.
 
 One step is added to the paper's. A few rows between two clusters can end up joined only to each
-other, and would count as a cluster. Such a crumb, of at most k rows and a twentieth of the mean
-cluster, is projected again onto its other neighbours.
+other, and would count as a cluster. Such a small component, of at most k rows and a twentieth of
+the mean cluster, is projected again onto its other neighbours.
 """
 
 from typing import NamedTuple
@@ -34,7 +34,7 @@ _RAISE, _LOWER = 2, 0.75
 _FIRST_EFFECT = 0.05
 # A row whose neighbours all tie has a beta of 0, and gets this share of the mean instead.
 _LEAST_BETA = 1e-3
-_CRUMB_SHARE = 0.05
+_SMALL_SHARE = 0.05
 _TOLERANCE, _LANCZOS_VECTORS, _LANCZOS_RESTARTS = 1e-6, 40, 40
 _SHIFT = 1e-10
 
@@ -74,15 +74,15 @@ def learn_components(neighbours: Neighbours, wanted: int) -> Components:
     gaps, indices = distances[:, -1:] - distances[:, :-1], indices[:, :-1]
     twice_beta = gaps.sum(axis=1, keepdims=True)
     twice_beta = np.maximum(twice_beta, _LEAST_BETA * twice_beta.mean() or 1)
-    most_in_a_crumb = min(indices.shape[1], int(_CRUMB_SHARE * len(indices) / wanted))
+    small_size = min(indices.shape[1], int(_SMALL_SHARE * len(indices) / wanted))
 
     def solve(penalties: np.ndarray | float, steps: int) -> Components:
         targets = (gaps - penalties) / twice_beta
         found = _project(indices, targets, steps)
-        is_crumb = np.bincount(found.labels)[found.labels] <= most_in_a_crumb
-        if not (steps and is_crumb.any()):
+        is_small = np.bincount(found.labels)[found.labels] <= small_size
+        if not (steps and is_small.any()):
             return found
-        is_inside = is_crumb[:, None] & (found.labels[indices] == found.labels[:, None])
+        is_inside = is_small[:, None] & (found.labels[indices] == found.labels[:, None])
         return _project(indices, np.where(is_inside, -np.inf, targets), steps)
 
     best = latest = solve(0, 0)
@@ -113,8 +113,8 @@ def _squared_differences(embedding: np.ndarray, indices: np.ndarray) -> np.ndarr
 def _embedding(current: Components, dimensions: int) -> np.ndarray:
     """Returns the Laplacian's first eigenvectors F [n, dimensions].
 
-    Those of the eigenvalue 0 mark the components. Lanczos' method would miss some of them, because
-    they share an eigenvalue, so it looks only for the others.
+    Those of the eigenvalue 0 are the components' indicators. Lanczos' method would miss some of
+    them, because they share an eigenvalue, so it looks only for the others.
     """
     from scipy.sparse.linalg import ArpackNoConvergence
 
@@ -122,25 +122,25 @@ def _embedding(current: Components, dimensions: int) -> np.ndarray:
     symmetric, n = (affinity + affinity.T) / 2, len(current.labels)
     laplacian = diags_array(symmetric.sum(axis=1)) - symmetric
     lengths = np.sqrt(np.bincount(current.labels))[current.labels]
-    marks = csr_array((1 / lengths, (np.arange(n), current.labels)))
+    indicators = csr_array((1 / lengths, (np.arange(n), current.labels)))
 
-    def beyond_marks(vector: np.ndarray) -> np.ndarray:
-        return vector - marks @ (marks.T @ vector)
+    def deflated(vector: np.ndarray) -> np.ndarray:
+        return vector - indicators @ (indicators.T @ vector)
 
     def leading(product: object) -> np.ndarray:
         count = dimensions - current.count
         operator = LinearOperator((n, n), product, dtype=float)
-        start = beyond_marks(np.random.RandomState(0).standard_normal(n))
+        start = deflated(np.random.RandomState(0).standard_normal(n))
         width = min(max(_LANCZOS_VECTORS, 2 * count + 1), n)
         limits = {"ncv": width, "tol": _TOLERANCE, "maxiter": _LANCZOS_RESTARTS}
         return eigsh(operator, count, which="LA", v0=start, **limits)[1]
 
     try:
         above_all = 2 * laplacian.diagonal().max()
-        others = leading(lambda vector: beyond_marks(above_all * vector - laplacian @ vector))
+        others = leading(lambda vector: deflated(above_all * vector - laplacian @ vector))
     except ArpackNoConvergence:
         # The eigenvalues crowd near 0 if the rows lie on a thin shape; then L has sparse factors.
         shifted = (laplacian + diags_array(np.full(n, _SHIFT))).tocsc()
         factors = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-        others = leading(lambda vector: beyond_marks(factors.solve(beyond_marks(vector))))
-    return np.hstack([marks.toarray(), others])
+        others = leading(lambda vector: deflated(factors.solve(deflated(vector))))
+    return np.hstack([indicators.toarray(), others])

@@ -24,7 +24,10 @@ _LEARNING_RATE = 0.01
 
 
 class Trained(NamedTuple):
-    """The `best` parameters, the `last` ones, and how training went. Only a stop parts the two."""
+    """The `best` parameters, the `last` ones, and how training went.
+
+    The two differ only with early stopping.
+    """
 
     best: Params
     last: Params

@@ -4,14 +4,14 @@ Rows that have ids are found among the fitted nodes by those. Rows without are t
 their order and then any new ones; or, if they are not and bring their own edges, a graph apart.
 """
 
-import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mlgcn.data import Edges, load_edges
+from mlgcn.data import Edges
+from mlgcn.data.edge_sources import edges_among
 from mlgcn.data.inference.edge_lists import Nodes
 from mlgcn.errors import InputError, counted, notify, quote
 from mlgcn.features import positions
@@ -38,25 +38,24 @@ def predict_nodes(
     fitted, m = model.nodes, x.shape[0]
     assert fitted is not None
     n, rows = len(fitted.y), model.preprocessor.apply(x) if x.shape[1] else None
-    has_ids = ids is not None and fitted.ids is not None
-    places = _by_id(fitted, rows, ids) if has_ids else _by_order(fitted, rows, m, edges is not None)
-    is_new = places >= n
-    total, graph = n + int(is_new.sum()), fitted.edges
+    nodes = _place(fitted, rows, m, ids, has_edges=edges is not None)
+    total, places, graph = nodes.n, nodes.rows, fitted.edges.padded(nodes.n)
     if edges is not None:
-        load = functools.partial(load_edges, edges, directed=graph.is_directed)
-        if ids and fitted.ids:
-            added = load([*fitted.ids, *itertools.compress(ids, is_new)])
-        else:
-            added = load(ids or m).renumbered(places, total)
-        graph = Edges.union([graph.padded(total), added])
-    graph = graph.padded(total)
+        given = edges_among(nodes, edges, graph.is_directed)
+        graph = Edges.union([graph, given])
+        if total == n and given.edge_count != graph.edge_count:
+            notify(
+                f"the {counted(given.edge_count, 'edge')} given are added to the model's graph, "
+                f"which then has {graph.edge_count:,}; to use them alone, fit again"
+            )
     if alone := int(np.sum(np.diff(graph.starts)[n:] == 0)):
-        notify(f"found no edge for {counted(alone, 'new node')}; give theirs with edges= (--edges)")
+        advice = "; give theirs with edges= (--edges)" if edges is None else ""
+        notify(f"found no edge for {counted(alone, 'new node')}{advice}")
 
     if total == n and np.array_equal(graph.weights, fitted.edges.weights):
         found = fitted.scores[places], fitted.decisions[places]
     else:
-        found = _score(model, fitted, graph, None if rows is None else rows[is_new], places)
+        found = _score(model, fitted, graph, None if rows is None else rows[places >= n], places)
     was_labelled = np.append(labelled_rows(fitted.y), np.zeros(total - n, bool))
     return model.finish(*found), was_labelled[places]
 
@@ -78,19 +77,40 @@ def _score(
     return scores[which], decisions[which]
 
 
-def _by_id(fitted: FittedNodes, rows: "Features | None", ids: Any) -> np.ndarray:
-    """Returns each row's node [m]. New ones are numbered after the fitted ones."""
+def _place(
+    fitted: FittedNodes, rows: "Features | None", m: int, ids: Sequence[str] | None, has_edges: bool
+) -> Nodes:
+    """Returns the fitted nodes and then the new ones, with the node that each of m rows is."""
+    n = len(fitted.y)
+    if ids and fitted.ids:
+        places = _by_id(fitted, rows, ids, has_edges)
+        ids = [*fitted.ids, *itertools.compress(ids, places >= n)]
+    else:
+        places = _by_order(fitted, rows, m, has_edges)
+        ids = ids and [*[""] * places[0], *ids]  # Another graph's nodes come after the fitted ones.
+    return Nodes(n + int(np.sum(places >= n)), places, ids)
+
+
+def _by_id(
+    fitted: FittedNodes, rows: "Features | None", ids: Sequence[str], has_edges: bool
+) -> np.ndarray:
     assert fitted.ids is not None
-    if len(set(fitted.ids)) < len(fitted.ids) and list(ids[: len(fitted.ids)]) == list(fitted.ids):
+    n = len(fitted.y)
+    if len(set(fitted.ids)) < n and list(ids[:n]) == list(fitted.ids):
         return _by_order(fitted, rows, len(ids), has_edges=False)  # Repeated ids name no node.
-    places = Nodes(len(fitted.y), fitted.ids).by_id(ids)
-    known = np.flatnonzero(places >= 0)
-    if rows is not None and np.any(differs := _differs(rows[known], fitted.x[places[known]])):
+    nodes = Nodes(n, np.arange(n), fitted.ids)
+    places, is_exact = nodes.by_id(ids), nodes.by_id(ids, exactly=True) >= 0
+    # An id in another case is a new node if it brings other features, or edges in their place.
+    if rows is None:
+        is_new = ~is_exact if has_edges else places < 0
+    else:
+        is_new = (places < 0) | _differs(rows, fitted.x[places])
+    if np.any(is_changed := is_new & is_exact):
         raise InputError(
-            f"{quote(ids[known[differs.argmax()]])} is a node of the model's graph, but has other "
+            f"{quote(ids[int(is_changed.argmax())])} is a node of the model's graph, but has other "
             "features there; give a new node a new id, or fit the model again"
         )
-    places[places < 0] = len(fitted.y) + np.arange(len(ids) - len(known))
+    places[is_new] = n + np.arange(is_new.sum())
     return places
 
 

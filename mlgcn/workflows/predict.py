@@ -34,7 +34,10 @@ _compiled: weakref.WeakSet[Model] = weakref.WeakSet()
 def predict(
     model: Model, x: RawRows, ids: Sequence[str] | None = None, edges: Any = None
 ) -> HostPrediction:
-    """Returns the scores and the labels [m, c] of raw rows. `predict_nodes` explains the rest."""
+    """Returns the scores and the labels [m, c] of raw rows.
+
+    A model of a given graph finds the rows among its nodes by their `ids`, and adds any `edges`.
+    """
     if model.nodes:
         return predict_nodes(model, x, ids, edges)[0]
     if edges is not None:

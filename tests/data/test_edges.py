@@ -51,6 +51,9 @@ def test_every_form_gives_the_same_graph(source):
     [
         ("source,target\nann,bob\nbob,cy\ncy,di\n", PATH),
         ("ann,bob\nbob,cy\ncy,di\n", PATH),
+        ("0,1\nann,bob\nbob,cy\ncy,di\n", PATH),
+        ("0,1\n1,2\n2,3\n", PATH),
+        ("ann bob {}\nbob cy {}\ncy di {}\n", PATH),
         ("ann bob\nbob cy\ncy di\n", PATH),
         ("Friends\n\nFrom;To\nANN;bob\n\nbob;cy\ncy;di\nbob;ann\n", PATH),
         (",a,b\n0,ann,bob\n1,bob,cy\n2,cy,di\n", PATH),
@@ -64,6 +67,28 @@ def test_files_as_people_write_them(read, text, expected):
     np.testing.assert_array_equal(read(text), expected)
 
 
+def test_a_column_called_target_is_the_target_wherever_it_stands(read):
+    assert np.argwhere(read("target,origin\nann,bob\n", directed=True)).tolist() == [[1, 0]]
+
+
+def test_a_first_row_that_may_be_a_header_or_an_edge_gets_a_notice(read):
+    with pytest.warns(mlgcn.Notice, match="read as an edge from 0 to 1"):
+        read("0,1\n2,3\n", 5)
+    with pytest.warns(
+        mlgcn.Notice, match="'zed'.*'yu' are no nodes, so they are read as its header"
+    ):
+        read("zed,yu\nann,bob\n")
+
+
+def test_numbers_in_an_array_are_ids_or_row_numbers_and_are_refused_if_they_may_be_both():
+    pairs = np.array([[0, 1], [1, 2], [2, 3]])
+    for source, ids in [(pairs, range(5)), (pairs, range(1, 6)), (pairs + 7, range(7, 12))]:
+        np.testing.assert_array_equal(dense(load_edges(source, ids)), PATH)
+    with pytest.raises(InputError, match="may be ids or row numbers"):
+        load_edges(pairs, [4, 2, 0, 1, 3])
+
+
+@pytest.mark.filterwarnings("ignore::mlgcn.Notice")
 def test_an_edge_that_looks_like_a_total_or_like_pandas_header_is_kept(read):
     assert read("a,b\n0,1\n1,2\n0,1\n1,2\n2,6\n", 7)[2, 6] == 1
     assert read("0,1,2\n1,2,1\n", 3)[0, 1] == 2
@@ -83,6 +108,7 @@ def test_an_edge_that_looks_like_a_total_or_like_pandas_header_is_kept(read):
             5,
             "row 3, column 'target': '5' is not a row number from 0 to 4",
         ),
+        ("8,9\n1,2\n", 5, "row 1, column 'column1': '8' is not a row number"),
         ("source,target\nann,bob\n", 5, r"name that column with id= \(--id\)"),
         ("source,target\n1,2\n0,1\n", ["1", "2", "3"], "row 3, column 'source': '0' is not the id"),
         ("source,target\nann,bob\nbob,\n", IDS, "row 3, column 'target': '' is blank"),
@@ -104,7 +130,8 @@ def test_a_faulty_row_is_named(read, text, nodes, message):
         ([(0, -1)], "edge 0"),
         ([(0, 1.5)], "edge 0"),
         ([(0, 1, np.nan)], "has the weight nan"),
-        (np.array([[0, 1], [2, 3]]), "may be two pairs or an edge_index"),
+        (np.array([[0, 1], [2, 3]]), "may have an edge in each row, or be an edge_index"),
+        ([[0, 1, 3.0], [1, 2, 4.0]], "a 2 x 3 array may"),
         (csr_matrix(np.eye(4)), "over 4 nodes, and there are 5 rows"),
         (np.zeros((4, 4)), "not an array of shape"),
     ],

@@ -24,35 +24,55 @@ _END_NAMES = (
     ("u", "v"),
 )
 _WEIGHT_NAMES = ("weight", "weights", "edgeweight", "w")
+_PANDAS_HEADER = ["0", "1", "2"]
 _NO_NODE = -1
 
 
 class Nodes(NamedTuple):
-    """The `n` nodes that edges may join, and their `ids` if they have any."""
+    """The nodes that edges may join.
+
+    Attributes:
+        n: How many there are.
+        rows: The node [m] that each row number stands for.
+        ids: Their n ids, if they have any.
+    """
 
     n: int
+    rows: np.ndarray
     ids: Sequence[str] | None = None
 
-    def by_id(self, words: Sequence[str]) -> np.ndarray:
+    def by_id(self, words: Sequence[str], exactly: bool = False) -> np.ndarray:
         """Returns the node that has each id, or -1. An id that several nodes share names none."""
         found = _positions(self.ids or (), words)
-        if (missing := np.flatnonzero(found == _NO_NODE)).size:
+        if not exactly and (missing := np.flatnonzero(found == _NO_NODE)).size:
             # A spreadsheet may have changed an id's case, or written 7 as 7.0.
             keys = [category_key(words[j]) for j in missing.tolist()]
             found[missing] = _positions(list(map(category_key, self.ids or ())), keys)
         return found
 
     def by_number(self, words: Sequence[str]) -> np.ndarray:
-        """Returns the node that each word numbers from 0, or -1."""
+        """Returns the node of the row that each word numbers from 0, or -1."""
         digits = (word if word.isdigit() else category_key(word) for word in words)
         numbers = [int(d) if d.isdecimal() and len(d) < 19 else _NO_NODE for d in digits]
-        return np.where(np.array(numbers) < self.n, numbers, _NO_NODE)
+        return np.append(self.rows, _NO_NODE)[np.minimum(numbers, len(self.rows))]
 
-    def is_edge(self, row: Sequence[str]) -> bool:
-        """Tells whether the first row of a file is an edge, and not the header."""
-        if len(row) < 2 or not row[0] or _named_ends(row):
+    def starts_with_an_edge(self, file: str, rows: Sequence[Sequence[str]]) -> bool:
+        """Tells whether a file's first row is an edge and not a header, and says if in doubt."""
+        first, second = rows[0], rows[min(1, len(rows) - 1)]
+        if len(first) < 2 or not first[0] or _named_ends(first):
             return False
-        return bool(np.any(np.maximum(self.by_id(row[:2]), self.by_number(row[:2])) != _NO_NODE))
+        has_ids = np.any(self.by_id([*first[:2], *second[:2]]) != _NO_NODE)
+        is_edge = bool(np.any((self.by_id if has_ids else self.by_number)(first[:2]) != _NO_NODE))
+        is_numbered = list(first) == _PANDAS_HEADER[: len(first)]
+        if not is_numbered and not is_edge and not all(map(str.isdecimal, first[:2])):
+            notify(f"{file}: {listing(first[:2])} are no nodes, so they are read as its header")
+            return False
+        if is_numbered and is_edge:
+            notify(
+                f"{file}: its first row is read as an edge from 0 to 1; if that is the header "
+                "which pandas writes, change it to source,target"
+            )
+        return is_edge or not is_numbered
 
 
 def read_edge_list(table: Table, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -81,11 +101,11 @@ def _choose_columns(table: Table) -> tuple[list[Column], Column | None]:
     if len(columns) < 2:
         columns = list(table.columns)
     weight = next((c for c in columns if _key(c.name) in _WEIGHT_NAMES), None)
-    is_numbered = [column.name for column in columns] == ["0", "1", "2"]  # As pandas does.
+    is_numbered = [column.name for column in columns] == _PANDAS_HEADER
     if len(columns) == 3 and (is_numbered or not table.named):
         weight = columns[2]
     ends = [table[name] for name in _named_ends(table.names)]
-    ends = ends or [column for column in columns if column is not weight]
+    ends = ends or sorted((column for column in columns if column is not weight), key=_end_order)
     if len(ends) != 2:
         raise table.error(
             "needs the columns source and target, and perhaps weight, with a row for each edge; "
@@ -105,6 +125,12 @@ def _named_ends(headings: Sequence[str]) -> list[str]:
     return [by_key[name] for name in next(pairs, ())]
 
 
+def _end_order(column: Column) -> int:
+    """Puts a column that is named like a source first, and one named like a target last."""
+    sources, targets = zip(*_END_NAMES, strict=True)
+    return (_key(column.name) in targets) - (_key(column.name) in sources)
+
+
 def _key(name: str) -> str:
     return re.sub(r"[ _.#-]", "", fold(name))
 
@@ -120,15 +146,18 @@ def _why_no_node(word: str, nodes: Nodes, is_id: bool) -> str:
         return "is blank; an edge needs both its ends"
     if not is_id:
         hint = "; to join nodes by their ids, name that column with id= (--id)"
-        return f"is not a row number from 0 to {nodes.n - 1}" + hint * (not word.isdecimal())
+        return f"is not a row number from 0 to {len(nodes.rows) - 1}" + hint * (
+            not word.isdecimal()
+        )
     assert nodes.ids is not None
     if word in nodes.ids:
         return "is the id of several nodes; give each its own"
-    return f"is not the id of any node, as {quote(nodes.ids[0])} is"
+    return f"is not the id of any node; the first node's is {quote(nodes.ids[0])}"
 
 
 def _weights(table: Table, column: Column | None) -> np.ndarray:
-    if column is None:
+    # NetworkX ends each edge that has no weight with {}.
+    if column is None or (not table.named and list(expanded(column).words.distinct) == ["{}"]):
         return np.ones(len(table.row_numbers), np.float32)
     values = _parsed(table, column)
     is_weight = (values >= 0) & (values <= np.finfo(np.float32).max)

@@ -186,7 +186,7 @@ def _choose_separator(source: Source, content: bytes) -> tuple[str, list[_Row]]:
 
     if len(samples) < len(_SEPARATORS) and not any(map(votes, samples)):
         raise source.error(quotes.LONG_CELL)
-    if source.is_edge and not any(map(votes, samples)):
+    if source.starts_with_an_edge and not any(map(votes, samples)):
         return " ", _first_rows(content, " ")
     # If none splits any row, the file has one column, and the first is as good as any.
     best = max(samples, key=votes)

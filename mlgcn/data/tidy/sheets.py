@@ -62,8 +62,9 @@ def _find_header(source: Source, rows: list[list[str]]) -> tuple[list[str] | Non
     if top:
         titles = [next(filter(None, row)) for row in rows[:top]]
         notify(f"{source.name}: skipped the title above the table: {listing(titles)}")
-    if source.is_edge and source.is_edge(rows[top]):
-        return None, top
+    if source.starts_with_an_edge:
+        is_edge = source.starts_with_an_edge(source.name, rows[top:])
+        return (None, top) if is_edge else (list(map(normalise, rows[top])), top + 1)
     if not is_headless and _is_header(rows[top], rows[top + 1 :], source.expected_names):
         return list(map(normalise, rows[top])), top + 1
     if source.options.header:
@@ -110,7 +111,7 @@ def _data_rows(source: Source, sheet: Sheet, grid: Grid, raw: Collection[int]) -
         rows = rows[:-1]
     masked = [_mask_sentences(cells) if j in raw else cells for j, cells in enumerate(columns)]
     grid = grid._replace(columns=masked, rows=rows)
-    if source.is_edge:
+    if source.starts_with_an_edge:
         return rows
     if sheet.is_start and sheet.is_end:
         return without_totals(source, grid)

@@ -7,9 +7,10 @@ neighbours            B = (S + I) D^-1/4, with its rows scaled to length 1. Its 
 second neighbours     The same for two steps, (D^-1/2 (S + I) D^-1/2)^2.
 neighbours' features  The neighbours' mean on the sphere, and the logarithm of the degree.
 
-Nodes that share neighbours get like estimates, so linked nodes need not have like labels. B is
-never formed: conjugate gradients need only its products. Each fold's regression is blind to all of
-that fold's labels, so none can come back to its node over any number of edges.
+Nodes that share neighbours get similar estimates, so linked nodes need not have similar labels. B
+is never formed: conjugate gradients need only its products. Each fold's regression is blind to all
+of that fold's labels, so none can come back to its node over any number of edges. Only `trust`,
+which turns off an estimate that is no better than chance, is chosen once from all the folds.
 """
 
 from collections.abc import Callable
