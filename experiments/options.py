@@ -7,7 +7,7 @@ from pathlib import Path
 from absl.flags import FlagValues
 
 from mlgcn.data import DATA_FLAGS
-from mlgcn.data.options import DATA_SWITCHES, SPLIT_FLAGS
+from mlgcn.data.options import DATA_SWITCHES, ENCODER_FLAGS, SPLIT_FLAGS
 from mlgcn.errors import InputError, unknown_name
 from mlgcn.methods.gcn import GCN
 from mlgcn.metrics import metric_named
@@ -23,7 +23,7 @@ from .results import fingerprint
 from .results.store import file_name
 from .variants import parse_methods
 
-_PATH_FLAGS = ("out", "data_dir", "labels_file", "test_file", "encoder", "edges")
+_PATH_FLAGS = ("out", "data_dir", "labels_file", "test_file", "edges", *ENCODER_FLAGS.values())
 
 
 def parse_flags(arguments: Sequence[str]) -> FlagValues:
@@ -37,10 +37,11 @@ def read_config(values: FlagValues, arguments: Sequence[str], host: Shard = WHOL
     """Returns the configuration. `host` is the part of `--shard` that this host computes."""
     protocol = _protocol(values)
     levels = protocol.noise.levels
-    if values.text and not protocol.noise.train_labels:
-        levels = (0.0,)  # Text cannot take feature noise.
-    if values.encoder and not values.text:
-        raise InputError("--encoder needs columns to embed; name them with --text")
+    if (values.text or values.images) and not protocol.noise.train_labels:
+        levels = (0.0,)  # Feature noise is for numbers.
+    for kind, option in ENCODER_FLAGS.items():
+        if values[option].value and not values[kind].value:
+            raise InputError(f"--{option} needs columns to embed; name them with --{kind}")
     shard = Shard.from_text("shard", values.shard) if values.shard else WHOLE
     with fingerprint.unchanged_source(_items(values, "methods")):
         methods, curves = parse_methods(_items(values, "methods"), method_flags(values))

@@ -121,8 +121,8 @@ def _compute_missing(sweep: Sweep, store: Store, manifests: Manifests) -> list[F
 
 
 def _embedded(sweep: Sweep, names: set[str]) -> Sweep:
-    """Returns the sweep with the texts of these data sets embedded, and with the same splits."""
-    if not any(sweep.datasets[name].schema.encoder for name in names):
+    """Returns the sweep with these data sets embedded, and with the same splits."""
+    if not any(sweep.datasets[name].schema.encoders for name in names):
         return sweep
     with progress_bar(None, "embedding"):
         datasets = {name: with_embeddings(sweep.datasets[name]) for name in names}

@@ -16,12 +16,12 @@ from mlgcn.errors import InputError, counted, listing, notify
 from mlgcn.features.preprocessor import Preprocessor
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.runtime.memory import require_memory
-from mlgcn.selection.duplicates import find_groups, join_groups
+from mlgcn.selection.duplicates import find_groups
 from mlgcn.validation import labelled_rows
 
 from .config import RunConfig
 from .copies import count_joined, count_leaked
-from .embedding import with_encoder_identified, without_encoder
+from .embedding import names_an_encoder, with_encoders_identified, without_encoders
 from .protocol import Split
 
 # Per matrix entry: the clean value, the noise, their sum, and the sum in sparse form.
@@ -173,7 +173,10 @@ class Sweep:
         # A given split ignores the user's groups, so there they would be counted as copies.
         is_drawn = not self.config.protocol.is_standard
         files = {name: self.datasets[name] for name in self.files}
-        return {name: _copies_in(data, is_drawn) for name, data in files.items()}
+        return {
+            name: find_groups(data.x, data.groups if is_drawn else None)
+            for name, data in files.items()
+        }
 
     @functools.cached_property
     def _has_partial_labels(self) -> bool:
@@ -190,27 +193,20 @@ class Sweep:
         return any(np.isnan(y[labelled_rows(y)]).any() for y in labels)
 
 
-def _copies_in(data: Dataset, with_groups: bool) -> np.ndarray:
-    groups = data.groups if with_groups else None
-    if not data.x.shape[1]:
-        return join_groups(np.arange(len(data.y)), groups)
-    return find_groups(data.x, groups)
-
-
 def load_sweep(config: RunConfig) -> Sweep:
-    """Loads the data sets. No text is embedded yet."""
+    """Loads the data sets. Nothing is embedded yet."""
     datasets: dict[str, Dataset] = {}
     files = []
     has_files = not all(map(in_catalogue, config.datasets))
     for source in config.datasets:
         # When files and catalogue names are mixed, the column flags apply only to the files.
         options = {} if has_files and in_catalogue(source) else config.file_options
-        encoder = None if in_catalogue(source) else options.get("encoder")
-        reading = without_encoder(options) if encoder else options
+        embeds = not in_catalogue(source) and names_an_encoder(options)
+        reading = without_encoders(options) if embeds else options
         data = load_dataset(source, data_dir=config.data_dir, sparse="auto", **reading)
         data = dataclasses.replace(data, name=storable(data.name))
-        if encoder:
-            data = with_encoder_identified(data, encoder, options.get("encoder_prompt"))
+        if embeds:
+            data = with_encoders_identified(data, options)
         if data.name in datasets:
             raise InputError(f"two data sets are named {data.name}; rename one file")
         if config.protocol.is_standard:
@@ -256,7 +252,8 @@ def check_feature_noise(sweep: Sweep) -> None:
     if not any(sweep.config.noise) or noise.train_labels:
         return
     for name, data in sweep.datasets.items():
-        if isinstance(data.x, Blocks) or (noise.train_features and not data.x.shape[1]):
+        are_numbers = data.x.shape[1] and not isinstance(data.x, Blocks)
+        if data.schema.text_columns or (noise.train_features and not are_numbers):
             raise InputError(f"{name}: only numbers take feature noise; {_WITHOUT_FEATURE_NOISE}")
         if is_sparse(data.x):
             n, d = data.x.shape

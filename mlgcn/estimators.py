@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema, frames, load_edges
-from mlgcn.data.options import ColumnNames, Options
+from mlgcn.data.options import ENCODER_FLAGS, RAW_FLAGS, ColumnNames, Options
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.features import pretrained
@@ -59,6 +59,8 @@ _SHARED_PARAMETERS = {
     "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
     "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
     "encoder_prompt": (None, "What the encoder puts before each text, such as 'query: '."),
+    "images": (None, "The columns of a DataFrame that hold the paths of pictures: names or globs."),
+    "image_encoder": (None, "A pretrained model that also embeds them: a hub name or a folder."),
 }
 _PROBABILITY_MARGIN = 1e-12
 
@@ -89,6 +91,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     text: Any
     encoder: Any
     encoder_prompt: Any
+    images: Any
+    image_encoder: Any
 
     # Under scikit-learn's metadata routing, a search then passes `groups` on to `fit`.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -98,8 +102,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Learns from raw features [n, d] and labels [n, c] of 0, 1 or NaN (unknown).
 
-        `X` may also be a DataFrame with categories and `text`, or a list of texts; and `y` each
-        row's tags. Those are read as a file's are.
+        `X` may also be a DataFrame with categories, `text` and `images`, or a list of texts or
+        paths; and `y` each row's tags. Those are read as a file's are.
         Rows that share a value of `groups` [n], like duplicates, are held out together wherever
         the fit scores its own training rows: in `gcn_plus`, in tuning, and for thresholds.
         Features that are wide and mostly 0 stay sparse, in whatever container they come.
@@ -221,9 +225,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         fields = dict(super().__getstate__())
         if "_model" in fields:
-            if encoder := fields.pop("schema_").encoder:
-                is_folder = pretrained.is_folder(encoder.revision) and self.encoder is not None
-                fields["encoder"] = encoder.without_path().name if is_folder else self.encoder
+            for option, encoder in fields.pop("schema_").encoders.items():
+                if pretrained.is_folder(encoder.revision) and getattr(self, option) is not None:
+                    fields[option] = encoder.without_path().name
             try:
                 packed = pack(self._model, self._method_name)
             except InputError:  # A user's state that `save` refuses can still be pickled.
@@ -239,9 +243,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(pickles.with_renamed_settings(fields, kind) if kind else fields)
         if (stored := self.__dict__.pop("_model", None)) is not None:
             self._adopt(open_packed(pickles.to_packed(stored), kind))
-            encoder = self.schema_.encoder
-            if encoder and self.encoder == encoder.name:
-                self.encoder = encoder.source
+            for option, encoder in self.schema_.encoders.items():
+                if getattr(self, option) == encoder.name:
+                    setattr(self, option, encoder.source)
 
     def _method(self) -> Method:
         kind = self._method_class
@@ -276,11 +280,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         except InputError:  # scikit-learn wants bad parameters refused by `fit`, and no sooner.
             return self._method_class().traits
 
-    def _text_options(self) -> Options:
-        return Options(text=self.text, encoder=self.encoder, encoder_prompt=self.encoder_prompt)
+    def _reading_options(self) -> Options:
+        names = (*RAW_FLAGS, *ENCODER_FLAGS.values(), "encoder_prompt")
+        return Options(**{name: getattr(self, name) for name in names})
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike, edges: Any = None) -> frames.TrainingRows:
-        options = dataclasses.replace(self._text_options(), edges=edges)
+        options = dataclasses.replace(self._reading_options(), edges=edges)
         if not (rows := frames.read_training_rows(X, y, options)):
             # A copy takes scikit-learn's notes on X, so a failed fit leaves this one as it was.
             reader = self._shallow_copy()
@@ -299,9 +304,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: ArrayLike) -> tuple[RawRows, list[str] | None]:
         """Returns raw rows, and their ids if they have any."""
         check_is_fitted(self)
-        encoder = self.schema_.encoder
-        if encoder and encoder.is_lost and self.encoder not in (None, encoder.name, encoder.source):
-            self._adopt(self._model.with_schema(self.schema_.with_encoder_in(self.encoder)))
+        for option, encoder in self.schema_.encoders.items():
+            place = getattr(self, option)
+            if encoder.is_lost and place not in (None, encoder.name, encoder.source):
+                self._adopt(
+                    self._model.with_schema(self.schema_.with_encoders_in(**{option: place}))
+                )
         x, ids = frames.read_new_rows(X, self.schema_)
         return self._numbers(X) if x is None else x, ids
 
@@ -316,7 +324,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if X is None and (fitted := self._model.nodes):
             if edges is not None:
                 raise InputError(
-                    "with edges, X needs a row for every node, even if it has no column"
+                    "with edges, X needs a row for every node; for n nodes without features, "
+                    "give np.zeros((n, 0))"
                 )
             return self._model.finish(fitted.scores, fitted.decisions)
         x, ids = self._features(X)
@@ -376,6 +385,8 @@ class GCNClassifier(Classifier):
     text: ColumnNames | None = None
     encoder: str | None = None
     encoder_prompt: str | None = None
+    images: ColumnNames | None = None
+    image_encoder: str | None = None
 
 
 def make_classifier(name: str, **parameters: Any) -> Classifier:
@@ -385,7 +396,7 @@ def make_classifier(name: str, **parameters: Any) -> Classifier:
         name: The method: one of ours, or one that `register` has added.
         **parameters: Its settings, and `threshold`, `top_k`, `at_least_one`, `robust`,
             `scaling`, `tune`, `tune_metric`, `tune_folds`, `keep_rows`, `random_state`, `text`,
-            `encoder` and `encoder_prompt`.
+            `encoder`, `encoder_prompt`, `images` and `image_encoder`.
 
     Example:
         >>> make_classifier("mlknn", k=5)

@@ -31,22 +31,28 @@ def save(model: Classifier, path: str | os.PathLike, *, force: bool = False) -> 
     save_model(model._model, model._method_name, Path(path).expanduser(), force)
 
 
-def load(path: str | os.PathLike, *, encoder: str | os.PathLike | None = None) -> Classifier:
+def load(
+    path: str | os.PathLike,
+    *,
+    encoder: str | os.PathLike | None = None,
+    image_encoder: str | os.PathLike | None = None,
+) -> Classifier:
     """Loads a model that `save` or `mlgcn fit` wrote, as a fitted estimator.
 
     A method of your own must be registered first: nothing that the file names is imported. A tuned
     model has the chosen values as its parameters, so fitting it again does not tune. Give the
-    folder of its `encoder` if that has moved.
+    folder of its `encoder` or `image_encoder` if that has moved.
     """
     model, name = load_model(Path(path).expanduser())
-    schema = model.names.schema.with_encoder_in(encoder)
+    schema = model.names.schema.with_encoders_in(encoder=encoder, image_encoder=image_encoder)
     model, preprocessing = model.with_schema(schema), model.preprocessor.settings
     parameters = model.method.settings() | model.decision.settings() | preprocessing.settings()
     parameters["keep_rows"] = model.names.ids is not None or model.names.texts is not None
-    if schema.text_columns:
-        parameters["text"] = list(schema.text_columns)
-    if used := schema.encoder:
-        parameters |= {"encoder": used.source, "encoder_prompt": used.prompt or None}
+    for feature in schema.raw_features:
+        parameters.setdefault(feature.kind, []).append(feature.name)
+    parameters |= {option: used.source for option, used in schema.encoders.items()}
+    if schema.encoder:
+        parameters["encoder_prompt"] = schema.encoder.prompt or None
     return estimator_of(model, name, parameters | {"random_state": model.seed})
 
 

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from mlgcn.data import Dataset
 from mlgcn.data.loading import FileOrFrame
 from mlgcn.data.options import LabelChoice, Options, UnknownValues
+from mlgcn.data.raw_columns import find_encoders
 from mlgcn.engine.problem import Problem
 from mlgcn.errors import InputError
 from mlgcn.estimators import Classifier, make_classifier
-from mlgcn.features.encoder import Encoder
 from mlgcn.model.decisions import DEFAULT_THRESHOLD
 from mlgcn.workflows import fit
 from mlgcn.workflows.audit import Suspect, find_suspects
@@ -115,12 +115,12 @@ def _unfitted(method: str | Classifier, data: Dataset) -> Classifier:
     if not isinstance(method, str | Classifier):
         raise InputError(f"give a method's name or its estimator, not a {type(method).__name__}")
     estimator = make_classifier(method) if isinstance(method, str) else clone(method)
-    asked, schema = estimator._text_options(), data.schema
-    if (asked.text and not schema.text_columns) or (
-        asked.encoder
-        and not Encoder.find(asked.encoder, asked.encoder_prompt).is_like(schema.encoder)
+    asked, schema = estimator._reading_options(), data.schema
+    kinds, encoders = {feature.kind for feature in schema.raw_features}, find_encoders(asked)
+    if asked.raw_columns.keys() - kinds or not all(
+        encoder.is_like(schema.encoders.get(option)) for option, encoder in encoders.items()
     ):
         raise InputError(
-            "this data set is already read, so give text= and encoder= to load_dataset"
+            "this data set is already read, so give text=, images= and any encoder to load_dataset"
         )
     return estimator

@@ -129,6 +129,8 @@ def test_giving_the_fitted_edges_again_changes_nothing(spreading):
     np.testing.assert_array_equal(
         spreading.predict_proba(X, edges=PAIRS), spreading.predict_proba(X)
     )
+    with pytest.warns(mlgcn.Notice, match="added to the model's graph.*fit again"):
+        spreading.predict_proba(X, edges=PAIRS[::2])
 
 
 def test_rows_that_cannot_be_placed_in_the_graph_are_refused(spreading):
@@ -174,6 +176,40 @@ def test_the_edges_of_a_data_frame_name_its_ids_and_not_its_rows(spreading):
     np.testing.assert_array_equal(
         model.predict_proba(frame[::-3]), spreading.predict_proba(X)[::-3]
     )
+
+
+def test_the_edges_of_a_shuffled_data_frame_name_its_index(spreading):
+    frame = pd.DataFrame(X).add_prefix("f").sample(frac=1, random_state=0)
+    model = mlgcn.make_classifier("label_propagation")
+    model.fit(frame, HIDDEN[frame.index], edges=pd.DataFrame(PAIRS))
+    np.testing.assert_allclose(
+        model.predict_proba(frame[5:]), spreading.predict_proba(X)[frame.index[5:]], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("columns", [5, 0], ids=["features", "none"])
+def test_new_edges_number_the_rows_that_are_given_and_a_new_id_may_differ_only_in_case(columns):
+    frame = pd.DataFrame(X[:, :columns]).add_prefix("f").assign(id=[f"n{j}" for j in range(N)])
+    model = mlgcn.make_classifier("label_propagation").fit(frame, HIDDEN, edges=PAIRS)
+    rows = frame.iloc[[2, 1, 4, 7]].assign(id=["N0", "n1", "n4", "n7"])
+    by_number = model.predict_proba(rows, edges=[(0, 1), (0, 2), (0, 3)])
+    by_id = model.predict_proba(rows, edges=[("N0", "n1"), ("N0", "n4"), ("N0", "n7")])
+    np.testing.assert_array_equal(by_number, by_id)
+    assert by_id[0, :3].argmax() == 1
+    shouted = frame.assign(id=frame["id"].str.upper())
+    np.testing.assert_array_equal(model.predict_proba(shouted), model.predict_proba(frame))
+
+
+def test_a_column_that_the_edges_may_name_must_be_called_the_id_or_left_out(tmp_path):
+    frame = pd.DataFrame(X).add_prefix("f").assign(node=np.random.RandomState(0).permutation(N))
+    edges, table = pd.DataFrame(PAIRS), frame.assign(tags=["a", "b"] * (N // 2))
+    with pytest.raises(mlgcn.InputError, match="may name row numbers or the column 'node'"):
+        mlgcn.make_classifier("label_propagation").fit(frame, HIDDEN, edges=edges)
+    table.to_csv(path := tmp_path / "nodes.csv", index=False)
+    with pytest.raises(mlgcn.InputError, match="may name row numbers or the column 'node'"):
+        mlgcn.load_dataset(path, tags="tags", edges=edges)
+    data = mlgcn.load_dataset(path, tags="tags", edges=edges, ignore="node")
+    assert data.edges.edge_count == len(PAIRS)
 
 
 def test_tuning_on_a_graph_leaves_k_out():
@@ -249,7 +285,8 @@ def test_an_audit_finds_a_wrong_tag_and_names_the_neighbours_that_disagree(files
     neighbours = {f"n{j}" for j in PAIRS[PAIRS[:, 0] == 0, 1]}
     assert worst["id"] == "n0"
     assert set(worst["neighbours"].split("; ")) <= neighbours
-    assert main(["describe", *FIT[1:-1]]) == 0
+    assert main(["describe", *FIT[1:-1], "--plot=graph.svg"]) == 0
+    assert "the given graph" in Path("graph.svg").read_text()
     assert f"{len(PAIRS)} undirected, with 0 loops" in capsys.readouterr().out
 
 
@@ -271,7 +308,9 @@ def test_nodes_may_have_text(files):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "least"), [("humloc", 0.31), ("pcg", 0.29)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("humloc", 0.31), ("pcg", 0.29), ("blogcatalog", 0.26)]
+)
 def test_gcn_plus_reaches_its_scores_on_the_catalogues_graphs(name, least, data_dir):
     data = mlgcn.load_dataset(name, data_dir=data_dir)
     y = np.where((data.standard_test | data.standard_validation)[:, None], np.nan, data.y)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from absl.flags import DEFINE_alias, DEFINE_boolean, DEFINE_string, FlagValues
 
-from mlgcn.data.catalogue import BENCHMARKS
+from mlgcn.data.catalogue import BENCHMARKS, GRAPHS
 from mlgcn.errors import InputError, Notice
 from mlgcn.runtime.console import one_line
 from mlgcn.settings import Rule
 
 from .. import flags
 from ..config import RunConfig
-from ..embedding import without_encoder
+from ..embedding import names_an_encoder, without_encoders
 from ..fits import PairFits
 from ..options import read_config
 from ..results.manifests import Manifests
@@ -125,11 +125,15 @@ def _report_sbatch(values: FlagValues) -> list[str] | None:
 
 def _checked_manifests(config: RunConfig, store: Store, download: bool) -> Manifests:
     """Checks the data, the folder and each method. Downloads are cached for offline nodes."""
-    skips_encoder = not download and config.file_options.get("encoder")
+    skips_encoder = not download and names_an_encoder(config.file_options)
     if skips_encoder:
-        config = dataclasses.replace(config, file_options=without_encoder(config.file_options))
+        config = dataclasses.replace(config, file_options=without_encoders(config.file_options))
     if not download:  # Of the benchmarks, only yeast is bundled.
-        local = [name for name in config.datasets if name == "yeast" or name not in BENCHMARKS]
+        local = [
+            name
+            for name in config.datasets
+            if name == "yeast" or name not in {*BENCHMARKS, *GRAPHS}
+        ]
         config = dataclasses.replace(config, datasets=tuple(local))
     sweep = checked = match_stored_results(load_sweep(config), store)
     if skips_encoder:  # A file's hash depends on its encoder, so it cannot be compared.

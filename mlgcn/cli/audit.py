@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mlgcn.cli.figures import CONTACT_SHEET
 from mlgcn.cli.inputs import dataset_paths, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed
 from mlgcn.cli.sheets import Value, sheet_output, write_sheet
@@ -28,7 +29,10 @@ def run(options: argparse.Namespace) -> None:
     [recipe, *others], seed = read_recipes(options).values(), read_seed(options)
     if others:
         raise InputError("an audit takes one --method")
-    check_outputs([(options.out, _SUSPECTS)], dataset_paths(options), options.force)
+    if options.sheet and not options.images:
+        raise InputError("--sheet draws pictures, so it needs --images")
+    outputs = [(options.out, _SUSPECTS), (options.sheet, CONTACT_SHEET)]
+    check_outputs(outputs, dataset_paths(options), options.force)
     data = read_dataset(options)
     with working(f"Scoring each of {len(data.y):,} rows without its own labels"):
         suspects = find_suspects(recipe, Problem.of_dataset(data, seed), options.top)
@@ -41,6 +45,11 @@ def run(options: argparse.Namespace) -> None:
         f"Wrote {options.out}: {counted(wrong, 'tag')} that may be wrong and "
         f"{len(suspects) - wrong:,} that may be missing, worst first"
     )
+    if options.sheet:
+        from mlgcn.cli.contact_sheet import draw_suspects  # Imports Matplotlib.
+
+        drawn = draw_suspects(data, suspects, options.sheet)
+        print(f"Wrote {options.sheet}: {counted(drawn, 'suspect')}, each beside its neighbours")
 
 
 def _rows(

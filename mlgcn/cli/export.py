@@ -7,7 +7,7 @@ import shlex
 from mlgcn.cli.models import read_model
 from mlgcn.runtime.console import one_line, print_table, working
 from mlgcn.workflows.export import check_folder, export_model
-from mlgcn.workflows.model_card import cost_table, example_row
+from mlgcn.workflows.model_card import cost_table, example_row, requirements
 
 
 def run(options: argparse.Namespace) -> None:
@@ -21,7 +21,8 @@ def run(options: argparse.Namespace) -> None:
         title, header, rows = cost_table(cost, name)
         print_table(title, header, rows)
         print()
-    needs = "NumPy and sentence-transformers" if model.names.schema.encoder else "only NumPy"
+    packages = requirements(model.names.schema)
+    needs = " and ".join(packages) if len(packages) > 1 else "only NumPy"
     package, row = folder.resolve().name, example_row(model.names.schema)
     code = f"import {package}; print({package}.predict_tags([{row}]))"
     lines = [

@@ -19,14 +19,16 @@ def figure_output(name: str) -> Output:
     )
 
 
-GRAPH = figure_output("drawing of the graph")
+GRAPH, CONTACT_SHEET = figure_output("drawing of the graph"), figure_output("contact sheet")
 
 
-def write_figure(path: Path, figure: "Figure", kind: Output, dpi: int) -> None:
+def write_figure(
+    path: Path, figure: "Figure", kind: Output, dpi: int, private: bool = False
+) -> None:
     """Writes the format that the suffix names. The file appears whole or not at all."""
     metadata = {"Creator": _mark(kind.name)}
     with (
-        atomic_write(path) as file,
+        atomic_write(path, private) as file,
         warnings.catch_warnings(record=True, action="always") as caught,
     ):
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=dpi, metadata=metadata)

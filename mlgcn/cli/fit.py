@@ -23,6 +23,11 @@ from mlgcn.workflows.fit import DEFAULT_METRIC, check_metric, fit_best
 from mlgcn.workflows.hold_out import HeldOutScores
 
 _MOST_LISTED = 12
+_ENCODER_ADVICE = (
+    "Colour moments say only where the colours lie. A pretrained encoder also recognises things, "
+    'and is far more accurate: pip install "mlgcn[encoder]", and add '
+    "--image_encoder=facebook/dinov2-small"
+)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -45,13 +50,16 @@ def run(options: argparse.Namespace) -> None:
         show_tuning(model.tuning)
 
     n, c = data.y.shape
-    rows = options.file if model.nodes and not in_catalogue(options.file) else "NEW.csv"
+    has_only_pictures = len(data.schema.image_columns) == len(data.schema.features) == 1
+    rows = "PHOTOS/" if has_only_pictures else "NEW.csv"
+    rows = options.file if model.nodes and not in_catalogue(options.file) else rows
     command = ["mlgcn", "predict", rows, f"--model={options.model}", "--out=tagged.csv"]
     if method_name not in BUILT_IN:
         command.append(f"--method={split_variant(name if len(recipes) > 1 else options.method)[0]}")
     lines = [
         f"Features: {model.preprocessor}",
         *([f"Plan: {plan}"] if (plan := model.method.describe(model.state)) else []),
+        *([_ENCODER_ADVICE] if data.schema.image_columns and not data.schema.image_encoder else []),
         *_beside_text(data.schema.columns_beside_text),
         f"Saved {options.model}: {name} on {counted(n, 'row')} and {counted(c, 'tag')}, with "
         f"{_rule(model)}",
@@ -80,7 +88,7 @@ def _beside_text(columns: Sequence[str]) -> Iterator[str]:
     if columns:
         flag = shlex.quote(f"--ignore={','.join(columns[:_MOST_LISTED])}")
         yield (
-            f"Beside the text it uses {listing(columns, _MOST_LISTED)}, which new rows must have "
+            f"It also uses {listing(columns, _MOST_LISTED)}, which new rows must have "
             f"too; to leave columns out, give {flag}"
         )
 

@@ -48,6 +48,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", required=True, type=_path, help="a saved model")
     add("--method", help="for a model of your own method, its import path")
     add("--encoder", help="where the model's encoder is, if it has moved")
+    add("--image_encoder", help="the same for its encoder of pictures")
     add(
         "--threshold",
         help="override the model's rule: a number, own, micro_f1, tuned, or a precision such as "
@@ -65,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = _Parser(
         prog="mlgcn",
-        description="From a file of text or features, and tags, to predictions.",
+        description="From a file of text, pictures or features, and tags, to predictions.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
@@ -119,7 +120,9 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Write the tags and scores of new rows.")
     predict.add_argument(
-        "file", type=_path, help="new rows, with the training file's feature columns in any order"
+        "file",
+        type=_path,
+        help="new rows, with the training file's columns in any order; or a folder of pictures",
     )
     add_reading_arguments(predict)
     _add_model_arguments(predict)
@@ -175,6 +178,13 @@ def _parser() -> argparse.ArgumentParser:
     _add_method_arguments(audit)
     audit.add_argument(
         "--top", type=int, help="how many to list (default: all that the method disputes)"
+    )
+
+    audit.add_argument(
+        "--sheet",
+        type=_path,
+        metavar="FILE",
+        help="draw the worst suspects beside their neighbours in this .png, .pdf or .svg",
     )
 
     describe = command(

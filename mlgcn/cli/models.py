@@ -20,7 +20,8 @@ def read_model(options: argparse.Namespace) -> tuple[Model, str]:
     threshold = options.threshold and parse_literal(options.threshold.strip().lower())
     at_least_one = options.at_least_one or model.decision.at_least_one
     model = model.with_rule(threshold, options.top_k, at_least_one)
-    return model.with_schema(model.names.schema.with_encoder_in(options.encoder)), name
+    places = {"encoder": options.encoder, "image_encoder": options.image_encoder}
+    return model.with_schema(model.names.schema.with_encoders_in(**places)), name
 
 
 def _configure_jax(options: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlgcn.data import matrix
 from mlgcn.data.edges import Edges
-from mlgcn.data.raw_columns import raw_blocks
+from mlgcn.data.raw_columns import raw_contents
 from mlgcn.data.schema import Schema
 from mlgcn.features.blocks import blocks_of
 
@@ -80,10 +80,9 @@ class Dataset:
         if self.edges is not None:
             listed = (part.tobytes() for part in self.edges[:3])
             digest = hashlib.sha256(b"".join([digest.encode(), *listed])).hexdigest()
-        if not (raw := raw_blocks(self.x)):
+        if not (raw := raw_contents(self.x)):
             return digest
-        encoder = self.schema.encoder
-        revision = encoder and encoder.revision + encoder.prompt
+        revision = "".join(e.revision + e.prompt for e in self.schema.encoders.values()) or None
         content = json.dumps([digest, revision, *(block.tolist() for block in raw)])
         return hashlib.sha256(content.encode()).hexdigest()
 

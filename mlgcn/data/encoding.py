@@ -48,9 +48,11 @@ def encode(table: Table, schema: Schema, columns: SchemaColumns, sparse: SparseC
     x, missing = _encode_numbers(table, encoded, sparse)
     if schema.raw_features:
         x = Blocks({"numbers": x, **read_blocks(features, table.folder)}, schema)
-    if columns.id is None:
+    # Without a column of ids, a row is known by its picture.
+    key = columns.id or next((c for c in features if features[c].kind == "images"), None)
+    if key is None:
         return Rows(x, None, None, table.row_numbers, missing)
-    return Rows(x, columns.id.words.tolist(), columns.id.name, table.row_numbers, missing)
+    return Rows(x, key.words.tolist(), key.name, table.row_numbers, missing)
 
 
 def _encode_numbers(

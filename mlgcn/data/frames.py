@@ -4,6 +4,7 @@ DataFrames with words in them, lists of texts and lists of tags are read as a fi
 """
 
 import dataclasses
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
+from mlgcn.data.edge_sources import may_be_ids
 from mlgcn.data.edges import Edges
 from mlgcn.data.inference.giveaways import find_giveaways
 from mlgcn.data.inference.targets import Targets, read_targets
 from mlgcn.data.loading import load_rows, load_training_rows
 from mlgcn.data.options import Options, items
-from mlgcn.data.raw_columns import embedded, with_encoder
+from mlgcn.data.raw_columns import embedded, with_encoders
 from mlgcn.data.schema import Feature, Schema
 from mlgcn.data.source import Source, are_records
 from mlgcn.data.table import Column, NumberColumn
@@ -30,7 +32,7 @@ from mlgcn.validation import check_labels, in_column_order
 
 # A plain list of strings is this kind of column, unless an option names another.
 _DEFAULT_KIND = "text"
-_TAGS = "tags"
+_TAGS, _INDEX = "tags", "index_id"
 _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 
 
@@ -50,33 +52,37 @@ def read_training_rows(x: Any, y: Any, options: Options) -> TrainingRows | None:
     A column that gives `y` away is left out of the features.
     """
     if isinstance(x, Blocks):
-        x = with_encoder(x, options)
+        x = with_encoders(x, options)
         return TrainingRows(x, x.schema)
     if options.edges is not None and (x is None or getattr(x, "shape", ())[1:] == (0,)):
         n = len(read_labels(y)[0]) if x is None else x.shape[0]
         return TrainingRows(np.zeros((n, 0)), Schema.numeric(0))
+    if options.edges is not None:
+        x = _with_index_as_ids(x)
     if _are_strings(x):
         kind = next(iter(options.raw_columns), _DEFAULT_KIND)
         name = next(iter(items(getattr(options, kind))), "") or str(getattr(x, "name", "") or kind)
         named: dict[str, Any] = {kind: [name]}
         x, options = _as_frame(x, name), dataclasses.replace(options, **named)
-    has_raw = bool(options.raw_columns) or options.encoder is not None
+    has_raw = bool(options.raw_columns) or bool(options.encoder or options.image_encoder)
     if _is_frame(x) or are_records(x):
         with warnings.catch_warnings(action="ignore", category=Notice):  # `fit` has given them.
             targets = Targets(*read_labels(y), [])
         check_consistent_length(x, targets.y)
         is_plain = _is_frame(x) and not has_raw and _holds_numbers(x)
-        if (
-            is_plain
-            and not (options.edges is not None and _has_ids(x))
-            and not _gives_away(x, targets)
-        ):
+        if is_plain and options.edges is not None:
+            columns = (cells for name, cells in x.items() if isinstance(name, str))
+            numbers = (cells.to_numpy(float, na_value=np.nan) for cells in columns)
+            is_plain = not (_has_ids(x) or any(map(may_be_ids, numbers)))
+        if is_plain and not _gives_away(x, targets):
             return None
         options = dataclasses.replace(options, sparse="auto")
         data = load_training_rows(Source(Path("X"), options, x), targets)
         return TrainingRows(data.x, data.schema, data.groups, data.ids, data.edges)
     if has_raw:
-        raise InputError("with text= or encoder=, X must be a DataFrame or a list of texts")
+        raise InputError(
+            "with text=, images= or an encoder, X must be a DataFrame or a list of strings"
+        )
     return None
 
 
@@ -91,16 +97,19 @@ def read_new_rows(x: Any, schema: Schema) -> tuple[Any, list[str] | None]:
         return embedded(x, schema), None
     if not schema.features and getattr(x, "shape", ())[1:] == (0,):
         return np.zeros(x.shape), None
+    if schema.id_column == _INDEX:
+        x = _with_index_as_ids(x)
     raw = schema.raw_features
     if raw and (_are_strings(x) or _are_blanks(x)):
         x = _as_frame(x, raw[0].name)
-    if are_records(x) or (_is_frame(x) and (raw or not _is_encoded(x, schema))):
+    is_folder = bool(schema.image_columns) and isinstance(x, str | os.PathLike)
+    if is_folder or are_records(x) or (_is_frame(x) and (raw or not _is_encoded(x, schema))):
         rows = load_rows(x, schema, sparse="auto")
         return rows.x, rows.ids
     if raw:
         raise InputError(
             f"this model reads the {raw[0].kind} in {listing([each.name for each in raw])}, so X "
-            "must be a DataFrame, a list of dictionaries or a list of texts"
+            "must be a DataFrame, a list of dictionaries or a list of strings"
         )
     return None, None
 
@@ -144,6 +153,13 @@ def _gives_away(numbers: Any, targets: Targets) -> bool:
 def _has_ids(frame: Any) -> bool:
     """Tells whether a DataFrame has a column of ids or a named index, for edges to refer to."""
     return frame.index.name is not None or any(is_id_name(str(name)) for name in frame.columns)
+
+
+def _with_index_as_ids(x: Any) -> Any:
+    """Names an index that is not the row numbers, as after a shuffle, since edges refer to it."""
+    if not _is_frame(x) or _has_ids(x) or x.index.nlevels > 1:
+        return x
+    return x if x.index.tolist() == list(range(len(x))) else x.rename_axis(_INDEX)
 
 
 def _unwrapped(y: Any) -> Any:
@@ -191,7 +207,7 @@ def _are_indicators(rows: Sequence[Any]) -> bool:
 
 
 def _are_strings(x: Any) -> bool:
-    return _is_sequence(x) and any(isinstance(cell, str) for cell in x)
+    return _is_sequence(x) and any(isinstance(cell, str | os.PathLike) for cell in x)
 
 
 def _are_blanks(x: Any) -> bool:

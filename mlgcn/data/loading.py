@@ -14,7 +14,8 @@ from mlgcn.data import limits
 from mlgcn.data.catalogue import CATALOGUE_NAMES, in_catalogue, load_benchmark
 from mlgcn.data.conversion import LabelledRows, to_dataset, to_labelled_rows, to_rows
 from mlgcn.data.dataset import Dataset, Rows
-from mlgcn.data.edge_sources import load_edges, with_encoding
+from mlgcn.data.edge_sources import load_edges, refuse_unnamed_ids, with_encoding
+from mlgcn.data.folders import holds_pictures, list_pictures
 from mlgcn.data.inference.roles import assign_roles
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.inference.training_rows import infer
@@ -28,13 +29,14 @@ from mlgcn.data.options import (
     items,
     spelled,
 )
-from mlgcn.data.raw_columns import embedded, with_encoder
+from mlgcn.data.raw_columns import embedded, with_encoders
 from mlgcn.data.schema import Schema
 from mlgcn.data.source import Source, are_records
 from mlgcn.data.splits import to_split_dataset
 from mlgcn.data.table import Table
 from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, unknown_name
+from mlgcn.portable.spelling import matching
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +67,8 @@ def load_dataset(
     encoding: str | None = None,
     header: bool = True,
     encoder_prompt: str | None = None,
+    images: ColumnNames | None = None,
+    image_encoder: str | os.PathLike[str] | None = None,
     edges: Any = None,
     directed: bool = False,
 ) -> Dataset:
@@ -97,6 +101,9 @@ def load_dataset(
         encoding: The encoding of a text file that is not UTF-8, such as "cp1252".
         header: False says that the first row is data, as naming a column `column2` does.
         encoder_prompt: What the encoder puts before each text, such as "query: ".
+        images: Columns of pictures' paths, relative to the file's folder or, for a DataFrame, to
+            the working directory. `x` is then `Blocks` too.
+        image_encoder: A pretrained model that also embeds the pictures: a hub name or a folder.
         edges: A graph over the rows, in any form that `load_edges` takes, such as a file with the
             columns source and target. Those hold ids, or else row numbers from 0.
         directed: Whether an edge informs only its target.
@@ -140,7 +147,7 @@ def load_rows(
 
     Args:
         path: A file in any of the formats that `load_dataset` reads, a DataFrame, or a list of
-            dictionaries.
+            dictionaries. For a model of pictures, also a folder of them, or one picture.
         schema: The `schema` of the training data.
         id: The column of identifiers. By default it is the one that the training file had.
         sparse: Whether `x` is a SciPy `csr_array`, as in `load_dataset`.
@@ -191,9 +198,14 @@ def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
         else:
             data = to_split_dataset(file.stem, table, options, label_table, test)
         data = _with_edges(data, options)
-        if options.encoder is None:
+        if data.edges is not None and not data.ids:
+            ignored = [
+                name for each in items(options.ignore) for name in matching(table.names, each)
+            ]
+            refuse_unnamed_ids(table, options.edges, data.edges, ignored)
+        if not data.schema.raw_features:
             return data
-        x = with_encoder(data.x, options)
+        x = with_encoders(data.x, options)
         return dataclasses.replace(data, x=x, schema=x.schema)
 
 
@@ -232,6 +244,8 @@ def locate_new_rows(source: FileOrFrame, schema: Schema, options: Options) -> So
     """Returns the file or DataFrame, with the hint that it has the training file's columns."""
     names, raw_names = ([f.name for f in each] for each in (schema.features, schema.raw_features))
     file = _expecting(_locate(source, options), names, raw_names)
+    if schema.image_columns and file.frame is None and holds_pictures(file.path):
+        file = dataclasses.replace(file, frame=list_pictures(file.path, schema))
     options = dataclasses.replace(file.options, id=file.options.id or schema.id_column)
     return dataclasses.replace(
         file,
@@ -262,5 +276,5 @@ def _read_test_file(file: Source, training: Table) -> Table | None:
 
 
 def with_embeddings(rows: Rows, schema: Schema) -> Rows:
-    """Adds the embeddings of the schema's encoder, if it has one."""
-    return dataclasses.replace(rows, x=embedded(rows.x, schema)) if schema.encoder else rows
+    """Adds the embeddings of the schema's encoders, if it has any."""
+    return dataclasses.replace(rows, x=embedded(rows.x, schema)) if schema.encoders else rows

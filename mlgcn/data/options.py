@@ -17,7 +17,12 @@ UnknownValues = Iterable[str | float] | str | float
 SparseChoice = bool | Literal["auto"]
 
 # The flags that name raw columns. Each is the `option` of a transformer in `mlgcn.features`.
-RAW_FLAGS = {"text": "columns of free text to learn from: names or globs"}
+RAW_FLAGS = {
+    "text": "columns of free text to learn from: names or globs",
+    "images": "columns of pictures' paths, relative to the table's folder: names or globs",
+}
+# The flag that names an encoder for each of those kinds.
+ENCODER_FLAGS = {"text": "encoder", "images": "image_encoder"}
 # The help of each flag. Its value, as typed, is `load_dataset`'s argument of the same name.
 DATA_FLAGS = {
     "labels": "label columns: names, a glob, or a count (6: the first six; -6: the last)",
@@ -27,6 +32,7 @@ DATA_FLAGS = {
     **RAW_FLAGS,
     "encoder": "a sentence-transformers model that also embeds the text: NAME[@COMMIT] or a folder",
     "encoder_prompt": "what the encoder puts before each text, such as 'query: '",
+    "image_encoder": "a pretrained model that also embeds the pictures: NAME[@COMMIT] or a folder",
     "ignore": "columns to leave out: names or globs",
     "group": "a column, such as the patient, whose rows stay together in every split",
     "kinds": "what columns hold, in place of a guess: age:number,zip:category,soils:list",
@@ -53,6 +59,8 @@ class Options:
     text: ColumnNames | None = None
     encoder: str | os.PathLike[str] | None = None
     encoder_prompt: str | None = None
+    images: ColumnNames | None = None
+    image_encoder: str | os.PathLike[str] | None = None
     tag_delimiter: str | None = None
     id: str | None = None
     ignore: ColumnNames | None = None

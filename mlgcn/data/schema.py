@@ -14,7 +14,7 @@ from mlgcn.data import matrix
 from mlgcn.data.limits import MAX_SPARSE_COLUMNS
 from mlgcn.errors import InputError
 from mlgcn.features.blocks import RawRows, blocks_of
-from mlgcn.features.encoder import Encoder
+from mlgcn.features.encoder import Encoder, ImageEncoder
 from mlgcn.portable.columns import Feature
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class Schema:
         decimal_mark: "." or ",", if the file showed one. It decides how to read `1.250` later.
         unused_columns: Its other columns, which new rows may have or lack.
         encoder: What embeds the text, if anything does.
+        image_encoder: What embeds the pictures, if anything does.
         tag_delimiter: What the user said separates its tags.
         unknown: The label values that the user said mean unknown.
         durations_in_ticks: Whether durations are read in their own unit and not in seconds, as
@@ -53,6 +54,7 @@ class Schema:
     tag_delimiter: str | None = None
     unknown: tuple[str, ...] = ()
     durations_in_ticks: bool = dataclasses.field(default=False, compare=False)
+    image_encoder: ImageEncoder | None = None
 
     @classmethod
     def numeric(cls, names: Sequence[str] | int) -> Self:
@@ -81,10 +83,20 @@ class Schema:
         return tuple(feature.name for feature in self.raw_features if feature.kind == "text")
 
     @property
+    def image_columns(self) -> tuple[str, ...]:
+        """The names of the columns that `images=` chose."""
+        return tuple(feature.name for feature in self.raw_features if feature.kind == "images")
+
+    @property
+    def encoders(self) -> dict[str, Encoder]:
+        """Its encoders, by the options that name them."""
+        return {each.medium.option: each for each in (self.encoder, self.image_encoder) if each}
+
+    @property
     def columns_beside_text(self) -> tuple[str, ...]:
-        """The other columns that a model of text uses, and so needs in new rows."""
+        """The other columns that a model of text or pictures uses, and so needs in new rows."""
         others = (feature.name for feature in self.features if not feature.is_raw)
-        return tuple(others) if self.text_columns else ()
+        return tuple(others) if self.raw_features else ()
 
     @property
     def revealed(self) -> list[str]:
@@ -92,6 +104,7 @@ class Schema:
         held = {
             "the names of the columns and tags": True,
             "ranges or quantiles of the numbers": any(f.kind == "number" for f in self.features),
+            "the ranges of the pictures' features": bool(self.image_columns),
             "each category": any(feature.categories for feature in self.features),
             "the words and pairs of words that two or more texts share": bool(self.text_columns),
         }
@@ -105,13 +118,15 @@ class Schema:
             start += feature.width
         return counts
 
-    def with_encoder_in(self, name: str | os.PathLike[str] | None) -> Self:
-        """Returns the schema with a new folder or Hub name for its encoder, if one is given."""
-        if name is None:
-            return self
-        if self.encoder is None:
-            raise InputError("this model was fitted without an encoder, so it takes none")
-        return dataclasses.replace(self, encoder=self.encoder.moved_to(name))
+    def with_encoders_in(self, **places: str | os.PathLike[str] | None) -> Self:
+        """Returns the schema with a new folder or Hub name for any encoder, by its option."""
+        moved: dict[str, Any] = {}
+        for option, name in places.items():
+            if name is not None and option not in self.encoders:
+                raise InputError(f"this model was fitted without an {option}, so it takes none")
+            if name is not None:
+                moved[option] = self.encoders[option].moved_to(name)
+        return dataclasses.replace(self, **moved) if moved else self
 
     def to_json(self) -> dict[str, Any]:
         """Returns the schema as plain values. Saved models hold this form, so keep it stable."""
@@ -127,7 +142,7 @@ class Schema:
         }
         optional = {
             "unused_columns": list(self.unused_columns),
-            "encoder": self.encoder and self.encoder.without_path()._asdict(),
+            **{option: each.without_path()._asdict() for option, each in self.encoders.items()},
             "tag_delimiter": self.tag_delimiter,
             "unknown": list(self.unknown),
             "durations_in_ticks": self.durations_in_ticks,
@@ -150,6 +165,7 @@ class Schema:
             decimal_mark=checked.decimal_mark,
             unused_columns=checked.unused_columns,
             encoder=Encoder(**checked.encoder) if checked.encoder else None,
+            image_encoder=ImageEncoder(**checked.image_encoder) if checked.image_encoder else None,
             tag_delimiter=checked.tag_delimiter,
             unknown=checked.unknown,
             durations_in_ticks=checked.durations_in_ticks,
@@ -197,6 +213,7 @@ class _SavedSchema(msgspec.Struct):
     decimal_mark: Literal[".", ","] | None = None
     unused_columns: tuple[str, ...] = ()
     encoder: _SavedEncoder | None = None
+    image_encoder: _SavedEncoder | None = None
     tag_delimiter: str | None = None
     unknown: tuple[str, ...] = ()
     durations_in_ticks: bool = False

@@ -15,7 +15,7 @@ from mlgcn.data.inference.roles import Roles, assign_roles
 from mlgcn.data.inference.targets import Targets
 from mlgcn.data.inference.training_rows import Inferred, infer
 from mlgcn.data.options import Options, spelled
-from mlgcn.data.raw_columns import raw_blocks, stack_rows
+from mlgcn.data.raw_columns import raw_contents, stack_rows
 from mlgcn.data.table import Table
 from mlgcn.errors import counted, listing, notify, quote
 from mlgcn.features.blocks import blocks_of
@@ -141,7 +141,7 @@ def _stack_labels(
 
 def _notify_of_duplicates(data: Dataset, training_rows: int, path: str) -> None:
     parts: list = [matrix.row_bytes(blocks_of(data.x)["numbers"]), matrix.row_bytes(data.y)]
-    parts += [cells for block in raw_blocks(data.x) for cells in block.T]
+    parts += [cells for block in raw_contents(data.x) for cells in block.T]
     hashes = list(map(hash, zip(*parts, strict=True)))
     if duplicates := int(np.isin(hashes[training_rows:], hashes[:training_rows]).sum()):
         notify(

@@ -19,7 +19,8 @@ class Blocks:
     Attributes:
         by_name: The blocks, each of which is also an attribute. `numbers` [n, d] is always there,
             as an array or a `csr_array`, even if d is 0. `texts` holds the strings [n, t] of t
-            columns, and `embeddings` [n, t, e] what an encoder made of those.
+            columns, and `embeddings` [n, t, e] what an encoder made of those. `pictures` [n, t]
+            holds records with a `path`, and `picture_embeddings` an image encoder's.
         schema: The `Schema` by which the rows were read.
     """
 

@@ -1,9 +1,8 @@
-"""Embeddings from sentence-transformers, an optional extra that is imported only when needed."""
+"""Pretrained encoders of text and of pictures. They need the optional extra `encoder`."""
 
 import contextlib
 import functools
 import importlib.util
-import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,12 +10,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mlgcn.errors import InputError, quote
+from mlgcn.errors import InputError, describe_error, quote
 from mlgcn.features import pretrained
-from mlgcn.portable.encoder import MOST_CHARACTERS, PROBES, are_alike, encode, load, probe
+from mlgcn.portable.encoder import MOST_CHARACTERS, PROBES, TEXT, Medium, are_alike
+from mlgcn.portable.image_encoder import PICTURES
+from mlgcn.runtime import caches
 from mlgcn.runtime.progress import reporting
 
-_TEXTS_PER_REPORT = 256
+_CELLS_PER_REPORT = 128
+# For no more than these, moving the model to a GPU takes longer than it saves.
+_FEW_CELLS = 256
 
 
 class Encoder(NamedTuple):
@@ -41,9 +44,9 @@ class Encoder(NamedTuple):
     def find(cls, name: str | os.PathLike[str], prompt: str | None = None) -> Self:
         """Returns the encoder in this folder, or else the Hub's `name` or `name@revision`."""
         _require_extra()
-        name, revision = pretrained.identify(name)
-        probes = _probes(name, revision, prompt or "")
-        return cls(name, revision, len(probes) // len(PROBES), prompt or "", probes)
+        found = cls(*pretrained.identify(name, for_text=cls is Encoder), 0, prompt or "")
+        probes = _probes(found.name, found.revision, found.medium, found.prompt)
+        return found._replace(width=len(probes) // len(PROBES), probes=probes)
 
     def moved_to(self, name: str | os.PathLike[str]) -> Self:
         """Returns the same encoder in another folder, or under another name on the Hub."""
@@ -80,29 +83,57 @@ class Encoder(NamedTuple):
             else self
         )
 
-    def embed(self, texts: np.ndarray) -> np.ndarray:
-        """Returns embeddings [..., width] of length 1, and zeros for an empty text."""
-        if self.probes and not are_alike(
-            _probes(self.name, self.revision, self.prompt), self.probes
-        ):
+    @property
+    def medium(self) -> Medium:
+        """What it embeds."""
+        return TEXT
+
+    def embed(self, cells: np.ndarray) -> np.ndarray:
+        """Returns the embeddings [..., width] of a block's cells: of length 1, or 0 for a blank."""
+        medium = self.medium
+        loaded = self.name, self.revision, medium
+        if self.probes and not are_alike(_probes(*loaded, self.prompt), self.probes):
             raise InputError(
-                f"the encoder {quote(self.name)} no longer embeds text as it did in the fit; some "
-                "of its files may be missing from the cache, so go online, or give a whole copy "
-                "with encoder= (--encoder)"
+                f"the encoder {quote(self.name)} no longer embeds {medium.noun} as it did in the "
+                "fit; some of its files may be missing from the cache, so go online, or give a "
+                f"whole copy with {medium.option}= (--{medium.option})"
             )
-        embeddings = np.zeros((texts.size, self.width), np.float32)
-        places: dict[str, list[int]] = {}
-        for place, text in enumerate(texts.flat):
-            places.setdefault(text[:MOST_CHARACTERS], []).append(place)
-        distinct = sorted(filter(None, places), key=len)  # Similar lengths need less padding.
-        starts = range(0, len(distinct), _TEXTS_PER_REPORT)
-        total = math.ceil(len(distinct) / _TEXTS_PER_REPORT)
-        with _borrowing_a_gpu(_load(self.name, self.revision), wanted=total > 1) as model:
-            for start in reporting("embedding texts", starts, total):
-                part = distinct[start : start + _TEXTS_PER_REPORT]
-                for text, vector in zip(part, encode(model, part, self.prompt), strict=True):
-                    embeddings[places[text]] = vector
-        return embeddings.reshape(*texts.shape, self.width)
+        contents, inputs = self._contents_and_inputs(cells)
+        input_of = {content: each for content, each in zip(contents, inputs, strict=True) if each}
+        maker = repr((medium.noun, self.revision, self.prompt, np.round(self.probes, 2).tolist()))
+        found = caches.recall(maker, list(input_of))
+        # Texts of similar length need less padding.
+        missing = sorted((content for content in input_of if content not in found), key=len)
+        starts = range(0, len(missing), _CELLS_PER_REPORT)
+        with _borrowing_a_gpu(_load(*loaded), wanted=len(missing) > _FEW_CELLS) as model:
+            for start in reporting(f"embedding {medium.noun}", starts, len(starts)):
+                part = missing[start : start + _CELLS_PER_REPORT]
+                vectors = medium.encode(model, [input_of[content] for content in part], self.prompt)
+                values = (vector.astype(np.float32).tobytes() for vector in vectors)
+                made = dict(zip(part, values, strict=True))
+                caches.remember(maker, made)
+                found |= made
+        embeddings = np.zeros((cells.size, self.width), np.float32)
+        for place, content in enumerate(contents):
+            if content in found:
+                embeddings[place] = np.frombuffer(found[content], np.float32)
+        return embeddings.reshape(*cells.shape, self.width)
+
+    def _contents_and_inputs(self, cells: np.ndarray) -> tuple[list[str], list[str]]:
+        """Returns what each cell is known by in the cache, and what the medium encodes for it."""
+        texts = [text[:MOST_CHARACTERS] for text in cells.flat]
+        return texts, texts
+
+
+class ImageEncoder(Encoder):
+    """The same for pictures. It has no prompt, and its probes are two fixed patterns."""
+
+    @property
+    def medium(self) -> Medium:
+        return PICTURES
+
+    def _contents_and_inputs(self, cells: np.ndarray) -> tuple[list[str], list[str]]:
+        return cells["sha256"].ravel().tolist(), cells["path"].ravel().tolist()
 
 
 def _require_extra() -> None:
@@ -110,19 +141,25 @@ def _require_extra() -> None:
         raise InputError('an encoder needs sentence-transformers: pip install "mlgcn[encoder]"')
 
 
-@functools.lru_cache(maxsize=1)
-def _probes(name: str, revision: str, prompt: str) -> tuple[float, ...]:
-    return probe(_load(name, revision), prompt)
+@functools.lru_cache(maxsize=2)
+def _probes(name: str, revision: str, medium: Medium, prompt: str) -> tuple[float, ...]:
+    model = _load(name, revision, medium)
+    try:
+        return medium.probe(model, prompt)
+    except Exception as error:  # A model for another task can raise anything.
+        cause = describe_error(error)
+        raise InputError(
+            f"the encoder {quote(name)} cannot embed {medium.noun}: {cause}"
+        ) from error
 
 
 @contextlib.contextmanager
 def _borrowing_a_gpu(model: Any, wanted: bool) -> Iterator[Any]:
     """Moves the model to any accelerator, and frees that afterwards, since JAX will claim it."""
     import torch
-    from sentence_transformers.util import get_device_name
 
     is_allowed = os.environ.get("JAX_PLATFORMS") != "cpu"
-    if not (wanted and is_allowed) or (device := get_device_name()) == "cpu":
+    if not (wanted and is_allowed and (device := torch.accelerator.current_accelerator(True))):
         yield model
         return
     try:
@@ -132,9 +169,9 @@ def _borrowing_a_gpu(model: Any, wanted: bool) -> Iterator[Any]:
         torch.cuda.empty_cache()
 
 
-@functools.lru_cache(maxsize=1)
-def _load(name: str, revision: str) -> Any:
+@functools.lru_cache(maxsize=2)
+def _load(name: str, revision: str, medium: Medium) -> Any:
     _require_extra()
     if pretrained.is_folder(revision):
-        return load(name, str(pretrained.folder_of(name, revision)), None)
-    return load(name, name, revision)
+        return medium.load(name, str(pretrained.folder_of(name, revision, medium.option)), None)
+    return medium.load(name, name, revision)

@@ -14,6 +14,7 @@ from mlgcn.features.blocks import Blocks, RawRows, blocks_of
 from mlgcn.features.counts import Counts
 from mlgcn.features.embeddings import Embeddings
 from mlgcn.features.numbers import Numbers
+from mlgcn.features.pictures import PictureEmbeddings, Pictures
 from mlgcn.features.positions import Positions
 from mlgcn.features.text import Text
 from mlgcn.features.transformer import Pieces, Preprocessing, Transformer, Views
@@ -26,6 +27,8 @@ TRANSFORMERS: dict[str, type[Transformer]] = {
     "counts": Counts,
     "numbers": Numbers,
     "positions": Positions,
+    "pictures": Pictures,
+    "picture_embeddings": PictureEmbeddings,
     "embeddings": Embeddings,
     "text": Text,
 }
@@ -130,6 +133,12 @@ def pieces_of(x: RawRows) -> Pieces:
     """Returns the pieces of the last block that has any, so text counts before numbers."""
     chosen = reversed(_choose_transformers(x, Preprocessing()).items())
     return next(filter(None, (TRANSFORMERS[name].pieces(cells) for name, cells in chosen)))
+
+
+def copies_in(x: RawRows) -> np.ndarray:
+    """Returns the pairs of rows [2, p] that any one block shows to be duplicates."""
+    chosen = _choose_transformers(x, Preprocessing()).items()
+    return np.hstack([TRANSFORMERS[name].copies(cells) for name, cells in chosen])
 
 
 def _choose_transformers(x: RawRows, settings: Preprocessing) -> dict[str, Any]:

@@ -5,9 +5,8 @@ import hashlib
 import os
 from pathlib import Path
 
-import platformdirs
-
 from mlgcn.errors import InputError, quote
+from mlgcn.runtime.caches import cache_folder
 from mlgcn.runtime.files import atomic_write
 
 _OWNER = "sentence-transformers"
@@ -16,18 +15,20 @@ _FOLDER_HASH = "sha256:"
 _MODULES, _CONFIG = "modules.json", "config.json"
 
 
-def identify(name: str | os.PathLike[str]) -> tuple[str, str]:
+def identify(name: str | os.PathLike[str], for_text: bool = True) -> tuple[str, str]:
     """Returns the full name and the revision of a folder, a Hub `name`, or `name@revision`."""
     if (folder := Path(name).expanduser()).is_dir():
         return str(folder.resolve()), _folder_revision(folder)
     repository, _, revision = str(name).partition("@")
-    full_name = repository if "/" in repository else f"{_OWNER}/{repository}"
+    full_name = f"{_OWNER}/{repository}" if for_text and "/" not in repository else repository
     try:
-        return full_name, _hub_revision(full_name, revision or None)
+        file = (_text_model_file if for_text else _config_file)(full_name, revision or None)
     except Exception as error:  # The Hub's client also raises the errors of its HTTP library.
         raise InputError(
             f"the encoder {quote(str(name))} is not a folder, and {_hub_refusal(error)}"
         ) from error
+    # The cache keeps each commit's files in a folder of its name.
+    return full_name, Path(file).parent.name
 
 
 def is_folder(revision: str) -> bool:
@@ -47,12 +48,12 @@ def last_path(name: str, revision: str) -> str:
     return str(Path(name).absolute())
 
 
-def folder_of(name: str, revision: str) -> Path:
+def folder_of(name: str, revision: str, option: str) -> Path:
     """Returns the folder at its `last_path`, unless it is gone or has changed; and remembers it."""
     if not (folder := Path(last_path(name, revision))).is_dir():
         raise InputError(
             f"the model's encoder was in a folder called {quote(folder.name)}, which is gone or on "
-            "another machine; say where it is with encoder= (--encoder)"
+            f"another machine; say where it is with {option}= (--{option})"
         )
     if _folder_revision(folder) != revision:
         raise InputError(
@@ -68,12 +69,12 @@ def folder_of(name: str, revision: str) -> Path:
 def _record(revision: str) -> Path:
     # The revision comes from a model's file, so it is not trusted to be a file name.
     name = hashlib.sha256(revision.encode()).hexdigest()
-    return platformdirs.user_cache_path("mlgcn") / "encoders" / name
+    return cache_folder("encoders") / name
 
 
 def _folder_revision(folder: Path) -> str:
     if not any((folder / name).is_file() for name in (_MODULES, _CONFIG)):
-        raise InputError(f"the folder {folder} holds no sentence-transformers model")
+        raise InputError(f"the folder {folder} holds no pretrained model")
     digest = hashlib.sha256()
     for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*")):
         is_hidden = any(part.startswith(".") for part in name.split("/"))
@@ -83,12 +84,18 @@ def _folder_revision(folder: Path) -> str:
     return _FOLDER_HASH + digest.hexdigest()
 
 
-def _hub_revision(name: str, revision: str | None) -> str:
+def _config_file(name: str, revision: str | None) -> str:
+    import huggingface_hub as hub
+
+    return hub.hf_hub_download(name, _CONFIG, revision=revision)
+
+
+def _text_model_file(name: str, revision: str | None) -> str:
     import huggingface_hub as hub
 
     where: dict = {"revision": revision, "cache_dir": os.environ.get("SENTENCE_TRANSFORMERS_HOME")}
     try:
-        file = hub.hf_hub_download(name, _MODULES, **where)
+        return hub.hf_hub_download(name, _MODULES, **where)
     except hub.errors.EntryNotFoundError as error:
         # If the file is merely out of reach, the library would silently build another encoder.
         is_absent = isinstance(error, hub.errors.RemoteEntryNotFoundError) or (
@@ -96,8 +103,7 @@ def _hub_revision(name: str, revision: str | None) -> str:
         )
         if not is_absent:
             raise
-        file = hub.hf_hub_download(name, _CONFIG, **where)
-    return Path(file).parent.name  # The cache keeps each commit's files in a folder of its name.
+        return hub.hf_hub_download(name, _CONFIG, **where)
 
 
 def _hub_refusal(error: Exception) -> str:
@@ -107,7 +113,7 @@ def _hub_refusal(error: Exception) -> str:
         errors.GatedRepoError: "it is gated on the Hugging Face Hub; accept its terms, and log in",
         errors.RevisionNotFoundError: "the Hugging Face Hub has no such revision of it",
         errors.RepositoryNotFoundError: "the Hugging Face Hub has no public model of that name",
-        errors.RemoteEntryNotFoundError: "on the Hugging Face Hub it is not a model for text",
+        errors.RemoteEntryNotFoundError: "on the Hugging Face Hub it is no model that can embed",
     }
     found = (cause for kind, cause in causes.items() if isinstance(error, kind))
     return next(

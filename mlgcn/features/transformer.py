@@ -104,6 +104,11 @@ class Transformer(abc.ABC):
         return cells
 
     @classmethod
+    def contents(cls, cells: Any) -> np.ndarray:
+        """Returns a string for each raw cell [n, t], which depends only on what the cell holds."""
+        return cells
+
+    @classmethod
     def suits(cls, cells: Any, settings: Preprocessing) -> bool:
         """Tells whether to use this transformer, where a block has several to choose from."""
         return True
@@ -122,6 +127,11 @@ class Transformer(abc.ABC):
     def pieces(cls, cells: Any) -> Pieces | None:
         """Cuts the rows into the pieces by which duplicates are found, if the block has any."""
         return None
+
+    @classmethod
+    def copies(cls, cells: Any) -> np.ndarray:
+        """Returns the pairs of rows [2, p] that this block alone shows to be duplicates."""
+        return np.zeros((2, 0), int)
 
     def wild_counts(self, cells: Any) -> Mapping[int, int]:
         """Counts the cells that `apply` will bound, by the position of their column."""

@@ -65,7 +65,7 @@ IMPORT_PATH = "MODULE.CLASS"
 _ESTIMATOR_NAMES = {
     *("threshold", "top_k", "at_least_one", "robust", "scaling", "random_state", "score"),
     *("tune", "tune_metric", "tune_folds", "drop_unlabelled", "keep_rows"),
-    *("text", "encoder", "encoder_prompt"),
+    *("text", "encoder", "encoder_prompt", "images", "image_encoder"),
 }
 _Kind = TypeVar("_Kind", bound=type[Method])
 

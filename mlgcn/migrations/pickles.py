@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 
 # Estimators now have these parameters, so a user's method must call such a setting by the new name.
 RENAMED_SETTINGS = {
-    name: f"own_{name}" for name in ("text", "encoder", "encoder_prompt", "scaling", "keep_rows")
+    name: f"own_{name}"
+    for name in (
+        "text",
+        "encoder",
+        "encoder_prompt",
+        "images",
+        "image_encoder",
+        "scaling",
+        "keep_rows",
+    )
 }
 
 _Object = types.SimpleNamespace

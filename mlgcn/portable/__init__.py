@@ -8,7 +8,8 @@ tagger      An exported model, from dictionaries to tags. It uses all the others
 records     Dictionaries as blocks of cells. It uses `columns`, `list_cells` and `spelling`.
 scaling     Scaled numbers.
 text        TF-IDF of words and characters.
-encoder     Embeddings, which need sentence-transformers.
+pictures    Opening pictures, which needs Pillow, and their colour moments.
+encoder     Embeddings of text, which need sentence-transformers. `image_encoder` is for pictures.
 scorers     From those features to scores. It uses `number_code` and `gate`, as JAX does in a fit.
 decisions   From scores to labels.
 reasons     The words and columns that count most for a label.

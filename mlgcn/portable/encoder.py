@@ -4,8 +4,8 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,24 @@ PROBES = ("Where is my parcel?", "".join(f"This is about {each}. " * 25 for each
 _ROUNDING = 0.03
 
 
+class Medium(NamedTuple):
+    """Text or pictures: what an encoder embeds, and how.
+
+    Attributes:
+        noun: What messages call it.
+        option: The option that names its encoder.
+        load: Maps an encoder's name, its folder or name on the Hub, and any revision to its model.
+        encode: Maps the model, texts or paths, and a prompt to their embeddings [m, width].
+        probe: Maps the model and a prompt to its embeddings of two fixed inputs, end to end.
+    """
+
+    noun: str
+    option: str
+    load: Callable[[str, str, str | None], Any]
+    encode: Callable[[Any, Sequence[str], str], np.ndarray]
+    probe: Callable[[Any, str], tuple[float, ...]]
+
+
 def load(name: str, source: str, revision: str | None) -> Any:
     """Loads the encoder called `name` from a folder or the Hub, and runs no code of its own."""
     try:
@@ -33,23 +51,33 @@ def load(name: str, source: str, revision: str | None) -> Any:
     try:
         return SentenceTransformer(source, revision=revision, device="cpu", trust_remote_code=False)
     except Exception as error:  # A damaged or foreign model can raise anything.
-        if "trust_remote_code" in str(error):
-            cause = "it needs code of its own, which mlgcn never runs"
-        else:
-            cause = describe_error(error)
-        raise InputError(f"cannot load the encoder {quote(name)}: {cause}") from error
+        raise refusal(name, error) from error
+
+
+def refusal(name: str, error: Exception) -> InputError:
+    """Returns the error for an encoder that could not be loaded."""
+    if "trust_remote_code" in str(error):
+        cause = "it needs code of its own, which mlgcn never runs"
+    else:
+        cause = describe_error(error)
+    return InputError(f"cannot load the encoder {quote(name)}: {cause}")
 
 
 def encode(model: Any, texts: Sequence[str], prompt: str) -> np.ndarray:
     """Returns the embeddings [m, width] of the texts, each of length 1."""
+    # A tokeniser refuses the half of an emoji in which a cut text may end.
+    starts = [text[:MOST_CHARACTERS].encode(errors="replace").decode() for text in texts]
     return model.encode(
-        list(texts), prompt=prompt or None, normalize_embeddings=True, show_progress_bar=False
+        starts, prompt=prompt or None, normalize_embeddings=True, show_progress_bar=False
     )
 
 
 def probe(model: Any, prompt: str) -> tuple[float, ...]:
     """Returns the embeddings of the `PROBES`, end to end."""
     return tuple(encode(model, PROBES, prompt).astype(float).round(5).ravel().tolist())
+
+
+TEXT = Medium("text", "encoder", load, encode, probe)
 
 
 def are_alike(probes: Sequence[float], others: Sequence[float]) -> bool:
@@ -61,9 +89,15 @@ class SharedEncoder:
     """An exported model's encoder. Threads take turns, because its tokeniser cannot be shared."""
 
     def __init__(
-        self, source: str, revision: str | None, width: int, prompt: str, probes: Sequence[float]
+        self,
+        medium: Medium,
+        source: str,
+        revision: str | None,
+        width: int,
+        prompt: str,
+        probes: Sequence[float],
     ) -> None:
-        self._source, self._revision = source, revision
+        self._medium, self._source, self._revision = medium, source, revision
         self._width, self._prompt, self._probes = width, prompt, probes
         self._model: Any = None
         self._turn = threading.Lock()
@@ -73,22 +107,25 @@ class SharedEncoder:
                 before=self._turn.acquire, after_in_parent=release, after_in_child=self._after_fork
             )
 
-    def embed(self, texts: np.ndarray) -> np.ndarray:
-        """Returns the embeddings of strings [m, t] side by side, and zeros for an empty one."""
-        embeddings, filled = np.zeros((*texts.shape, self._width), np.float32), texts != ""
+    def embed(self, cells: np.ndarray) -> np.ndarray:
+        """Returns the embeddings of texts or paths [m, t] side by side, and zeros for a blank."""
+        embeddings, filled = np.zeros((*cells.shape, self._width), np.float32), cells != ""
         if filled.any():
-            # A tokeniser refuses the half of an emoji in which a cut text may end.
-            starts = [t[:MOST_CHARACTERS].encode(errors="replace").decode() for t in texts[filled]]
             with self._turn:
-                embeddings[filled] = encode(self._loaded(), starts, self._prompt)
-        return embeddings.reshape(len(texts), -1)
+                embeddings[filled] = self._medium.encode(
+                    self._loaded(), cells[filled], self._prompt
+                )
+        return embeddings.reshape(len(cells), -1)
 
     def _loaded(self) -> Any:
         if self._model is None:
-            model = load(self._source, self._source, self._revision)
-            if self._probes and not are_alike(probe(model, self._prompt), self._probes):
+            model = self._medium.load(self._source, self._source, self._revision)
+            if self._probes and not are_alike(
+                self._medium.probe(model, self._prompt), self._probes
+            ):
                 raise InputError(
-                    f"the encoder {quote(self._source)} no longer embeds text as it did in the fit"
+                    f"the encoder {quote(self._source)} no longer embeds {self._medium.noun} as "
+                    "it did in the fit"
                 )
             self._model = model
         return self._model

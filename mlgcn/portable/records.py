@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 import numbers
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from .columns import Categories, Feature, word_value
 from .list_cells import split_cell
 from .spelling import BLANKS, NO_NUMBER, TRUTH_VALUES, fold, normalise
 
+_BLOCKS = {"text": "texts", "images": "pictures"}
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 # pandas' missing values, which are known by name so that pandas need not be imported.
@@ -29,7 +31,7 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 
 class RecordReader:
-    """Turns rows into the blocks `numbers` [m, d] and, if the model has text, `texts` [m, t]."""
+    """Turns rows into the blocks `numbers` [m, d] and any strings `texts` and `pictures` [m, t]."""
 
     def __init__(
         self,
@@ -45,7 +47,7 @@ class RecordReader:
         self._names = [feature.name for feature in features]
         self._known = set(map(fold, [*self._names, *other_columns]))
         self._categories = {f.name: Categories(f) for f in features if f.categories}
-        self._text_names = [feature.name for feature in features if feature.is_raw]
+        self._raw_names = [feature.name for feature in features if feature.is_raw]
 
     def read(self, rows: Sequence[Any], first_number: int) -> dict[str, np.ndarray]:
         """Returns the blocks, or raises `InputError` with the number of the first bad row."""
@@ -58,11 +60,13 @@ class RecordReader:
             except InputError as error:
                 raise InputError(f"row {number} (counting from 0) {error}") from None
         blocks = {"numbers": np.array(encoded, float)}
-        return blocks | {"texts": np.array(texts, object)} if self._text_names else blocks
+        kinds = np.array([feature.kind for feature in self._features if feature.is_raw], object)
+        raw = {name: np.array(texts, object)[:, kinds == kind] for kind, name in _BLOCKS.items()}
+        return blocks | {name: cells for name, cells in raw.items() if cells.shape[1]}
 
     def _cells(self, row: Any) -> Sequence[Any]:
         """Returns the row's cell for each feature."""
-        if isinstance(row, str) and self._names == self._text_names[:1]:
+        if isinstance(row, str | os.PathLike) and self._names == self._raw_names[:1]:
             return [row]
         if isinstance(row, list | tuple | np.ndarray) and not self._named:
             if len(row) != len(self._names):
@@ -87,7 +91,7 @@ class RecordReader:
             if self._known.isdisjoint(parts):
                 unknown.append(str(key))
         absent = [name for name in self._names if name not in row and fold(name) not in found]
-        lacks_text = self._text_names and set(absent).issuperset(self._text_names)
+        lacks_text = self._raw_names and set(absent).issuperset(self._raw_names)
         # Beside an unknown key, an absent one is probably misspelt.
         if lacks_text or absent == self._names or (absent and unknown):
             instead = f", and has {listing(unknown)}" if unknown else ""
@@ -174,6 +178,8 @@ def _word(feature: Feature, cell: Any) -> str:
     """Returns one value as a file would spell it."""
     if isinstance(cell, str):
         return cell.strip()
+    if isinstance(cell, os.PathLike):
+        return str(cell)
     if _is_missing(cell):
         return ""
     if isinstance(cell, (*_NUMBERS, datetime.date, datetime.time)):

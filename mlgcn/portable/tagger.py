@@ -12,18 +12,21 @@ from ..errors import InputError
 from . import scorers
 from .columns import Feature
 from .decisions import apply_constants, choose_labels
-from .encoder import SharedEncoder
+from .encoder import TEXT, Medium, SharedEncoder
+from .image_encoder import PICTURES
+from .pictures import MOMENTS, SHORT_SIDE, colour_moments, in_threads, locate, open_picture
 from .reasons import DEFAULT_TOP, Explainer, Reasons
 from .records import RecordReader
-from .scaling import Scaling, SparseScaling
+from .scaling import MinMax, Scaling, SparseScaling
 from .sparse import Matrix, side_by_side
 from .text import Vocabularies
 from .trees import nested
 
-SETTINGS_FILE, WEIGHTS_FILE, ENCODER_FOLDER = "tagger.json", "weights.npz", "encoder"
+SETTINGS_FILE, WEIGHTS_FILE = "tagger.json", "weights.npz"
 
 # Rows are scored in blocks of at most so many rows and cells, which bounds the memory.
 _BLOCK_ROWS, _BLOCK_CELLS = 512, 2**18
+_PICTURE_STEPS = ("pictures", "picture_embeddings")
 
 
 class Tagger:
@@ -44,8 +47,13 @@ class Tagger:
         self.columns = [feature.name for feature in features]
 
         self._reader = RecordReader(features, **settings["reading"])
-        self._encoder = _encoder(settings["encoder"], folder)
+        self._encoder, self._image_encoder = (
+            _encoder(m, settings, folder) for m in (TEXT, PICTURES)
+        )
         steps = arrays["features"]
+        self._picture_scaling = {
+            name: MinMax(**steps[name]["min_max"]) for name in _PICTURE_STEPS if name in steps
+        }
         self._scaling = (
             SparseScaling.from_arrays(steps["counts"])
             if "counts" in steps
@@ -101,10 +109,25 @@ class Tagger:
             blocks = self._reader.read(some, first)
             if self._encoder:
                 blocks["embeddings"] = self._encoder.embed(blocks["texts"])
+            if "pictures" in blocks:
+                blocks |= self._describe_pictures(blocks["pictures"])
             yield blocks
+
+    def _describe_pictures(self, cells: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns the numbers of each of `_PICTURE_STEPS` for paths [m, t]. A blank gets NaN."""
+        paths = np.array([locate(cell, Path()) for cell in cells.flat], object).reshape(cells.shape)
+        found = {
+            "pictures": np.reshape(in_threads(_moments, paths.ravel().tolist()), (len(paths), -1))
+        }
+        if self._image_encoder:
+            embeddings = self._image_encoder.embed(paths)
+            is_blank = np.repeat(paths == "", embeddings.size // paths.size, axis=1)
+            found["picture_embeddings"] = np.where(is_blank, np.nan, embeddings)
+        return found
 
     def _transformed(self, blocks: Mapping[str, Any]) -> Matrix:
         parts = [self._scaling.transform(blocks["numbers"])] if blocks["numbers"].shape[1] else []
+        parts += [scaling.apply(blocks[name]) for name, scaling in self._picture_scaling.items()]
         parts += [blocks["embeddings"]] if self._encoder else []
         parts += [self._text.transform(blocks["texts"])] if "texts" in blocks else []
         return side_by_side(parts)
@@ -115,9 +138,12 @@ class Tagger:
         return scores, choose_labels(scores, labels, self._thresholds, **self._rule)
 
 
-def _encoder(settings: dict[str, Any] | None, folder: Path) -> SharedEncoder | None:
-    if settings is None:
+def _moments(path: str) -> np.ndarray:
+    return colour_moments(open_picture(path, SHORT_SIDE)) if path else np.full(MOMENTS, np.nan)
+
+
+def _encoder(medium: Medium, settings: Mapping[str, Any], folder: Path) -> SharedEncoder | None:
+    """An encoder that was copied into the package lies in a folder with its option's name."""
+    if (own := settings.get(medium.option)) is None:
         return None
-    if settings["source"] is None:
-        settings = settings | {"source": str(folder / ENCODER_FOLDER)}
-    return SharedEncoder(**settings)
+    return SharedEncoder(medium, **own | {"source": own["source"] or str(folder / medium.option)})

@@ -2,16 +2,14 @@
 
 import contextlib
 import os
-import stat
 import tempfile
 import warnings
 from pathlib import Path
 
 import jax
-import platformdirs
 import psutil
 
-from mlgcn.errors import notify
+from mlgcn.runtime.caches import cache_folder, make_private
 
 _CACHE_BYTES = 2**29
 # A program that compiles faster than this is not worth a file.
@@ -36,7 +34,7 @@ def configure(compile_cache: bool = True) -> None:
     if not compile_cache:
         jax.config.update("jax_enable_compilation_cache", False)
     elif chosen["jax_enable_compilation_cache"] and not chosen["jax_compilation_cache_dir"]:
-        _use_private_cache(_cache_folder())
+        _use_private_cache(_programs_folder())
 
 
 def _use_one_device_per_core() -> None:
@@ -53,13 +51,13 @@ def _use_one_device_per_core() -> None:
         jax.config.update("jax_num_cpu_devices", cores)
 
 
-def _cache_folder() -> Path:
+def _programs_folder() -> Path:
     """Returns the folder for compiled programs, which is on this machine's own disk if possible.
 
     JAX opens a file for every entry on each write, under a lock that readers need too. On a network
     file system, that would stall all the processes of a cluster.
     """
-    usual = platformdirs.user_cache_path("mlgcn") / "compiled"
+    usual = cache_folder("compiled")
     if not (hasattr(os, "getuid") and _is_on_a_network(usual)):
         return usual
     return Path(tempfile.gettempdir(), f"mlgcn-compiled-{os.getuid()}")
@@ -78,9 +76,7 @@ def _is_on_a_network(folder: Path) -> bool:
 def _use_private_cache(folder: Path) -> None:
     """Uses the folder if it is private, since whoever can write to it can run code as the user."""
     try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not _is_private(folder):
-            notify(f"compiled programs are not kept, because others can write to {folder}")
+        if not make_private(folder, "compiled programs"):
             return
         _remove_unfinished_entries(folder)
     except OSError:
@@ -102,12 +98,3 @@ def _remove_unfinished_entries(folder: Path) -> None:
     for entry in folder.glob("*-cache"):
         if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
             entry.unlink(missing_ok=True)
-
-
-def _is_private(folder: Path) -> bool:
-    if not hasattr(os, "getuid"):
-        return True  # Windows gives a user's cache directory to that user alone.
-    status = folder.stat()
-    # Whoever owns a link to the folder can point it elsewhere later.
-    owners = {status.st_uid, folder.lstat().st_uid}
-    return owners == {os.getuid()} and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

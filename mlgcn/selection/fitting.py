@@ -36,11 +36,7 @@ def with_duplicates_grouped(prepared: Prepared) -> Prepared:
     """Returns the same rows, with groups that also join the duplicates among the training rows."""
     problem, rows = prepared.problem, prepared.problem.rows
     training = prepared.x if prepared.size[0] == len(rows) else prepared.x[: len(rows)]
-    # Nodes without features of their own may share a position, and be no duplicates.
-    has_features = problem.x.shape[1] > 0
-    originals = (
-        find_originals(problem.features(), training) if has_features else np.arange(len(rows))
-    )
+    originals = find_originals(problem.features(), training)
     groups, repeats = np.arange(len(problem.y)), np.zeros(len(problem.y), bool)
     groups[rows] = rows[join_groups(originals, problem.training_groups())]
     repeats[rows] = rows[originals] != rows

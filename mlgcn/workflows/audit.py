@@ -19,7 +19,7 @@ from mlgcn.selection.fitting import fit_many, prepare_for
 from mlgcn.selection.out_of_fold import out_of_fold_scores
 from mlgcn.settings import Rule
 
-_MOST_NEIGHBOURS = 3
+MOST_NEIGHBOURS = 3
 _SUREST = 1e-12
 
 
@@ -94,7 +94,7 @@ def _disagreeing_neighbours(
     y = model.training_labels
     for place, label, found in zip(places, labels, which, strict=True):
         opposes = (y[near[found], label] == 1 - y[place, label]) & (weights[found] > 0)
-        yield tuple(prepared.problem.rows[near[found][opposes][:_MOST_NEIGHBOURS]].tolist())
+        yield tuple(prepared.problem.rows[near[found][opposes][:MOST_NEIGHBOURS]].tolist())
 
 
 def _disagreeing_by_edges(edges: Edges, y: np.ndarray, node: int) -> tuple[int, ...]:
@@ -102,5 +102,5 @@ def _disagreeing_by_edges(edges: Edges, y: np.ndarray, node: int) -> tuple[int, 
     span = slice(edges.starts[node], edges.starts[node + 1])
     near, weights = edges.sources[span], edges.weights[span]
     opposes = (y[near] == 1 - y[node]) & (weights > 0)
-    heaviest = np.argsort(-weights[opposes], kind="stable")[:_MOST_NEIGHBOURS]
+    heaviest = np.argsort(-weights[opposes], kind="stable")[:MOST_NEIGHBOURS]
     return tuple(near[opposes][heaviest].tolist())

@@ -24,10 +24,10 @@ from mlgcn.features import pretrained
 from mlgcn.features.encoder import Encoder
 from mlgcn.model.fitted import Model
 from mlgcn.portable.columns import Feature
-from mlgcn.portable.tagger import ENCODER_FOLDER, SETTINGS_FILE, WEIGHTS_FILE
+from mlgcn.portable.tagger import SETTINGS_FILE, WEIGHTS_FILE
 from mlgcn.portable.trees import flat_arrays
 from mlgcn.runtime.files import atomic_folder
-from mlgcn.workflows.model_card import model_card
+from mlgcn.workflows.model_card import model_card, requirements
 from mlgcn.workflows.predict import require_row_by_row
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def export_model(
         notify(f"this model of {name} is exported as it is, so it needs no data")
     package, schema = folder.resolve().name, model.names.schema
     with atomic_folder(folder) as draft:
-        _write_code(draft, package, schema.encoder)
+        _write_code(draft, package, schema)
         _write_model(draft, model)
         card = model_card(package, model, name, is_student, cost)
         (draft / "README.md").write_text(card, "utf-8")
@@ -166,14 +166,14 @@ def _hashes(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): digest(path) for path in files(folder)}
 
 
-def _write_code(folder: Path, package: str, encoder: Encoder | None) -> None:
+def _write_code(folder: Path, package: str, schema: Schema) -> None:
     (folder / "__init__.py").write_text(_INIT)
     shutil.copyfile(errors.__file__, folder / "errors.py")
     (folder / "portable").mkdir()
     for module in Path(portable.__file__).parent.glob("*.py"):
         shutil.copyfile(module, folder / "portable" / module.name)
-    needs = ["numpy>=2.0", *(["sentence-transformers>=6.0"] if encoder else [])]
-    data = ["README.md", SETTINGS_FILE, WEIGHTS_FILE, f"{ENCODER_FOLDER}/**/*"]
+    needs = [f"{name.lower()}>={version}" for name, version in requirements(schema).items()]
+    data = ["README.md", SETTINGS_FILE, WEIGHTS_FILE, *(f"{name}/**/*" for name in schema.encoders)]
     fields = {"dependencies": json.dumps(needs), "data": json.dumps(data)}
     project = _PYPROJECT.format(name=package, version=__version__, **fields)
     (folder / "pyproject.toml").write_text(project)
@@ -192,7 +192,7 @@ def _write_model(folder: Path, model: Model) -> None:
         "labels": list(model.names.labels),
         "features": list(map(_without_defaults, schema.features)),
         "reading": _reading(schema),
-        "encoder": schema.encoder and _write_encoder(folder, schema.encoder),
+        **{option: _write_encoder(folder, each) for option, each in schema.encoders.items()},
         "scorer": type(model.state).__name__,
         "rule": {"top_k": model.decision.top_k, "at_least_one": model.decision.at_least_one},
     }
@@ -214,9 +214,8 @@ def _write_encoder(folder: Path, encoder: Encoder) -> dict[str, Any]:
     """Returns how to load it. One from a folder is copied, since no other machine could find it."""
     place: dict[str, Any] = {"source": encoder.name, "revision": encoder.revision}
     if pretrained.is_folder(encoder.revision):
-        source = pretrained.folder_of(encoder.name, encoder.revision)
-        shutil.copytree(
-            source, folder / ENCODER_FOLDER, ignore=shutil.ignore_patterns(".*", "*.md")
-        )
+        option = encoder.medium.option
+        source = pretrained.folder_of(encoder.name, encoder.revision, option)
+        shutil.copytree(source, folder / option, ignore=shutil.ignore_patterns(".*", "*.md"))
         place = dict.fromkeys(place)
     return place | {"width": encoder.width, "prompt": encoder.prompt, "probes": encoder.probes}

@@ -43,7 +43,9 @@ def example_row(schema: Schema) -> str:
         if feature.categories:
             return [feature.categories[0]] if feature.kind == "list" else feature.categories[0]
         number = f"1 {feature.unit}" if feature.unit else 1
-        return {"number": number, "yes_no": True}.get(feature.kind, "some text")
+        return {"number": number, "yes_no": True, "images": "photo.jpg"}.get(
+            feature.kind, "some text"
+        )
 
     shown = (*schema.raw_features, *schema.features[:_MOST_IN_EXAMPLE])
     return repr({feature.name: example(feature) for feature in shown})
@@ -57,6 +59,14 @@ def cost_table(cost: "Cost", name: str) -> tuple[str, list[str], list[list[str]]
     return title, ["metric", name, "exported", "change"], rows
 
 
+def requirements(schema: Schema) -> dict[str, str]:
+    """Returns the packages that an export needs, NumPy first, with their lowest versions."""
+    for_pictures = {"Pillow": "10.3"} if schema.image_columns else {}
+    # That brings transformers and torch, which an encoder of pictures needs.
+    for_encoders = {"sentence-transformers": "6.0"} if schema.encoders else {}
+    return {"NumPy": "2.0"} | for_pictures | for_encoders
+
+
 def _use(package: str, schema: Schema) -> Iterator[str]:
     yield "## Use"
     yield (
@@ -65,16 +75,17 @@ def _use(package: str, schema: Schema) -> Iterator[str]:
         f"{package}.predict_proba(rows)  # Their probabilities, in the order of {package}.LABELS.\n"
         f"{package}.explain_tags(rows)   # The words and columns that count most for each tag.\n```"
     )
-    needs = "It needs Python 3.11 or later and NumPy"
-    if (encoder := schema.encoder) is None:
-        needs += ", and nothing else."
-    elif pretrained.is_folder(encoder.revision):
-        needs += ", and **also sentence-transformers**, for the encoder in its folder `encoder`."
-    else:
-        needs += (
-            f", and **also sentence-transformers**. Its first prediction downloads the encoder "
-            f"{_code(encoder.name)} at revision {encoder.revision}, unless that is in the cache."
-        )
+    others = " and ".join(list(requirements(schema))[1:])
+    needs = "It needs Python 3.11 or later and NumPy, and "
+    needs += f"**also {others}**." if others else "nothing else."
+    for option, encoder in schema.encoders.items():
+        if pretrained.is_folder(encoder.revision):
+            needs += f" Its encoder is in its folder `{option}`."
+        else:
+            needs += (
+                f" Its first prediction downloads the encoder {_code(encoder.name)} at revision "
+                f"{encoder.revision}, unless that is in the cache."
+            )
     yield (
         f"{needs} Import it from the folder above, or install this folder with pip. Threads and "
         f"forked processes can share it. A bad row raises `{package}.InputError`, a `ValueError`."
@@ -86,6 +97,8 @@ def _columns(features: Sequence[Feature]) -> Iterator[str]:
         shown = ", ".join(map(_code, feature.categories[:_MOST_CATEGORIES]))
         more = len(feature.categories) - _MOST_CATEGORIES
         shown += f" and {more:,} more" if more > 0 else ""
+        if feature.kind == "images":
+            return "the path of a picture"
         if feature.categories:
             return f"{'a list of any' if feature.kind == 'list' else 'one'} of {shown}"
         return (

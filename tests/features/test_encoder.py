@@ -22,6 +22,10 @@ def forget():
     encoders._probes.cache_clear()
 
 
+def ones(model, texts, prompt):
+    return np.ones((len(texts), 384))
+
+
 def test_a_missing_extra_is_one_line_that_says_what_to_install():
     with (
         mock.patch.dict(sys.modules, sentence_transformers=None),
@@ -54,9 +58,10 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     for platforms, moves in {"": ["cuda", "cpu"], "cpu": []}.items():
         with (
             mock.patch.dict(os.environ, JAX_PLATFORMS=platforms),
-            mock.patch("sentence_transformers.util.get_device_name", return_value="cuda"),
+            mock.patch.dict(os.environ, MLGCN_CACHE_MB="0"),
+            mock.patch("torch.accelerator.current_accelerator", return_value="cuda"),
             mock.patch.object(encoders, "_load") as load,
-            mock.patch.object(encoders, "encode", lambda _, part, __: np.ones((len(part), 384))),
+            mock.patch.object(encoders, "TEXT", encoders.TEXT._replace(encode=ones)),
         ):
             encoder._replace(probes=()).embed(many)
         assert [call.args[0] for call in load.return_value.to.call_args_list] == moves
@@ -68,6 +73,7 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
     kind = library.SentenceTransformer
     with mock.patch.object(kind, "encode", autospec=True, side_effect=kind.encode) as encode:
         assert main(["fit", "train.csv", *flags, "--threshold=micro_f1"]) == 0
+        assert main(["predict", "train.csv", "--model=m.npz", "--out=first.csv"]) == 0
     embedded = [text for call in encode.mock_calls for text in call.args[1]]
     assert sorted(embedded) == sorted([*tickets["text"], *encoders.PROBES])
     forget()

@@ -9,6 +9,7 @@ from PIL import Image
 from mlgcn.data.dataset import Dataset
 from mlgcn.data.schema import Schema
 from mlgcn.errors import InputError, listing, notify
+from mlgcn.portable.pictures import in_threads, open_picture
 
 _SIDE = 32
 _SHOTS_PER_SESSION = 13
@@ -40,7 +41,7 @@ def load_ar_face(data_dir: Path | None) -> Dataset:
     schema = Schema.numeric([f"pixel_{i}_{j}" for i in range(_SIDE) for j in range(_SIDE)])
     return Dataset(
         name="ar_face",
-        x=np.stack([_pixels(path) for path in photos.values()]),
+        x=np.stack(in_threads(_pixels, list(map(str, photos.values())))),
         y=np.array([_labels(sex, shot) for sex, _, shot in photos], np.float32),
         feature_names=schema.feature_names,
         label_names=list(_LABEL_NAMES),
@@ -78,10 +79,6 @@ def _labels(sex: str, shot: int) -> list[bool]:
     return [sex == "W", *(index + 1 in shots for shots in _CONDITIONS.values()), session == 1]
 
 
-def _pixels(path: Path) -> np.ndarray:
-    try:
-        with Image.open(path) as image:
-            small = image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: is damaged or not an image ({error})") from error
+def _pixels(path: str) -> np.ndarray:
+    small = open_picture(path).convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX)
     return np.asarray(small).ravel() / 255

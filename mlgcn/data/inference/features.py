@@ -28,12 +28,15 @@ from mlgcn.data.table import (
 )
 from mlgcn.errors import notify, quote
 from mlgcn.portable.list_cells import is_written_as_list
+from mlgcn.portable.pictures import SUFFIXES
 from mlgcn.portable.spelling import BLANKS, MISSING, NO_YES_PAIRS, category_key, fold, normalise
 
 if TYPE_CHECKING:
     from mlgcn.data.inference.decimal_marks import Marks
 
 FREE_TEXT = "free text, with too many different values to be categories"
+PICTURES = "paths of pictures"
+PICTURES_ADVICE = f"{spelled('images')} learns from the pictures"
 SPLIT = "the names of a split's parts"
 TEXT_ADVICE = f"{spelled('text')} learns from a column's words"
 
@@ -86,6 +89,11 @@ def guess_features(
             left_out[column.name] = SPLIT
     features = {numbers.get(c, c): known[c] for c in columns if c.name not in left_out}
     return Guesses(features, marks.decimal if marks else None, left_out)
+
+
+def names_pictures(column: Column) -> bool:
+    """Tells whether the column's first cells all end as the names of pictures do."""
+    return bool(cells := sample(column)) and all(cell.endswith(SUFFIXES) for cell in cells)
 
 
 def read_numbers(
@@ -163,7 +171,7 @@ def _may_be_feature(table: Table, column: Column) -> bool:
         )
     # Without names a column is known by its position, so even an empty one must stay.
     is_empty = table.named and isinstance(column, StringColumn) and not column.sample
-    return not is_empty and not _starts_with_only(column, _DATE)
+    return not (is_empty or _starts_with_only(column, _DATE) or names_pictures(column))
 
 
 def _are_time_stamps(column: Column) -> bool:
@@ -178,7 +186,7 @@ def _why_unusable(column: Column) -> str:
         return "empty"
     if _starts_with_only(column, _DATE):
         return "dates"
-    return FREE_TEXT
+    return PICTURES if names_pictures(column) else FREE_TEXT
 
 
 def _guess(table: Table, column: Column) -> Feature | None:

@@ -14,7 +14,7 @@ from mlgcn.data.inference.identifiers import (
 )
 from mlgcn.data.inference.selection import GivenKind, select, select_kinds
 from mlgcn.data.inference.targets import choose_targets, shared_id
-from mlgcn.data.options import Options, spelled
+from mlgcn.data.options import ENCODER_FLAGS, Options, spelled
 from mlgcn.data.table import Table
 from mlgcn.errors import quote
 
@@ -126,6 +126,7 @@ def _choose_raw_columns(table: Table, options: Options, taken: Collection[str]) 
             raw[name] = kind
     if options.encoder_prompt and options.encoder is None:
         raise table.error(f"{spelled('encoder_prompt')} needs {spelled('encoder')}")
-    if options.encoder is not None and "text" not in raw.values():
-        raise table.error(f"{spelled('encoder')} needs columns to embed; name them with --text")
+    for kind, option in ENCODER_FLAGS.items():
+        if getattr(options, option) is not None and kind not in raw.values():
+            raise table.error(f"{spelled(option)} needs columns to embed; name them with --{kind}")
     return raw

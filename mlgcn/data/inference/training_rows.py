@@ -9,7 +9,15 @@ import numpy as np
 
 from mlgcn.data.dataset import ColumnUse
 from mlgcn.data.inference import groups
-from mlgcn.data.inference.features import FREE_TEXT, SPLIT, TEXT_ADVICE, guess_features
+from mlgcn.data.inference.features import (
+    FREE_TEXT,
+    PICTURES,
+    PICTURES_ADVICE,
+    SPLIT,
+    TEXT_ADVICE,
+    guess_features,
+    names_pictures,
+)
 from mlgcn.data.inference.giveaways import find_giveaways
 from mlgcn.data.inference.identifiers import (
     is_unique,
@@ -83,7 +91,10 @@ def infer(
         if n not in roles.kinds and len(table[n].words.distinct) == 1
     }
     features = {c: feature for c, feature in features.items() if c.name not in dropped}
-    left_out = dict.fromkeys(roles.identifiers, "identifiers") | guesses.left_out | dropped
+    left_out = {
+        n: PICTURES if names_pictures(table[n]) else "identifiers" for n in roles.identifiers
+    }
+    left_out |= guesses.left_out | dropped
     if not features and options.edges is None:
         raise _no_features(table, guesses.left_out | dropped or left_out)
     unique_names = (n for n in (*roles.identifiers, *guesses.left_out) if is_unique(table[n]))
@@ -137,6 +148,7 @@ def _read_labels(
 def _no_features(table: Table, left_out: Mapping[str, str]) -> InputError:
     reasons = [f"{quote(name)} is left out as {why}" for name, why in left_out.items()]
     advice = [TEXT_ADVICE if FREE_TEXT in left_out.values() else _KINDS_ADVICE] if reasons else []
+    advice = [PICTURES_ADVICE] if PICTURES in left_out.values() else advice
     return table.error(
         "has no feature columns, with numbers or categories, beside the labels; "
         + ("; ".join(reasons[:2] + advice) or "at least one feature is needed")
@@ -178,6 +190,8 @@ def _notify_of_guesses(
         names[reason].append(name)
     for reason, columns in names.items():
         advice = "" if reason == "empty" else f"; {_KINDS_ADVICE}"
+        if reason == PICTURES:
+            advice = f"; {PICTURES_ADVICE}"
         if reason == SPLIT:
             advice = f"; {spelled('split_column')} keeps the test rows apart in an experiment"
         advice += f", and {TEXT_ADVICE}" if reason == FREE_TEXT else ""

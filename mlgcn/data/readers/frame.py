@@ -1,5 +1,6 @@
 """A pandas DataFrame, read by the same rules as Parquet."""
 
+import os
 from typing import Any
 
 from mlgcn.data import limits
@@ -22,4 +23,6 @@ def read(source: Source) -> Table:
 def _plain(cells: Any) -> Any:
     if cells.dtype.name == "category":
         return cells.astype(object)
+    if cells.dtype == object and any(isinstance(cell, os.PathLike) for cell in cells):
+        return cells.map(lambda cell: os.fspath(cell) if isinstance(cell, os.PathLike) else cell)
     return cells.sparse.to_dense() if hasattr(cells, "sparse") else cells

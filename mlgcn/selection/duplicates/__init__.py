@@ -5,13 +5,15 @@ The modules `equal`, `near` and `overlap` each find one kind of duplicate. They 
 block, and take about linear time.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
 from mlgcn.errors import InputError
 from mlgcn.features.blocks import RawRows
-from mlgcn.features.preprocessor import Preprocessor, pieces_of
+from mlgcn.features.preprocessor import Preprocessor, copies_in, pieces_of
 from mlgcn.features.transformer import Preprocessing
 from mlgcn.selection.duplicates.chance import most_duplicates
 from mlgcn.selection.duplicates.equal import (
@@ -38,12 +40,15 @@ def group_numbers(groups: ArrayLike, n: int) -> np.ndarray:
 
 def find_groups(rows: RawRows, named: np.ndarray | None = None) -> np.ndarray:
     """Returns the first row [n] of each raw row's group: its duplicates, and its `named` group."""
-    return join_groups(find_originals(rows, Preprocessor.fit(Preprocessing(), rows)[1]), named)
+    x: Any = Preprocessor.fit(Preprocessing(), rows)[1] if rows.shape[1] else rows
+    return join_groups(find_originals(rows, x), named)
 
 
 def find_originals(rows: RawRows, x: Features) -> np.ndarray:
     """Returns the first [n] of each row's duplicates, given the raw `rows` and the scaled `x`."""
     n = x.shape[0]
+    if not rows.shape[1]:  # Nodes without features may share a position, and be no duplicates.
+        return np.arange(n)
     numbers, firsts = np.arange(n), first_equal_rows(x)
     distinct = np.flatnonzero(firsts == numbers)
     unique = x if len(distinct) == n else x[distinct]
@@ -51,7 +56,7 @@ def find_originals(rows: RawRows, x: Features) -> np.ndarray:
     pieces = pieces_of(rows if len(distinct) == n else rows[distinct])
     # Texts that are near each other also overlap, which is much quicker to find.
     near = distinct[near_pairs(unique[:0] if pieces.can_grow else unique)]
-    overlapping = distinct[overlapping_pairs(pieces)]
+    overlapping = np.hstack([firsts[copies_in(rows)], distinct[overlapping_pairs(pieces)]])
     chained = _without_long_chains(overlapping, np.bincount(firsts), most_duplicates(n))
     return _components(np.hstack([equal, near, chained]), n)
 

@@ -38,7 +38,7 @@ def test_images_become_grey_pixels_row_by_row(tmp_path):
     ("names", "cause"),
     [
         ([], "your own copy"),
-        (["M-01-01.png"], "M-01-01.png: is damaged"),
+        (["M-01-01.png"], "is damaged"),
         (["M-01-27.png"], "from 1 to 26"),
         (["M-01-01.png", "M-01-01.bmp"], "same shot"),
     ],
