@@ -1,5 +1,6 @@
 """A column of pictures, through the commands, the estimators and the runner."""
 
+import json
 import pickle
 import shutil
 import stat
@@ -94,6 +95,16 @@ def test_a_list_of_paths_is_enough_and_a_resized_copy_stays_in_its_fold(table):
         assert np.isin(range(8), test).tolist() == np.isin(range(60, 68), test).tolist()
     model = mlgcn.make_classifier("br", images="file").fit(paths, tags)
     assert model.predict_tags(paths[:2]) == [["red"], ["blue"]]
+    with pytest.raises(mlgcn.InputError, match="holds the paths of pictures"):
+        mlgcn.make_classifier("br").fit(paths, tags)
+
+
+def test_a_model_of_a_graph_does_not_keep_its_pictures_paths_as_ids(table):
+    paths, edges = "album/" + table["file"], [(j, j + 3) for j in range(57)]
+    model = mlgcn.make_classifier("label_propagation", images="file")
+    model.fit(paths, table["tags"], edges=edges)
+    assert b"my shot" not in pickle.dumps(model)
+    assert model.predict_tags(paths)[:2] == [["red"], ["blue"]]
 
 
 def test_an_audit_draws_its_suspects_for_their_owner_alone(table):
@@ -154,6 +165,27 @@ def test_an_encoder_from_the_hub_to_a_folder_that_changes(table, capsys):
     one_picture = ["predict", "album/photos/my shot 00.png", *PREDICT[2:]]
     assert main([*one_picture, f"--image_encoder={ENCODER}"]) == 0
     np.testing.assert_allclose(tagged().filter(like="score_"), scores[:1], atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_convolutional_encoder_sees_the_edges_and_one_that_lacks_weights_is_refused():
+    library = pytest.importorskip("transformers", reason="needs the extra `encoder`")
+    library.set_seed(0)
+    config = library.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])
+    library.ResNetModel(config).save_pretrained("tiny")
+    processor = {"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 224}}
+    Path("tiny/preprocessor_config.json").write_text(json.dumps(processor))
+    (picture := scene(0, size=(224, 224))).save("plain.png")
+    picture.paste("white", (0, 0, 224, 10))
+    picture.save("framed.png")
+    rows = pd.DataFrame({"file": ["plain.png", "framed.png"], "tags": ["a", "b"]})
+    options = {"tags": "tags", "images": "file", "image_encoder": "tiny"}
+    plain, framed = mlgcn.load_dataset(rows, **options).x.picture_embeddings
+    assert abs(plain - framed).max() > 1e-3
+    config.depths = [2]
+    config.save_pretrained("tiny")
+    with pytest.raises(mlgcn.InputError, match="lack some weights"):
+        mlgcn.load_dataset(rows, **options)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mlgcn.cli.figures import CONTACT_SHEET
-from mlgcn.cli.inputs import dataset_paths, read_dataset
+from mlgcn.cli.inputs import dataset_paths, encoder_advice, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed
 from mlgcn.cli.sheets import Value, sheet_output, write_sheet
 from mlgcn.data import Dataset
@@ -50,6 +50,8 @@ def run(options: argparse.Namespace) -> None:
 
         drawn = draw_suspects(data, suspects, options.sheet)
         print(f"Wrote {options.sheet}: {counted(drawn, 'suspect')}, each beside its neighbours")
+    for line in encoder_advice(data):
+        print(line)
 
 
 def _rows(

@@ -1,4 +1,4 @@
-"""An audit's worst suspects as pictures, each beside the neighbours that say otherwise."""
+"""An audit's worst suspects as pictures, each beside neighbours with the opposite label."""
 
 import math
 import textwrap
@@ -26,7 +26,7 @@ def draw_suspects(data: Dataset, suspects: Sequence[Suspect], path: Path) -> int
     """Draws the first of the suspects, and returns how many."""
     shown, width = suspects[:_MOST_SUSPECTS], (1 + MOST_NEIGHBOURS) * _PICTURE + _GAP
     size = _ACROSS * width, max(math.ceil(len(shown) / _ACROSS), 1) * (_PICTURE + _CAPTION)
-    figure, ids = Figure(figsize=size), data.ids or []
+    figure, ids = Figure(figsize=size), data.ids or list(map(str, data.row_numbers))
     for number, suspect in enumerate(shown):
         rows, (down, across) = [suspect.row, *suspect.neighbours], divmod(number, _ACROSS)
         files = [next(filter(None, data.x.pictures["path"][row]), "") for row in rows]
@@ -47,7 +47,7 @@ def draw_suspects(data: Dataset, suspects: Sequence[Suspect], path: Path) -> int
 def _verdict(suspect: Suspect, is_neighbour: bool) -> str:
     if is_neighbour:
         return f"{'Lacks' if suspect.given else 'Has'} {suspect.tag}"
-    return f"{'Wrong' if suspect.given else 'Missing'}? {suspect.tag} ({suspect.score:.2f})"
+    return f"{'Wrong' if suspect.given else 'Missing'}? {suspect.tag} scores {suspect.score:.2f}"
 
 
 def _square(path: str) -> np.ndarray:

@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> None:
         print_table(title, header, rows)
         print()
     packages = requirements(model.names.schema)
-    needs = " and ".join(packages) if len(packages) > 1 else "only NumPy"
+    needs = ", ".join(packages) if len(packages) > 1 else "only NumPy"
     package, row = folder.resolve().name, example_row(model.names.schema)
     code = f"import {package}; print({package}.predict_tags([{row}]))"
     lines = [

@@ -5,7 +5,7 @@ import functools
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from mlgcn.cli.inputs import dataset_paths, read_dataset
+from mlgcn.cli.inputs import dataset_paths, encoder_advice, read_dataset
 from mlgcn.cli.recipes import read_recipes, read_seed, saved_name
 from mlgcn.cli.tables import show_each_label, show_rules, show_scores, show_tuning
 from mlgcn.data.catalogue import in_catalogue
@@ -23,11 +23,6 @@ from mlgcn.workflows.fit import DEFAULT_METRIC, check_metric, fit_best
 from mlgcn.workflows.hold_out import HeldOutScores
 
 _MOST_LISTED = 12
-_ENCODER_ADVICE = (
-    "Colour moments say only where the colours lie. A pretrained encoder also recognises things, "
-    'and is far more accurate: pip install "mlgcn[encoder]", and add '
-    "--image_encoder=facebook/dinov2-small"
-)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -59,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
     lines = [
         f"Features: {model.preprocessor}",
         *([f"Plan: {plan}"] if (plan := model.method.describe(model.state)) else []),
-        *([_ENCODER_ADVICE] if data.schema.image_columns and not data.schema.image_encoder else []),
+        *encoder_advice(data),
         *_beside_text(data.schema.columns_beside_text),
         f"Saved {options.model}: {name} on {counted(n, 'row')} and {counted(c, 'tag')}, with "
         f"{_rule(model)}",

@@ -1,6 +1,7 @@
 """The files that a command reads."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from mlgcn.data import DATA_FLAGS, Dataset, load_dataset
@@ -61,3 +62,13 @@ def dataset_paths(options: argparse.Namespace) -> list[Path]:
     """Returns the files that `read_dataset` reads, which no output may replace."""
     names = (options.file, options.labels_file, options.test_file, options.edges)
     return [Path(name).expanduser() for name in names if name]
+
+
+def encoder_advice(data: Dataset) -> Iterator[str]:
+    """Yields a line on what an encoder would add, if the data has pictures and none."""
+    if data.schema.image_columns and not data.schema.image_encoder:
+        yield (
+            "Colour moments say only where the colours lie. An encoder also recognises things, and "
+            "is far more accurate: add --image_encoder=facebook/dinov2-small, which needs the "
+            "extra `encoder`"
+        )

@@ -48,7 +48,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", required=True, type=_path, help="a saved model")
     add("--method", help="for a model of your own method, its import path")
     add("--encoder", help="where the model's encoder is, if it has moved")
-    add("--image_encoder", help="the same for its encoder of pictures")
+    add("--image_encoder", help="where the model's encoder of pictures is, if it has moved")
     add(
         "--threshold",
         help="override the model's rule: a number, own, micro_f1, tuned, or a precision such as "

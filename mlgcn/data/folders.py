@@ -24,7 +24,7 @@ def list_pictures(path: Path, schema: Schema) -> list[dict[str, str]]:
     ]
     names = [file.relative_to(path.parent).as_posix() for file in shown if not file.is_dir()]
     if skipped := [name for name in names if not name.lower().endswith(SUFFIXES)]:
-        notify(f"{path}: skipped files that are not pictures of a known kind: {listing(skipped)}")
+        notify(f"{path}: skipped {listing(skipped)}; convert any that are pictures to JPEG or PNG")
     if len(skipped) == len(names):
         raise InputError(f"{path}: holds no picture that ends in {', '.join(SUFFIXES)}")
     return [{column: name} for name in names if name.lower().endswith(SUFFIXES)]

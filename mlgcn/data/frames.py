@@ -26,12 +26,11 @@ from mlgcn.data.table import Column, NumberColumn
 from mlgcn.data.tidy import read_table
 from mlgcn.errors import InputError, Notice, listing, notify
 from mlgcn.features.blocks import Blocks, RawRows
+from mlgcn.portable.pictures import SUFFIXES
 from mlgcn.portable.spelling import is_id_name
 from mlgcn.runtime.memory import densify
 from mlgcn.validation import check_labels, in_column_order
 
-# A plain list of strings is this kind of column, unless an option names another.
-_DEFAULT_KIND = "text"
 _TAGS, _INDEX = "tags", "index_id"
 _LABELS_AS_TEXT = {"0", "1", "0.0", "1.0", "nan"}
 
@@ -59,8 +58,10 @@ def read_training_rows(x: Any, y: Any, options: Options) -> TrainingRows | None:
         return TrainingRows(np.zeros((n, 0)), Schema.numeric(0))
     if options.edges is not None:
         x = _with_index_as_ids(x)
+        if _is_frame(x) and x.index.name == _INDEX:
+            options = dataclasses.replace(options, id=_INDEX)
     if _are_strings(x):
-        kind = next(iter(options.raw_columns), _DEFAULT_KIND)
+        kind = next(iter(options.raw_columns), None) or _kind_of_list(x, options)
         name = next(iter(items(getattr(options, kind))), "") or str(getattr(x, "name", "") or kind)
         named: dict[str, Any] = {kind: [name]}
         x, options = _as_frame(x, name), dataclasses.replace(options, **named)
@@ -204,6 +205,15 @@ def _are_tags(y: Any) -> bool:
 def _are_indicators(rows: Sequence[Any]) -> bool:
     """Tells whether the rows hold only 0 and 1, and so are a ragged matrix rather than tags."""
     return all(len(row) > 0 and all(value in (0, 1) for value in row) for row in rows)
+
+
+def _kind_of_list(strings: Any, options: Options) -> str:
+    """Returns the kind of column that a plain list of strings is, where no option names one."""
+    if options.image_encoder:
+        return "images"
+    if all(str(cell).lower().endswith(SUFFIXES) for cell in strings):
+        raise InputError('X holds the paths of pictures; to learn from those, give images="file"')
+    return "text"
 
 
 def _are_strings(x: Any) -> bool:

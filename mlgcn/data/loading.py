@@ -96,7 +96,7 @@ def load_dataset(
         split_column: Instead, a column that says train or test for each row.
         sparse: True gives `x` as a SciPy `csr_array`, with the same values. "auto" does so only
             for large data that the file or its categories make sparse.
-        text: Columns of free text: names or globs. `x` is then `TextRows`, which estimators take.
+        text: Columns of free text: names or globs. `x` is then `Blocks`, which estimators take.
         encoder: A sentence-transformers model that also embeds the text: a hub name or a folder.
         encoding: The encoding of a text file that is not UTF-8, such as "cp1252".
         header: False says that the first row is data, as naming a column `column2` does.
@@ -212,6 +212,8 @@ def load_training_rows(file: Source, given: Targets | None = None) -> Dataset:
 def _with_edges(data: Dataset, options: Options) -> Dataset:
     if options.edges is None:
         return data
+    if options.id is None and data.schema.id_column is None:
+        data = dataclasses.replace(data, ids=None)  # The model would keep the pictures' paths.
     source = with_encoding(options.edges, options.encoding)
     edges = load_edges(source, data.ids or len(data.y), directed=options.directed)
     return dataclasses.replace(data, edges=edges)

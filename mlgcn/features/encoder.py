@@ -14,6 +14,7 @@ from mlgcn.errors import InputError, describe_error, quote
 from mlgcn.features import pretrained
 from mlgcn.portable.encoder import MOST_CHARACTERS, PROBES, TEXT, Medium, are_alike
 from mlgcn.portable.image_encoder import PICTURES
+from mlgcn.portable.pictures import DECODING_VERSION
 from mlgcn.runtime import caches
 from mlgcn.runtime.progress import reporting
 
@@ -100,8 +101,8 @@ class Encoder(NamedTuple):
             )
         contents, inputs = self._contents_and_inputs(cells)
         input_of = {content: each for content, each in zip(contents, inputs, strict=True) if each}
-        maker = repr((medium.noun, self.revision, self.prompt, np.round(self.probes, 2).tolist()))
-        found = caches.recall(maker, list(input_of))
+        namespace = self._namespace()
+        found = caches.recall(namespace, list(input_of))
         # Texts of similar length need less padding.
         missing = sorted((content for content in input_of if content not in found), key=len)
         starts = range(0, len(missing), _CELLS_PER_REPORT)
@@ -111,13 +112,23 @@ class Encoder(NamedTuple):
                 vectors = medium.encode(model, [input_of[content] for content in part], self.prompt)
                 values = (vector.astype(np.float32).tobytes() for vector in vectors)
                 made = dict(zip(part, values, strict=True))
-                caches.remember(maker, made)
+                caches.remember(namespace, made)
                 found |= made
         embeddings = np.zeros((cells.size, self.width), np.float32)
         for place, content in enumerate(contents):
             if content in found:
                 embeddings[place] = np.frombuffer(found[content], np.float32)
         return embeddings.reshape(*cells.shape, self.width)
+
+    def _namespace(self) -> str:
+        """Returns the name under which the cache keeps its embeddings."""
+        name = repr((self.medium.noun, self.revision, self.prompt, DECODING_VERSION))
+        # A revision with a file missing embeds otherwise. The empty key holds the first probes.
+        if (first := caches.recall(name, [""]).get("")) is None:
+            caches.remember(name, {"": np.array(self.probes, float).tobytes()})
+        elif not are_alike(tuple(np.frombuffer(first)), self.probes):
+            return f"{name} {self.probes}"
+        return name
 
     def _contents_and_inputs(self, cells: np.ndarray) -> tuple[list[str], list[str]]:
         """Returns what each cell is known by in the cache, and what the medium encodes for it."""
@@ -126,7 +137,7 @@ class Encoder(NamedTuple):
 
 
 class ImageEncoder(Encoder):
-    """The same for pictures. It has no prompt, and its probes are two fixed patterns."""
+    """A pretrained encoder of pictures. It has no prompt, and its probes are two patterns."""
 
     @property
     def medium(self) -> Medium:

@@ -15,7 +15,7 @@ from mlgcn.portable.scaling import MinMax
 from mlgcn.runtime import caches
 from mlgcn.runtime.progress import reporting
 
-_SIDE = 16
+_SIDE = 8
 # What is kept of a picture's pixels while a command runs. A model keeps none of it.
 _SUMMARY = np.dtype(
     [("moments", np.float32, pictures.MOMENTS), ("thumbnail", np.uint8, (_SIDE, _SIDE, 3))]
@@ -23,10 +23,12 @@ _SUMMARY = np.dtype(
 # A cell of the block. A blank one has no path and no hash, and moments of NaN.
 PICTURE = np.dtype([("path", object), ("sha256", object), ("summary", _SUMMARY)])
 # The cache's name for summaries. It must change whenever they do.
-_MAKER = "colour moments and thumbnail 1"
-_BATCH, _MOST_NAMED = 64, 3
-# The thumbnails of copies differ by under this share of their contrast, plus this many levels.
-_SHARE_OF_CONTRAST, _ROUNDING_LEVELS = 0.08, 1.0
+_NAMESPACE = f"colour moments and thumbnail 2, decoding {pictures.DECODING_VERSION}"
+_BATCH, _MOST_NAMED = 64, 5
+# The thumbnails of copies differ by under this share of their contrast, plus this much of 255.
+_SHARE_OF_CONTRAST, _ROUNDING_LEVELS = 0.1, 1.0
+# JPEG keeps little of a small picture's colour, so that counts for less than its brightness.
+_LUMA, _COLOUR_WEIGHT = (0.299, 0.587, 0.114), 0.3
 _COARSE_SIDE, _CANDIDATES = 2, 16
 
 
@@ -80,7 +82,9 @@ class Pictures(_Scaled):
         if faults:
             more = f"; and {len(faults) - _MOST_NAMED:,} more" * (len(faults) > _MOST_NAMED)
             named = "; ".join(faults[:_MOST_NAMED])
-            raise InputError(f"cannot read {len(faults):,} of the pictures: {named}{more}")
+            are_all = len(faults) == len(names) > 1
+            hint = f"; paths start from {quote(str(folder.resolve()))}" if are_all else ""
+            raise InputError(f"cannot read {len(faults):,} of the pictures: {named}{more}{hint}")
         return block[places.reshape(cells.shape)]
 
     @classmethod
@@ -150,11 +154,11 @@ def _read(names: Any, folder: Path, cells: np.ndarray) -> list[str]:
 
     cells["path"], cells["sha256"] = zip(*pictures.in_threads(identify, names), strict=True)
     name_of = {sha256: name for sha256, name in zip(cells["sha256"], names, strict=True) if sha256}
-    found = caches.recall(_MAKER, list(name_of))
+    found = caches.recall(_NAMESPACE, list(name_of))
     if missing := [sha256 for sha256 in name_of if sha256 not in found]:
         summaries = pictures.in_threads(summarise, [name_of[sha256] for sha256 in missing])
         made = {sha256: each for sha256, each in zip(missing, summaries, strict=True) if each}
-        caches.remember(_MAKER, made)
+        caches.remember(_NAMESPACE, made)
         found |= made
     for place, sha256 in enumerate(cells["sha256"]):
         if sha256 in found:
@@ -166,12 +170,14 @@ def _summary(path: str) -> bytes:
     from PIL.Image import Resampling
 
     picture = pictures.open_picture(path, pictures.SHORT_SIDE)
-    thumbnail = np.asarray(picture.resize((_SIDE, _SIDE), Resampling.BILINEAR))
+    pixels = np.asarray(picture.resize((2 * _SIDE, 2 * _SIDE), Resampling.BILINEAR).reduce(2))
+    brightness = (pixels @ _LUMA)[..., None]
+    thumbnail = (brightness + _COLOUR_WEIGHT * (pixels - brightness)).round()
     return np.array((pictures.colour_moments(picture), thumbnail), _SUMMARY).tobytes()
 
 
 def _look_alikes(thumbnails: np.ndarray) -> np.ndarray:
-    """Returns the pairs [2, p] of thumbnails [n, 16, 16, 3] that are alike, or mirror images."""
+    """Returns the pairs [2, p] of thumbnails [n, 8, 8, 3] that are alike, or mirror images."""
     from scipy.spatial import KDTree
 
     if (n := len(thumbnails)) < 2:

@@ -26,7 +26,7 @@ class VisionModel(NamedTuple):
 
 
 def load(name: str, source: str, revision: str | None) -> VisionModel:
-    """Loads the encoder called `name` from a folder or the Hub, and runs no code of its own."""
+    """Loads the encoder called `name` from a folder or the Hub. Its remote code is never run."""
     try:
         import torch
         from transformers import AutoImageProcessor, AutoModel
@@ -35,18 +35,26 @@ def load(name: str, source: str, revision: str | None) -> VisionModel:
         raise InputError(f"the encoder {quote(name)} needs transformers and torch") from error
 
     logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # It would list a classifier's head, which is not needed.
     where: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         processor = AutoImageProcessor.from_pretrained(source, backend="pil", **where)
-        network = AutoModel.from_pretrained(source, dtype=torch.float32, **where)
+        network, report = AutoModel.from_pretrained(
+            source, dtype=torch.float32, output_loading_info=True, **where
+        )
+        # transformers makes up any weights that it lacks.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"its files lack some weights, such as {missing[0]}")
+        crops = getattr(processor, "do_center_crop", False)
+        side = processor.crop_size if crops else processor.size
+        size = side.width or side.shortest_edge, side.height or side.shortest_edge
     except Exception as error:  # A damaged or foreign model can raise anything.
         raise refusal(name, error) from error
-    # A processor would cut the picture's edges off, and a tag may be about those.
-    side = processor.crop_size if getattr(processor, "do_center_crop", False) else processor.size
-    size = side.width or side.shortest_edge, side.height or side.shortest_edge
-    if getattr(processor, "do_center_crop", False):
-        processor.do_center_crop = processor.do_resize = False
+    finally:
+        logging.set_verbosity(verbosity)
+    # `encode` resizes. A processor would cut the picture's edges off, and a tag may be about those.
+    processor.do_center_crop = processor.do_resize = False
     return VisionModel(getattr(network, "vision_model", network).eval(), processor, size)
 
 

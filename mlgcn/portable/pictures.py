@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif")
+# Cached features are known by this. It must change whenever a file would give other pixels.
+DECODING_VERSION = 1
 GRID = 7
 MOMENTS = 3 * GRID * GRID * 2
 # The moments are taken at no more than this size, which is the Image set's.
@@ -25,6 +27,7 @@ SHORT_SIDE = 256
 
 _MOST_BYTES, _MOST_THREADS = 2**30, 4
 _MOST_ELONGATION = 8
+_PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 262, 0
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://|data:", re.IGNORECASE)
 _SRGB_TO_XYZ = np.array(
     [[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]], np.float32
@@ -54,17 +57,21 @@ def locate(cell: str, folder: Path) -> str:
 def open_picture(path: str, short_side: int | None = None) -> "Image":
     """Returns a picture upright, in 8-bit sRGB, and on white where it is transparent.
 
-    A JPEG that is far larger than `short_side` is decoded at a fraction of its size.
+    One that is many times as large as `short_side` is shrunk, but never below that.
     """
     from PIL import Image, ImageOps
 
     Image.init()
     formats = [name for name in Image.ID if name != "EPS"]  # That one would run Ghostscript.
     try:
-        with Image.open(path, formats=formats) as file:
+        # Given a name, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
+        with Path(path).open("rb") as file, Image.open(file, formats=formats) as picture:
             if short_side:
-                file.draft(None, (short_side, short_side))
-            return _in_srgb(ImageOps.exif_transpose(file))
+                picture.draft(None, (short_side, short_side))
+            ImageOps.exif_transpose(picture, in_place=True)
+            factor = min(picture.size) // (2 * short_side) if short_side else 1
+            can_shrink = factor > 1 and picture.mode in ("RGB", "RGBA", "L", "LA", "CMYK")
+            return _in_srgb(picture.reduce(factor) if can_shrink else picture)
     except Image.DecompressionBombError as error:
         most = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
         raise InputError(f"{quote(path)} is over the limit of {most} megapixels") from error
@@ -78,7 +85,8 @@ def in_threads(function: Callable[[str], _Result], paths: Sequence[str]) -> list
     """Applies a function that opens pictures to each path. Pillow decodes in parallel."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     # Pillow warns of large pictures and of faulty metadata, neither of which does any harm.
-    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, paths))
 
 
@@ -106,17 +114,30 @@ def colour_moments(picture: "Image") -> np.ndarray:
 def _in_srgb(picture: "Image") -> "Image":
     from PIL import Image, ImageCms
 
-    if picture.mode.startswith(("I", "F")):  # Pillow would cut these off at 255.
-        values = np.nan_to_num(np.asarray(picture, np.float32))
-        white = 65535 if picture.mode != "F" else 1 if values.max() <= 1 else 255
-        return Image.fromarray(np.uint8((255 / white * values).round().clip(0, 255))).convert("RGB")
+    if picture.mode.startswith(("I", "F")):
+        return Image.fromarray(_grey_levels(picture)).convert("RGB")
     profile = picture.info.get("icc_profile")
     if picture.has_transparency_data:
         white_page = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white_page, picture.convert("RGBA")).convert("RGB")
-    if profile and picture.mode in ("RGB", "CMYK"):
+        picture = Image.alpha_composite(white_page, picture.convert("RGBA"))
+    if picture.mode not in ("RGB", "CMYK", "L"):
+        picture = picture.convert("RGB")
+    if profile:
         # A viewer ignores a faulty profile too.
         with contextlib.suppress(ImageCms.PyCMSError, OSError):
             srgb = ImageCms.createProfile("sRGB")
             return ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[return-value]
     return picture.convert("RGB")
+
+
+def _grey_levels(picture: "Image") -> np.ndarray:
+    """Scales more than 8 bits of grey to 0 to 255. Pillow would cut them off at 255."""
+    values = np.nan_to_num(np.asarray(picture, np.float32))
+    # A file of 32 bits does not say which value is white.
+    whites = (65535,) if picture.mode.startswith("I;16") else (1, 255, 65535)
+    white = next((each for each in whites if each >= values.max()), values.max())
+    levels = (255 / white * values).round().clip(0, 255).astype(np.uint8)
+    if getattr(picture, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO:
+        levels = 255 - levels
+    levels[values == picture.info.get("transparency", -1)] = 255
+    return levels

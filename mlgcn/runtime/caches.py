@@ -19,6 +19,9 @@ _SIZE_VARIABLE, _DEFAULT_MEGABYTES = "MLGCN_CACHE_MB", "1000"
 _EVICTED_SHARE = 0.1
 _KEYS_AT_ONCE, _WAIT_SECONDS = 500, 30
 
+# A database that has failed is not waited for again.
+_unusable: set[Path] = set()
+
 
 def cache_folder(name: str) -> Path:
     """Returns a folder in the user's cache directory, which need not exist yet."""
@@ -39,9 +42,9 @@ def make_private(folder: Path, kept: str) -> bool:
     return False
 
 
-def recall(maker: str, contents: Sequence[str]) -> dict[str, bytes]:
-    """Returns what this `maker`, such as an encoder, has made of any of these contents."""
-    content_of = {_key(maker, content): content for content in contents}
+def recall(namespace: str, contents: Sequence[str]) -> dict[str, bytes]:
+    """Returns the cached value of each of these contents that has one in the namespace."""
+    content_of = {_key(namespace, content): content for content in contents}
     found: dict[str, bytes] = {}
     with contextlib.suppress(_Unavailable), _database() as database:
         for start in range(0, len(keys := list(content_of)), _KEYS_AT_ONCE):
@@ -53,9 +56,9 @@ def recall(maker: str, contents: Sequence[str]) -> dict[str, bytes]:
     return found
 
 
-def remember(maker: str, made: Mapping[str, bytes]) -> None:
-    """Keeps what the `maker` has made of each content. Only a hash of the content is stored."""
-    rows = [(_key(maker, content), time.time(), value) for content, value in made.items()]
+def remember(namespace: str, values: Mapping[str, bytes]) -> None:
+    """Caches a value for each content. Only a hash of the content is stored."""
+    rows = [(_key(namespace, content), time.time(), value) for content, value in values.items()]
     with contextlib.suppress(_Unavailable), _database() as database:
         database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
         while _used_bytes(database) > _most_bytes():
@@ -76,7 +79,7 @@ def _database() -> Iterator[sqlite3.Connection]:
     """Opens one transaction. Processes take turns, and each thread needs its own connection."""
     path = cache_folder("embeddings") / "entries.sqlite"
     try:
-        if not (_most_bytes() and make_private(path.parent, "embeddings")):
+        if path in _unusable or not (_most_bytes() and make_private(path.parent, "embeddings")):
             raise _Unavailable
         path.touch(0o600)
         with contextlib.closing(sqlite3.connect(path, _WAIT_SECONDS)) as database, database:
@@ -87,14 +90,16 @@ def _database() -> Iterator[sqlite3.Connection]:
             )
             yield database
     except (OSError, sqlite3.OperationalError) as error:  # The disk is read-only, full or busy.
+        _unusable.add(path)
+        notify(f"embeddings are not kept, because {path} cannot be used: {error}")
         raise _Unavailable from error
     except sqlite3.DatabaseError as error:
         path.unlink(missing_ok=True)  # It is damaged, and the next use starts anew.
         raise _Unavailable from error
 
 
-def _key(maker: str, content: str) -> bytes:
-    return hashlib.sha256(f"{maker}\0{content}".encode(errors="surrogatepass")).digest()
+def _key(namespace: str, content: str) -> bytes:
+    return hashlib.sha256(f"{namespace}\0{content}".encode(errors="surrogatepass")).digest()
 
 
 def _most_bytes() -> float:

@@ -62,8 +62,8 @@ def cost_table(cost: "Cost", name: str) -> tuple[str, list[str], list[list[str]]
 def requirements(schema: Schema) -> dict[str, str]:
     """Returns the packages that an export needs, NumPy first, with their lowest versions."""
     for_pictures = {"Pillow": "10.3"} if schema.image_columns else {}
-    # That brings transformers and torch, which an encoder of pictures needs.
-    for_encoders = {"sentence-transformers": "6.0"} if schema.encoders else {}
+    for_encoders = {"sentence-transformers": "6.0"} if schema.encoder else {}
+    for_encoders |= {"transformers": "5.27", "torch": "2.6"} if schema.image_encoder else {}
     return {"NumPy": "2.0"} | for_pictures | for_encoders
 
 
@@ -75,7 +75,7 @@ def _use(package: str, schema: Schema) -> Iterator[str]:
         f"{package}.predict_proba(rows)  # Their probabilities, in the order of {package}.LABELS.\n"
         f"{package}.explain_tags(rows)   # The words and columns that count most for each tag.\n```"
     )
-    others = " and ".join(list(requirements(schema))[1:])
+    others = ", ".join(list(requirements(schema))[1:])
     needs = "It needs Python 3.11 or later and NumPy, and "
     needs += f"**also {others}**." if others else "nothing else."
     for option, encoder in schema.encoders.items():

@@ -55,6 +55,14 @@ def turned():
     ("name", "saved", "options", "expected"),
     [
         ("turned.jpg", *turned(), SCENE),
+        ("turned.tif", turned()[0].convert("RGBA"), {"exif": turned()[1]["exif"]}, SCENE),
+        (
+            "negative.tif",
+            Image.fromarray(~np.uint8(GREY) * np.uint16(257)),
+            {"tiffinfo": {262: 0}},
+            GREY,
+        ),
+        ("whole.tif", GREY.convert("I"), {}, GREY),
         ("cmyk.JPEG", SCENE.convert("CMYK"), {"quality": 98}, SCENE),
         ("cmyk.tif", SCENE.convert("CMYK"), {}, SCENE),
         ("lossless.webp", SCENE, {"lossless": True}, SCENE),
@@ -75,10 +83,16 @@ def test_a_picture_opens_as_a_viewer_shows_it(tmp_path, name, saved, options, ex
 
 
 def test_a_large_picture_has_the_moments_of_a_small_one_and_a_tiny_one_has_some(tmp_path):
-    for name, size in {"large.jpg": (2310, 1540), "small.png": (384, 256), "a.png": (1, 1)}.items():
+    sizes = {
+        "large.jpg": (2310, 1540),
+        "large.png": (1620, 1080),
+        "small.png": (384, 256),
+        "a.png": (1, 1),
+    }
+    for name, size in sizes.items():
         scene(0, size=size).save(tmp_path / name)
-    large, small, tiny = Pictures.numbers(read(tmp_path, "large.jpg", "small.png", "a.png"))
-    np.testing.assert_allclose(large, small, atol=0.004)
+    *large, small, tiny = Pictures.numbers(read(tmp_path, *sizes))
+    np.testing.assert_allclose(large, [small, small], atol=0.004)
     assert np.isfinite(tiny).all()
 
 
