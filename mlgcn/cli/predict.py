@@ -58,9 +58,7 @@ def run(options: argparse.Namespace) -> None:
     if options.words:
         require_row_by_row(model, "give --words")
         if model.names.schema.image_columns:
-            notify(
-                "--words leaves the pictures out; --explain gives similar training rows"
-            )
+            notify("--words leaves the pictures out; --explain gives similar training rows")
 
     count, untagged, unusual = 0, 0, UnusualCells(0, collections.Counter())
     with working(f"Tagging {options.file}"), contextlib.ExitStack() as files:

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any, Self
 
-from mlgcn.graph.affinity import DEFAULT_K
-from mlgcn.graph.search import SEARCHES
+from mlgcn.graph.affinity import DEFAULT_K, candidate_count, check_graph_size
+from mlgcn.graph.search import SEARCHES, Search, check_search
 from mlgcn.methods.contract import Method
 from mlgcn.settings import setting
 
@@ -31,3 +31,19 @@ def k_setting() -> Any:
     """Declares the `k` of Eq. 1's graph."""
     doc = "Neighbours per row, at most the number of rows less 2."
     return setting(DEFAULT_K, doc, at_least=1, counts_neighbours=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EdgesOrNeighbours(EitherGraph):
+    """A method that uses the data's own graph, or else Eq. 1's with `k` neighbours in every row."""
+
+    search: str = search_setting()
+    k: int = k_setting()
+
+    def check(self, n: int, d: int, c: int) -> None:
+        if not self.use_edges:
+            check_graph_size(n, self.k, None)
+            check_search(self.search, n, d)
+
+    def neighbour_search(self, sizes: object) -> Search | None:
+        return None if self.use_edges else Search(candidate_count(self.k, None), self.search)

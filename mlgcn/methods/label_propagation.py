@@ -19,15 +19,12 @@ from mlgcn.data.edges import Edges
 from mlgcn.graph.affinity import (
     DEFAULT_K,
     affinity_from,
-    candidate_count,
-    check_graph_size,
     query_graph,
     without_padding,
 )
-from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph, add_incoming, neighbour_sum, transpose
 from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
-from mlgcn.methods.graph_settings import EitherGraph, k_setting, search_setting
+from mlgcn.methods.graph_settings import EdgesOrNeighbours
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.settings import setting
 
@@ -60,11 +57,9 @@ class PropagationState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LabelPropagation(EitherGraph):
+class LabelPropagation(EdgesOrNeighbours):
     """The known labels spread over the graph. A new row averages its neighbours' values."""
 
-    search: str = search_setting()
-    k: int = k_setting()
     alpha: float = setting(0.5, "The share that a row takes from its neighbours.", above=0, below=1)
 
     state_type = Frequencies | PropagationState
@@ -107,14 +102,6 @@ class LabelPropagation(EitherGraph):
 
     def training_rows(self, state: PropagationState) -> Array:
         return state.rows + state.mean
-
-    def check(self, n: int, d: int, c: int) -> None:
-        if not self.use_edges:
-            check_graph_size(n, self.k, None)
-            check_search(self.search, n, d)
-
-    def neighbour_search(self, sizes: None) -> Search | None:
-        return None if self.use_edges else Search(candidate_count(self.k, None), self.search)
 
     def tuning_grid(self) -> Grid:
         widths = {} if self.use_edges else {"k": (DEFAULT_K, 5, 20)}

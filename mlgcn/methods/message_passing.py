@@ -12,16 +12,13 @@ from mlgcn.data.edges import Edges
 from mlgcn.graph.affinity import (
     DEFAULT_K,
     affinity_from,
-    candidate_count,
-    check_graph_size,
     query_graph,
     without_padding,
 )
-from mlgcn.graph.search import Search, check_search
 from mlgcn.graph.sparse import BYTES_PER_EDGE, Graph
 from mlgcn.methods import network
 from mlgcn.methods.contract import FitInfo, Grid, Prediction, TrainingSet, Traits
-from mlgcn.methods.graph_settings import EitherGraph, k_setting, search_setting
+from mlgcn.methods.graph_settings import EdgesOrNeighbours
 from mlgcn.methods.state import PerRow, RowMask
 from mlgcn.nn.gcn import dropout
 from mlgcn.nn.losses import cross_entropy
@@ -54,7 +51,7 @@ class State(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class MessagePassing(EitherGraph):
+class MessagePassing(EdgesOrNeighbours):
     """Two layers with dropout between them, trained on the cross-entropy."""
 
     hidden: int = setting(128, "Hidden units.", at_least=1)
@@ -67,8 +64,6 @@ class MessagePassing(EitherGraph):
     patience: int = network.patience_setting(0)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
     weight_decay: float = setting(0.0, "L2 penalty on the parameters.", at_least=0)
-    search: str = search_setting()
-    k: int = k_setting()
 
     state_type = State
 
@@ -135,14 +130,6 @@ class MessagePassing(EitherGraph):
 
     def training_rows(self, state: State) -> Array | None:
         return state.rows and state.rows.inputs + state.mean
-
-    def check(self, n: int, d: int, c: int) -> None:
-        if not self.use_edges:
-            check_graph_size(n, self.k, None)
-            check_search(self.search, n, d)
-
-    def neighbour_search(self, sizes: object) -> Search | None:
-        return None if self.use_edges else Search(candidate_count(self.k, None), self.search)
 
     def tuning_grid(self) -> Grid:
         widths = {} if self.use_edges else {"k": (DEFAULT_K, 20)}

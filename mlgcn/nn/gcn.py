@@ -16,6 +16,7 @@ from mlgcn.runtime.padding import round_up
 
 ACTIVATIONS = {"sigmoid": jax.nn.sigmoid, "relu": jax.nn.relu, "tanh": jnp.tanh}
 _VECTOR_LANES = 8
+_DRAWN_ROWS = 2**16
 
 # None stands for a graph without edges, whose A is the identity.
 AnyGraph = Graph | Edges | Adjacency | None
@@ -142,4 +143,15 @@ def dropout(key: Array | None, values: Array, rate: float | Array) -> Array:
     """
     if key is None or (isinstance(rate, int | float) and rate == 0):
         return values
-    return jnp.where(jax.random.bernoulli(key, 1 - rate, values.shape), values / (1 - rate), 0)
+    return jnp.where(_kept(key, 1 - rate, values.shape), values / (1 - rate), 0)
+
+
+def _kept(key: Array, share: float | Array, shape: tuple[int, ...]) -> Array:
+    """Draws a mask in blocks of rows, because a draw holds many bytes for each of its values."""
+    if len(shape) < 2 or shape[0] <= _DRAWN_ROWS:
+        return jax.random.bernoulli(key, share, shape)
+    # The first block is drawn as a smaller mask is, so that padding changes no row's draw.
+    later = jax.random.split(jax.random.fold_in(key, 1), (shape[0] - 1) // _DRAWN_ROWS)
+    keys = jnp.concatenate([key[None], later])
+    blocks = jax.lax.map(lambda own: _kept(own, share, (_DRAWN_ROWS, *shape[1:])), keys)
+    return blocks.reshape(-1, *shape[1:])[: shape[0]]

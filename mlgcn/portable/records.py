@@ -91,9 +91,9 @@ class RecordReader:
             if self._known.isdisjoint(parts):
                 unknown.append(str(key))
         absent = [name for name in self._names if name not in row and fold(name) not in found]
-        lacks_text = self._raw_names and set(absent).issuperset(self._raw_names)
+        lacks_raw = self._raw_names and set(absent).issuperset(self._raw_names)
         # Beside an unknown key, an absent one is probably misspelt.
-        if lacks_text or absent == self._names or (absent and unknown):
+        if lacks_raw or absent == self._names or (absent and unknown):
             instead = f", and has {listing(unknown)}" if unknown else ""
             raise InputError(f"lacks {listing(absent)}{instead}; give None for a missing value")
         return [row[name] if name in row else found.get(fold(name)) for name in self._names]

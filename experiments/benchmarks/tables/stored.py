@@ -22,13 +22,13 @@ from mlgcn.errors import InputError
 from ...protocol import Protocol
 from ...results.documents import read_json
 from ...results.store import Store, settings_text
-from . import chapter, gcn_plus, graphs, league
+from . import chapter, gcn_plus, graphs, league, pictures
 from .comparisons import HEADLINE, KEYS
 from .gcn_plus import OURS
 from .league import RIVALS, League
 from .pages import RESULTS, fill_tables, markdown_table
 
-PAGES = (RESULTS / "chapter.md", RESULTS / "gcn_plus.md", RESULTS / "graphs.md")
+PAGES = [RESULTS / f"{name}.md" for name in ("chapter", "gcn_plus", "graphs", "pictures")]
 STORED = RESULTS / "runs"
 
 # Enough to keep a tie a tie, and to tell the smallest loss from one.
@@ -83,6 +83,7 @@ TABLES: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "graph": ("graph", chapter.graph_leads),
     "clusters": ("clusters", chapter.cluster_leads),
     "given": ("given", graphs.scores),
+    "pictures": ("pictures", pictures.scores),
     "few labels": ("labels", chapter.scores),
     "unlabelled gains": ("labels", chapter.unlabelled_gains),
     "noise": ("noise", gcn_plus.under_noise),
