@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from mlgcn.data import Schema, frames, load_edges
-from mlgcn.data.options import ENCODER_FLAGS, RAW_FLAGS, ColumnNames, Options
+from mlgcn.data.options import ColumnNames, Options
 from mlgcn.engine.recipe import RECIPE_OPTIONS, Recipe
 from mlgcn.errors import InputError, notify, unknown_name
 from mlgcn.features import pretrained
@@ -51,16 +51,19 @@ _RECIPE_HELP["tune"] = (
     "Choose the settings that are at their defaults by validation inside the training rows; or a "
     "grid of your own, as in {'k': [5, 10, 20]}."
 )
+_READING_HELP = {
+    "text": "The columns of a DataFrame that hold free text: names or globs.",
+    "encoder": "A sentence-transformers model that also embeds it: a hub name or a folder.",
+    "encoder_prompt": "What the encoder puts before each text, such as 'query: '.",
+    "images": "The columns of a DataFrame that hold the paths of pictures: names or globs.",
+    "image_encoder": "A pretrained model that also embeds them: a hub name or a folder.",
+}
 # What every estimator takes beside its method's settings: each default and description.
 _SHARED_PARAMETERS = {
     **{name: (RECIPE_OPTIONS[name], doc) for name, doc in _RECIPE_HELP.items()},
     "keep_rows": (False, "Keep the training rows, with their ids and text, to explain by."),
     "random_state": (0, "The seed; None draws a new one for each fit."),
-    "text": (None, "The columns of a DataFrame that hold free text: names or globs."),
-    "encoder": (None, "A sentence-transformers model that also embeds it: a hub name or a folder."),
-    "encoder_prompt": (None, "What the encoder puts before each text, such as 'query: '."),
-    "images": (None, "The columns of a DataFrame that hold the paths of pictures: names or globs."),
-    "image_encoder": (None, "A pretrained model that also embeds them: a hub name or a folder."),
+    **{name: (None, doc) for name, doc in _READING_HELP.items()},
 }
 _PROBABILITY_MARGIN = 1e-12
 
@@ -281,8 +284,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._method_class().traits
 
     def _reading_options(self) -> Options:
-        names = (*RAW_FLAGS, *ENCODER_FLAGS.values(), "encoder_prompt")
-        return Options(**{name: getattr(self, name) for name in names})
+        return Options(**{name: getattr(self, name) for name in _READING_HELP})
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike, edges: Any = None) -> frames.TrainingRows:
         options = dataclasses.replace(self._reading_options(), edges=edges)

@@ -49,6 +49,7 @@ def test_the_written_out_classifier_has_the_gcns_settings():
     shared |= {"tune_metric": "average_precision", "tune_folds": 3}
     shared |= {"keep_rows": False, "random_state": 0}
     shared |= {"text": None, "encoder": None, "encoder_prompt": None}
+    shared |= {"images": None, "image_encoder": None}
     written = inspect.signature(mlgcn.GCNClassifier).parameters.values()
     expected = mlgcn.METHODS["gcn"].defaults() | shared
     assert [(parameter.name, parameter.default) for parameter in written] == list(expected.items())

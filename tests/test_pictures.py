@@ -107,6 +107,13 @@ def test_a_model_of_a_graph_does_not_keep_its_pictures_paths_as_ids(table):
     assert model.predict_tags(paths)[:2] == [["red"], ["blue"]]
 
 
+def test_a_stored_model_of_pictures_and_edges_still_scores_a_new_node(table):
+    stored = Path(__file__).parent / "released" / "pictures_and_edges"
+    paths = [*("album/" + table["file"]), "album/photos/my shot 00.png"]
+    scores = mlgcn.load(stored / "model.npz").predict_proba(paths, edges=[(60, 0), (60, 6)])
+    np.testing.assert_allclose(scores, np.load(stored / "scores.npy"), atol=0.01)
+
+
 def test_an_audit_draws_its_suspects_for_their_owner_alone(table):
     table.assign(tags=["blue", *table["tags"][1:]]).to_csv("album/labels.csv", index=False)
     flags = ["--method=label_propagation", "--out=suspects.csv", "--sheet=sheet.svg", "--top=2"]

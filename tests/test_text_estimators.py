@@ -85,7 +85,9 @@ def test_a_missing_text_is_an_empty_one(make_tickets):
 def test_what_cannot_be_meant_is_refused(make_tickets):
     frame = make_tickets()
     data = mlgcn.load_dataset(frame, tags="tags", text="text")
-    with pytest.raises(mlgcn.InputError, match="give text= and encoder= to load_dataset"):
+    with pytest.raises(
+        mlgcn.InputError, match="give text=, images= and any encoder to load_dataset"
+    ):
         mlgcn.fit_best(data, [br(encoder="all-MiniLM-L6-v2")])
     with pytest.raises(mlgcn.InputError, match="none of the model's tags, which are 'label_0'"):
         mlgcn.evaluate_model(br().fit(data.x, data.y), frame, tags="tags")

@@ -49,6 +49,8 @@ def draw_graph(data: Dataset, k: int, path: Path) -> None:
     """Draws the data's own graph, or else the one learned from its features, coloured by label."""
     drawn = _learned_graph(data, k) if data.edges is None else _given_graph(data.edges)
     rows, points = drawn.rows, _lay_out(drawn.affinity)
+    if data.edges is not None:  # A given graph's few loosest nodes would take all the room.
+        points = points.argsort(axis=0).argsort(axis=0)
     edges, positive = points[drawn.lines], data.y[rows] == 1
 
     labels = np.argsort(-positive.sum(axis=0), kind="stable")[:_MOST_LABELS]
@@ -102,7 +104,7 @@ def _given_graph(edges: Edges) -> _Drawn:
         notify(f"the drawing shows {len(rows):,} connected nodes of the {edges.nodes:,}")
     affinity = affinity[rows][:, rows]
     lines = random.permutation(np.column_stack(affinity.nonzero()))[:_MOST_LINES]
-    return _Drawn("the given graph", rows, affinity, lines)
+    return _Drawn("the given graph, as ranks", rows, affinity, lines)
 
 
 def _vectorised(x: RawRows) -> Features:

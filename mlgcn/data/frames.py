@@ -110,7 +110,7 @@ def read_new_rows(x: Any, schema: Schema) -> tuple[Any, list[str] | None]:
     if raw:
         raise InputError(
             f"this model reads the {raw[0].kind} in {listing([each.name for each in raw])}, so X "
-            "must be a DataFrame, a list of dictionaries or a list of strings"
+            "must be a DataFrame, a list of dictionaries, or a list of texts or paths"
         )
     return None, None
 

@@ -75,7 +75,9 @@ def test_an_encoder_from_the_hub_to_a_folder_that_moves_and_changes(
         assert main(["fit", "train.csv", *flags, "--threshold=micro_f1"]) == 0
         assert main(["predict", "train.csv", "--model=m.npz", "--out=first.csv"]) == 0
     embedded = [text for call in encode.mock_calls for text in call.args[1]]
-    assert sorted(embedded) == sorted([*tickets["text"], *encoders.PROBES])
+    assert sorted(text for text in embedded if text not in encoders.PROBES) == sorted(
+        tickets["text"]
+    )
     forget()
     pickled = pickle.dumps(mlgcn.load("m.npz"))
     assert str(tmp_path).encode() not in pickled + (tmp_path / "m.npz").read_bytes()

@@ -64,7 +64,7 @@ def test_the_cache_leaves_a_home_that_is_on_a_network(tmp_path, monkeypatch, kin
     monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "node"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
-    assert startup._cache_folder().is_relative_to(tmp_path / ("home" if is_local else "node"))
+    assert startup._programs_folder().is_relative_to(tmp_path / ("home" if is_local else "node"))
 
 
 def test_the_library_sets_nothing():
