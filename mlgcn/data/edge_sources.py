@@ -59,7 +59,7 @@ def load_edges(
 
 
 def edges_among(nodes: Nodes, source: Any, directed: bool, weights: Any = None) -> Edges:
-    """Does the work of `load_edges`, for rows that may be only some of the nodes."""
+    """Loads edges as `load_edges` does, where the given rows may be only some of the nodes."""
     is_table = isinstance(source, str | os.PathLike | Source) or hasattr(source, "iloc")
     if weights is not None and (is_table or isinstance(source, Edges) or hasattr(source, "tocoo")):
         raise InputError("weights= is for an edge_index or for pairs; these edges hold their own")

@@ -26,9 +26,7 @@ class BPMLL(Method):
     epochs: int = setting(200, "Full-batch Adam steps.", at_least=1, below=2**24)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
     weight_decay: float = setting(1e-3, "L2 penalty on the parameters.", at_least=0)
-    dropout: float = setting(
-        0.0, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
-    )
+    dropout: float = network.dropout_setting(0.0)
     center: bool = setting(True, "Centre the features on the labelled rows' mean.")
 
     patience = 0

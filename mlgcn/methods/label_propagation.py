@@ -134,7 +134,8 @@ def spread(graph: Graph | Edges, seeds: Array, alpha: float | Array) -> Array:
 
 
 def _schedule(alpha: float | Array) -> FitInfo:
-    """Each step shrinks the error by alpha, which may have been rounded to 0 or 1."""
+    """Returns how many steps `spread` takes, and whether they are enough to converge."""
+    # Each step shrinks the error by alpha, which may have been rounded to 0 or 1.
     needed = jnp.ceil(jnp.log(_TOLERANCE) / -abs(jnp.log(alpha)))
     return FitInfo(
         converged=needed <= _MAX_STEPS, steps=jnp.minimum(needed, _MAX_STEPS).astype(int)

@@ -55,12 +55,8 @@ class MessagePassing(EdgesOrNeighbours):
     """Two layers with dropout between them, trained on the cross-entropy."""
 
     hidden: int = setting(128, "Hidden units.", at_least=1)
-    dropout: float = setting(
-        0.5, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
-    )
-    epochs: int = setting(
-        200, "Full-batch Adam steps, or the limit on them.", at_least=1, below=2**24
-    )
+    dropout: float = network.dropout_setting(0.5)
+    epochs: int = network.epochs_setting(200)
     patience: int = network.patience_setting(0)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
     weight_decay: float = setting(0.0, "L2 penalty on the parameters.", at_least=0)

@@ -66,12 +66,8 @@ class MLGCN(Method):
     hidden: int = setting(128, "Units of the features' layer and of the GCN.", at_least=1)
     tau: float = setting(0.4, "The least P(j | i) that joins label i to j.", above=0, below=1)
     p: float = setting(0.2, "The share of a label's neighbours in A.", at_least=0, below=1)
-    dropout: float = setting(
-        0.5, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
-    )
-    epochs: int = setting(
-        500, "Full-batch Adam steps, or the limit on them.", at_least=1, below=2**24
-    )
+    dropout: float = network.dropout_setting(0.5)
+    epochs: int = network.epochs_setting(500)
     patience: int = network.patience_setting(50)
     learning_rate: float = setting(0.003, "Adam's step size.", above=0)
     weight_decay: float = setting(1e-4, "L2 penalty on the parameters.", at_least=0)

@@ -36,6 +36,17 @@ class Schedule(Protocol):
     def patience(self) -> int: ...
 
 
+def dropout_setting(default: float) -> Any:
+    """Declares `dropout`."""
+    doc = "Share of hidden units dropped in training."
+    return setting(default, doc, at_least=0, below=1, off=0.0)
+
+
+def epochs_setting(default: int) -> Any:
+    """Declares `epochs`."""
+    return setting(default, "Full-batch Adam steps, or the limit on them.", at_least=1, below=2**24)
+
+
 def patience_setting(default: int) -> Any:
     """Declares `patience`."""
     doc = "Epochs without a gain on a held-out tenth of the rows before it stops; 0 never stops."
@@ -49,14 +60,10 @@ class NetworkMethod(Method):
     hidden: int = setting(64, "Hidden units.", at_least=1)
     activation: str = setting("sigmoid", "Hidden activation.", choices=ACTIVATIONS)
     loss: str = setting("mse", "Training loss; bpmll also learns its threshold.", choices=LOSSES)
-    epochs: int = setting(
-        200, "Full-batch Adam steps, or the limit on them.", at_least=1, below=2**24
-    )
+    epochs: int = epochs_setting(200)
     learning_rate: float = setting(0.01, "Adam's step size.", above=0)
     weight_decay: float = setting(0.0, "L2 penalty on the weights.", at_least=0)
-    dropout: float = setting(
-        0.0, "Share of hidden units dropped in training.", at_least=0, below=1, off=0.0
-    )
+    dropout: float = dropout_setting(0.0)
     center: bool = setting(True, "Centre the features on the labelled rows' mean.")
     bias: bool = setting(False, "Give each layer a bias, which Eq. 5 lacks.")
     patience: int = patience_setting(0)

@@ -135,7 +135,8 @@ def _grey_levels(picture: "Image") -> np.ndarray:
     values = np.nan_to_num(np.asarray(picture, np.float32))
     # A file of 32 bits does not say which value is white.
     whites = (65535,) if picture.mode.startswith("I;16") else (1, 255, 65535)
-    white = next((each for each in whites if each >= values.max()), values.max())
+    brightest = values.max()
+    white = next((each for each in whites if each >= brightest), brightest)
     levels = (255 / white * values).round().clip(0, 255).astype(np.uint8)
     if getattr(picture, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO:
         levels = 255 - levels
